@@ -1,0 +1,36 @@
+"""Array types, and the few operations on runs of rows that NumPy lacks."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Keys: TypeAlias = NDArray[np.uint64]
+
+
+def starts(counts: Ints) -> Ints:
+    """Where each run begins when runs of these lengths lie end to end: [2, 0, 3] -> [0, 2, 2]."""
+    return counts.cumsum() - counts
+
+
+def spread(counts: Ints) -> tuple[Ints, Ints]:
+    """Each row's run and its place in that run: [2, 0, 3] -> [0, 0, 2, 2, 2], [0, 1, 0, 1, 2]."""
+    owner = np.arange(len(counts)).repeat(counts)
+    return owner, np.arange(len(owner)) - starts(counts).repeat(counts)
+
+
+def totals(group: Ints, values: NDArray[Any], groups: int) -> Floats:
+    """The sum of the values in each group."""
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)
+
+
+def running_totals(group: Ints, values: NDArray[Any]) -> NDArray[Any]:
+    """A cumulative sum that starts again with each group. Rows must be sorted by group."""
+    running = values.cumsum()
+    before = running - values
+    return np.asarray(running - before[group.searchsorted(group)])

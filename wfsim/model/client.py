@@ -1,0 +1,61 @@
+"""The fixed numbers of the Claude Code client, and the relaunch rules of each of its generations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+NEWEST_CLIENT = "2.1.358"
+
+MAX_AGENTS = 1000
+MAX_ITEMS = 4096
+MAX_SLOTS = 256
+DEFAULT_SLOTS = 16
+
+WARM_S = 270.0
+"""How long after a response the client takes its prefix to be cached, whatever the real lifetime."""
+KILL_DELAY_S = 0.1
+"""From the response that crosses `--max-budget-usd` to the end of the run."""
+BACKGROUND_CEILING_S = 600.0
+"""How long `claude -p` waits for a workflow by default."""
+COMPACTION_MARGIN_TOKENS = 33_000
+"""An agent compacts once its context is this close to the model's window."""
+
+LARGE_AGENTS = 25
+LARGE_DISPLAYED_TOKENS = 1_500_000
+GUIDELINE_AGENTS = {"small": 5, "medium": 10, "large": 50}
+"""A size guideline asks Claude for fewer agents than this."""
+
+
+@dataclass(frozen=True)
+class RelaunchRules:
+    """What tells one generation of the client from another when a run is relaunched."""
+
+    label: str
+    since: tuple[int, ...]
+    version: str
+    """A release on which these rules were observed."""
+    matches_by_position: bool = True
+    """Otherwise a call matches only if every earlier call of the launch came in the same order."""
+    reuses_during_rerun: bool = True
+    """Otherwise reuse ends as soon as a failed agent is called again."""
+    replays_in_finishing_order: bool = False
+    continues_stopped_agents: bool = False
+
+
+GENERATIONS = (
+    RelaunchRules("up to 2.1.304", (0,), "2.1.289", matches_by_position=False, reuses_during_rerun=False),
+    RelaunchRules("2.1.305 to 2.1.344", (2, 1, 305), "2.1.330", reuses_during_rerun=False),
+    RelaunchRules("2.1.345 to 2.1.357", (2, 1, 345), "2.1.345"),
+    RelaunchRules(
+        "from 2.1.358",
+        (2, 1, 358),
+        NEWEST_CLIENT,
+        replays_in_finishing_order=True,
+        continues_stopped_agents=True,
+    ),
+)
+
+
+def relaunch_rules(version: str) -> RelaunchRules:
+    release = tuple(int(part) for part in version.split("."))
+    return next(rules for rules in reversed(GENERATIONS) if release >= rules.since)

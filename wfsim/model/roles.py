@@ -1,0 +1,62 @@
+"""How large and how variable agents are, by role, as fitted to real runs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+ROLES = ("general", "explore", "research", "review", "verify", "implement", "operate", "design", "synthesize")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The median agent of a role, or of a stage that a pilot measured. Each `_sd` is of a logarithm."""
+
+    requests: float
+    prefix_tokens: float
+    prompt_tokens: float
+    output_tokens: float
+    tool_result_tokens: float
+    result_tokens: float
+    first_response_s: float
+    tool_s: float
+    run_sd: float
+    """Of the size that every agent of a run shares."""
+    stage_sd: float
+    agent_sd: float
+    context_sd: float
+    pace_sd: float
+    crowd_floor: float
+    """The requests that one more agent adds to a very wide stage, as a share of a lone agent's."""
+    crowd_width: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Everything that was fitted to real runs."""
+
+    source: str
+    roles: Mapping[str, Profile]
+    tokens_per_s: Mapping[str, float]
+    """Output speed by model family."""
+    failure_rate: float
+    failure_sd: float
+    """Failures cluster: the sd of the logarithm of a launch's own rate."""
+    cache_miss_rate: float
+    size_elasticity: float
+    """An agent with twice the requests has this power of 2 times the tokens in each."""
+    summary_tokens: float
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Calibration:
+        roles = {role: Profile(**{**data["common"], **own}) for role, own in data["roles"].items()}
+        return cls(**{key: value for key, value in data.items() if key != "common"} | {"roles": roles})
+
+
+@cache
+def calibration() -> Calibration:
+    return Calibration.from_json(json.loads(files("wfsim.model").joinpath("data/roles.json").read_bytes()))

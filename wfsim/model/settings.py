@@ -1,0 +1,203 @@
+"""The `settings` of a scenario, and the `usage` of an agent."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, model_validator
+
+from wfsim.model import client
+from wfsim.model.errors import BadValueError
+from wfsim.model.fields import (
+    Inputs,
+    Seconds,
+    Section,
+    Share,
+    Text,
+    Tokens,
+    exact,
+    fold,
+    one_of,
+    parsed_by,
+    quantity,
+    text_of,
+)
+from wfsim.model.quantity import Quantity, Unit
+
+MAX_REQUESTS = 10_000
+PROVIDERS = ("anthropic", "aws", "bedrock", "vertex", "foundry")
+
+Effort = Annotated[str, one_of("effort", ("low", "medium", "high", "xhigh", "max"))]
+_Rate = Annotated[float, exact(Unit.USD, most=10_000)]
+_PerMinute = Annotated[int, exact(Unit.TOKENS, least=1)]
+
+
+class Usage(Section):
+    """The size and speed of one agent. Keys left out come from its role."""
+
+    hints: ClassVar[Mapping[str, str]] = {"turns": "requests", "inputtokens": "prompt_tokens"}
+
+    requests: Annotated[Quantity, quantity(Unit.COUNT, 1, MAX_REQUESTS)] | None = Field(
+        None, description="API requests per agent."
+    )
+    prefix_tokens: Tokens | None = Field(None, description="Tools and system prompt, which siblings share.")
+    prompt_tokens: Tokens | None = Field(None, description="The rest of the first request.")
+    output_tokens: Tokens | None = Field(None, description="Per request, thinking included.")
+    tool_result_tokens: Tokens | None = Field(None, description="Per request after the first.")
+    result_tokens: Tokens | None = Field(None, description="What a reader of this agent receives.")
+    first_response: Seconds | None = Field(None, description="From a request's start to its response's.")
+    request_time: Seconds | None = Field(None, description="From one request's start to the next.")
+    displayed_tokens: Annotated[Quantity, quantity(Unit.TOKENS, 1)] | None = Field(
+        None, description="The tokens that /workflows showed for one such agent."
+    )
+    duration: Seconds | None = Field(None, description="The time that /workflows showed for one such agent.")
+
+    def given(self) -> dict[str, Quantity]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
+    def over(self, defaults: Usage) -> Usage:
+        return defaults.model_copy(update=self.given())
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether nothing is left to the role: no spread, no stray cache miss, no default failures."""
+        tokens = (self.prefix_tokens, self.prompt_tokens, self.output_tokens, self.tool_result_tokens)
+        keys = (self.requests, *tokens, self.first_response, self.request_time)
+        return all(value is not None and value.is_exact for value in keys)
+
+
+class UsageLimit(Section):
+    """A subscription's usage window as the run starts."""
+
+    used: Share = Field(Quantity(0, 0, Unit.SHARE), description="The share of the window already used.")
+    resets_in: Seconds = Field(Quantity(18_000, 18_000, Unit.SECONDS), description="Time until the reset.")
+    usd_per_percent: Annotated[Quantity, quantity(Unit.USD, 1e-6)] = Field(
+        description="List-price dollars in 1% of the window. `wfsim inspect RUN --took 19%` measures it."
+    )
+    auto_continue: bool = Field(True, description="Claude Code's autoContinueAtUsageLimit.")
+    interactive: bool = Field(True, description="False for a background, teammate or remote session.")
+
+
+class RateLimit(Section):
+    """An API organisation's limits for each model."""
+
+    tier: Annotated[str, one_of("tier", ("start", "build", "scale"))] | None = None
+    rpm: _PerMinute | None = Field(None, description="Requests a minute.")
+    itpm: _PerMinute | None = Field(None, description="Input and cache-write tokens a minute.")
+    otpm: _PerMinute | None = Field(None, description="Output tokens a minute.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_tier(cls, data: Any) -> Any:
+        return {"tier": data} if isinstance(data, str) else data
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"anyOf": [{"enum": ["start", "build", "scale"]}, handler(schema)]}
+
+
+class Rates(Section):
+    """Dollars per million tokens."""
+
+    input: _Rate
+    output: _Rate
+    cache_read: _Rate = Field(alias="cacheRead")
+    cache_write: _Rate | None = Field(None, alias="cacheWrite")
+    cache_write_5m: _Rate | None = Field(None, alias="cacheWrite5m")
+    cache_write_1h: _Rate | None = Field(None, alias="cacheWrite1h")
+
+    @model_validator(mode="after")
+    def _has_a_write_rate(self) -> Rates:
+        if self.cache_write is self.cache_write_5m is self.cache_write_1h is None:
+            raise BadValueError("add the price of a cache write: `cacheWrite5m` and `cacheWrite1h`.")
+        return self
+
+
+class LongPromptRates(Rates):
+    above_prompt_tokens: Annotated[int, exact(Unit.TOKENS)] = Field(alias="abovePromptTokens")
+
+
+class ModelRates(Rates):
+    long_prompt: LongPromptRates | None = Field(None, alias="longPrompt")
+
+
+class Prices(Section):
+    """Claude Code's `modelPricing`."""
+
+    multiplier: Annotated[float, exact(Unit.NUMBER, 1e-6, 10)] = 1.0
+    overrides: dict[str, ModelRates] = Field(default_factory=dict)
+
+
+def _version(value: Any, _: Inputs) -> str:
+    text = text_of(value, "a version")
+    if fold(text) in ("latest", "newest"):
+        return client.NEWEST_CLIENT
+    if version := re.fullmatch(r"v?([0-9]{1,6}\.[0-9]{1,6}\.[0-9]{1,6})(?: \(Claude Code\))?", text, re.I):
+        return version[1]
+    raise BadValueError(
+        f"`{text}` is not a version such as `{client.NEWEST_CLIENT}`. See `claude --version`."
+    )
+
+
+_SLOTS = exact(Unit.COUNT, 1, client.MAX_SLOTS, "Claude Code would silently use its default instead.")
+_TTL = one_of(
+    "cache lifetime", ("5m", "1h"), {"300": "5m", "300s": "5m", "5min": "5m", "60m": "1h", "3600": "1h"}
+)
+_PROVIDER = one_of("provider", PROVIDERS, {"firstparty": "anthropic", "google": "vertex", "azure": "foundry"})
+_GUIDELINE = one_of("size guideline", (*client.GUIDELINE_AGENTS, "unrestricted"))
+
+
+class Settings(Section):
+    """The session that the workflow runs in."""
+
+    hints: ClassVar[Mapping[str, str]] = {
+        "slots": "concurrency",
+        "ttl": "cache_ttl",
+        "budget": "max_budget_usd",
+        "guideline": "size_guideline",
+        "modelpricing": "prices",
+    }
+
+    model: Text = Field("opus", description="The session's model: an alias or an id.")
+    effort: Effort | None = Field(None, description="The session's effort. Its cost is not modelled.")
+    subagent_model: Text | None = Field(None, description="CLAUDE_CODE_SUBAGENT_MODEL.")
+    force_subagent_model: bool = Field(False, description="Whether subagent_model beats each agent's own.")
+    workflow_subagent_model: Text | None = Field(None, description="CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL.")
+    usage: Usage = Field(default_factory=Usage, description="Defaults for every agent.")
+    concurrency: Annotated[int, _SLOTS] | None = Field(None, description="Agents at a time, 1 to 256.")
+    cpus: Annotated[int, exact(Unit.COUNT, 1)] | None = Field(None, description="Lowers the default of 16.")
+    stagger: Annotated[float, exact(Unit.SECONDS)] = Field(5.0, description="The longest hold; 0 for none.")
+    cache_ttl: Annotated[str, _TTL] = Field("5m", description="The lifetime of agents' cache entries.")
+    client: Annotated[str, parsed_by(_version)] = Field(
+        client.NEWEST_CLIENT, description="The Claude Code version, which picks the relaunch rules."
+    )
+    size_guideline: Annotated[str, _GUIDELINE] | None = Field(None, description="Moves the size warning.")
+    ultracode: bool = Field(False, description="Hides the Large workflow warning.")
+    provider: Annotated[str, _PROVIDER] = Field("anthropic", description="Decides what aliases mean.")
+    us_only: bool = Field(False, description="US-only inference, at 1.1 times the price.")
+    fast: bool = Field(False, description="Fast mode, on the models that have it.")
+    prices: Prices = Field(default_factory=Prices, description="Your own rates, as in modelPricing.")
+    structured_output_attempts: Annotated[int, exact(Unit.COUNT, 1, 100)] = Field(
+        5, description="Tries at a schema before agent() throws."
+    )
+    unattended: bool = Field(False, description="The run is started with claude -p.")
+    max_budget_usd: Annotated[float, exact(Unit.USD, 1e-6)] | None = Field(
+        None, description="claude -p --max-budget-usd."
+    )
+    usage_limit: UsageLimit | None = Field(None, description="A subscription's usage window.")
+    rate_limit: RateLimit | None = Field(None, description="An API tier, or limits a minute.")
+
+    @property
+    def slots(self) -> int:
+        by_cpus = client.DEFAULT_SLOTS if self.cpus is None else max(2, self.cpus - 2)
+        return self.concurrency or min(client.DEFAULT_SLOTS, by_cpus)
+
+    @property
+    def cache_ttl_s(self) -> float:
+        return 3600.0 if self.cache_ttl == "1h" else 300.0
+
+    @property
+    def is_unattended(self) -> bool:
+        return self.unattended or self.max_budget_usd is not None

@@ -1,0 +1,151 @@
+"""A workflow, whether it came from a scenario or a script: what the runtime and the forecasts see of it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from wfsim.model.arrays import Floats
+from wfsim.model.draws import Draws
+from wfsim.model.lineup import ModelName, agent_model
+from wfsim.model.mishaps import Mishaps
+from wfsim.model.plan import Plan
+from wfsim.model.prices import Tariff, tariff_for
+from wfsim.model.quantity import Quantity
+from wfsim.model.roles import Calibration, Profile, calibration
+from wfsim.model.settings import Settings
+from wfsim.model.stage import Stage
+
+
+@dataclass(frozen=True)
+class Assumption:
+    key: str
+    """As `--set` takes it, where it can be set."""
+    value: str
+    source: str
+    """`yours`, `default`, `role`, `pilot`, `script`, or the file or variable that it came from."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: a stable code, and a sentence with the cause and the remedy."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Yield:
+    """A list that a stage's agents return, which a pilot can measure."""
+
+    key: str
+    """As `--set` takes it."""
+    name: str
+    stage: str
+    per_agent: Quantity
+    consumer: str | None = None
+    """A stage that starts `agents_per_item` agents for each entry, if there is one."""
+    agents_per_item: float = 1.0
+
+
+@dataclass(frozen=True)
+class Sites:
+    """How many of a script's `agent()` call sites were reached."""
+
+    reached: int
+    total: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Workflow(ABC):
+    """Immutable and picklable. Each change gives a new workflow."""
+
+    name: str
+    origin: str
+    """How to name it on the command line."""
+    settings: Settings
+    stages: tuple[Stage, ...]
+    inputs: Mapping[str, Quantity] = field(default_factory=dict)
+    """The sizes that `--set` and `fit` reach by name, the main one first."""
+    work_unit: str = "items"
+    """What the first outermost step counts, in the plural."""
+    yields: tuple[Yield, ...] = ()
+    factors: tuple[str, ...] = ()
+    """The names of its per-trial draws, those that matter most first. `with_values` keeps the order."""
+    assumptions: tuple[Assumption, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    sites: Sites | None = None
+    calibration: Calibration = field(default_factory=calibration)
+    measured: Mapping[str, Profile] = field(default_factory=dict)
+    """By stage: what a pilot found, in place of the role."""
+    evidence: tuple[Assumption, ...] = ()
+    """What a pilot changed, for the report."""
+
+    @abstractmethod
+    def plan(self, draws: Draws, mishaps: Mishaps, *, limits: bool = True) -> Plan:
+        """The graph of each trial. Without `limits`, no fan-out throws and the whole job is there."""
+
+    @abstractmethod
+    def _rebuilt(self, values: Mapping[str, Any]) -> Self:
+        """The same source read again with these values on top of those that it already has."""
+
+    @property
+    def has_fixed_shape(self) -> bool:
+        """Whether every trial has the same calls."""
+        return False
+
+    def resized(self, most: int, *, batched: bool) -> Self | None:
+        """With at most this many items, rounds or agents in each outermost step, or None if it has none.
+
+        Batched, the same items are shared among that many agents. Otherwise the rest are left out.
+        """
+        return None
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """With settings, inputs or agents' keys changed, as `--set` does. Raises InputError."""
+        if not values:
+            return self
+        kept = {"calibration": self.calibration, "measured": self.measured, "evidence": self.evidence}
+        return replace(self._rebuilt(values), **kept)  # type: ignore[arg-type]
+
+    @cached_property
+    def models(self) -> tuple[ModelName, ...]:
+        return tuple(agent_model(self.settings, s.options.model, s.options.agent_type) for s in self.stages)
+
+    @cached_property
+    def tariffs(self) -> tuple[Tariff, ...]:
+        """Each stage's tariff."""
+        by_model = {model: tariff_for(model, self.settings) for model in set(self.models)}
+        return tuple(by_model[model] for model in self.models)
+
+    @cached_property
+    def profiles(self) -> tuple[Profile, ...]:
+        return tuple(self.measured.get(s.name) or self.calibration.roles[s.options.role] for s in self.stages)
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether one trial says all that a thousand would."""
+        limit = self.settings.usage_limit
+        unknowns = [limit.used, limit.resets_in, limit.usd_per_percent] if limit else []
+        for options in (stage.options for stage in self.stages):
+            rates = [rate for rate in (options.failure_rate, options.schema_miss_rate) if rate]
+            if not options.usage.is_exact or any(rate.high > 0 for rate in rates):
+                return False
+            unknowns += options.usage.given().values()
+        return self.has_fixed_shape and all(unknown.is_exact for unknown in unknowns)
+
+    def mishaps(self) -> Mishaps:
+        """Those of a first launch with no staged incident."""
+        return Mishaps(self.calibration, self.settings.structured_output_attempts)
+
+    def result_tokens(self, stage: int, draws: Draws) -> Floats:
+        """In each trial, what a reader receives from one of the stage's agents."""
+        name, given = self.stages[stage].name, self.stages[stage].options.usage.result_tokens
+        if given:
+            return given.draw(draws, f"{name}.usage.result_tokens")
+        return np.full(len(draws), self.profiles[stage].result_tokens)
