@@ -1,0 +1,221 @@
+"""How many requests each agent makes, how large they are and how long they take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from wfsim.model.arrays import Bools, Floats, Ints
+from wfsim.model.client import COMPACTION_MARGIN_TOKENS
+from wfsim.model.draws import Draws, normals, uniform
+from wfsim.model.mishaps import Mishaps
+from wfsim.model.plan import Calls, Fate
+from wfsim.model.roles import Profile
+from wfsim.model.settings import Usage
+from wfsim.model.workflow import Workflow
+
+FAST_OUTPUT_SPEEDUP = 2.5
+"""The most that Anthropic promises; no fast run has been measured."""
+MATCHED_REQUESTS_SD = 0.3
+"""Displayed tokens or a duration leave the number of requests this uncertain."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """An entry per call of a Plan. A context grows by the same amount with each request until it compacts."""
+
+    fate: Ints
+    too_long: Bools
+    """The first prompt is over the model's window, so the API refuses it."""
+    requests: Ints
+    """Those that are billed if it runs undisturbed, compactions and schema retries included."""
+    prefix_tokens: Floats
+    first_tokens: Floats
+    growth_tokens: Floats
+    output_tokens: Floats
+    first_cycle: Ints
+    """Requests before the first compaction."""
+    later_cycle: Ints
+    restart_tokens: Floats
+    """The context after a compaction."""
+    first_stray_miss: Ints
+    """The first request that misses the agent's own cache for no good reason."""
+    first_response_s: Floats
+    request_s: Floats
+    duration_s: Floats
+
+
+class _Medians:
+    """The median agent of each stage in each trial: arrays with a row per stage and a column per trial."""
+
+    def __init__(self, workflow: Workflow, draws: Draws) -> None:
+        self._workflow, self._draws = workflow, draws
+        role = _profile_columns(workflow.profiles)
+        given = self.given = self._given_usage()
+        elasticity = workflow.calibration.size_elasticity
+
+        context = np.exp(role["context_sd"] * draws.factor("run.context"))
+        self.window = np.array([[tariff.window_tokens] for tariff in workflow.tariffs], np.float64)
+        room = np.fmin(0.5 * self.window, 0.9 * given["displayed_tokens"])
+        context = np.minimum(context, room / (role["prefix_tokens"] + role["prompt_tokens"]))
+        self.prefix = _or(given["prefix_tokens"], role["prefix_tokens"] * context).round()
+        self.first = self.prefix + _or(given["prompt_tokens"], role["prompt_tokens"] * context).round()
+
+        self.pace = np.exp(role["pace_sd"] * draws.factor("run.pace"))
+        self.tokens_per_s = np.array([[self._tokens_per_s(stage)] for stage in range(len(workflow.stages))])
+        self.first_response_s = _or(given["first_response"], role["first_response_s"] * self.pace)
+        self.tool_s = role["tool_s"] * self.pace
+
+        # What /workflows showed settles the size, where the user gave it.
+        output = _or(given["output_tokens"], role["output_tokens"])
+        growth = output + _or(given["tool_result_tokens"], role["tool_result_tokens"])
+        request_s = self.first_response_s + self.tool_s + output * self.pace / self.tokens_per_s
+        by_tokens = 1 + np.maximum(given["displayed_tokens"] - self.first, 0) / np.maximum(growth, 1)
+        by_time = np.maximum(given["duration"] / np.maximum(_or(given["request_time"], request_s), 1e-3), 1)
+        matched = np.log(_or(by_tokens, by_time) / role["requests"]) / (1 + elasticity)
+        stage_luck = np.array([draws.factor(f"{stage.name}.size") for stage in workflow.stages])
+        drawn = role["run_sd"] * draws.factor("run.size") + role["stage_sd"] * stage_luck
+        size = _or(matched + MATCHED_REQUESTS_SD * stage_luck, drawn)
+
+        self.requests = _or(given["requests"], role["requests"] * np.exp(size))
+        self.output = _or(given["output_tokens"], role["output_tokens"] * np.exp(elasticity * size))
+        self.tool_result = _or(
+            given["tool_result_tokens"], role["tool_result_tokens"] * np.exp(elasticity * size)
+        )
+        by_role = np.isnan(given["requests"][:, 0])
+        self.agent_sd = np.where(by_role, role["agent_sd"][:, 0], 0)
+        self.crowd_floor = np.where(by_role & np.isnan(matched[:, 0]), role["crowd_floor"][:, 0], 1)
+        self.crowd_width = role["crowd_width"][:, 0]
+
+    def _given_usage(self) -> dict[str, Floats]:
+        """By key, NaN where the user left it out."""
+        stages = self._workflow.stages
+        given = {key: np.full((len(stages), len(self._draws)), np.nan) for key in Usage.model_fields}
+        for place, stage in enumerate(stages):
+            for key, value in stage.options.usage.given().items():
+                # A range under `settings.usage` is one unknown for the whole run.
+                owner = "settings" if value is getattr(self._workflow.settings.usage, key) else stage.name
+                given[key][place] = (
+                    value.low if value.is_exact else value.draw(self._draws, f"{owner}.usage.{key}")
+                )
+        return given
+
+    def _tokens_per_s(self, stage: int) -> float:
+        speeds = self._workflow.calibration.tokens_per_s
+        speed = speeds.get(self._workflow.models[stage].family, speeds[""])
+        return speed * (FAST_OUTPUT_SPEEDUP if self._workflow.tariffs[stage].is_fast else 1)
+
+
+def draw_load(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) -> Load:
+    median = _Medians(workflow, draws)
+    stage, cell = calls.stage, calls.stage * len(draws) + calls.row
+    luck = normals(calls.key, "usage")
+
+    def each(by_cell: Floats) -> Floats:
+        return by_cell.take(cell)
+
+    def unless_given(key: str, values: Floats, per: Floats | float = 1.0) -> Floats:
+        given = median.given[key]
+        return values if np.isnan(given[:, 0]).all() else _or(each(given) / per, values)
+
+    own_size = median.agent_sd[stage] * luck[0]
+    crowding = _crowding(calls, median.crowd_floor[stage], median.crowd_width[stage])
+    requests = np.maximum((each(median.requests) * np.exp(own_size) * crowding * calls.items).round(), 1)
+    per_item = np.maximum(requests / calls.items, 1)
+
+    bulk = np.exp(workflow.calibration.size_elasticity * own_size)
+    output = unless_given("output_tokens", each(median.output) * bulk).round()
+    growth = output + unless_given("tool_result_tokens", each(median.tool_result) * bulk).round()
+    own_first = each(median.first)
+    if not np.isnan(median.given["displayed_tokens"][:, 0]).all():
+        requests, growth, output = _matched(median, cell, calls, requests, growth, output)
+        per_item = np.maximum(requests / calls.items, 1)
+
+    first_response_s = each(median.first_response_s)
+    generating_s = output * each(median.pace / median.tokens_per_s)
+    request_s = unless_given("duration", first_response_s + generating_s + each(median.tool_s), per_item)
+    request_s = unless_given("request_time", request_s)
+    first_response_s = np.minimum(first_response_s, request_s)
+
+    window = median.window[:, 0][stage]
+    first = own_first + calls.read_tokens.round()
+    restart = np.minimum(own_first, window / 2) + workflow.calibration.summary_tokens
+    first_cycle, later_cycle = _cycle(first, growth, window), _cycle(restart, growth, window)
+    requests += _schema_retries(workflow, calls, draws, mishaps)
+    requests += np.ceil(np.maximum(requests - first_cycle, 0) / later_cycle)
+
+    too_long = first > window
+    fate = np.where(too_long, Fate.FAILS_AT_ONCE, calls.fate)
+    partway = np.flatnonzero(fate == Fate.FAILS_PARTWAY)
+    requests[partway] = np.ceil(requests[partway] * uniform(calls.key[partway], f"partway {mishaps.launch}"))
+    requests[fate == Fate.FAILS_AT_ONCE] = 0
+
+    has_stray_misses = np.array([not s.options.usage.is_exact for s in workflow.stages])[stage]
+    stray_miss = 1 + uniform(calls.key, "stray miss") / workflow.calibration.cache_miss_rate
+    return Load(
+        fate=fate,
+        too_long=too_long,
+        requests=requests.astype(np.int64),
+        prefix_tokens=each(median.prefix),
+        first_tokens=first,
+        growth_tokens=growth,
+        output_tokens=output,
+        first_cycle=first_cycle.astype(np.int64),
+        later_cycle=later_cycle.astype(np.int64),
+        restart_tokens=restart.round(),
+        first_stray_miss=np.where(has_stray_misses, stray_miss, requests).astype(np.int64),
+        first_response_s=first_response_s,
+        request_s=request_s,
+        duration_s=np.maximum(requests * request_s, first_response_s),
+    )
+
+
+def _crowding(calls: Calls, floor: Floats, width: Floats) -> Floats:
+    """The size of an agent's items beside a lone agent's.
+
+    The wider a real stage, the smaller its agents. Here each further item adds less than the one before,
+    down to a floor. An agent's size then depends on its own id alone, so more items never cost less.
+    """
+    above_floor = np.arctan(calls.items * width / (width * width + calls.rank * (calls.rank + calls.items)))
+    return floor + (1 - floor) * above_floor * width / calls.items  # the mean of 1 / (1 + (x / width)²)
+
+
+def _matched(
+    median: _Medians, cell: Ints, calls: Calls, requests: Floats, growth: Floats, output: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Requests, growth and output that end an item's context at the displayed tokens that the user gave."""
+    given = {key: values.take(cell) for key, values in median.given.items()}
+    rise = np.maximum(given["displayed_tokens"] - median.first.take(cell), 0)
+    free = ~np.isnan(rise) & np.isnan(given["requests"])
+    requests = np.where(free, np.maximum(requests, 2 * calls.items), requests)
+    fixed_growth = given["output_tokens"] + given["tool_result_tokens"]
+    solved = free & (fixed_growth > 0)
+    requests[solved] = ((1 + rise[solved] / fixed_growth[solved]) * calls.items[solved]).round()
+    growth = _or(fixed_growth, _or((rise / np.maximum(requests / calls.items - 1, 1)).round(), growth))
+    capped = ~np.isnan(rise) & np.isnan(given["output_tokens"])
+    return requests, growth, np.where(capped, np.minimum(output, np.maximum(growth, 50)), output)
+
+
+def _cycle(start_tokens: Floats, growth_tokens: Floats, window_tokens: Floats) -> Floats:
+    """Requests until a compaction: it follows the first one past the margin, or the last that fits."""
+    room, step = window_tokens - start_tokens, np.maximum(growth_tokens, 1e-6)
+    return np.maximum(np.floor(np.minimum(room - COMPACTION_MARGIN_TOKENS + step, room) / step) + 1, 1)
+
+
+def _schema_retries(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) -> Floats:
+    retries = np.zeros(len(calls.key))
+    for place, stage in enumerate(workflow.stages):
+        if stage.options.schema_miss_rate:
+            own = np.flatnonzero(calls.stage == place)
+            retries[own] = mishaps.schema_misses(stage, draws, calls.row[own], calls.key[own])
+    return np.minimum(retries, mishaps.schema_attempts - 1)
+
+
+def _profile_columns(profiles: tuple[Profile, ...]) -> dict[str, Floats]:
+    table = np.array([list(vars(profile).values()) for profile in profiles], np.float64)
+    return {field.name: table[:, [column]] for column, field in enumerate(fields(Profile))}
+
+
+def _or(given: Floats, otherwise: Floats) -> Floats:
+    return np.where(np.isnan(given), otherwise, given)
