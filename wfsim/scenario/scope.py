@@ -1,0 +1,114 @@
+"""A scope: every item, round or branch that runs the same steps, across a batch of trials, as columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from wfsim.model.arrays import Bools, Floats, Ints, Keys, totals
+from wfsim.model.draws import mix_index
+
+
+@dataclass(eq=False)
+class Scope:
+    """Each entry is one thread of the script."""
+
+    row: Ints
+    key: Keys
+    items: Floats
+    """How many items it carries. None are left once it has stopped, thrown or lost its item."""
+    rank: Floats
+    weight: Floats
+    tail: Ints
+    """The node that leads to its next step."""
+    on_throw: Ints
+    item_end: Ints | None = None
+    """Where a null leads, if it ends a pipeline's item."""
+    decay: Floats | None = None
+    parent: Scope | None = None
+    owner: Ints | None = None
+    """Each entry's entry in the parent."""
+    index: Ints | None = None
+    """Its part of an agent's id; a branch has none."""
+    fan_outs: int = 0
+    """How many steps that can be resized lie around it."""
+    in_round: bool = False
+    is_later_round: Bools | None = None
+    happens: Bools | None = None
+    """False for rounds that were laid out in advance and that the loop never gets to."""
+    tallies: dict[str, Floats] = field(default_factory=dict)
+    """Entries of lists, and tokens of results, gathered here so far."""
+
+    def __post_init__(self) -> None:
+        self.stopped = np.zeros(len(self.row), np.bool_)
+
+    def child(self, owner: Ints, tail: Ints, items: Floats, index: Ints | None = None) -> Scope:
+        """A scope with an entry for each of `owner`, which inherits all that it is not given."""
+
+        def inherited(column: np.ndarray | None) -> np.ndarray | None:
+            return None if column is None else column[owner]
+
+        return Scope(
+            row=self.row[owner],
+            key=self.key[owner] if index is None else mix_index(self.key[owner], index),
+            items=items,
+            rank=self.rank[owner],
+            weight=self.weight[owner],
+            tail=tail,
+            on_throw=self.on_throw[owner],
+            item_end=inherited(self.item_end),
+            decay=inherited(self.decay),
+            parent=self,
+            owner=owner,
+            index=index,
+            fan_outs=self.fan_outs,
+            in_round=self.in_round,
+            is_later_round=inherited(self.is_later_round),
+        )
+
+    def add(self, name: str, at: Ints, values: Floats) -> None:
+        if name not in self.tallies:
+            self.tallies[name] = np.zeros(len(self.row))
+        self.tallies[name][at] += values
+
+    def find(self, name: str, at: Ints) -> tuple[Floats, Floats] | None:
+        """A tally from the innermost scope that has it, and how many items gathered it."""
+        scope = self
+        while name not in scope.tallies:
+            if scope.parent is None or scope.owner is None:
+                return None
+            scope, at = scope.parent, scope.owner[at]
+        return scope.tallies[name][at], scope.items[at]
+
+    def hand_up(self) -> None:
+        """Add what was gathered here to the parent's totals."""
+        if self.parent is None or self.owner is None or not self.tallies:
+            return
+        share = self.weight / self.parent.weight[self.owner]
+        if self.happens is not None:
+            share *= self.happens
+        everyone = np.arange(len(self.parent.row))
+        for name, values in self.tallies.items():
+            self.parent.add(name, everyone, totals(self.owner, values * share, len(everyone)))
+
+    @cached_property
+    def reached(self) -> Bools | None:
+        """Which entries happen, or None for all. Read it only when the whole expansion is done."""
+        above = (
+            None if self.parent is None or self.parent.reached is None else self.parent.reached[self.owner]
+        )
+        return self.happens if above is None else above if self.happens is None else above & self.happens
+
+    @cached_property
+    def suffixes(self) -> list[str]:
+        """What follows an agent's name in its id: `:12:0`."""
+        if self.parent is None or self.owner is None:
+            return [""] * len(self.row)
+        above = [self.parent.suffixes[owner] for owner in self.owner.tolist()]
+        return (
+            above
+            if self.index is None
+            else [f"{a}:{i}" for a, i in zip(above, self.index.tolist(), strict=True)]
+        )
