@@ -1,0 +1,63 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test sees the real Claude Code folder, settings or variables."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("CLAUDE", "ANTHROPIC")):
+            monkeypatch.delenv(name)
+    for name, value in {
+        "HOME": home,
+        "USERPROFILE": home,
+        "CLAUDE_CONFIG_DIR": home / ".claude",
+        "COLUMNS": 80,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    return home
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs `wfsim ARGS` in this process, in an empty folder."""
+    from wfsim.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        try:
+            main([str(arg) for arg in args])
+            code = 0
+        except SystemExit as stop:
+            code = stop.code or 0
+        return Finished(code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,153 @@
+"""The front door. Each function mirrors a command, and each result has `to_json()`.
+
+All of them raise `InputError` on bad input. The same arguments give the same answer, with any executor.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+from wfsim.forecast import compare as comparing
+from wfsim.forecast import fit as fitting
+from wfsim.forecast import relaunch as relaunching
+from wfsim.forecast import trace as tracing
+from wfsim.forecast.compare import Comparison
+from wfsim.forecast.estimate import Estimate, estimate_each
+from wfsim.forecast.fit import Fit
+from wfsim.forecast.guidelines import compare_guidelines
+from wfsim.forecast.lessons import LESSONS, Answer, Course
+from wfsim.forecast.rates import PriceList, price_list
+from wfsim.forecast.relaunch import Incident, Relaunch
+from wfsim.forecast.trace import Trace
+from wfsim.forecast.trials import DEFAULT_TRIALS, Progress, Study
+from wfsim.loading import Values, load, load_script, loads
+from wfsim.model.errors import InputError, Problem
+from wfsim.model.workflow import Workflow
+from wfsim.scenario.language import ScenarioFile
+
+__all__ = [
+    "Comparison",
+    "Course",
+    "Estimate",
+    "Fit",
+    "InputError",
+    "PriceList",
+    "Relaunch",
+    "Trace",
+    "Workflow",
+    "compare",
+    "estimate",
+    "fit",
+    "learn",
+    "load",
+    "load_script",
+    "loads",
+    "prices",
+    "relaunch",
+    "schema",
+    "trace",
+]
+
+
+def estimate(
+    workflow: Workflow,
+    *,
+    trials: int = DEFAULT_TRIALS,
+    seed: int = 0,
+    advice: bool = True,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Estimate:
+    """What will it cost, how long will it take, and will it finish?"""
+    return estimate_each(Study(trials, seed, executor, progress), [workflow], with_advice=advice)[0]
+
+
+def compare(
+    workflows: Workflow | Iterable[Workflow],
+    *more: Workflow,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    guidelines: bool = False,
+    trials: int = DEFAULT_TRIALS,
+    seed: int = 0,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Which way is better? A row for each workflow and each combination in `vary`, or for each guideline."""
+    given = [*([workflows] if isinstance(workflows, Workflow) else workflows), *more]
+    study = Study(trials, seed, executor, progress)
+    if not guidelines:
+        return comparing.compare(study, given, vary or {})
+    if vary or len(given) != 1:
+        raise InputError(
+            Problem("this takes one workflow and no --vary. Fix other values with --set.", "--guidelines")
+        )
+    return compare_guidelines(study, given[0])
+
+
+def fit(
+    workflow: Workflow,
+    budget_usd: float,
+    input: str | None = None,
+    *,
+    trials: int = DEFAULT_TRIALS,
+    seed: int = 0,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Fit:
+    """How large can an input be, the main one by default, and stay within the budget 9 times in 10?"""
+    return fitting.fit(Study(trials, seed, executor, progress), workflow, budget_usd, input)
+
+
+def trace(workflow: Workflow, *, seed: int = 0, trial: int = 0) -> Trace:
+    """What happens when, in one trial? In trial 0, all that a whole run shares is at its median."""
+    return tracing.trace(workflow, seed, trial)
+
+
+def relaunch(
+    workflow: Workflow,
+    *,
+    fail: str | Iterable[str] = (),
+    edit: str | Iterable[str] = (),
+    stop_at_s: float | None = None,
+    after_s: float = 0.0,
+    seed: int = 0,
+) -> Relaunch:
+    """What comes back free after an incident, what runs again, and why?"""
+    failed, edited = ((ids,) if isinstance(ids, str) else tuple(ids) for ids in (fail, edit))
+    return relaunching.relaunch(workflow, Incident(failed, edited, stop_at_s, after_s), seed)
+
+
+def learn(lesson: int | None = None) -> Course:
+    """The lessons on the relaunch rules, or one of them, with the engine's answers."""
+    if lesson is not None and not 1 <= lesson <= len(LESSONS):
+        raise InputError(f"there is no lesson {lesson}. Choose one from 1 to {len(LESSONS)}.")
+    answers = []
+    for number, own in enumerate(LESSONS, 1):
+        if lesson in (None, number):
+            workflow = loads(own.scenario)
+            twist = own.twist_incident and relaunching.relaunch(
+                workflow, own.twist_incident, other_clients=False
+            )
+            answers.append(
+                Answer(number, own, relaunching.relaunch(workflow, own.incident, other_clients=False), twist)
+            )
+    return Course(tuple(answers))
+
+
+def prices(models: Iterable[str] = (), values: Values | None = None) -> PriceList:
+    """The rates in use for these models, or for all, under settings such as `{"fast": True}`."""
+    return price_list(list(models), loads("steps: [agent: any]", values).settings)
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of a scenario, for editors."""
+    generated = ScenarioFile.model_json_schema()
+    anchors = {"patternProperties": {"^(x-|\\.)": {}}}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **generated,
+        **anchors,
+        "title": "wfsim scenario",
+    }

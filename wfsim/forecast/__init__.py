@@ -1,0 +1,1 @@
+"""From many Ledgers to answers: quantiles, what-ifs, advice."""

@@ -1,0 +1,125 @@
+"""How a forecast stands against a dollar cap, a usage limit and a rate limit."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from wfsim.forecast.outcomes import Outcomes
+from wfsim.forecast.spread import Spread, tidy
+from wfsim.forecast.throughput import gauges
+from wfsim.forecast.trials import Study, Task
+from wfsim.model.client import MAX_SLOTS
+from wfsim.model.workflow import Workflow
+from wfsim.runtime.allowance import window_usd
+
+
+@dataclass(frozen=True)
+class SuggestedCap:
+    usd: float
+    chance: float
+    """That a run meets it."""
+    command: str
+
+
+@dataclass(frozen=True)
+class BudgetRisk:
+    """Of the runs that `max_budget_usd` kills."""
+
+    kill_chance: float
+    overshoot_usd: Spread
+    lost_usd: Spread
+    """Spent on agents that returned nothing."""
+    work_left_share: Spread
+    """Of a whole run's cost."""
+
+
+@dataclass(frozen=True)
+class WindowUse:
+    share: Spread
+    """Of one whole usage window, beyond what was already used."""
+    wait_chance: float
+    fail_chance: float
+    wait_s: Spread | None
+
+
+@dataclass(frozen=True)
+class PeakMinute:
+    model: str
+    measure: str
+    limit: float
+    peak: Spread
+
+
+@dataclass(frozen=True)
+class RateRisk:
+    chance: float
+    """That some minute asks for more than a limit."""
+    peaks: tuple[PeakMinute, ...]
+    safe_concurrency: int | None
+    """The most slots that stay within every limit in 9 runs of 10; None if even one does not."""
+
+
+def suggested_cap(workflow: Workflow, first: Outcomes) -> SuggestedCap:
+    """A round figure above 98 runs in 100, and always some way above the typical one."""
+    ordered = np.sort(first.uncut_usd)
+    least = max(ordered[math.ceil(0.98 * len(ordered)) - 1] * 1.001, 1.2 * ordered[len(ordered) // 2], 0.01)
+    step = max(10.0 ** (math.floor(math.log10(least)) - 1), 0.01) * (5 if f"{least:e}"[0] > "2" else 1)
+    usd = tidy(math.ceil(least / step) * step)
+    command = (
+        f'CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 claude -p "PROMPT" --max-budget-usd {usd:.10g} '
+        "--allowedTools Workflow --output-format json"
+    )
+    return SuggestedCap(usd, tidy((ordered >= usd).mean()), command)
+
+
+def budget_risk(workflow: Workflow, first: Outcomes) -> BudgetRisk | None:
+    cap_usd = workflow.settings.max_budget_usd
+    if cap_usd is None or not first.killed.any():
+        return None
+    killed = first.take(first.killed)
+    return BudgetRisk(
+        kill_chance=tidy(first.killed.mean()),
+        overshoot_usd=Spread.of(killed.usd - cap_usd),
+        lost_usd=Spread.of(killed.unfinished_usd),
+        work_left_share=Spread.of(1 - (killed.usd - killed.unfinished_usd) / killed.uncut_usd),
+    )
+
+
+def window_use(study: Study, workflow: Workflow, first: Outcomes) -> WindowUse | None:
+    limit = workflow.settings.usage_limit
+    if limit is None:
+        return None
+    waits = first.waited_s > 0
+    return WindowUse(
+        share=Spread.of(first.usd / window_usd(limit, study.draws(workflow, np.arange(study.trials)))),
+        wait_chance=tidy(waits.mean()),
+        fail_chance=tidy(first.refused.mean()),
+        wait_s=Spread.of(first.waited_s[waits]) if waits.any() else None,
+    )
+
+
+def rate_risk(study: Study, workflow: Workflow, first: Outcomes) -> RateRisk | None:
+    if not (watched := gauges(workflow)):
+        return None
+    peaks = [
+        PeakMinute(gauge.pool, gauge.measure, gauge.per_minute, Spread.of(load * gauge.per_minute))
+        for gauge, load in zip(watched, first.rate_load, strict=True)
+    ]
+    load = first.rate_load.max(axis=0)
+    return RateRisk(tidy((load > 1).mean()), tuple(peaks), _safe_concurrency(study, workflow, load))
+
+
+def _safe_concurrency(study: Study, workflow: Workflow, load: np.ndarray) -> int | None:
+    """Bisects on the few trials whose peak is nearest the 90th percentile: they stand for it at any width."""
+    place = math.ceil(0.9 * len(load)) - 1
+    sample = np.sort(np.argsort(load, kind="stable")[max(place - 4, 0) : place + 5])
+    slots = workflow.settings.slots
+    safe, unsafe = (slots, MAX_SLOTS + 1) if Spread.of(load).p90 <= 1 else (0, slots)
+    while unsafe - safe > 1:
+        slots = MAX_SLOTS if unsafe > MAX_SLOTS else (safe + unsafe) // 2
+        [tried] = study.run([Task(workflow.with_values({"concurrency": slots}), sample)])
+        safe, unsafe = (slots, unsafe) if Spread.of(tried.rate_load.max(axis=0)).p50 <= 1 else (safe, slots)
+    return safe or None
