@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
+from wfsim.model.arrays import Floats
 from wfsim.model.ledger import Ledger
 from wfsim.model.workflow import Notice
 
@@ -14,6 +18,7 @@ class RealCall:
     """What the Ledger does not say of one `agent()` call."""
 
     label: str
+    """Never prompt text: a call that the script left unlabelled is `agent:N`."""
     phase: str | None = None
     lists: Mapping[str, int] = field(default_factory=dict)
     """The length of each list in its result, by key."""
@@ -21,6 +26,38 @@ class RealCall:
     tool_calls: int | None = None
     by_proxy: bool = False
     """It has no transcript, so its requests are inferred from what the record displays."""
+    dropped: bool = False
+    """Only an earlier launch made this call."""
+    has_schema: bool = False
+    agent_type: str | None = None
+    effort: str | None = None
+    model: str | None = None
+    """As the script wrote it, where the files say so."""
+    prompt: str | None = None
+    """Without the client's frame. Like `result`, it is there only if the run was read with its texts."""
+    result: Any = None
+    """What the journal saved; None if it saved nothing."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What the Ledger does not say of one of its agents."""
+
+    agent_id: str | None = None
+    displayed_tokens: float = 0.0
+    repeated: bool = False
+    """It completed, but a later launch ran its call again or no longer made it."""
+    replayed: bool = False
+    """The last launch reused its result."""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """The main conversation of the session that launched a run: all of it, not only that turn."""
+
+    usd: float
+    session_usd: float | None
+    """Claude Code's own figure for the whole session, agents included, if it saved one."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +65,70 @@ class Run:
     id: str
     name: str
     ledger: Ledger
-    """One trial. Its `agents.call` indexes `calls`."""
+    """One trial. Its `agents.call` indexes `calls`. The time between launches is left out."""
     calls: tuple[RealCall, ...]
     notices: tuple[Notice, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    """An entry for each of the Ledger's agents. Those of one call come in the order in which they ran."""
+    estimated_tokens: Floats | None = None
+    """The part of `ledger.requests.tokens` that no file states."""
+    displayed_tokens: float | None = None
+    """The total that Claude Code showed, which covers the last launch alone."""
+    last_launch_s: float = 0.0
+    """When the last launch began; above 0 for a relaunched run."""
+    started_at: datetime | None = None
+    client: str | None = None
+    script: str | None = None
+    args: Any = None
+    conversation: Conversation | None = None
+
+
+@dataclass(frozen=True)
+class ListedRun:
+    """What a run's record says of it, without a look at its transcripts."""
+
+    id: str
+    name: str | None
+    project: str
+    status: str
+    started_at: datetime | None
+    seconds: float | None
+    agents: int
+    displayed_tokens: float | None
+    path: str
+
+
+@dataclass(frozen=True)
+class Spend:
+    """One model's part of a `claude -p` call."""
+
+    model: str
+    usd: float
+    tokens: tuple[float, ...]
+    """By class: `prices.INPUT` to `prices.OUTPUT`."""
+
+
+@dataclass(frozen=True)
+class PrintCall:
+    """One `claude -p` command, less what the conversation had cost before it."""
+
+    file: str
+    session: str
+    outcome: str
+    """The result's `subtype`, or `error`."""
+    usd: float
+    seconds: float
+    spends: tuple[Spend, ...]
+    resumed: bool = False
+
+
+@dataclass(frozen=True)
+class PrintCalls:
+    name: str
+    calls: tuple[PrintCall, ...]
+    notices: tuple[Notice, ...] = ()
+
+
+def label_stem(label: str) -> str:
+    """What siblings' labels share: `verify:src/a.py#2`, `verify.a` and `verify-12` all give `verify`."""
+    return re.split(r"[:./\\#@|=\[(]|[\s_-]*\d", label.strip(), maxsplit=1)[0].strip(" _-") or label.strip()

@@ -1,0 +1,388 @@
+"""What a real run cost, and where the money went."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wfsim.model.arrays import Bools, Floats, starts
+from wfsim.model.ledger import Ledger, State, Status
+from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, WRITE_5M, price
+from wfsim.model.run import ListedRun, PrintCalls, Run, Spend
+from wfsim.model.workflow import Notice
+
+TOKEN_CLASSES = ("input", "cache_write_5m", "cache_write_1h", "cache_read", "output")
+"""In the order of `prices.INPUT` to `prices.OUTPUT`."""
+MISSED_SHARE = 0.1
+"""A request misses the cache when it fails to read this much of what the one before it left there."""
+CAP_HEADROOM = 1.5
+"""A suggested cap, as a multiple of the dearest call that succeeded."""
+
+
+class BilledTokens(NamedTuple):
+    input: int
+    cache_write: int
+    cache_read: int
+    output: int
+    billed: int
+    displayed: int | None
+
+    @classmethod
+    def of(cls, by_class: Floats, displayed: float | None) -> BilledTokens:
+        count = [round(tokens) for tokens in by_class.tolist()]
+        parts = (count[INPUT], count[WRITE_5M] + count[WRITE_1H], count[READ], count[OUTPUT])
+        return cls(*parts, sum(parts), None if displayed is None else round(displayed))
+
+
+class ClassCost(NamedTuple):
+    name: str
+    tokens: int
+    usd: float
+
+
+class StageCost(NamedTuple):
+    name: str
+    model: str
+    """The dearest first, if its agents ran on several."""
+    agents: int
+    """Attempts that started, so a call that ran twice counts twice."""
+    usd: float
+    tokens: BilledTokens
+
+
+class AgentCost(NamedTuple):
+    id: str
+    stage: str
+    model: str | None
+    state: str
+    queued_s: float | None
+    started_s: float | None
+    first_request_s: float | None
+    ended_s: float | None
+    prefix: str | None
+    usd: float
+    requests: int
+    tokens: BilledTokens
+    agent_id: str | None
+    by_proxy: bool
+    repeated: bool
+    replayed: bool
+
+
+class Waste(NamedTuple):
+    """Attempts that were paid for and whose work the run did not use."""
+
+    cause: str
+    """`failed`, `stopped` or `repeated`."""
+    agents: int
+    usd: float
+
+
+class CacheMisses(NamedTuple):
+    requests: int
+    """Those that wrote again what their own agent had already cached."""
+    expired: int
+    """The ones among them that came after the cache's lifetime."""
+    tokens: int
+    extra_usd: float
+    cold_starts: int
+    """Agents whose first request found no prefix to read."""
+
+
+class Estimated(NamedTuple):
+    """The part of the bill that no file states."""
+
+    usd: float
+    output_tokens: int
+    requests: int
+    """Those in transcripts whose output count was never written."""
+    agents_by_proxy: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    run: Run
+    took_percent: float | None = None
+    """How much of a subscription's usage window the run took."""
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.run.ledger
+
+    @property
+    def name(self) -> str:
+        return self.run.name
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.run.notices
+
+    @property
+    def status(self) -> str:
+        return Status(self.ledger.status[0]).name.lower()
+
+    @property
+    def usd(self) -> float:
+        """For the agents of every launch, without the main conversation."""
+        return float(self.ledger.request_usd.sum())
+
+    @property
+    def seconds(self) -> float:
+        return float(self.ledger.seconds[0])
+
+    @property
+    def usd_per_percent(self) -> float | None:
+        return self.usd / self.took_percent if self.took_percent else None
+
+    @cached_property
+    def tokens(self) -> BilledTokens:
+        shown = self.run.displayed_tokens
+        displayed = self._displayed.sum() if shown is None else shown
+        return BilledTokens.of(self.ledger.requests.tokens.sum(axis=1), displayed)
+
+    @cached_property
+    def classes(self) -> tuple[ClassCost, ...]:
+        sums = zip(self.ledger.requests.tokens.sum(axis=1), self.ledger.request_usd.sum(axis=1), strict=True)
+        return tuple(
+            ClassCost(name, round(tokens), float(usd))
+            for name, (tokens, usd) in zip(TOKEN_CLASSES, sums, strict=True)
+        )
+
+    @cached_property
+    def stages(self) -> tuple[StageCost, ...]:
+        ledger = self.ledger
+        started = ~np.isin(ledger.agents.state, (State.QUEUED, State.REPLAYED))
+        request_stage, request_usd = ledger.agents.stage[ledger.request_agent], ledger.request_usd.sum(axis=0)
+        by_tariff = np.zeros((len(ledger.stages), len(ledger.tariffs)))
+        np.add.at(by_tariff, (request_stage, ledger.requests.tariff), request_usd)
+        stages = []
+        for place, name in enumerate(ledger.stages):
+            own, usd = ledger.agents.stage == place, by_tariff[place]
+            models = dict.fromkeys(ledger.tariffs[t].model for t in np.argsort(-usd) if usd[t] > 0)
+            tokens = BilledTokens.of(ledger.agent_tokens[:, own].sum(axis=1), self._displayed[own].sum())
+            stages.append(
+                StageCost(name, ", ".join(models), int(started[own].sum()), float(usd.sum()), tokens)
+            )
+        return tuple(stages)
+
+    @cached_property
+    def agents(self) -> tuple[AgentCost, ...]:
+        ledger, agents, ids = self.ledger, self.ledger.agents, self.ledger.ids()
+        times = np.array([agents.queued_s, agents.started_s, agents.first_request_s, agents.ended_s]).round(3)
+        last_request = agents.requests.cumsum() - 1
+        rows = []
+        for n, attempt in enumerate(self.run.attempts):
+            queued_s, started_s, first_s, ended_s = (None if np.isnan(t) else float(t) for t in times[:, n])
+            requests = int(agents.requests[n])
+            rows.append(
+                AgentCost(
+                    id=ids[agents.call[n]],
+                    stage=ledger.stages[agents.stage[n]],
+                    model=ledger.tariffs[ledger.requests.tariff[last_request[n]]].model if requests else None,
+                    state=State(agents.state[n]).name.lower(),
+                    queued_s=queued_s,
+                    started_s=started_s,
+                    first_request_s=first_s,
+                    ended_s=ended_s,
+                    prefix=("read" if agents.prefix_read[n] else "written") if requests else None,
+                    usd=float(self._agent_usd[n]),
+                    requests=requests,
+                    tokens=BilledTokens.of(ledger.agent_tokens[:, n], attempt.displayed_tokens),
+                    agent_id=attempt.agent_id,
+                    by_proxy=bool(self._by_proxy[n]),
+                    repeated=attempt.repeated,
+                    replayed=attempt.replayed,
+                )
+            )
+        return tuple(rows)
+
+    @cached_property
+    def wasted(self) -> tuple[Waste, ...]:
+        state = self.ledger.agents.state
+        causes = {
+            "failed": state == State.FAILED,
+            "stopped": state == State.STOPPED,
+            "repeated": np.array([attempt.repeated for attempt in self.run.attempts], np.bool_),
+        }
+        return tuple(Waste(c, int(own.sum()), float(self._agent_usd[own].sum())) for c, own in causes.items())
+
+    @cached_property
+    def cache_misses(self) -> CacheMisses:
+        ledger, agents = self.ledger, self.ledger.agents
+        tokens, context = ledger.requests.tokens, ledger.requests.tokens[:OUTPUT].sum(axis=0)
+        later = np.setdiff1d(np.arange(len(context)), starts(agents.requests))
+        later = later[context[later] >= context[later - 1]]  # a compaction starts a new history
+        left = (context - tokens[INPUT])[later - 1]
+        lost = left - tokens[READ, later]
+        rows, lost = later[lost > MISSED_SHARE * left], lost[lost > MISSED_SHARE * left]
+
+        as_hits = tokens[:, rows]
+        as_hits[:READ] *= 1 - lost / as_hits[:READ].sum(axis=0)
+        as_hits[READ] += lost
+        extra_usd = ledger.request_usd[:, rows] - price(ledger.tariffs, ledger.requests.tariff[rows], as_hits)
+        lifetime_s = np.where(tokens[WRITE_1H, rows] > 0, 3600, 300)
+        expired = ledger.requests.start_s[rows] - ledger.requests.start_s[rows - 1] > lifetime_s
+        cold = (agents.requests > 0) & ~agents.prefix_read & ~self._by_proxy
+        return CacheMisses(
+            len(rows), int(expired.sum()), round(lost.sum()), float(extra_usd.sum()), int(cold.sum())
+        )
+
+    @cached_property
+    def estimated(self) -> Estimated:
+        ledger, tokens = self.ledger, self.run.estimated_tokens
+        if tokens is None:
+            return Estimated(0.0, 0, 0, 0)
+        usd = ledger.request_usd * tokens / np.maximum(ledger.requests.tokens, 1)
+        logged = ~self._by_proxy[ledger.request_agent]
+        requests = int((tokens[OUTPUT, logged] > 0).sum())
+        return Estimated(float(usd.sum()), round(tokens[OUTPUT].sum()), requests, int(self._by_proxy.sum()))
+
+    @cached_property
+    def _agent_usd(self) -> Floats:
+        return np.asarray(self.ledger.agent_usd.sum(axis=0))
+
+    @cached_property
+    def _displayed(self) -> Floats:
+        return np.array([attempt.displayed_tokens for attempt in self.run.attempts])
+
+    @cached_property
+    def _by_proxy(self) -> Bools:
+        """For each attempt. Only a proxy's input is ever estimated."""
+        if self.run.estimated_tokens is None:
+            return np.zeros(len(self.run.attempts), np.bool_)
+        return self.ledger.by_agent(self.run.estimated_tokens[:OUTPUT].sum(axis=0)) > 0
+
+    def to_json(self) -> dict[str, Any]:
+        run = self.run
+        return {
+            "id": run.id,
+            "name": run.name,
+            "status": self.status,
+            "client": run.client,
+            "started_at": run.started_at and run.started_at.isoformat(timespec="seconds"),
+            "usd": self.usd,
+            "seconds": self.seconds,
+            "last_launch_s": run.last_launch_s,
+            "tokens": _plain(self.tokens),
+            "classes": _plain(self.classes),
+            "stages": _plain(self.stages),
+            "cache_misses": _plain(self.cache_misses),
+            "wasted": _plain(self.wasted),
+            "estimated": _plain(self.estimated),
+            "conversation": run.conversation and vars(run.conversation).copy(),
+            "usd_per_percent": self.usd_per_percent,
+            "agents": _plain(self.agents),
+            "warnings": [vars(notice).copy() for notice in self.notices],
+        }
+
+
+class ModelCost(NamedTuple):
+    model: str
+    usd: float
+    tokens: BilledTokens
+
+
+@dataclass(frozen=True)
+class PrintInspection:
+    """What one `claude -p` command cost, or a folder of them."""
+
+    history: PrintCalls
+    took_percent: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.history.name
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.history.notices
+
+    @property
+    def usd(self) -> float:
+        return sum(call.usd for call in self.history.calls)
+
+    @property
+    def seconds(self) -> float:
+        return sum(call.seconds for call in self.history.calls)
+
+    @property
+    def usd_per_percent(self) -> float | None:
+        return self.usd / self.took_percent if self.took_percent else None
+
+    @property
+    def conversations(self) -> int:
+        return len({call.session for call in self.history.calls})
+
+    @property
+    def tokens(self) -> BilledTokens:
+        return _tokens_of([spend for call in self.history.calls for spend in call.spends])
+
+    @cached_property
+    def models(self) -> tuple[ModelCost, ...]:
+        """The dearest first."""
+        spends: dict[str, list[Spend]] = {}
+        for spend in (spend for call in self.history.calls for spend in call.spends):
+            spends.setdefault(spend.model, []).append(spend)
+        costs = (ModelCost(model, sum(s.usd for s in own), _tokens_of(own)) for model, own in spends.items())
+        return tuple(sorted(costs, key=lambda cost: -cost.usd))
+
+    @cached_property
+    def healthy_usd(self) -> list[float]:
+        """What each call that succeeded cost, in rising order."""
+        return sorted(call.usd for call in self.history.calls if call.outcome == "success" and call.usd > 0)
+
+    @property
+    def suggested_max_budget_usd(self) -> float | None:
+        """A cap that no normal call meets. It applies to each command, not to a resumed conversation's total."""
+        if not self.healthy_usd:
+            return None
+        least = CAP_HEADROOM * self.healthy_usd[-1]
+        step = max(10.0 ** (np.floor(np.log10(least)) - 1), 0.01)
+        return round(float(np.ceil(round(least / step, 6)) * step), 2)
+
+    def to_json(self) -> dict[str, Any]:
+        shown = ("file", "session", "outcome", "usd", "seconds", "resumed")
+        return {
+            "name": self.name,
+            "usd": self.usd,
+            "seconds": self.seconds,
+            "tokens": _plain(self.tokens),
+            "models": _plain(self.models),
+            "conversations": self.conversations,
+            "calls": [{key: getattr(call, key) for key in shown} for call in self.history.calls],
+            "suggested_max_budget_usd": self.suggested_max_budget_usd,
+            "usd_per_percent": self.usd_per_percent,
+            "stages": [],
+            "agents": [],
+            "warnings": [vars(notice).copy() for notice in self.notices],
+        }
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The newest runs under a configuration folder."""
+
+    folder: str
+    runs: tuple[ListedRun, ...]
+    total: int
+
+    def to_json(self) -> dict[str, Any]:
+        runs = [
+            vars(run) | {"started_at": run.started_at and run.started_at.isoformat(timespec="seconds")}
+            for run in self.runs
+        ]
+        return {"folder": self.folder, "total": self.total, "runs": runs}
+
+
+def _tokens_of(spends: list[Spend]) -> BilledTokens:
+    return BilledTokens.of(np.array([spend.tokens for spend in spends]).reshape(-1, 5).sum(axis=0), None)
+
+
+def _plain(value: Any) -> Any:
+    """Named tuples as JSON objects."""
+    if hasattr(value, "_asdict"):
+        return {key: _plain(part) for key, part in value._asdict().items()}
+    return [_plain(part) for part in value] if isinstance(value, tuple) else value
