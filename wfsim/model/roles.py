@@ -10,6 +10,8 @@ from importlib.resources import files
 from typing import Any
 
 ROLES = ("general", "explore", "research", "review", "verify", "implement", "operate", "design", "synthesize")
+FAST_OUTPUT_SPEEDUP = 2.5
+"""The most that Anthropic promises; no fast run has been measured."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Profile:
     result_tokens: float
     first_response_s: float
     tool_s: float
+    pace: float
+    """Multiplies the seconds spent waiting for a response and generating it."""
     run_sd: float
     """Of the size that every agent of a run shares."""
     stage_sd: float
@@ -33,6 +37,7 @@ class Profile:
     crowd_floor: float
     """The requests that one more agent adds to a very wide stage, as a share of a lone agent's."""
     crowd_width: float
+    """The rank at which an agent is halfway from a lone agent's size to the floor."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,13 @@ class Calibration:
     cache_miss_rate: float
     size_elasticity: float
     """An agent with twice the requests has this power of 2 times the tokens in each."""
+    bulk_elasticity: float
+    """The same power where the user gave `requests`, so that all the doubt lies in the tokens."""
     summary_tokens: float
+
+    def speed(self, family: str, is_fast: bool = False) -> float:
+        """Output tokens a second."""
+        return self.tokens_per_s.get(family, self.tokens_per_s[""]) * (FAST_OUTPUT_SPEEDUP if is_fast else 1)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Calibration:

@@ -12,11 +12,10 @@ from wfsim.model.draws import Draws, normals, uniform
 from wfsim.model.mishaps import Mishaps
 from wfsim.model.plan import Calls, Fate
 from wfsim.model.roles import Profile
-from wfsim.model.settings import Usage
+from wfsim.model.settings import MAX_REQUESTS, Usage
 from wfsim.model.workflow import Workflow
+from wfsim.runtime.expectation import crowding
 
-FAST_OUTPUT_SPEEDUP = 2.5
-"""The most that Anthropic promises; no fast run has been measured."""
 MATCHED_REQUESTS_SD = 0.3
 """Displayed tokens or a duration leave the number of requests this uncertain."""
 
@@ -50,67 +49,60 @@ class _Medians:
     """The median agent of each stage in each trial: arrays with a row per stage and a column per trial."""
 
     def __init__(self, workflow: Workflow, draws: Draws) -> None:
-        self._workflow, self._draws = workflow, draws
-        role = _profile_columns(workflow.profiles)
-        given = self.given = self._given_usage()
-        elasticity = workflow.calibration.size_elasticity
+        role = self.role = _profile_columns(workflow.profiles)
+        given = self.given = _given_usage(workflow, draws)
+        calibration = workflow.calibration
 
-        context = np.exp(role["context_sd"] * draws.factor("run.context"))
         self.window = np.array([[tariff.window_tokens] for tariff in workflow.tariffs], np.float64)
-        room = np.fmin(0.5 * self.window, 0.9 * given["displayed_tokens"])
-        context = np.minimum(context, room / (role["prefix_tokens"] + role["prompt_tokens"]))
+        typical = np.maximum(role["prefix_tokens"] + role["prompt_tokens"], 1)
+        # Luck alone never fills half the window; a first context that a pilot measured may.
+        room = np.fmin(np.maximum(0.5 * self.window, typical), 0.9 * given["displayed_tokens"])
+        context = np.minimum(np.exp(role["context_sd"] * draws.factor("run.context")), room / typical)
         self.prefix = _or(given["prefix_tokens"], role["prefix_tokens"] * context).round()
         self.first = self.prefix + _or(given["prompt_tokens"], role["prompt_tokens"] * context).round()
 
-        self.pace = np.exp(role["pace_sd"] * draws.factor("run.pace"))
-        self.tokens_per_s = np.array([[self._tokens_per_s(stage)] for stage in range(len(workflow.stages))])
-        self.first_response_s = _or(given["first_response"], role["first_response_s"] * self.pace)
-        self.tool_s = role["tool_s"] * self.pace
+        slowness = np.exp(role["pace_sd"] * draws.factor("run.pace"))
+        speeds = [
+            [calibration.speed(model.family, tariff.is_fast)]
+            for model, tariff in zip(workflow.models, workflow.tariffs, strict=True)
+        ]
+        self.token_s = role["pace"] * slowness / np.array(speeds)
+        self.first_response_s = _or(
+            given["first_response"], role["first_response_s"] * role["pace"] * slowness
+        )
+        self.tool_s = role["tool_s"] * slowness
 
-        # What /workflows showed settles the size, where the user gave it.
-        output = _or(given["output_tokens"], role["output_tokens"])
-        growth = output + _or(given["tool_result_tokens"], role["tool_result_tokens"])
-        request_s = self.first_response_s + self.tool_s + output * self.pace / self.tokens_per_s
-        by_tokens = 1 + np.maximum(given["displayed_tokens"] - self.first, 0) / np.maximum(growth, 1)
-        by_time = np.maximum(given["duration"] / np.maximum(_or(given["request_time"], request_s), 1e-3), 1)
-        matched = np.log(_or(by_tokens, by_time) / role["requests"]) / (1 + elasticity)
+        by_role = np.isnan(given["requests"][:, :1])
+        shown = np.where(by_role, self._size_shown(calibration.size_elasticity), np.nan)
         stage_luck = np.array([draws.factor(f"{stage.name}.size") for stage in workflow.stages])
         drawn = role["run_sd"] * draws.factor("run.size") + role["stage_sd"] * stage_luck
-        size = _or(matched + MATCHED_REQUESTS_SD * stage_luck, drawn)
-
+        size = _or(shown + MATCHED_REQUESTS_SD * stage_luck, drawn)
+        elasticity = np.where(by_role, calibration.size_elasticity, calibration.bulk_elasticity)
         self.requests = _or(given["requests"], role["requests"] * np.exp(size))
-        self.output = _or(given["output_tokens"], role["output_tokens"] * np.exp(elasticity * size))
-        self.tool_result = _or(
-            given["tool_result_tokens"], role["tool_result_tokens"] * np.exp(elasticity * size)
-        )
-        by_role = np.isnan(given["requests"][:, 0])
-        self.agent_sd = np.where(by_role, role["agent_sd"][:, 0], 0)
-        self.crowd_floor = np.where(by_role & np.isnan(matched[:, 0]), role["crowd_floor"][:, 0], 1)
-        self.crowd_width = role["crowd_width"][:, 0]
+        self.output = role["output_tokens"] * np.exp(elasticity * size)
+        self.tool_result = role["tool_result_tokens"] * np.exp(elasticity * size)
 
-    def _given_usage(self) -> dict[str, Floats]:
-        """By key, NaN where the user left it out."""
-        stages = self._workflow.stages
-        given = {key: np.full((len(stages), len(self._draws)), np.nan) for key in Usage.model_fields}
-        for place, stage in enumerate(stages):
-            for key, value in stage.options.usage.given().items():
-                # A range under `settings.usage` is one unknown for the whole run.
-                owner = "settings" if value is getattr(self._workflow.settings.usage, key) else stage.name
-                given[key][place] = (
-                    value.low if value.is_exact else value.draw(self._draws, f"{owner}.usage.{key}")
-                )
-        return given
+        # These have an entry per stage.
+        self.requests_sd = (role["agent_sd"] * by_role)[:, 0]
+        self.tokens_sd = (role["agent_sd"] * elasticity)[:, 0]
+        self.crowd_floor = np.where(by_role & np.isnan(shown[:, :1]), role["crowd_floor"], 1)[:, 0]
 
-    def _tokens_per_s(self, stage: int) -> float:
-        speeds = self._workflow.calibration.tokens_per_s
-        speed = speeds.get(self._workflow.models[stage].family, speeds[""])
-        return speed * (FAST_OUTPUT_SPEEDUP if self._workflow.tariffs[stage].is_fast else 1)
+    def _size_shown(self, elasticity: float) -> Floats:
+        """The size at which the role agrees with what /workflows showed; NaN where the user gave neither figure."""
+        role, given = self.role, self.given
+        output = _or(given["output_tokens"], role["output_tokens"])
+        growth = output + _or(given["tool_result_tokens"], role["tool_result_tokens"])
+        request_s = _or(given["request_time"], self.first_response_s + self.tool_s + output * self.token_s)
+        by_tokens = 1 + np.maximum(given["displayed_tokens"] - self.first, 0) / np.maximum(growth, 1)
+        by_time = np.maximum(given["duration"] / np.maximum(request_s, 1e-3), 1)
+        requests = np.minimum(_or(by_tokens, by_time), MAX_REQUESTS)
+        return np.asarray(np.log(requests / role["requests"]) / (1 + elasticity))
 
 
 def draw_load(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) -> Load:
     median = _Medians(workflow, draws)
     stage, cell = calls.stage, calls.stage * len(draws) + calls.row
-    luck = normals(calls.key, "usage")
+    luck = normals(calls.key, "usage")[0]
 
     def each(by_cell: Floats) -> Floats:
         return by_cell.take(cell)
@@ -119,26 +111,26 @@ def draw_load(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) 
         given = median.given[key]
         return values if np.isnan(given[:, 0]).all() else _or(each(given) / per, values)
 
-    own_size = median.agent_sd[stage] * luck[0]
-    crowding = _crowding(calls, median.crowd_floor[stage], median.crowd_width[stage])
-    requests = np.maximum((each(median.requests) * np.exp(own_size) * crowding * calls.items).round(), 1)
-    per_item = np.maximum(requests / calls.items, 1)
+    crowd = crowding(calls.rank, calls.items, median.crowd_floor[stage], median.role["crowd_width"][stage, 0])
+    own_size = np.exp(median.requests_sd[stage] * luck) * crowd
+    requests = np.maximum((each(median.requests) * own_size * calls.items).round(), 1)
 
-    bulk = np.exp(workflow.calibration.size_elasticity * own_size)
+    bulk = np.exp(median.tokens_sd[stage] * luck)
     output = unless_given("output_tokens", each(median.output) * bulk).round()
-    growth = output + unless_given("tool_result_tokens", each(median.tool_result) * bulk).round()
-    own_first = each(median.first)
+    # A pilot's tool results can be below zero, where its context grew by less than its output.
+    growth = np.maximum(
+        output + unless_given("tool_result_tokens", each(median.tool_result) * bulk).round(), 0
+    )
     if not np.isnan(median.given["displayed_tokens"][:, 0]).all():
         requests, growth, output = _matched(median, cell, calls, requests, growth, output)
-        per_item = np.maximum(requests / calls.items, 1)
 
     first_response_s = each(median.first_response_s)
-    generating_s = output * each(median.pace / median.tokens_per_s)
-    request_s = unless_given("duration", first_response_s + generating_s + each(median.tool_s), per_item)
+    request_s = first_response_s + output * each(median.token_s) + each(median.tool_s)
+    request_s = unless_given("duration", request_s, per=np.maximum(requests / calls.items, 1))
     request_s = unless_given("request_time", request_s)
     first_response_s = np.minimum(first_response_s, request_s)
 
-    window = median.window[:, 0][stage]
+    window, own_first = median.window[stage, 0], each(median.first)
     first = own_first + calls.read_tokens.round()
     restart = np.minimum(own_first, window / 2) + workflow.calibration.summary_tokens
     first_cycle, later_cycle = _cycle(first, growth, window), _cycle(restart, growth, window)
@@ -171,14 +163,15 @@ def draw_load(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) 
     )
 
 
-def _crowding(calls: Calls, floor: Floats, width: Floats) -> Floats:
-    """The size of an agent's items beside a lone agent's.
-
-    The wider a real stage, the smaller its agents. Here each further item adds less than the one before,
-    down to a floor. An agent's size then depends on its own id alone, so more items never cost less.
-    """
-    above_floor = np.arctan(calls.items * width / (width * width + calls.rank * (calls.rank + calls.items)))
-    return floor + (1 - floor) * above_floor * width / calls.items  # the mean of 1 / (1 + (x / width)²)
+def _given_usage(workflow: Workflow, draws: Draws) -> dict[str, Floats]:
+    """By key, NaN where the user left it out."""
+    given = {key: np.full((len(workflow.stages), len(draws)), np.nan) for key in Usage.model_fields}
+    for place, stage in enumerate(workflow.stages):
+        for key, value in stage.options.usage.given().items():
+            # A range under `settings.usage` is one unknown for the whole run.
+            owner = "settings" if value is getattr(workflow.settings.usage, key) else stage.name
+            given[key][place] = value.low if value.is_exact else value.draw(draws, f"{owner}.usage.{key}")
+    return given
 
 
 def _matched(
@@ -200,7 +193,8 @@ def _matched(
 def _cycle(start_tokens: Floats, growth_tokens: Floats, window_tokens: Floats) -> Floats:
     """Requests until a compaction: it follows the first one past the margin, or the last that fits."""
     room, step = window_tokens - start_tokens, np.maximum(growth_tokens, 1e-6)
-    return np.maximum(np.floor(np.minimum(room - COMPACTION_MARGIN_TOKENS + step, room) / step) + 1, 1)
+    steps: Floats = np.floor(np.minimum(room - COMPACTION_MARGIN_TOKENS + step, room) / step)
+    return np.maximum(steps + 1, 1)
 
 
 def _schema_retries(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) -> Floats:
