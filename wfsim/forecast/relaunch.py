@@ -222,7 +222,7 @@ def explained(workflow: Workflow, first: Trace, second: Launch, edited: set[str]
 def _own_reason(why: Why, earlier: AgentTrace | None, is_edited: bool, rules: client.RelaunchRules) -> str:
     if why is not Why.NOT_IN_JOURNAL:
         return {
-            Why.UNCHANGED: "unchanged, and called while reuse is on",
+            Why.UNCHANGED: "unchanged, and reuse is still on",
             Why.FAILED: "it failed",
             Why.STOPPED: "it was running at the stop, and starts over",
             Why.CONTINUES: "it was running at the stop, and continues",

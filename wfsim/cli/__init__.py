@@ -1,0 +1,78 @@
+"""The command line: a module per command. Each imports what is heavy only once it runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from wfsim.model.errors import InputError
+
+COMMANDS = (
+    "estimate",
+    "compare",
+    "fit",
+    "trace",
+    "relaunch",
+    "learn",
+    "inspect",
+    "hook",
+    "init",
+    "schema",
+    "prices",
+)
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Exits with 0 if it answered, 1 if over `--fail-over`, and 2 on bad input."""
+    argv = sys.argv[1:] if argv is None else argv
+    # No matrix here is large enough to repay the threads, and they make a fork unsafe.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    if argv[:1] == ["hook"] and "--help" not in argv:  # it must never exit with 2, as a parser would
+        import_module("wfsim.cli.hook").main(argv[1:])
+        return
+    try:
+        _app(argv)(argv or ["--help"], prog_name="wfsim")
+    except InputError as error:
+        from wfsim.report.terminal import harmless
+
+        print(harmless(str(error)), file=sys.stderr)
+        sys.exit(2)
+
+
+def _app(argv: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_about)
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
+        app.command(name)(import_module(f"wfsim.cli.{name}").command)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"wfsim {version('wfsim-workflows')}")
+        raise typer.Exit
+
+
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """What a Claude Code dynamic workflow will cost, how long it will take, and whether it will finish.
+
+    Start with `wfsim estimate audit`, or with `wfsim init` for a scenario of your own.
+    """

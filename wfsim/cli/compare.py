@@ -1,0 +1,63 @@
+"""`wfsim compare`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wfsim.cli import options
+from wfsim.cli.output import deliver, write_report
+from wfsim.cli.workers import effort
+from wfsim.model.errors import InputError, Problem
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Scenarios or scripts.")],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B,C", help="A row for each value. Repeat it for a grid."),
+    ] = None,
+    guidelines: Annotated[bool, typer.Option("--guidelines", help="Compare the size guidelines.")] = False,
+    sets: options.Set = None,
+    args: options.Args = None,
+    pilot: options.Pilot = None,
+    trials: options.Trials = 1000,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the rows for a spreadsheet.")
+    ] = None,
+) -> None:
+    """Which way is better?"""
+    from wfsim import api
+    from wfsim.report.comparison import draw_comparison
+
+    grid = _grid(vary or [])
+    workflows = [options.workflow_from(file, sets, args, pilot) for file in files]
+    with effort(trials, seed) as how:
+        comparison = api.compare(workflows, vary=grid, guidelines=guidelines, **how)
+    if csv:
+        from wfsim.report.spreadsheet import csv_text
+
+        write_report(csv, csv_text(comparison))
+    deliver(comparison, draw_comparison, as_json, html)
+
+
+def _grid(flags: list[str]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for flag in flags:
+        key, text = options.assignment("--vary", flag)
+        if re.search(r"\d,0\d\d\b", text):
+            raise InputError(
+                Problem("a comma separates values here. Write thousands as 1000 or 1k.", f"--vary {flag}")
+            )
+        if text.startswith(("{", "[")):  # mappings hold commas of their own
+            values = options.value_from("--vary", key, text if text.startswith("[") else f"[{text}]")
+        else:
+            values = [
+                options.value_from("--vary", key, part.strip()) for part in text.split(",") if part.strip()
+            ]
+        grid.setdefault(key, []).extend(values)
+    return grid

@@ -1,0 +1,34 @@
+"""`wfsim fit`."""
+
+from typing import Annotated
+
+import typer
+
+from wfsim.cli import options
+from wfsim.cli.output import deliver
+from wfsim.cli.workers import effort
+
+
+def command(
+    file: options.File,
+    budget: Annotated[str, typer.Option(metavar="USD", help="Dollars, without the `$`.")],
+    name: Annotated[
+        str | None, typer.Option("--input", metavar="NAME", help="What to size; the main input by default.")
+    ] = None,
+    sets: options.Set = None,
+    args: options.Args = None,
+    pilot: options.Pilot = None,
+    trials: options.Trials = 1000,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    html: options.Html = None,
+) -> None:
+    """How many items stay within a budget, 9 times in 10?"""
+    from wfsim import api
+    from wfsim.report.estimate import draw_fit
+
+    budget_usd = options.dollars_from("--budget", budget)
+    workflow = options.workflow_from(file, sets, args, pilot)
+    with effort(trials, seed) as how:
+        fit = api.fit(workflow, budget_usd, name, **how)
+    deliver(fit, draw_fit, as_json, html)

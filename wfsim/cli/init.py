@@ -1,0 +1,59 @@
+"""`wfsim init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wfsim.bundled import STARTER, bundled
+from wfsim.cli.output import unwritable
+from wfsim.model.errors import InputError, Problem, unknown
+
+
+def command(
+    shape: Annotated[
+        str | None, typer.Argument(metavar="[SHAPE]", help=f"One of {', '.join(bundled())}.")
+    ] = None,
+    run: Annotated[
+        str | None, typer.Option("--from", metavar="RUN", help="Describe a real run instead.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - for stdout.")
+    ] = None,
+) -> None:
+    """Write a commented scenario to start from. Never overwrites."""
+    if shape and shape.lower().endswith((".yaml", ".yml")) and not output:
+        output, shape = Path(shape), Path(shape).stem if Path(shape).stem in bundled() else None
+    if run is not None and shape:
+        raise InputError("give a shape or --from, not both.")
+    name, text = _from_run(run) if run is not None else _starter((shape or STARTER).lower())
+    if output == Path("-"):
+        print(text, end="", flush=True)
+        return
+    path = (output or Path(f"{name}.yaml")).expanduser()
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(
+            Problem("this file exists, and init never overwrites. Name another with -o FILE.", str(path))
+        ) from None
+    except OSError as error:
+        raise unwritable(path, error) from None
+    print(f"Wrote {path}. Edit it, then run: wfsim estimate {shlex.quote(str(path))}")
+
+
+def _starter(shape: str) -> tuple[str, str]:
+    if shape not in bundled():
+        raise InputError(str(unknown("shape", shape, bundled())))
+    return shape, bundled()[shape].read_text(encoding="utf-8")
+
+
+def _from_run(reference: str) -> tuple[str, str]:
+    from wfsim.history.runs import read_run
+    from wfsim.report.starter import scenario_from
+
+    run = read_run(reference)
+    name = "".join(letter if letter.isalnum() else "-" for letter in run.name[:60]).strip("-")
+    return name or "workflow", scenario_from(run)

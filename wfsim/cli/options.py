@@ -1,0 +1,101 @@
+"""The arguments that commands share, and how their text is read."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wfsim.model.errors import BadValueError, InputError, Problem
+
+if TYPE_CHECKING:
+    from wfsim.model.workflow import Workflow
+
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="A scenario, a script, or a bundled or saved one's name.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, an input or an agent's key."),
+]
+Args = Annotated[str | None, typer.Option("--args", metavar="JSON", help="A script's arguments, or @FILE.")]
+Pilot = Annotated[
+    list[str] | None, typer.Option("--pilot", metavar="RUN", help="A real run to learn from, or `last`.")
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same seed gives the same answer.")]
+Trials = Annotated[int, typer.Option("--trials", metavar="N", help="How many runs to simulate.")]
+OneTrial = Annotated[int, typer.Option("--trials", hidden=True)]
+"""Accepted where only one trial is run, so that one set of flags serves every command."""
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a page to share.")]
+
+
+def workflow_from(
+    file: str, sets: list[str] | None, args: str | None, pilots: list[str] | None = None
+) -> Workflow:
+    from wfsim.loading import load
+
+    return load(file, values_from(sets), args=_args_from(args), pilots=pilots or ())
+
+
+def values_from(sets: list[str] | None) -> dict[str, Any]:
+    pairs = (assignment("--set", text) for text in sets or ())
+    return {key: value_from("--set", key, value) for key, value in pairs}
+
+
+def assignment(flag: str, text: str) -> tuple[str, str]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not key or not value:
+        hint = " A shell may have taken a `$` for a variable." if "=" in text and key else ""
+        raise InputError(Problem(f"write KEY=VALUE, as in `{flag} files=40`.{hint}", f"{flag} {text}"))
+    return key, value
+
+
+def value_from(flag: str, key: str, text: str) -> Any:
+    """Text, unless it is a YAML list or mapping, or `null` to take the key away."""
+    from wfsim.scenario.document import Document
+
+    if text.startswith(("{", "[", '"', "'")) or text == "null":
+        return Document(f"{flag} {key}", text.encode(errors="replace")).tree
+    return text
+
+
+def dollars_from(flag: str, text: str) -> float:
+    usd = _exact(flag, text or "0", "USD")
+    if not usd:
+        raise InputError(
+            Problem(f"must be more than 0. A shell turns `$50` into `0`: write `{flag} 50`.", flag)
+        )
+    return usd
+
+
+def seconds_from(flag: str, text: str) -> float:
+    return _exact(flag, text, "SECONDS")
+
+
+def _exact(flag: str, text: str, unit: str) -> float:
+    from wfsim.model.quantity import Unit, parse_exact
+
+    try:
+        return parse_exact(text, Unit[unit])
+    except BadValueError as error:
+        raise InputError(Problem(str(error), flag)) from None
+
+
+def _args_from(text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        return json.loads(Path(text[1:]).expanduser().read_bytes() if text.startswith("@") else text)
+    except OSError as error:
+        raise InputError(Problem(f"cannot read `{text[1:]}` ({error.strerror}).", "--args")) from None
+    except (ValueError, RecursionError) as error:
+        if not re.match(r"\s*[@{\[]", text):
+            return text  # as after a saved workflow's command
+        example = """--args '{"files": ["a.py", "b.py"]}'"""
+        raise InputError(
+            Problem(f"this is not valid JSON ({error}). Quote it as in {example}.", "--args")
+        ) from None

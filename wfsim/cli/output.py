@@ -1,0 +1,73 @@
+"""Where a result goes: the terminal or JSON on stdout, and files that are written whole or not at all."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from wfsim.model.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from wfsim.report.terminal import Screen
+
+_INPUT_SUFFIXES = (".yaml", ".yml", ".js", ".mjs", ".json", ".jsonl")
+
+
+class Result(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+
+
+ResultT = TypeVar("ResultT", bound=Result)
+
+
+def deliver(
+    result: ResultT, draw: Callable[[Screen, ResultT], None], as_json: bool, html: Path | None = None
+) -> None:
+    if html:
+        from wfsim.report.pages import render
+
+        write_report(html, render(result))  # type: ignore[arg-type, unused-ignore]
+    if as_json:
+        print_json(result.to_json())
+    else:
+        from wfsim.report.terminal import Screen
+
+        screen = Screen()
+        draw(screen, result)
+        screen.show(sys.stdout)
+    sys.stdout.flush()
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
+
+
+def write_report(path: Path, text: str) -> None:
+    """Replaces an earlier report, but never what could be a scenario, a script or a run's record."""
+    path, content = path.expanduser(), text.encode(errors="replace")
+    try:
+        if path.suffix.lower() in _INPUT_SUFFIXES and path.exists():
+            raise InputError(
+                Problem("this file exists and is no report. Name a new file for the report.", str(path))
+            )
+        if path.exists() and not path.is_file():  # a device or a pipe; a folder fails here
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        draft = target.with_name(f".wfsim-{os.getpid()}.tmp")
+        try:
+            draft.write_bytes(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from None
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(Problem(f"cannot write here ({error.strerror}). Choose another path.", str(path)))
