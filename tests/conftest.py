@@ -21,7 +21,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     """No test sees the real Claude Code folder, settings or variables."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "ANTHROPIC")):
+        if name.startswith(("CLAUDE", "ANTHROPIC", "MAX_STRUCTURED")) or "PROMPT_CACHING" in name:
             monkeypatch.delenv(name)
     for name, value in {
         "HOME": home,
@@ -30,6 +30,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
         "COLUMNS": 80,
     }.items():
         monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("WFSIM_MANAGED_SETTINGS", str(home / "managed-settings.json"))
     return home
 
 

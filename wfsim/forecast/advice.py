@@ -16,7 +16,7 @@ from wfsim.model.errors import InputError
 from wfsim.model.workflow import Workflow
 
 _CHEAPER = {"fable": "opus", "opus": "sonnet", "sonnet": "haiku"}
-_QUALITY = "a cheaper model's quality is not modelled"
+_QUALITY = "A cheaper model's quality is not modelled."
 _LEAST_SAVING, _LEAST_SPEEDUP = 0.05, 0.15
 
 
@@ -96,8 +96,8 @@ def _changes(workflow: Workflow, first: Outcomes) -> Iterator[tuple[str, str, st
         yield (
             f"{workflow.stages[dearest[0]].name}.per_agent",
             "3",
-            "three items to an agent; quality is not modelled",
+            "How well an agent handles three items is not modelled.",
         )
     if settings.slots < MAX_SLOTS and first.agents.mean() > settings.slots:
-        caveat = "" if settings.rate_limit else "if your rate limit and machine allow it"
+        caveat = "" if settings.rate_limit else "More slots need a rate limit and a machine to match."
         yield "concurrency", str(min(4 * settings.slots, MAX_SLOTS)), caveat

@@ -146,6 +146,7 @@ _TTL = one_of(
     "cache lifetime", ("5m", "1h"), {"300": "5m", "300s": "5m", "5min": "5m", "60m": "1h", "3600": "1h"}
 )
 _PROVIDER = one_of("provider", PROVIDERS, {"firstparty": "anthropic", "google": "vertex", "azure": "foundry"})
+_Alias = Annotated[str, one_of("alias", ("opus", "sonnet", "haiku", "fable"))]
 _GUIDELINE = one_of("size guideline", (*client.GUIDELINE_AGENTS, "unrestricted"))
 
 
@@ -176,6 +177,8 @@ class Settings(Section):
     size_guideline: Annotated[str, _GUIDELINE] | None = Field(None, description="Moves the size warning.")
     ultracode: bool = Field(False, description="Hides the Large workflow warning.")
     provider: Annotated[str, _PROVIDER] = Field("anthropic", description="Decides what aliases mean.")
+    aliases: dict[_Alias, Text] = Field(default_factory=dict, description="ANTHROPIC_DEFAULT_*_MODEL.")
+    prompt_caching: bool = Field(True, description="False for DISABLE_PROMPT_CACHING=1.")
     us_only: bool = Field(False, description="US-only inference, at 1.1 times the price.")
     fast: bool = Field(False, description="Fast mode, on the models that have it.")
     prices: Prices = Field(default_factory=Prices, description="Your own rates, as in modelPricing.")

@@ -117,8 +117,8 @@ def _next_steps(screen: Screen, estimate: Estimate) -> None:
         else:
             screen.line(start)
             screen.paragraph(sentences.advice_effect(advice), " " * 10)
-    if caveats := "; ".join(dict.fromkeys(advice.caveat for advice in estimate.advice if advice.caveat)):
-        screen.paragraph(f"{caveats[0].upper()}{caveats[1:]}.", " " * 8, "dim")
+    if caveats := " ".join(dict.fromkeys(advice.caveat for advice in estimate.advice if advice.caveat)):
+        screen.paragraph(caveats, " " * 8, "dim")
     if not workflow.measured and any(a.source == "role" for a in estimate.assumptions):
         screen.paragraph(
             f"Run a few items, then: wfsim estimate {shlex.quote(workflow.origin)} --pilot last", "Narrow  "

@@ -22,10 +22,11 @@ def draw_relaunch(screen: Screen, relaunch: Relaunch) -> None:
     for notice in relaunch.warnings:
         screen.warning(notice.message)
     span_s = max(relaunch.first.seconds, relaunch.second.seconds)
+    most_rows = _MOST_AGENT_ROWS if len(relaunch.agents) <= _MOST_AGENT_ROWS else 0
     for title, launch in (("First launch", relaunch.first), ("Relaunch", relaunch.second)):
         screen.gap()
         screen.line(f"{title}: {units.usd(launch.usd)}, {units.duration(launch.seconds)}")
-        draw_timeline(screen, launch.ledger, span_s, legend=launch is relaunch.second)
+        draw_timeline(screen, launch.ledger, span_s, legend=launch is relaunch.second, most_rows=most_rows)
     screen.gap()
     screen.paragraph(f"Rules of Claude Code {relaunch.client}. {WHEN_POSSIBLE}", style="dim")
 

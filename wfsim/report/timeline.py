@@ -8,16 +8,23 @@ from wfsim.model import units
 from wfsim.model.ledger import Ledger, State
 from wfsim.report.terminal import Screen, clipped
 
-MOST_AGENT_ROWS = 48
+MOST_AGENT_ROWS = 40
 _NAME_WIDTH = 22
 
 
-def draw_timeline(screen: Screen, ledger: Ledger, span_s: float | None = None, legend: bool = True) -> None:
+def draw_timeline(
+    screen: Screen,
+    ledger: Ledger,
+    span_s: float | None = None,
+    *,
+    legend: bool = True,
+    most_rows: int = MOST_AGENT_ROWS,
+) -> None:
     """`span_s` is the time that the full width stands for, to set two launches on one scale."""
     agents = ledger.agents
     if not len(agents.row):
         return
-    by_agent = len(agents.row) <= MOST_AGENT_ROWS
+    by_agent = len(agents.row) <= most_rows
     ids = ledger.ids()
     groups = [np.array([n]) for n in range(len(agents.row))] if by_agent else [
         np.flatnonzero(agents.stage == stage) for stage in np.unique(agents.stage)
@@ -37,6 +44,8 @@ def draw_timeline(screen: Screen, ledger: Ledger, span_s: float | None = None, l
     marks = np.array([agents.queued_s, agents.started_s, agents.first_request_s, agents.ended_s])
     marks[0] = np.where(np.isnan(marks[0]), marks[1], marks[0])
     marks = (np.where(np.isnan(marks), end_s, marks) - origin_s) / span_s * width
+    replayed = agents.state == State.REPLAYED
+    marks[:, replayed] = marks[0, replayed]
     worked = ~np.isnan(agents.first_request_s)
     bars = [_bar(marks[:, group], worked[group], width, by_agent) for group in groups]
 
