@@ -35,9 +35,9 @@ class Profile:
     context_sd: float
     pace_sd: float
     crowd_floor: float
-    """The requests that one more agent adds to a very wide stage, as a share of a lone agent's."""
+    """The requests that one more agent adds to a wide stage, as a share of a lone agent's."""
     crowd_width: float
-    """The rank at which an agent is halfway from a lone agent's size to the floor."""
+    """How many of a stage's agents are as large as a lone one."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,8 @@ class Calibration:
     failure_sd: float
     """Failures cluster: the sd of the logarithm of a launch's own rate."""
     cache_miss_rate: float
-    size_elasticity: float
-    """An agent with twice the requests has this power of 2 times the tokens in each."""
     bulk_elasticity: float
-    """The same power where the user gave `requests`, so that all the doubt lies in the tokens."""
+    """Size sets the number of requests. Where the user gave that, this power of size sets the tokens in each."""
     summary_tokens: float
 
     def speed(self, family: str, is_fast: bool = False) -> float:
@@ -65,7 +63,7 @@ class Calibration:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Calibration:
         roles = {role: Profile(**{**data["common"], **own}) for role, own in data["roles"].items()}
-        return cls(**{key: value for key, value in data.items() if key != "common"} | {"roles": roles})
+        return cls(roles=roles, **{key: data[key] for key in data.keys() - {"common", "roles"}})
 
 
 @cache

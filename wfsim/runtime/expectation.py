@@ -29,28 +29,26 @@ class MeanAgent(NamedTuple):
 
 def mean_agent(profile: Profile, calibration: Calibration, width: int = 1) -> MeanAgent:
     """In a stage of this many agents, with every shared factor at its median, a warm prefix and no compaction."""
-    own_size = profile.agent_sd * _LUCK
-    crowd = crowding(np.arange(width)[:, None] * 1.0, 1.0, profile.crowd_floor, profile.crowd_width)
-    requests = np.maximum((profile.requests * np.exp(own_size) * crowd).round(), 1)
-    bulk = np.exp(calibration.size_elasticity * own_size)
+    ranks = np.arange(width, dtype=np.float64)[:, None]
+    crowd = crowding(ranks, 1.0, profile.crowd_floor, profile.crowd_width)
+    requests = np.maximum((profile.requests * np.exp(profile.agent_sd * _LUCK) * crowd).round(), 1)
     first = profile.prefix_tokens + profile.prompt_tokens
-    growth = (profile.output_tokens + profile.tool_result_tokens) * bulk
+    growth = profile.output_tokens + profile.tool_result_tokens
 
     def contexts(count: Floats) -> Floats:
-        return count * (first + growth * (count - 1) / 2)
+        return np.asarray(count * (first + growth * (count - 1) / 2))
 
     missed = calibration.cache_miss_rate * (contexts(requests - 1) - (requests - 1) * profile.prefix_tokens)
     read = profile.prefix_tokens + contexts(requests - 1) - missed
-    columns = (requests, contexts(requests) - read, read, requests * profile.output_tokens * bulk)
+    columns = (requests, contexts(requests) - read, read, requests * profile.output_tokens)
     return MeanAgent(*(float(column.mean()) for column in columns))
 
 
 def crowding(rank: Floats, items: Floats | float, floor: Floats | float, width: Floats | float) -> Floats:
     """The size of an agent's items beside the first item of a stage.
 
-    The wider a real stage, the smaller its agents. Here each further item adds less than the one before,
-    down to a floor. An agent's size then depends on its own rank alone, so more items never cost less.
+    Real stages of a dozen agents or more have smaller agents. Here a stage's first items are of full size and
+    each further one adds less. An agent's size then depends on its own rank alone, so more items never cost
+    less, and a stage of a thousand gets hardly more of a discount than the widest that was seen.
     """
-    # The mean of 1 / (1 + (x / width)²) over the agent's items.
-    above_floor = np.arctan(items * width / (width * width + rank * (rank + items))) * width / items
-    return np.asarray(floor + (1 - floor) * above_floor)
+    return np.asarray(floor + (1 - floor) * (width - rank).clip(0, items) / items)

@@ -73,11 +73,11 @@ class _Medians:
         self.tool_s = role["tool_s"] * slowness
 
         by_role = np.isnan(given["requests"][:, :1])
-        shown = np.where(by_role, self._size_shown(calibration.size_elasticity), np.nan)
+        shown = np.where(by_role, self._size_shown(), np.nan)
         stage_luck = np.array([draws.factor(f"{stage.name}.size") for stage in workflow.stages])
         drawn = role["run_sd"] * draws.factor("run.size") + role["stage_sd"] * stage_luck
         size = _or(shown + MATCHED_REQUESTS_SD * stage_luck, drawn)
-        elasticity = np.where(by_role, calibration.size_elasticity, calibration.bulk_elasticity)
+        elasticity = np.where(by_role, 0, calibration.bulk_elasticity)
         self.requests = _or(given["requests"], role["requests"] * np.exp(size))
         self.output = role["output_tokens"] * np.exp(elasticity * size)
         self.tool_result = role["tool_result_tokens"] * np.exp(elasticity * size)
@@ -87,7 +87,7 @@ class _Medians:
         self.tokens_sd = (role["agent_sd"] * elasticity)[:, 0]
         self.crowd_floor = np.where(by_role & np.isnan(shown[:, :1]), role["crowd_floor"], 1)[:, 0]
 
-    def _size_shown(self, elasticity: float) -> Floats:
+    def _size_shown(self) -> Floats:
         """The size at which the role agrees with what /workflows showed; NaN where the user gave neither figure."""
         role, given = self.role, self.given
         output = _or(given["output_tokens"], role["output_tokens"])
@@ -96,7 +96,7 @@ class _Medians:
         by_tokens = 1 + np.maximum(given["displayed_tokens"] - self.first, 0) / np.maximum(growth, 1)
         by_time = np.maximum(given["duration"] / np.maximum(request_s, 1e-3), 1)
         requests = np.minimum(_or(by_tokens, by_time), MAX_REQUESTS)
-        return np.asarray(np.log(requests / role["requests"]) / (1 + elasticity))
+        return np.asarray(np.log(requests / role["requests"]))
 
 
 def draw_load(workflow: Workflow, calls: Calls, draws: Draws, mishaps: Mishaps) -> Load:
