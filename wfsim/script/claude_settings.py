@@ -8,12 +8,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from pydantic import ValidationError
 
 from wfsim.model import client
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import BadValueError, InputError, Problem
 from wfsim.model.settings import ModelRates, Settings
 from wfsim.model.workflow import Assumption
 from wfsim.script.saved import project_folders, user_folder
@@ -53,12 +53,12 @@ def _word(*words: str) -> Parse:
 
 def _whole(least: int, most: float) -> Parse:
     return lambda value: (
-        int(value) if re.fullmatch(r"[0-9]{1,12}", value) and least <= int(value) <= most else None
+        int(value) if re.fullmatch(r"\+?[0-9]{1,12}", value) and least <= int(value) <= most else None
     )
 
 
 def _milliseconds(value: str) -> float | None:
-    return int(value) / 1000 if re.fullmatch(r"[0-9]{1,9}", value) else None
+    return int(value) / 1000 if re.fullmatch(r"\+?[0-9]{1,9}", value) else None
 
 
 _TTL = _word("5m", "1h")
@@ -149,34 +149,35 @@ def _project_paths(cwd: Path) -> list[Path]:
 
 
 def _read(path: Path) -> _File:
-    def broken(cause: str, line: int | None = None) -> InputError:
-        return InputError(
-            Problem(f"{cause} Claude Code's settings decide a script's price.", str(path), line)
-        )
-
+    """The client passes over a broken file. Here it is an error, since its owner believes that it applies."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+        return _File(str(path), _keys_in(path))
     except (FileNotFoundError, NotADirectoryError):
-        content = b"{}"
+        return _File(str(path), {})
     except OSError as error:
-        raise broken(f"cannot be read: {error.strerror}. Make it readable:") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise broken(f"is over {MAX_FILE_BYTES // 10**6} MB. Shorten it:")
-    try:
-        keys = json.loads(content)
+        cause, line = f"cannot be read ({error.strerror}). Make it a readable file.", None
     except json.JSONDecodeError as error:
-        if error.doc.strip():
-            advice = "Correct it, with no comment and no comma before a closing bracket:"
-            raise broken(f"is not JSON: {error.msg}. {advice}", error.lineno) from None
-        keys = {}
+        if not error.doc.strip():
+            return _File(str(path), {})
+        advice = "Correct it: JSON allows no comment, and no comma before a closing bracket."
+        cause, line = f"is not JSON ({error.msg}). {advice}", error.lineno
     except UnicodeError:
-        raise broken("is not UTF-8 text. Save it as UTF-8:") from None
+        cause, line = "is not UTF-8 text. Save it as UTF-8.", None
+    except BadValueError as error:
+        cause, line = str(error), None
     except (ValueError, RecursionError):
-        raise broken("holds a number too long or nesting too deep to read. Correct it:") from None
-    if not isinstance(keys, dict):
-        raise broken('must hold one object, as in {"model": "opus"}. Correct it:', 1)
-    return _File(str(path), keys)
+        cause, line = "holds a number too long, or nesting too deep, to read. Remove it.", None
+    raise InputError(Problem(f"this Claude Code settings file {cause}", str(path), line))
+
+
+def _keys_in(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise BadValueError(f"is over wfsim's limit of {MAX_FILE_BYTES // 10**6} MB. Shorten it.")
+    if not isinstance(keys := json.loads(content), dict):
+        raise BadValueError('must hold one object, as in {"model": "opus"}.')
+    return keys
 
 
 def _matches(rule: dict[str, Parse], files: list[_File]) -> Iterator[_Found]:
@@ -245,7 +246,7 @@ def _prices(pricing: Any) -> tuple[dict[str, Any], str]:
     return prices, "; ".join(used + [f"skipped as invalid: {', '.join(skipped)}"] * bool(skipped))
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
