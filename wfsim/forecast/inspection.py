@@ -250,10 +250,7 @@ class Inspection:
 
     @cached_property
     def _by_proxy(self) -> Bools:
-        """For each attempt. Only a proxy's input is ever estimated."""
-        if self.run.estimated_tokens is None:
-            return np.zeros(len(self.run.attempts), np.bool_)
-        return self.ledger.by_agent(self.run.estimated_tokens[:OUTPUT].sum(axis=0)) > 0
+        return np.array([attempt.by_proxy for attempt in self.run.attempts], np.bool_)
 
     def to_json(self) -> dict[str, Any]:
         run = self.run

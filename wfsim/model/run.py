@@ -45,6 +45,7 @@ class Attempt:
 
     agent_id: str | None = None
     displayed_tokens: float = 0.0
+    by_proxy: bool = False
     repeated: bool = False
     """It completed, but a later launch ran its call again or no longer made it."""
     replayed: bool = False
