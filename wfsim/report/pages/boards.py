@@ -1,0 +1,100 @@
+"""A relaunch as a board of cards: one for each agent, or for each stage of a large run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wfsim.forecast.explorer import Explorer, explore
+from wfsim.forecast.relaunch import AgentOutcome, Relaunch
+from wfsim.model import client, units
+from wfsim.report import sentences
+
+
+@dataclass(frozen=True)
+class Fate:
+    outcome: str
+    """`replayed` or `ran`."""
+    what: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    fates: tuple[Fate, ...]
+    is_cause: bool
+    """Whether the incident struck here."""
+    target: int | None
+    """What a click chooses: a place in `Explorer.targets`."""
+
+
+@dataclass(frozen=True)
+class Board:
+    sentence: str
+    paid_twice: str
+    cards: tuple[Card, ...]
+
+
+@dataclass(frozen=True)
+class ExplorerView:
+    explorer: Explorer
+    clients: list[str]
+    boards: dict[Board, list[str]]
+    """Each distinct board, with the choices that lead to it: `asked-3`, `fail-0-3`. The client comes last."""
+
+
+def explorer_view(asked: Relaunch) -> ExplorerView:
+    explorer = explore(asked)
+    boards = defaultdict(list)
+    for choice in explorer.choices:
+        name = (
+            "asked" if choice.target is None else f"{choice.action}-{explorer.targets.index(choice.target)}"
+        )
+        for generation, relaunch in enumerate(choice.relaunches):
+            own = board(relaunch, explorer.targets, is_folded=explorer.is_folded)
+            boards[own].append(f"{name}-{generation}")
+    return ExplorerView(explorer, [rules.label for rules in client.GENERATIONS], boards)
+
+
+def board(relaunch: Relaunch, targets: Sequence[str] = (), *, is_folded: bool = False) -> Board:
+    """Call order changes with the incident. Cards keep the order of stages and ids, so none moves under a click."""
+    stages = {stage.name: place for place, stage in enumerate(relaunch.workflow.stages)}
+    groups: dict[str, list[AgentOutcome]] = defaultdict(list)
+    for agent in sorted(relaunch.agents, key=lambda a: (stages[a.stage], _in_number_order(a.id))):
+        groups[agent.stage if is_folded else agent.id].append(agent)
+    cards = tuple(
+        Card(
+            title=f"{title} ×{len(agents):,}" if len(agents) > 1 else title,
+            fates=_fates(agents),
+            is_cause=any(a.first == "failed" or a.reason == "it was edited" for a in agents),
+            target=next((targets.index(agent.id) for agent in agents if agent.id in targets), None),
+        )
+        for title, agents in groups.items()
+    )
+    return Board(sentences.relaunch_headline(relaunch), sentences.paid_twice(relaunch), cards)
+
+
+def _in_number_order(agent_id: str) -> list[tuple[int, str]]:
+    return [(len(part), part) for part in agent_id.split(":")]
+
+
+def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
+    alike: dict[tuple[str, str], list[AgentOutcome]] = defaultdict(list)
+    for agent in agents:
+        alike[_outcome_word(agent), agent.reason].append(agent)
+    fates = []
+    for (word, why), own in alike.items():
+        cost = "free" if own[0].outcome == "replayed" else units.usd(sum(agent.usd for agent in own))
+        count = f"{len(own):,} × " if len(agents) > 1 else ""
+        fates.append(Fate(own[0].outcome, f"{count}{word}, {cost}", why))
+    return tuple(fates)
+
+
+def _outcome_word(agent: AgentOutcome) -> str:
+    if agent.outcome == "replayed":
+        return "replayed"
+    if agent.reason.endswith("continues"):
+        return "continues"
+    return "runs" if agent.first in ("not called", "queued") else "runs again"
