@@ -1,0 +1,13 @@
+name: edit-101
+settings: {model: opus, concurrency: 2, stagger: 5}
+steps:
+- pipeline: 2
+  steps:
+  - agent: a
+    model: sonnet
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 5}
+- pipeline: 3
+  steps:
+  - agent: b
+    count: 3
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 2}

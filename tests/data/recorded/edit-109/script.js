@@ -1,0 +1,7 @@
+export const meta = { name: 'edit-109', description: 'conformance case' }
+await pipeline([0, 1, 2],
+  (_, i) => agent(`@@a.${i}`, { label: `a:${i}` }),
+  (_, i) => parallel([0, 1, 2].map(j => () => agent(`@@b.${i}.${j}`, { label: `b:${i}:${j}` }))),
+  (_, i) => agent(`@@c.${i}`, { label: `c:${i}` }),
+)
+await agent(`@@d`, { label: `d` })

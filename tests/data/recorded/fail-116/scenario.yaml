@@ -1,0 +1,13 @@
+name: fail-116
+settings: {model: opus, concurrency: 2, stagger: 0}
+steps:
+- repeat: 2
+  steps:
+  - agent: a
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 6}
+- pipeline: 3
+  steps:
+  - agent: b
+    count: 2
+    model: sonnet
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 1}

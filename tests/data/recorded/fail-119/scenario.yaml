@@ -1,0 +1,16 @@
+name: fail-119
+settings: {model: opus, concurrency: 3, stagger: 1}
+steps:
+- pipeline: 2
+  steps:
+  - agent: a
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 3}
+  - repeat: 2
+    steps:
+    - agent: b
+      usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 5}
+  - agent: c
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 2}
+- agent: d
+  model: sonnet
+  usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 5}

@@ -1,0 +1,16 @@
+name: fail-edit-105
+settings: {model: opus, concurrency: 4, stagger: 5}
+steps:
+- pipeline: 2
+  steps:
+  - agent: a
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 6}
+  - agent: b
+    count: 2
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 4}
+  - parallel:
+    - - agent: c
+        model: sonnet
+        usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 6}
+    - - agent: d
+        usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 4}

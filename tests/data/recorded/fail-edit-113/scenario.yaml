@@ -1,0 +1,12 @@
+name: fail-edit-113
+settings: {model: opus, concurrency: 8, stagger: 1}
+steps:
+- pipeline: 2
+  steps:
+  - agent: a
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 4}
+  - agent: b
+    count: 2
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 3}
+  - agent: c
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 5}

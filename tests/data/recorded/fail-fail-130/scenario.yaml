@@ -1,0 +1,12 @@
+name: fail-fail-130
+settings: {model: opus, concurrency: 2, stagger: 0}
+steps:
+- pipeline: 3
+  steps:
+  - agent: a
+    count: 2
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 2}
+  - agent: b
+    count: 2
+    model: sonnet
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 2}

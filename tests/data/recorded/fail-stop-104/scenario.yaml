@@ -1,0 +1,16 @@
+name: fail-stop-104
+settings: {model: opus, concurrency: 2, stagger: 1}
+steps:
+- pipeline: 2
+  steps:
+  - agent: a
+    model: sonnet
+    usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 1}
+  - parallel:
+    - - agent: b
+        usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 5}
+    - - agent: c
+        model: sonnet
+        usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 3}
+      - agent: d
+        usage: {requests: 2, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 2}

@@ -1,0 +1,16 @@
+name: stop-edit-107
+settings: {model: opus, concurrency: 8, stagger: 1}
+steps:
+- agent: a
+  usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 3, request_time: 5}
+- pipeline: 2
+  steps:
+  - agent: b
+    model: sonnet
+    usage: {requests: 2, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 2}
+  - repeat: 2
+    steps:
+    - agent: c
+      usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 1, request_time: 2}
+    - agent: d
+      usage: {requests: 1, prefix_tokens: 10000, prompt_tokens: 2000, output_tokens: 500, tool_result_tokens: 1500, result_tokens: 200, first_response: 2, request_time: 4}
