@@ -6,15 +6,10 @@ import re
 from collections.abc import Sequence
 
 from wfsim.model.fields import fold
-from wfsim.model.run import RealCall
+from wfsim.model.run import RealCall, label_stem
 from wfsim.model.stage import Stage
 
 _LONGEST_LABEL = 120
-
-
-def stem(label: str) -> str:
-    """A label without the item that it names: `verify:12:0` and `verify src/a.ts` give `verify`."""
-    return re.split(r"[\s:/#(\[]", label.strip()[:_LONGEST_LABEL], maxsplit=1)[0]
 
 
 class Matcher:
@@ -31,7 +26,7 @@ class Matcher:
         label = call.label.strip()[:_LONGEST_LABEL]
         head, phase = label.partition(":")[0], fold(call.phase or "")
         in_phase = self._by_phase.get(phase) or self._by_name.get(phase, [])
-        named = self._named([label, head])
+        named = self._named([label, head, label_stem(label)])
         # `review-summary` starts like `review`, but is not that stage if its phase is another's.
         ends = [found.end() for found in re.finditer(r"[^\W\d_]+|\d+", head)]
         begun = self._named([head[:end] for end in reversed(ends)])
@@ -40,7 +35,7 @@ class Matcher:
             or named
             or in_phase
             or begun
-            or self._by_phase.get(fold(stem(label)), [])
+            or self._by_phase.get(fold(label_stem(label)), [])
         )
 
     def _named(self, names: Sequence[str]) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import sqrt
+from math import exp, sqrt
 from statistics import fmean, median
 
 import numpy as np
@@ -15,14 +15,14 @@ from wfsim.model.roles import Calibration, Profile
 from wfsim.model.run import RealCall
 from wfsim.runtime.expectation import UNITS, mean_agent
 
-RUN_DRIFT_SD = 0.1
+RUN_DRIFT_SD = 0.08
 STAGE_DRIFT_SD = 0.1
 """However many agents a pilot has, the full run meets other items on another day."""
 CONTEXT_DRIFT_SD = 0.05
 PACE_DRIFT_SD = 0.15
-PROXY_SD = 0.15
+PROXY_SD = 0.08
 """The further doubt about a bill that was inferred from a record."""
-PRIOR_AGENTS = 4
+PRIOR_AGENTS = 1
 """The role's spread counts for as much as this many agents of the pilot."""
 PRIOR_REQUESTS = 20
 """The same for the usual rate of cache misses."""
@@ -61,6 +61,10 @@ def shared_prefix(samples: Sequence[Sample]) -> float | None:
     return float(median(filter(None, reads))) if any(reads) else None
 
 
+def first_tokens(profile: Profile) -> float:
+    return profile.prefix_tokens + profile.prompt_tokens
+
+
 def with_first_context(profile: Profile, first: float, prefix: float | None, sd: float) -> Profile:
     prefix = min(profile.prefix_tokens, 2 * first / 3) if prefix is None else min(prefix, first)
     return replace(profile, prefix_tokens=prefix, prompt_tokens=first - prefix, context_sd=sd)
@@ -79,7 +83,9 @@ def cache_miss_rate(samples: Sequence[Sample], usual: float) -> float:
     return 1 / round(1 / rate)  # the engine misses once in a whole number of requests
 
 
-def measure(samples: Sequence[Sample], role: Profile, calibration: Calibration) -> Profile:
+def measure(
+    samples: Sequence[Sample], role: Profile, calibration: Calibration, least_cached: float
+) -> Profile:
     """Its mean agent costs and takes what the samples did. A pilot's agents are as crowded as the run's."""
     profile = _shape(samples, replace(role, crowd_floor=1.0))
     units = np.array([_units(sample, profile.prefix_tokens) for sample in samples])
@@ -94,12 +100,14 @@ def measure(samples: Sequence[Sample], role: Profile, calibration: Calibration) 
     by_proxy = fmean(sample.call.by_proxy for sample in samples)
     profile = replace(
         profile,
+        requests=max(profile.requests * exp(-(agent_sd**2) / 2), 1),  # from the mean to the median
         agent_sd=agent_sd,
         run_sd=sqrt(RUN_DRIFT_SD**2 + by_proxy * PROXY_SD**2),
         stage_sd=sqrt(STAGE_DRIFT_SD**2 + agent_sd**2 / len(samples)),
         pace_sd=PACE_DRIFT_SD,
     )
-    if all(sample.uncompacted.size == sample.tokens.size for sample in samples):
+    # The closed form knows neither compaction nor uncached prompts. There the shape alone must do.
+    if first_tokens(profile) >= least_cached and all(s.uncompacted.size == s.tokens.size for s in samples):
         is_cold = fmean(sample.outlasts_cache for sample in samples) > 0.5
         caching = replace(calibration, cache_miss_rate=1.0) if is_cold else calibration
         profile = _costing(profile, float(units.mean()), caching)
@@ -112,7 +120,7 @@ def _shape(samples: Sequence[Sample], role: Profile) -> Profile:
     output = max(fmean(sample.tokens[OUTPUT].sum() for sample in samples) / requests, 1)
     contexts = [sample.uncompacted[:OUTPUT].sum(axis=0) for sample in samples]
     steps = sum(len(own) * (len(own) - 1) / 2 for own in contexts)
-    growth = sum((own - own[0]).sum() for own in contexts) / steps if steps else output
+    growth = float(sum((own - own[0]).sum() for own in contexts)) / steps if steps else output
     results = [sample.call.result_tokens for sample in samples if sample.call.result_tokens is not None]
     first = fmean(own[0] for own in contexts)
     return replace(
@@ -132,7 +140,7 @@ def _units(sample: Sample, prefix: float) -> float:
 
 def _costing(profile: Profile, units: float, calibration: Calibration) -> Profile:
     """With the requests at which the mean agent costs this much, by bisection."""
-    low, high = profile.requests / 3, profile.requests * 3
+    low, high = max(profile.requests / 3, 1), profile.requests * 3
     for _ in range(12):
         profile = replace(profile, requests=sqrt(low * high))
         if mean_agent(profile, calibration).units < units:
