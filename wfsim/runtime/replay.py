@@ -31,6 +31,10 @@ class Replay:
         self.verdicts[call] = Verdict(why)
         return entry if why is Why.UNCHANGED else None
 
+    def queues_last(self, call: int) -> bool:
+        """Whether a failed agent's rerun lets the replay finish, and the calls that it leads to go first."""
+        return self.in_finishing_order and call in self._rerunning
+
     def ended(self, call: int) -> None:
         if self._reuse_ended_by is None and call in self._rerunning:
             self._reuse_ended_by = call
