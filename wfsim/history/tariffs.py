@@ -35,10 +35,9 @@ class Tariffs:
         return self._place_of[billing]
 
     def _tariff(self, billing: Billing) -> Tariff:
-        # What the user sets wins over what the files show.
         shown = {"fast": billing.fast, "us_only": billing.us_only}
         given = self._settings.model_fields_set
-        settings = self._settings.model_copy(update={k: v for k, v in shown.items() if k not in given})
+        settings = self._settings.model_copy(update={k: v for k, v in shown.items() if v is not None})
         name = model_name((billing.model or settings.model)[:200], settings.provider)
         if billing.model is None and "model" not in given:
             message = (

@@ -34,8 +34,9 @@ class Billing(NamedTuple):
     """What picks a request's tariff."""
 
     model: str | None
-    fast: bool = False
-    us_only: bool = False
+    fast: bool | None = None
+    """Like `us_only`, None where the files do not say."""
+    us_only: bool | None = None
     client: str | None = None
 
 
@@ -224,8 +225,9 @@ def _billing(requests: list[_Request]) -> list[Billing]:
     served, billing = next(filter(None, told), {}), []
     for request, own in zip(requests, told, strict=True):
         served = own if own or request.is_final else served
-        fast = served["speed"] == "fast" if served.get("speed") else request.asked_fast
-        billing.append(Billing(request.model, fast, served.get("inference_geo") == "us", request.client))
+        fast = served["speed"] == "fast" if served.get("speed") else request.asked_fast or None
+        us_only = served["inference_geo"] == "us" if served.get("inference_geo") else None
+        billing.append(Billing(request.model, fast, us_only, request.client))
     return billing
 
 

@@ -1,0 +1,44 @@
+"""`wfsim inspect`."""
+
+from typing import Annotated
+
+import typer
+
+from wfsim.cli import options
+from wfsim.cli.output import deliver
+from wfsim.model.errors import InputError
+
+
+def command(
+    run: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RUN]", help="A run's record, folder or id, `last`, or the JSON output of claude -p."
+        ),
+    ] = None,
+    took: Annotated[
+        str | None,
+        typer.Option(metavar="PERCENT", help="How much of your usage window it took, such as 19%."),
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="With no RUN: how many runs to list.")] = 20,
+    sets: options.Set = None,
+    trials: options.OneTrial = 1,
+    seed: Annotated[int, typer.Option(hidden=True)] = 0,
+    as_json: options.Json = False,
+    html: options.Html = None,
+) -> None:
+    """What did this real run cost? With no RUN, list recent runs."""
+    from wfsim import inspecting
+    from wfsim.report.inspection import draw_inspected
+
+    if run is not None:
+        deliver(
+            inspecting.inspect(run, values=options.values_from(sets), took=took),
+            draw_inspected,
+            as_json,
+            html,
+        )
+    elif took or sets or html:
+        raise InputError("--took, --set and --html need a run. Add its id, or `last`.")
+    else:
+        deliver(inspecting.runs(limit), draw_inspected, as_json)
