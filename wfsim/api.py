@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 from wfsim.forecast import compare as comparing
@@ -126,12 +127,11 @@ def learn(lesson: int | None = None) -> Course:
     answers = []
     for number, own in enumerate(LESSONS, 1):
         if lesson in (None, number):
-            workflow = loads(own.scenario)
-            twist = own.twist_incident and relaunching.relaunch(
-                workflow, own.twist_incident, other_clients=False
-            )
+            play = partial(relaunching.relaunch, loads(own.scenario), other_clients=False)
             answers.append(
-                Answer(number, own, relaunching.relaunch(workflow, own.incident, other_clients=False), twist)
+                Answer(
+                    number, own, play(own.incident), play(own.twist_incident) if own.twist_incident else None
+                )
             )
     return Course(tuple(answers))
 
@@ -144,7 +144,7 @@ def prices(models: Iterable[str] = (), values: Values | None = None) -> PriceLis
 def schema() -> dict[str, Any]:
     """The JSON Schema of a scenario, for editors."""
     generated = ScenarioFile.model_json_schema()
-    anchors = {"patternProperties": {"^(x-|\\.)": {}}}
+    anchors: dict[str, Any] = {"patternProperties": {"^(x-|\\.)": {}}}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **generated,

@@ -44,6 +44,8 @@ def main(argv: list[str] | None = None) -> None:
 
         print(harmless(str(error)), file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def _app(argv: list[str]) -> typer.Typer:

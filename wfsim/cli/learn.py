@@ -25,7 +25,7 @@ def command(
     from wfsim.report.relaunch import draw_course
 
     course = api.learn(lesson)
-    if as_json or html or not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if as_json or html or not _is_terminal():
         deliver(course, draw_course, as_json, html)
         return
     try:
@@ -35,6 +35,10 @@ def command(
         )
     except EOFError:
         print()
+
+
+def _is_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _ask(answer: Answer) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -33,17 +34,31 @@ def deliver(
         write_report(html, render(result))  # type: ignore[arg-type, unused-ignore]
     if as_json:
         print_json(result.to_json())
-    else:
-        from wfsim.report.terminal import Screen
+        return
+    from wfsim.report.terminal import Screen
 
-        screen = Screen()
-        draw(screen, result)
+    screen = Screen()
+    draw(screen, result)
+    with _stdout():
         screen.show(sys.stdout)
-    sys.stdout.flush()
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
+    with _stdout():
+        print(json.dumps(value, indent=2, allow_nan=False))
+
+
+@contextmanager
+def _stdout() -> Iterator[None]:
+    """A reader that has gone ends the command as it would a Unix tool, and not with 1, which means over budget."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        if isinstance(error, BrokenPipeError):
+            sys.exit(141)
+        raise unwritable(Path("stdout"), error) from None
 
 
 def write_report(path: Path, text: str) -> None:

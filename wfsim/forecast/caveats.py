@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from wfsim.forecast.finishing import MOST_RELAUNCHES
+from wfsim.forecast.spread import Spread
 from wfsim.forecast.throughput import MEASURES
 from wfsim.model import client, units
 from wfsim.model.arrays import Bools
@@ -57,12 +58,14 @@ def _caps(estimate: Estimate) -> Iterator[tuple[str, str]]:
     chance, whole, first = estimate.chance, estimate.without_limits, estimate.outcomes
     finishing = ""
     if whole:
-        finishing = f" Finishing would take about {units.count(whole.agents.p50)} agents and {units.usd(whole.usd.p50)}."
+        agents, usd = units.count(units.significant(whole.agents.p50, 3)), units.usd(whole.usd.p50)
+        finishing = f" Finishing would take about {agents} agents and {usd}."
     if chance.agent_cap:
         yield (
             "agent_cap",
-            f"{units.runs(chance.agent_cap)} reach the {client.MAX_AGENTS:,}-agent cap and {_loss(estimate, first.agent_cap)}."
-            f"{finishing} A relaunch does not help: split the work into runs, or batch it with `per_agent`.",
+            f"{units.runs(chance.agent_cap)} reach the {client.MAX_AGENTS:,}-agent cap and "
+            f"{_loss(estimate, first.agent_cap)}.{finishing} A relaunch does not help: split the work into runs, "
+            "or give each agent several items.",
         )
     if chance.item_cap:
         yield (
@@ -116,12 +119,12 @@ def _budget(estimate: Estimate) -> Iterator[tuple[str, str]]:
     if risk is None:
         yield "budget", f"{message}, on their last response: they complete, but `claude -p` exits with 1."
         return
-    uncut = estimate.outcomes.uncut_usd[estimate.outcomes.killed]
+    uncut = Spread.of(estimate.outcomes.uncut_usd[estimate.outcomes.killed])
     yield (
         "budget",
         f"{message} and are killed, typically {units.usd(risk.overshoot_usd.p50)} over it, with "
         f"{units.percent(risk.work_left_share.p50)} of the work undone and {units.usd(risk.lost_usd.p50)} spent on "
-        f"agents that never return. Finishing would cost them about {units.usd(float(sorted(uncut)[len(uncut) // 2]))}.",
+        f"agents that never return. Finishing would cost them about {units.usd(uncut.p50)}.",
     )
 
 

@@ -134,7 +134,7 @@ def estimate_each(
                 trials=study.trials,
                 seed=study.seed,
                 tokens=TokenForecast(
-                    *map(Spread.of, by_class(first.tokens).values()),
+                    **{name: Spread.of(tokens) for name, tokens in by_class(first.tokens).items()},
                     billed=Spread.of(first.tokens.sum(axis=0)),
                     displayed=Spread.of(first.displayed_tokens),
                 ),

@@ -294,7 +294,10 @@ def _surprises(incident: Incident, first: Launch, result: Relaunch) -> list[Noti
     found = list(result.first.warnings)
     ended_s = float(first.uncut.seconds[0])
     if incident.stop_at_s is not None and incident.stop_at_s >= ended_s:
-        message = f"The run ends at {units.duration(ended_s)}, before the stop at {units.duration(incident.stop_at_s)}, so nothing is stopped."
+        message = (
+            f"The stop at {units.duration(incident.stop_at_s)} comes after the run's end, at "
+            f"{units.duration(ended_s)}, so nothing is stopped."
+        )
         found.append(Notice("stop_after_end", message))
     if incident.fail and not any(agent.state == "failed" for agent in result.first.agents):
         found.append(

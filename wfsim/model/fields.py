@@ -56,10 +56,13 @@ class _Stray:
 class Section(BaseModel):
     """A mapping that a user writes. Keys match in any letter case, and an empty value is a key left out."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     hints: ClassVar[Mapping[str, str]] = {}
     """Keys that people expect and that are called something else here."""
+
+    never_empty: ClassVar[tuple[str, ...]] = ()
+    """Keys whose absence would shrink the forecast without a word."""
 
     @classmethod
     @cache
@@ -79,6 +82,8 @@ class Section(BaseModel):
                 matched[key] = _Stray(cls.stray_key(str(key)))
             elif value is not None:
                 matched[name] = value
+            elif name in cls.never_empty:
+                matched[name] = _Stray(BadValueError("this has no value. Give it one, or remove the line."))
         return matched
 
     @classmethod
@@ -90,6 +95,8 @@ class Section(BaseModel):
 
 def text_of(value: Any, expected: str) -> str:
     """A scalar as text, whether it came from a file, a flag or Python."""
+    if isinstance(value, _Stray):
+        raise value.error
     if isinstance(value, list) and len(value) == 2 and all(re.match(r"\d", str(end)) for end in value):
         raise BadValueError(f"write a range with `to`, as in `{value[0]} to {value[1]}`.")
     if isinstance(value, dict | list) or value is None:
@@ -198,7 +205,11 @@ def _explained(error: ValidationError) -> Iterator[tuple[KeyPath, BadValueError]
         for detail in details
         if isinstance(detail["input"], _Stray) and detail["input"].error.fix
     }
-    for detail in [detail for detail in details if detail["loc"] not in suggested][:20]:
+    # A list whose entries are all wrong is not an empty one.
+    details = [
+        d for d in details if d["loc"] not in suggested and not (d["type"] == "too_short" and d["input"])
+    ]
+    for detail in details[:20]:
         # Tags of unions, written <like this>, are no part of the user's file.
         yield tuple(part for part in detail["loc"] if not re.fullmatch(r"<\w+>", str(part))), _cause(detail)
 

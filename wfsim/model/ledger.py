@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
@@ -104,6 +105,13 @@ class Ledger:
     @cached_property
     def agent_usd(self) -> Floats:
         """A row per class of token, and a column per agent."""
+        tariff, counts = self.requests.tariff, self.agents.requests
+        if len(tariff) and all(math.isinf(own.long_above_tokens) for own in self.tariffs):
+            first = tariff.take(starts(counts), mode="clip")
+            if np.array_equal(
+                first.repeat(counts), tariff
+            ):  # one rate to an agent, so its totals can be priced
+                return price(self.tariffs, first, self.agent_tokens)
         return self.by_agent(self.request_usd)
 
     @cached_property

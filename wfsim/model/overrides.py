@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from wfsim.model.errors import BadValueError, unknown
@@ -37,8 +37,16 @@ def address(key: str, inputs: Sequence[str], agents: Sequence[str]) -> Address:
     raise unknown("input or setting", key, [*inputs, *Settings.key_names().values()])
 
 
+def layered(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """Values apply in order, and two keys can point to one place, so one that is set again moves to the end."""
+    return {**{key: value for key, value in earlier.items() if key not in later}, **later}
+
+
 def put(tree: Any, path: KeyPath, value: Any) -> Any:
-    """A copy of nested dicts and lists with one value replaced. Parts that YAML anchors share stay apart."""
+    """A copy of nested dicts and lists with one value replaced, or removed for None.
+
+    Parts that YAML anchors share stay apart.
+    """
     if not path:
         return value
     key = path[0]
@@ -46,6 +54,8 @@ def put(tree: Any, path: KeyPath, value: Any) -> Any:
         return [put(entry, path[1:], value) if place == key else entry for place, entry in enumerate(tree)]
     mapping = tree if isinstance(tree, dict) else {}
     key = spelled(key, mapping) or key
+    if value is None and len(path) == 1:
+        return {other: kept for other, kept in mapping.items() if other != key}
     return {**mapping, key: put(mapping.get(key), path[1:], value)}
 
 

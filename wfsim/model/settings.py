@@ -154,7 +154,7 @@ class Settings(Section):
     """The session that the workflow runs in."""
 
     hints: ClassVar[Mapping[str, str]] = {
-        "slots": "concurrency",
+        **dict.fromkeys(("slots", "parallel", "parallelism", "maxconcurrency"), "concurrency"),
         "ttl": "cache_ttl",
         "budget": "max_budget_usd",
         "guideline": "size_guideline",

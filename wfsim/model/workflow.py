@@ -110,8 +110,11 @@ class Workflow(ABC):
         """With settings, inputs or agents' keys changed, as `--set` does. Raises InputError."""
         if not values:
             return self
-        kept = {"calibration": self.calibration, "measured": self.measured, "evidence": self.evidence}
-        return replace(self._rebuilt(values), **kept)  # type: ignore[arg-type]
+        rebuilt = self._rebuilt(values)
+        now = {(own.key, own.per_agent) for own in rebuilt.yields}
+        overruled = {own.key for own in self.yields if (own.key, own.per_agent) not in now}
+        evidence = tuple(fact for fact in self.evidence if fact.key not in overruled)
+        return replace(rebuilt, calibration=self.calibration, measured=self.measured, evidence=evidence)
 
     @cached_property
     def models(self) -> tuple[ModelName, ...]:

@@ -53,11 +53,10 @@ class Screen:
 
     def paragraph(self, text: str, lead: str = "", style: str = "") -> None:
         """Wrapped, and hanging under the end of `lead`."""
-        hang = " " * len(lead)
-        options = {"break_long_words": False, "break_on_hyphens": False}
-        for line in textwrap.wrap(
-            harmless(text), self.width, initial_indent=lead, subsequent_indent=hang, **options
-        ):  # type: ignore[arg-type]
+        wrapper = textwrap.TextWrapper(
+            self.width, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False
+        )
+        for line in wrapper.wrap(harmless(text)):
             self.line(line, style)
 
     def warning(self, message: str) -> None:

@@ -24,7 +24,7 @@ from wfsim.runtime.slots import Outage
 from wfsim.runtime.usage import Load, draw_load
 
 MAX_REQUESTS_IN_TRIAL = 3_000_000
-MAX_REQUESTS_IN_BATCH = 300_000
+MAX_REQUESTS_IN_BATCH = 250_000
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,7 @@ def schedule(
         trial = Slots(
             graph, roster, stagger, slots, client.MAX_AGENTS if limits else inf, replay, outages[row]
         )
-        trial.run(entry)
-        flows.append(trial.flow)
+        flows.append(trial.run(entry))
 
     replays = [flow.replay for flow in flows if flow.replay]
     verdicts = {call: verdict for replay in replays for call, verdict in replay.verdicts.items()}
@@ -73,7 +72,9 @@ def schedule(
     if roster.refusals:
         agents = _with_refusals(agents, roster.refusals, refused)
     seconds = np.array([flow.ended_s for flow in flows])
-    for row in np.flatnonzero(np.isinf(seconds)):  # a script that waits for a promise that never settles
+    for row in np.flatnonzero(
+        np.isinf(seconds)
+    ).tolist():  # a script that waits for a promise that never settles
         seconds[row] = np.nanmax(agents.ended_s[agents.row == row], initial=0)
     return Schedule(
         agents=agents,

@@ -75,15 +75,18 @@ class Slots:
     ) -> None:
         self._env = simpy.Environment()
         self._roster, self._stagger, self._free, self._outages = roster, stagger, slots, outages
-        self.flow = Flow(graph, max_agents, replay, self._sleep)
+        self._flow = Flow(graph, max_agents, replay, self._sleep)
 
-    def run(self, entry: int) -> None:
+    def run(self, entry: int) -> Flow:
         self._carry_on(entry)
         self._env.run()
+        flow = self._flow
+        del self._flow  # the two refer to each other, which would keep the whole batch in memory
+        return flow
 
     def _carry_on(self, node: int) -> None:
         """Let the script go on from a node, then give each free slot to the call that has waited longest."""
-        env, flow, roster = self._env, self.flow, self._roster
+        env, flow, roster = self._env, self._flow, self._roster
         now_s = env.now
         flow.resume(node, now_s)
         queue = flow.queue
@@ -102,8 +105,8 @@ class Slots:
     def _finish(self, timeout: simpy.Event) -> None:
         call: int = timeout.value  # type: ignore[assignment]
         self._free += 1
-        if self.flow.replay:
-            self.flow.replay.ended(call)
+        if self._flow.replay:
+            self._flow.replay.ended(call)
         self._carry_on(self._roster.exit[call])
 
     def _hold_s(self, call: int, now_s: float) -> float:

@@ -24,6 +24,7 @@ MAX_VALUES = 100_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _EMPTY = ("", "~", "null", "Null", "NULL")
+_TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _INDENT = "Check the indentation: keys that belong together line up, and a colon is followed by a space."
 
 
@@ -89,7 +90,7 @@ class Document:
         """As the YAML library decodes them, for quoting in errors."""
         try:
             reader = yaml.reader.Reader(self.content)
-            return reader.prefix(len(self.content)).strip("\ufeff\0").splitlines()
+            return str(reader.prefix(len(self.content))).strip("\ufeff\0").splitlines()
         except yaml.YAMLError:
             return []
 
@@ -98,6 +99,8 @@ class Document:
         mark = (error.context_mark if unclosed else None) or error.problem_mark
         line = mark.line + 1 if mark else 1
         text = "".join(self._lines[line - 1 : line])
+        if "nesting" in str(error.problem):
+            return self.problem_on(line, BadValueError(_TOO_DEEP))
         if re.match(r" *\t", text):
             remedy = "YAML does not allow tabs here. Indent with spaces."
         elif "\xa0" in text:
@@ -214,7 +217,7 @@ class _Builder:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._error(event, f"this is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+            raise self._error(event, _TOO_DEEP)
         if self._values > MAX_VALUES:
             raise self._error(event, f"a scenario may have at most {MAX_VALUES:,} values, aliases expanded.")
 

@@ -95,6 +95,10 @@ class _Step(Section):
             return BadValueError(
                 "to limit how many agents run at a time, put `concurrency` under `settings`."
             )
+        if fold(key) == "steps":
+            return BadValueError(
+                "only a `pipeline` or a `repeat` has `steps`. Put those that follow in line with this one."
+            )
         if fold(key) in KINDS:
             return BadValueError(
                 f"`{key}` starts a step of its own. Begin it with `- `, or put it under `steps`."
@@ -112,6 +116,7 @@ class AgentStep(AgentOptions, _Step):
     """One agent, or `count` of them at once."""
 
     hints: ClassVar[Mapping[str, str]] = {**AgentOptions.hints, "parallel": "count", "votes": "count"}
+    never_empty: ClassVar[tuple[str, ...]] = ("count",)
 
     agent: Text = Field(description="A name that no other agent has.")
     count: Size | None = Field(None, description="How many start at once: a number, an input or a list.")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping
+from itertools import takewhile
+from operator import eq
 from pathlib import PurePath
 from typing import Any
 
@@ -117,20 +120,26 @@ def _with_values(
     agents = [p.step.agent for p in walk(located(file.steps)) if isinstance(p.step, AgentStep)]
     flags: dict[KeyPath, str] = {}
     for key, value in values.items():
-        flag = f"--set {key}={value}"
         try:
             path = _path_of(address(key, list(file.inputs), agents), file)
         except BadValueError as error:
-            raise InputError(Problem(str(error), flag)) from None
+            raise InputError(Problem(str(error), f"--set {key}={value}")) from None
         tree = put(tree, path, value)
-        flags[_folded(path)] = flag
+        flags[_folded(path)] = f"{key}={value}"
 
     def locate(path: KeyPath, error: BadValueError) -> Problem:
-        for changed, flag in flags.items():
-            if changed[: len(path)] == _folded(path)[: len(changed)]:
-                corrected = flag.replace(*error.fix) if error.fix and error.fix[0] in flag[6:] else None
-                return Problem(str(error), flag, corrected=corrected)
-        return document.problem_at(path, error)
+        """The file alone was sound, so the flag nearest to the fault is its cause."""
+        shared = {
+            changed: sum(1 for _ in takewhile(bool, map(eq, changed, _folded(path)))) for changed in flags
+        }
+        changed = max(shared, key=shared.__getitem__)
+        if not shared[changed]:  # a value that does not fit where the file uses it
+            return document.problem_at(path, error)
+        assignment = flags[changed]
+        corrected = assignment.replace(*error.fix) if error.fix and error.fix[0] in assignment else None
+        return Problem(
+            str(error), f"--set {assignment}", corrected=corrected and f"--set {shlex.quote(corrected)}"
+        )
 
     return tree, locate
 
