@@ -1,0 +1,162 @@
+"""What one execution of a script is given, and what it records."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from wfsim.model.client import MAX_AGENTS, MAX_ITEMS
+
+ROOM = MAX_AGENTS + 200
+"""The calls that are recorded. Timing decides which are the first thousand, so there are some to spare."""
+MADE_UP = r"zq[0-9a-z]{9}"
+"""A word of a made-up answer. Its last six characters name the call that gave it."""
+DEFAULT_DECAY = 0.5
+LONGEST_LIST = 20_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The .js files read these by name."""
+
+    args: Any = None
+    """None has them inferred."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """By unknown: a length, an option's index (or two: the first draw's and the rest's), or a shape."""
+    odds: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By unknown: how to draw it."""
+    decay: float = DEFAULT_DECAY
+    room: int = ROOM
+    longest_list: int = LONGEST_LIST
+    max_items: int = MAX_ITEMS
+    widest: int = MAX_ITEMS
+    """A wider fan-out runs only this many branches, and each stands for several."""
+    with_prompts: bool = False
+    nulls: Sequence[str] = ()
+    """The places of calls that end in null."""
+    past: Sequence[Mapping[str, Any]] | None = None
+    """A real run's calls, whose results answer the calls that repeat them."""
+    only_past: bool = False
+    """No answer is made up: a call with no real result never ends."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Something that a script asked of an answer or of its args."""
+
+    kind: Literal["list", "choice", "test", "shape"]
+    origin: str
+    """Of the call that answers it. Empty for args."""
+    name: str
+    draws: int
+    """How often it came up, later rounds of a loop aside."""
+    repeats: bool = False
+    least: int = 0
+    most: int | None = None
+    description: str = ""
+    is_nested: bool = False
+    is_number: bool = False
+    options: Sequence[Any] = ()
+    moods: Sequence[int] = (0,)
+    """For each option, or for a list's name: 1 if it sounds like success, -1 if like trouble."""
+    usual: int | None = None
+    pattern: str = ""
+    is_whole: bool = False
+    """A test of a whole answer in free text, and not of one field."""
+
+
+class Form(NamedTuple):
+    """What calls from one place in the script have in common."""
+
+    origin: str
+    """The chain of calls that leads there, and the schema's fields."""
+    site: int
+    position: int
+    phase: str | None
+    model: str | None
+    effort: str | None
+    agent_type: str | None
+    isolation: str | None
+    schema: str | None
+    opening: str
+    """Of the first prompt."""
+
+
+class Call(NamedTuple):
+    form: int
+    label: str | None
+    place: str
+    """The same in any execution that makes this call."""
+    lane: int
+    then: list[int]
+    code: str
+    """How the words of its answer end."""
+    words: int
+    is_caught: bool
+    is_passed_on: bool
+    """Its answer is what a pipeline stage returned."""
+    past: int
+
+
+class Lane(NamedTuple):
+    """A branch of a fan-out. Lane 0, the script's own, has no entry."""
+
+    parent: int
+    after: int
+    """The parent's latest call before the fan-out, or -1."""
+    nth_fan_out: int
+    branch: int
+    end: int
+    """The node that ends it."""
+    is_item: bool
+    weight: float
+
+
+class Ending(NamedTuple):
+    error: str | None = None
+    message: str = ""
+    at: int | None = None
+    shape: str | None = None
+    """The keys of what it returned."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    entry: list[int]
+    calls: list[Call]
+    gates: list[tuple[int, int, list[int], list[list[int]]]]
+    """Kind, count, the nodes that follow, and those that start each branch."""
+    lanes: list[Lane]
+    forms: list[Form]
+    unknowns: dict[str, Unknown]
+    prompts: list[str]
+    refusals: list[tuple[str, int | None]]
+    """Misuses of the script API, with their positions."""
+    missing_children: list[str]
+    own_sites: list[int]
+    """Sites at which `agent` is a function of the script's own."""
+    is_full: bool
+    """It ran out of room for calls."""
+    ending: Ending | None
+    """None if it waits for something that never comes."""
+
+    @cached_property
+    def sites(self) -> frozenset[int]:
+        return frozenset(form.site for form in self.forms) | frozenset(self.own_sites)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """The calls from each origin, those that a thinned fan-out skipped included."""
+        counts: Counter[str] = Counter()
+        for call in self.calls:
+            counts[self.forms[call.form].origin] += (
+                round(self.lanes[call.lane - 1].weight) if call.lane else 1
+            )
+        return counts
+
+    @property
+    def returns(self) -> bool:
+        return self.ending is not None and self.ending.error is None

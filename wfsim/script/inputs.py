@@ -1,0 +1,293 @@
+"""The unknowns that change how many agents a script starts, each with a range to assume.
+
+One execution for each other value shows whether an unknown matters. What is likely comes from fixed rules.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wfsim.model.quantity import Quantity, Unit
+from wfsim.script import hints
+from wfsim.script.execution import Execution, Unknown
+from wfsim.script.search import Attempt, Fixed, Search
+
+PROBE_EFFORT = 9_000
+JOB_ITEMS = (3, 12)
+"""In the list of a lone agent, or of the args."""
+ITEMS_PER_AGENT = (1, 4)
+ITEMS_PER_ITEM = (1, 3)
+TROUBLES = (0, 2)
+"""In a list such as `blockers`, or one that only needs to be empty or not."""
+GOES_WELL = (0.5, 0.9)
+EARLY_EXITS = 0.3
+"""The high end of the chance that any check ends the script early."""
+
+_SOME, _MANY, _VERY_MANY = 4, 30, 120
+_MOST_OPTIONS = 8
+_STATED = re.compile(r"\b(\d{1,3}) ?(?:-|–|to) ?(\d{1,3})\b|\bexactly (\d{1,3})\b", re.I)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    quantity: Quantity
+    source: str
+    effect: Mapping[str, float]
+    """By origin: the calls that it adds between the ends of its range."""
+    origin: str = ""
+    unknowns: tuple[str, ...] = ()
+    options: tuple[int, ...] = ()
+    """For a chance: those that it is the chance of."""
+    others: tuple[int, ...] = ()
+    most: int | None = None
+    """The schema's `maxItems`."""
+    repeats: bool = False
+    is_check: bool = False
+    """One of its outcomes ends the script early."""
+    is_set: bool = False
+    arg: str | None = None
+    """For an arg whose value is known, and can be changed: its name, or empty for the whole."""
+
+
+def find_inputs(search: Search, best: Attempt) -> list[Input]:
+    search.allow(PROBE_EFFORT)
+    found = {one.arg or "args": one for one in _known_args(search, best)}
+    starts, seen, probed = [best], set(best.execution.sites), set[str]()
+    for start in starts:  # which grows: another branch has unknowns of its own
+        unknowns = start.execution.unknowns
+        for key in sorted(unknowns, key=lambda key: unknowns[key].kind != "list"):
+            unknown = unknowns[key]
+            is_choice = unknown.kind in ("choice", "test") and unknown.origin and key not in probed
+            if key in found or not (is_choice or unknown.kind == "list") or not search.can_go_on:
+                continue
+            probed.add(key)
+            probe = _Probe(search, start, key, unknown)
+            if one := probe.length() if unknown.kind == "list" else probe.chance():
+                found[key] = replace(one, origin=unknown.origin, unknowns=(key,), repeats=unknown.repeats)
+            for attempt in probe.attempts:
+                if attempt.execution.sites - seen:
+                    seen |= attempt.execution.sites
+                    starts.append(attempt)
+    checks = sum(one.is_check for one in found.values())
+    return [_as_check(one, checks) if one.is_check else one for one in found.values()]
+
+
+def with_arg(args: Any, fixed: Fixed, name: str, value: Any) -> tuple[Any, Fixed]:
+    """With one arg changed. A number for a list is its length."""
+    if args is None:
+        return None, {**fixed, "args": "thing", f"args.{name}": {"value": value}}
+    old = args.get(name) if name else args
+    if isinstance(old, list) and old and isinstance(value, int):
+        value = [_copy(old[place % len(old)], place // len(old)) for place in range(value)]
+    return {**args, name: value} if name else value, fixed
+
+
+def _copy(item: Any, nth: int) -> Any:
+    """Different enough that a script does not drop it as a duplicate."""
+    if nth and isinstance(item, dict):
+        return {
+            key: _copy(value, nth * (key in ("id", "key", "name", "path", "file")))
+            for key, value in item.items()
+        }
+    return re.sub(r"(?=\.\w+$)|$", f"-{nth}", item, count=1) if nth and isinstance(item, str) else item
+
+
+def _known_args(search: Search, best: Attempt) -> Iterator[Input]:
+    """The lists and whole numbers among the args that were given, or else the script's defaults for them."""
+    args, sizes = search.args, {}
+    if isinstance(args, dict | list):
+        for name, value in args.items() if isinstance(args, dict) else [("", args)]:
+            if (isinstance(value, list) and value) or (type(value) is int and 0 <= value < 10_000):
+                sizes[name] = len(value) if isinstance(value, list) else value
+    elif args is None and best.fixed["args"] in ("thing", "absent"):
+        for key in (key for key, shape in search.settled(best).items() if shape == "absent"):
+            name = key.removeprefix("args.")
+            if (default := hints.default_number(search.program.main, name)) is not None:
+                sizes[name] = default
+
+    def counts(name: str, size: int) -> Counter[str]:
+        changed, fixed = with_arg(args, search.settled(best), name, size)
+        return ((search.can_go_on and search.attempt(fixed, changed)) or best).execution.counts
+
+    usual = best.execution.counts
+    for name, size in sizes.items():
+        if args is not None or counts(name, size) == usual:
+            if effect := _between(counts(name, size // 2), usual) or _between(
+                usual, counts(name, 2 * size + 1)
+            ):
+                source = "script" if args is None else "yours"
+                yield Input(name or "args", Quantity(size, size, Unit.COUNT), source, effect, arg=name)
+
+
+class _Probe:
+    def __init__(self, search: Search, start: Attempt, key: str, unknown: Unknown) -> None:
+        self._search, self._start, self._key, self._unknown = search, start, key, unknown
+        self.attempts: list[Attempt] = []
+
+    def length(self) -> Input | None:
+        unknown, usual = self._unknown, self._start.execution
+        if unknown.least == unknown.most:
+            return None
+        is_lone = unknown.draws <= 1 and not unknown.is_nested
+        smaller = max(unknown.least, 1)
+        few = usual if smaller == 1 and self._key not in self._start.fixed else self._with(smaller)
+        more = self._with(unknown.least + _SOME) if unknown.most != 2 else self._with(1)
+        low, high = JOB_ITEMS if is_lone else ITEMS_PER_ITEM if unknown.is_nested else ITEMS_PER_AGENT
+        grows, source = more.counts != few.counts, "default"
+        if (
+            not grows
+            and is_lone
+            and self._with(_VERY_MANY if not unknown.origin else _MANY).counts != few.counts
+        ):
+            grows, more = True, self.attempts[-1].execution  # in batches, or past a threshold
+        if not grows:
+            none = self._with(0)
+            if none.counts == few.counts and self._with(1).counts == few.counts:
+                return None
+            if _exits(few, none, sounds_bad=unknown.moods[0] < 0):
+                return Input(
+                    unknown.name, Quantity(0, 0, Unit.COUNT), source, _between(few.counts, none.counts)
+                )
+            if self._with(1).counts == few.counts:
+                if unknown.moods[0] >= 0 and _exits(none, few):
+                    return None
+                low, high = TROUBLES
+            few = none
+        elif unknown.moods[0] < 0 and not is_lone:
+            low, high = TROUBLES
+
+        if stated := _STATED.search(unknown.description):
+            low, high = sorted(int(end or stated[3]) for end in stated.groups()[:2])
+            source = "script"
+        most = unknown.most
+        if most is None and is_lone and more.counts != few.counts:
+            most = self._cap(high)
+        if most is not None and (most < high or (is_lone and most <= _MANY and not stated)):
+            low, high, source = min(low, (most + 1) // 2), most, "script"
+        if unknown.least > low:
+            low, high, source = unknown.least, min(max(high, 2 * unknown.least), most or 10**6), "script"
+        effect = {
+            origin: calls * max(high - low, 1) / 2
+            for origin, calls in _between(few.counts, more.counts).items()
+        }
+        quantity = Quantity(low, max(low, high), Unit.COUNT if is_lone else Unit.NUMBER)
+        return Input(
+            unknown.name, quantity, source if unknown.origin else "inferred", effect, most=unknown.most
+        )
+
+    def chance(self) -> Input | None:
+        unknown = self._unknown
+        indexes = range(min(len(unknown.options), _MOST_OPTIONS))
+        current = self._start.fixed.get(self._key, unknown.usual)
+        runs = [self._start.execution if option == current else self._with(option) for option in indexes]
+        top = max(
+            indexes,
+            key=lambda option: (runs[option].returns, len(runs[option].sites), len(runs[option].calls)),
+        )
+        options = [option for option in indexes if runs[option].counts == runs[top].counts]
+        if len(options) == len(runs):
+            return None
+        if (
+            unknown.kind == "test"
+            and not unknown.is_whole
+            and not runs[1 - (unknown.usual or 0)].sites - runs[unknown.usual or 0].sites
+        ):
+            return None  # a filter on names, which real ones mostly pass as made-up ones do
+
+        def exits(option: int) -> bool:
+            sounds_bad = unknown.moods[option] < unknown.moods[top]
+            if not _exits(runs[option], runs[top], sounds_bad):
+                return False
+            is_alone = unknown.draws == 1 and not unknown.repeats
+            return is_alone or _exits(self._with([option, top]), runs[top], sounds_bad)
+
+        stops = [option for option in indexes if exits(option)]
+        options = [option for option in indexes if option not in stops] if stops else options
+        others = [option for option in indexes if option not in options]
+        effect = {
+            origin: calls / 2 for origin, calls in _between(runs[others[0]].counts, runs[top].counts).items()
+        }
+        if stops:
+            is_sure = unknown.draws > 1 or not all(runs[option].returns for option in stops)
+            low, high = (1.0, 1.0) if is_sure else (1 - EARLY_EXITS, 1.0)
+            effect = {origin: calls / 10 for origin, calls in effect.items()}
+        else:
+            low, high = _likely(unknown, options, others)
+        if options == [1] and len(runs) == 2:
+            options, others, low, high = [0], [1], round(1 - high, 2), round(1 - low, 2)
+        quantity, is_check = Quantity(low, high, Unit.SHARE), bool(stops) and low < high
+        name = _chance_name(unknown, options, others)
+        return Input(
+            name, quantity, "default", effect, options=tuple(options), others=tuple(others), is_check=is_check
+        )
+
+    def _cap(self, high: int) -> int | None:
+        """The length, below `high`, past which the script ignores the rest, as `slice(0, 5)` does."""
+        full = self._with(high - 1).counts
+        if full != self._with(_MANY).counts:
+            return None
+        below, cap = 0, high - 1
+        while cap - below > 1:
+            middle = (below + cap) // 2
+            below, cap = (below, middle) if self._with(middle).counts == full else (middle, cap)
+        return cap if cap > 1 else None
+
+    def _with(self, value: Any) -> Execution:
+        self.attempts.append(self._search.attempt({**self._start.fixed, self._key: value}) or self._start)
+        return self.attempts[-1].execution
+
+
+def _exits(short: Execution, whole: Execution, sounds_bad: bool = True) -> bool:
+    """Whether the script gave up, rather than took a shorter way to its end."""
+    if not whole.returns or not whole.calls or short.is_full:
+        return False
+    if not short.returns:
+        return True
+    assert short.ending and whole.ending
+    misses_the_end = whole.forms[whole.calls[-1].form].origin not in short.counts
+    misses_most = 2 * len(short.counts) <= len(whole.counts)
+    says_so = short.ending.shape != whole.ending.shape
+    return misses_the_end and (says_so + misses_most + sounds_bad) >= 2 and (says_so or len(whole.counts) > 2)
+
+
+def _likely(unknown: Unknown, options: list[int], others: list[int]) -> tuple[float, float]:
+    tone = max(unknown.moods[o] for o in options) - max(unknown.moods[o] for o in others)
+    if tone:
+        return GOES_WELL if tone > 0 else (round(1 - GOES_WELL[1], 2), 1 - GOES_WELL[0])
+    odds = len(options) / len(others)
+    low, high = (max(1, min(19, round(20 * end / (1 + end)))) / 20 for end in (odds / 2.5, odds * 2.5))
+    return low, high
+
+
+def _as_check(one: Input, checks: int) -> Input:
+    """However many checks a script has, most runs pass them all."""
+    share = max(round(EARLY_EXITS / checks, 2), 0.01)
+    low, high = (0.0, share) if one.quantity.low == 0 else (1 - share, 1.0)
+    return replace(one, quantity=Quantity(low, high, Unit.SHARE))
+
+
+def _chance_name(unknown: Unknown, options: list[int], others: list[int]) -> str:
+    """Says what it is the chance of: `real`, `score_high`, `severity_high_or_critical`, `answer_has_PASS`."""
+    first = unknown.options[0]
+    if unknown.kind == "test":
+        words = ["has", *re.findall(r"[^\W\d_]{2,}", re.sub(r"\\.", " ", unknown.pattern))[:2]]
+    elif first is True:
+        words = []
+    elif isinstance(first, int | float) and len(unknown.options) == 2 and first > (unknown.options[1] or 0):
+        words = ["high"]
+    else:
+        is_negated = len(others) < len(options) or any(unknown.options[option] is None for option in options)
+        listed = [str(unknown.options[option]) for option in (others if is_negated else options)]
+        words = ["not"] * is_negated + re.findall(r"\w+", " or ".join(listed[:3]))
+    return "_".join([unknown.name, *words])[:48]
+
+
+def _between(one: Counter[str], other: Counter[str]) -> dict[str, float]:
+    return {
+        origin: abs(one[origin] - other[origin]) for origin in one | other if one[origin] != other[origin]
+    }

@@ -1,0 +1,62 @@
+"""Tells a script's code from its text, so that patterns can be looked for in the code alone."""
+
+from __future__ import annotations
+
+import re
+
+_SPECIAL = re.compile(r"[`'\"/{}]")
+_STRING = re.compile(r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+\"""", re.S)
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
+_REGEX = re.compile(r"/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.){0,500}+\]){1,2000}+/")
+_TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+", re.S)
+_BEFORE_REGEX = re.compile(
+    r"(?:^|[(,=:\[!&|?{};*%<>~^]|(?<!\+)\+|(?<!-)-|\b(?:return|typeof|case|in|of|else|await|void))\Z"
+)
+_BRACKET = re.compile(r"[(){}\[\]]")
+
+
+def code_of(text: str) -> str:
+    """The same length as `text`, with comments and the insides of strings, templates and regexes blanked."""
+    pieces: list[str] = []
+    in_template: list[bool] = []  # for each open brace: whether it is a template's `${`
+    at, before = 0, ""
+    while special := _SPECIAL.search(text, at):
+        start, mark = special.start(), special[0]
+        pieces.append(plain := text[at:start])
+        before = plain.rstrip()[-8:] or before
+        if comment := _COMMENT.match(text, start):
+            pieces.append(blanked(comment[0]))
+            at = comment.end()
+            continue
+        pattern = _REGEX if mark == "/" and _BEFORE_REGEX.search(before) else _STRING
+        if literal := pattern.match(text, start):
+            piece, before = mark + blanked(literal[0][1:-1]) + mark, "'"
+        elif mark == "`" or (mark == "}" and in_template and in_template.pop()):
+            inside = _TEMPLATE_TEXT.match(text, start + 1)
+            assert inside
+            closing = "${" if text.startswith("${", inside.end()) else "`"
+            in_template += [True] * (closing == "${")
+            piece, before = mark + blanked(inside[0]) + closing, closing
+        else:
+            in_template += [False] * (mark == "{")
+            piece = before = mark
+        pieces.append(piece)
+        at = start + len(piece)
+    return ("".join(pieces) + text[at:])[: len(text)]
+
+
+def blanked(text: str) -> str:
+    """Spaces, on as many lines."""
+    return "\n".join(" " * len(line) for line in text.split("\n"))
+
+
+def closers(code: str) -> dict[int, int]:
+    """Where each bracket closes, by where it opens."""
+    opened: list[int] = []
+    closed = {}
+    for bracket in _BRACKET.finditer(code):
+        if bracket[0] in "({[":
+            opened.append(bracket.start())
+        elif opened:
+            closed[opened.pop()] = bracket.start()
+    return closed

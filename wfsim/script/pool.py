@@ -1,0 +1,136 @@
+"""A small pool of executions that spans the inputs' ranges. Each trial takes one, and the runtime times it anew."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import sqrt
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from wfsim.model.arrays import Ints
+from wfsim.model.draws import Draws
+from wfsim.model.quantity import Quantity, Unit
+from wfsim.script.execution import LONGEST_LIST, Setup
+from wfsim.script.inputs import Input, with_arg
+from wfsim.script.layout import Layout, layout_of
+from wfsim.script.outline import DECAY, Outline
+from wfsim.script.sandbox import execute
+
+SIZE = 31
+"""Odd, so that the middle member is the median case, and prime, so that any stride visits every member."""
+FACTOR = "script.shape"
+
+_STRIDES = (1, 12, 7, 22, 9, 17, 5, 27, 20, 3, 13, 24, 8, 18, 6, 29, 11, 21, 4, 15, 26, 10, 19, 2, 23, 14)
+"""For each input: the step between one member's place in its range and the next one's. A lattice."""
+_SQUARE_FREE = (5, 2, 3, 7, 11, 13, 6, 19, 21, 22, 29, 31, 41, 43, 53, 57)
+_WHOLE_JOB_ROOM, _WIDTHS = 3_000, (300, 40, 10, 3)
+_LONG_LIST = 200
+
+
+class Pool:
+    """Members are executed when first needed. The same for every seed, which only deals them out."""
+
+    def __init__(self, outline: Outline, inputs: Sequence[Input], base: Setup) -> None:
+        self._outline, self.inputs, self.base = outline, tuple(inputs), base
+        self._members: dict[tuple[int, bool, tuple[str, ...]], Layout] = {}
+        self.size = 1 if all(map(_is_settled, self.inputs)) else SIZE
+
+    def members(self, draws: Draws) -> Ints:
+        """Each trial's. They are in the order of the main input, and trial 0 takes the middle one."""
+        edges = [NormalDist().inv_cdf(place / self.size) for place in range(1, self.size)]
+        return np.searchsorted(edges, draws.factor(FACTOR)) if edges else np.zeros(len(draws), np.int64)
+
+    def layout(self, member: int, limits: bool = True, nulls: tuple[str, ...] = ()) -> Layout:
+        """`nulls` are the places of calls that fail. The script decides what follows."""
+        if (member, limits, nulls) not in self._members:
+            self._members[member, limits, nulls] = self._laid_out(member, limits, nulls)
+        return self._members[member, limits, nulls]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With every member, or each worker process would execute them again for each job."""
+        for member in range(self.size):
+            self.layout(member)
+        return vars(self)
+
+    def _laid_out(self, member: int, limits: bool, nulls: tuple[str, ...]) -> Layout:
+        program, naming = self._outline.program, self._outline.naming
+        setup = self._setup(member, self._longest)
+        if nulls:
+            usual = self.layout(member, limits)
+            ids = dict(zip(usual.places, usual.ids, strict=True))
+            return layout_of(execute(program, replace(setup, nulls=nulls)), naming, ids)
+        if limits:
+            return layout_of(execute(program, setup), naming)
+        if not self.layout(member).is_cut:
+            return self.layout(member)
+        for widest in _WIDTHS:
+            done = execute(program, replace(setup, room=_WHOLE_JOB_ROOM, widest=widest, max_items=2**31))
+            if not done.is_full or not done.lanes:
+                break
+        return layout_of(done, naming)
+
+    @cached_property
+    def _longest(self) -> int:
+        """Long lists are slow to make up, and in vain where the script keeps only their start."""
+        if any(one.quantity.high > 5 * _LONG_LIST for one in self.inputs):
+            short, long = (
+                execute(self._outline.program, replace(self._setup(self.size - 1, most), with_prompts=False))
+                for most in (_LONG_LIST, LONGEST_LIST)
+            )
+            if short.counts == long.counts and short.ending == long.ending and not long.is_full:
+                return _LONG_LIST
+        return LONGEST_LIST
+
+    def _setup(self, member: int, longest: int) -> Setup:
+        setup, odds = self.base, {}
+        for nth, one in enumerate(self.inputs):
+            value = _at(one.quantity, self._share(member, nth))
+            if one.name == DECAY:
+                setup = replace(setup, decay=value)
+            elif one.arg is not None:
+                if one.is_set:
+                    args, fixed = with_arg(setup.args, setup.fixed, one.arg, int(min(value, LONGEST_LIST)))
+                    setup = replace(setup, args=args, fixed=fixed)
+            elif one.options:
+                chance = {"chance": value, "options": one.options, "others": one.others}
+                odds |= self._spread(one, chance, member, nth)
+            else:
+                odds |= self._spread(one, {"mean": value, "varies": not _is_count(one.quantity)}, member, nth)
+        return replace(setup, odds=odds, longest_list=longest, with_prompts=True)
+
+    def _spread(self, one: Input, odds: Mapping[str, Any], member: int, nth: int) -> dict[str, Any]:
+        """Where each of an input's unknowns starts its walk over the unit interval, and its step."""
+        start, step = (
+            self._share(member, nth + len(self.inputs)),
+            sqrt(_SQUARE_FREE[nth % len(_SQUARE_FREE)]) % 1,
+        )
+        return {
+            unknown: {**odds, "start": (start + place / len(one.unknowns)) % 1, "step": step}
+            for place, unknown in enumerate(one.unknowns)
+        }
+
+    def _share(self, member: int, dimension: int) -> float:
+        """How far along a range a member is. Each stretch of the range has one member."""
+        middle = self.size // 2
+        return (
+            ((member - middle) * _STRIDES[dimension % len(_STRIDES)] + middle) % self.size + 0.5
+        ) / self.size
+
+
+def _at(quantity: Quantity, share: float) -> float:
+    return float(quantity.at(np.array([NormalDist().inv_cdf(share)]))[0])
+
+
+def _is_count(quantity: Quantity) -> bool:
+    """Otherwise it is a mean, around which agents vary."""
+    return quantity.unit is Unit.COUNT or (quantity.is_exact and float(quantity.low).is_integer())
+
+
+def _is_settled(one: Input) -> bool:
+    quantity = one.quantity
+    picked = one.options if quantity.low else one.others
+    return quantity.is_exact and float(quantity.low).is_integer() and (len(picked) <= 1 or quantity.low == 1)

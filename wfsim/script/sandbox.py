@@ -1,0 +1,197 @@
+"""Executes a script in QuickJS, which has no files, network or environment, within limits of time and memory."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
+from importlib.resources import files
+from time import process_time
+from typing import Any
+
+from wfsim.model.errors import InputError, Problem
+from wfsim.script import hints
+from wfsim.script.execution import Call, Ending, Execution, Form, Lane, Setup, Unknown
+from wfsim.script.source import COLUMNS, Source, read_source
+
+MAX_CPU_S = 1.5
+MAX_MEMORY_BYTES = 160 * 2**20
+MAX_STACK_BYTES = 2**19
+MAX_PROMPT_CHARS = 100_000_000
+FIRST_LINE = 2000
+"""Of the script. The lines before it are those of the script API."""
+
+_HOST_FILES = ("unknowns.js", "answers.js", "shapes.js", "builtins.js", "host.js")
+_RUNAWAYS = {
+    "interrupted": f"was still computing after {MAX_CPU_S:g} s. Look for a loop that never ends.",
+    "out of memory|too long|invalid string length": (
+        f"used more than {MAX_MEMORY_BYTES >> 20} MB of memory. Look for a list or text that grows without end."
+    ),
+    "call stack|stack overflow": "ran out of stack. Look for a function that calls itself without end.",
+}
+
+
+class RunawayError(InputError):
+    """The script loops, allocates or recurses without end."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """A script, and the saved workflows that it calls."""
+
+    main: Source
+    children: Mapping[str, Source] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.main, *self.children.values()]
+
+    @property
+    def site_count(self) -> int:
+        return sum(len(source.sites) for source in self.sources)
+
+    def with_child(self, name: str, content: bytes, file: str) -> Program:
+        child = checked_source(content, file, self.sources[-1].next_line, self.site_count)[0]
+        return replace(self, children={**self.children, name: child})
+
+    def problem(self, message: str, position: int | None) -> Problem:
+        line = (position or 0) // COLUMNS
+        for source in self.sources:
+            if source.first_line <= line < source.next_line:
+                return source.problem(message, line - source.first_line + 1)
+        return self.main.problem(message)
+
+    @cached_property
+    def facts(self) -> str:
+        """What the text says that every execution needs, as JSON."""
+        sources = self.sources
+        return json.dumps(
+            {
+                "first_line": FIRST_LINE,
+                "loops": [span for source in sources for span in source.loops],
+                "tries": [span for source in sources for span in source.tries],
+                "used_names": sorted({name for source in sources for name in hints.used_names(source)}),
+                "compared": {k: v for source in sources for k, v in hints.compared(source).items()},
+                "arg_names": hints.arg_names(self.main),
+            }
+        )
+
+
+def checked_source(
+    content: bytes, name: str, first_line: int = FIRST_LINE, first_site: int = 0
+) -> tuple[Source, dict[str, Any]]:
+    """A source that the client would launch, and its `meta`. Raises InputError."""
+    source, quickjs = read_source(content, name, first_line, first_site), _engine()
+    meta_line = source.line_at(source.meta_end - len(source.meta))
+    shift = meta_line - 1
+    try:
+        meta = json.loads(_context().eval(f"JSON.stringify({source.meta})"))
+        shift = 1 - first_line
+        _compiled(_wrapped(source))
+    except (quickjs.JSException, RecursionError) as error:
+        line = re.search(r"<input>:(\d+)", str(error))
+        reason = str(error).partition("\n")[0].removeprefix("SyntaxError: ")
+        message = f"syntax error: {reason}. A workflow script is plain JavaScript, with no type annotations."
+        last = source.line_at(len(source.text.rstrip()))
+        raise InputError(source.problem(message, min(int(line[1]) + shift, last) if line else None)) from None
+    for key in ("name", "description"):
+        if not (isinstance(meta.get(key), str) and meta[key].strip()):
+            raise InputError(
+                source.problem(f"`meta.{key}` must be text that is not empty. Add it.", meta_line)
+            )
+    return source, meta
+
+
+def execute(program: Program, setup: Setup) -> Execution:
+    """In a context of its own, so that nothing carries over from one execution to the next."""
+    given = {key: value for key, value in vars(setup).items() if value is not None}
+    try:
+        record = _record(program, json.dumps(given, allow_nan=False)[:-1] + "," + program.facts[1:])
+    except (_engine().JSException, MemoryError) as error:
+        line = [int(n) for n in re.findall(r"<input>:(\d+)", str(error)) if int(n) >= FIRST_LINE]
+        reason = str(error).partition("\n")[0]
+        _refuse_runaway(
+            program,
+            "out of memory" if reason in ("", "null") else reason,
+            line[0] * COLUMNS if line else None,
+        )
+        raise InputError(
+            program.main.problem(f"the script broke the sandbox's built-ins: {reason}")
+        ) from None
+    ending = record["ending"] and Ending(**record["ending"])
+    if ending and ending.error in ("InternalError", "RangeError"):
+        _refuse_runaway(program, ending.message, ending.at)
+    if ending and ending.message == "null":  # what QuickJS throws when there is no memory left for an error
+        _refuse_runaway(program, "out of memory", None)
+    return Execution(
+        **record
+        | {
+            "calls": list(map(Call._make, record["calls"])),
+            "lanes": list(map(Lane._make, record["lanes"])),
+            "forms": list(map(Form._make, record["forms"])),
+            "unknowns": {key: Unknown(**facts) for key, facts in record["unknowns"].items()},
+            "ending": ending,
+        }
+    )
+
+
+def _record(program: Program, setup: str) -> dict[str, Any]:
+    context, deadline_s = _context(), process_time() + MAX_CPU_S
+    host = context.eval_bytecode(_compiled(_host()))(context.parse_json(setup))
+    for name, child in program.children.items():
+        host("define", name, context.eval_bytecode(_compiled(_wrapped(child))))
+    host("start", "", context.eval_bytecode(_compiled(_wrapped(program.main))))
+    prompts: list[str] = []
+    run_job, prompt_chars = context.execute_pending_job, 0
+    while step := run_job() or host("step"):
+        if step is not True:
+            prompts += json.loads(step)
+            if (prompt_chars := prompt_chars + len(step)) > MAX_PROMPT_CHARS:
+                raise MemoryError
+        if process_time() > deadline_s:  # the engine's own limit starts again with each job
+            raise _engine().JSException("interrupted")
+    record: dict[str, Any] = json.loads(host("report"))
+    return record | {"prompts": prompts + record["prompts"]}
+
+
+def _refuse_runaway(program: Program, reason: str, position: int | None) -> None:
+    for pattern, message in _RUNAWAYS.items():
+        if re.search(pattern, reason):
+            raise RunawayError(program.problem(f"the script was stopped: it {message}", position))
+
+
+def _wrapped(source: Source) -> str:
+    return "(args, workflow) => async function () {" + "\n" * (source.first_line - 1) + source.body + "\n}"
+
+
+@cache
+def _host() -> str:
+    parts = (files("wfsim.script").joinpath(name).read_text("utf-8") for name in _HOST_FILES)
+    return "setup => {" + "".join(parts) + "}"
+
+
+@lru_cache(maxsize=16)
+def _compiled(code: str) -> bytes:
+    return bytes(_context().compile(code))
+
+
+def _context() -> Any:
+    context = _engine().Context()
+    context.set_memory_limit(MAX_MEMORY_BYTES)
+    context.set_max_stack_size(MAX_STACK_BYTES)
+    context.set_time_limit(MAX_CPU_S)
+    return context
+
+
+def _engine() -> Any:
+    try:
+        import quickjs  # type: ignore[import-untyped, unused-ignore]
+    except ImportError:
+        message = (
+            "estimating a script needs the package quickjs-ng, which has no wheel for this machine. "
+            "`pip install quickjs-ng` builds it with a C compiler. Scenarios in YAML work without it."
+        )
+        raise InputError(Problem(message)) from None
+    return quickjs

@@ -1,0 +1,56 @@
+"""A workflow that a JavaScript file describes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from wfsim.model.draws import Draws, mix
+from wfsim.model.mishaps import Mishaps
+from wfsim.model.plan import Plan
+from wfsim.model.workflow import Assumption, Workflow
+from wfsim.script.outline import Outline
+from wfsim.script.pool import Pool
+from wfsim.script.tiling import tile
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that a Script is made from, but for what `--set` changes."""
+
+    name: str
+    origin: str
+    outline: Outline
+    settings: Mapping[str, Any]
+    sources: tuple[Assumption, ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Script(Workflow):
+    reading: Reading = field(repr=False)
+    values: Mapping[str, Any]
+    """What `--set` has changed."""
+    pool: Pool = field(repr=False)
+
+    def plan(self, draws: Draws, mishaps: Mishaps, *, limits: bool = True) -> Plan:
+        members = self.pool.members(draws).tolist()
+        layouts = [self.pool.layout(member, limits) for member in members]
+        for row, usual in enumerate(layouts if len(mishaps.forced) else ()):
+            fails = np.isin(mix(usual.keys[0], draws.keys[row]), mishaps.forced)
+            nulls = tuple(usual.places[call] for call in np.flatnonzero(fails))
+            layouts[row] = self.pool.layout(members[row], limits, nulls)
+        return tile(self, layouts, draws, mishaps)
+
+    def _rebuilt(self, values: Mapping[str, Any]) -> Self:
+        from wfsim.script.reading import script_of  # which builds this class
+
+        # A key that is set again moves to the end, so that it also beats other spellings of itself.
+        kept = {key: value for key, value in self.values.items() if key not in values}
+        return script_of(self.reading, {**kept, **values}, self.pool)  # type: ignore[return-value]
+
+    @property
+    def has_fixed_shape(self) -> bool:
+        return self.pool.size == 1
