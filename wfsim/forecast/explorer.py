@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wfsim.forecast.relaunch import Incident, Relaunch, relaunch
 from wfsim.forecast.trace import AgentTrace
@@ -38,8 +38,11 @@ class Explorer:
 def explore(asked: Relaunch) -> Explorer:
     """An offered incident replaces the user's, but keeps its gap before the relaunch."""
     own = client.GENERATIONS.index(client.relaunch_rules(asked.client))
+    settings = asked.workflow.settings
     workflows = [
-        asked.workflow if place == own else asked.workflow.with_values({"client": rules.version})
+        asked.workflow
+        if place == own
+        else replace(asked.workflow, settings=settings.model_copy(update={"client": rules.version}))
         for place, rules in enumerate(client.GENERATIONS)
     ]
 

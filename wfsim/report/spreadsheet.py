@@ -32,9 +32,9 @@ def _cells(row: Row) -> dict[str, Cell]:
             key: getattr(row, key)
             for key in ("guideline", "way", "fits", "reason", "work_share", "usd_per_item")
         }
-    spreads = {key: estimate and getattr(estimate, key) for key in ("usd", "seconds", "agents")}
+    spreads = {key: getattr(estimate, key, None) for key in ("usd", "seconds", "agents")}
     for name, spread in (spreads | {"usd_ratio": row.usd_ratio, "seconds_ratio": row.seconds_ratio}).items():
-        figures |= {f"{name}_{key}": spread and getattr(spread, key) for key in ("p10", "p50", "p90", "mean")}
+        figures |= {f"{name}_{key}": getattr(spread, key, None) for key in ("p10", "p50", "p90", "mean")}
     figures["chance_finishes"] = estimate.chance.finishes if estimate else None
     figures["warnings"] = " ".join(warning.code for warning in estimate.warnings) if estimate else None
     # An input may be called `label` or `warnings`, and must not take that column's place.

@@ -12,6 +12,9 @@ from wfsim.model import client, units
 from wfsim.report import sentences
 
 
+_MOST_CARDS = 24
+
+
 @dataclass(frozen=True)
 class Fate:
     outcome: str
@@ -64,9 +67,12 @@ def board(relaunch: Relaunch, targets: Sequence[str] = (), *, is_folded: bool = 
     groups: dict[str, list[AgentOutcome]] = defaultdict(list)
     for agent in sorted(relaunch.agents, key=lambda a: (stages[a.stage], _in_number_order(a.id))):
         groups[agent.stage if is_folded else agent.id].append(agent)
+    if len(groups) > _MOST_CARDS:
+        rest = sorted(groups, key=lambda stage: -sum(agent.usd for agent in groups[stage]))[_MOST_CARDS - 1 :]
+        groups[f"{len(rest):,} more stages"] = [agent for stage in rest for agent in groups.pop(stage)]
     cards = tuple(
         Card(
-            title=f"{title} ×{len(agents):,}" if len(agents) > 1 else title,
+            title=title,
             fates=_fates(agents),
             is_cause=any(a.first == "failed" or a.reason == "it was edited" for a in agents),
             target=next((targets.index(agent.id) for agent in agents if agent.id in targets), None),
@@ -87,8 +93,9 @@ def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
     fates = []
     for (word, why), own in alike.items():
         cost = "free" if own[0].outcome == "replayed" else units.usd(sum(agent.usd for agent in own))
-        count = f"{len(own):,} × " if len(agents) > 1 else ""
-        fates.append(Fate(own[0].outcome, f"{count}{word}, {cost}", why))
+        count = f"{len(own):,} " if len(agents) > 1 else ""
+        verb = word.replace("runs", "run").replace("continues", "continue") if len(own) > 1 else word
+        fates.append(Fate(own[0].outcome, f"{count}{verb}, {cost}", why))
     return tuple(fates)
 
 

@@ -69,4 +69,4 @@ def _dearest(lines: list[Line]) -> list[Line]:
     rest = [lines[place] for place in order[MOST_STAGES - 1 :]]
     quantity, usd = sum(line.quantity for line in rest), sum(line.usd for line in rest)
     kept = [lines[place] for place in sorted(order[: MOST_STAGES - 1])]
-    return [*kept, Line(f"{len(rest):,} more stages", quantity, usd, kind="stopped")]
+    return [*kept, Line(f"{len(rest):,} more stages", quantity, usd, kind="rest")]

@@ -12,7 +12,8 @@ from wfsim.forecast.spread import Spread
 from wfsim.model import units
 from wfsim.report.pages.axes import Axis, Tick, share_axis, time_axis, usd_axis
 
-MOST_CURVES = 8
+_COLOURS = ("c1", "c3", "c2", "c0", "c4", "c5", "c6", "c7")
+"""Of the curves, the most unlike first."""
 _LEAST_LABEL_GAP = 2.9
 """Percent of a phone's chart that one character of a label takes."""
 
@@ -42,8 +43,8 @@ class Sweep:
     is_ordered: bool
     """Whether a line between neighbouring values means anything. It does not between models."""
     is_log: bool
-    names: list[str]
-    """Of each curve."""
+    legend: list[tuple[str, str]]
+    """Each curve's colour and name."""
     panels: list[Panel]
 
 
@@ -54,16 +55,16 @@ def sweep(comparison: Comparison) -> Sweep | None:
     values = {key: own for key, own in values.items() if len(own) > 1}
     if not values:
         return None
-    key = max(values, key=lambda key: (_is_ordered(values[key]), len(values[key])))
+    key = max(values, key=lambda key: (_is_ordered(values[key]) and len(values[key]) > 2, len(values[key])))
     places, is_log = _places(values[key])
     series: dict[str, list[tuple[Row, Estimate]]] = {}
     for row in sorted(rows, key=lambda row: places[str(row.values[key])]):
         if row.estimate:
             series.setdefault(_name_without(row, key), []).append((row, row.estimate))
-    if len(series) > MOST_CURVES:
+    if len(series) > len(_COLOURS):
         return None
     is_ordered = _is_ordered(values[key])
-    dodge = 0.0 if is_ordered else min(4, 50 / len(places) / len(series))
+    dodge = min(1 if is_ordered else 4, 50 / len(places) / len(series))
 
     def panel(
         title: str,
@@ -87,7 +88,8 @@ def sweep(comparison: Comparison) -> Sweep | None:
         panel("Cost", lambda estimate: estimate.usd, usd_axis, units.usd),
         panel("Time", lambda estimate: estimate.seconds, time_axis, units.duration),
     ]
-    if any(row.estimate and row.estimate.chance.finishes < 0.95 for row in rows):
+    chances = [row.estimate.chance.finishes for row in rows if row.estimate]
+    if max(chances) - min(chances) > 0.05:
         panels.append(
             panel(
                 "Runs that finish",
@@ -96,7 +98,7 @@ def sweep(comparison: Comparison) -> Sweep | None:
                 units.percent,
             )
         )
-    return Sweep(key, _legible(places), is_ordered, is_log, list(series), panels)
+    return Sweep(key, _legible(places), is_ordered, is_log, list(zip(_COLOURS, series, strict=False)), panels)
 
 
 def _name_without(row: Row, key: str) -> str:

@@ -13,7 +13,6 @@ from markupsafe import Markup, escape
 
 from wfsim.model import units
 from wfsim.report import sentences
-from wfsim.report.pages.timeline import colour
 
 
 def page(template: str, /, *, interactive: bool = False, **context: Any) -> str:
@@ -46,7 +45,7 @@ def _environment() -> Environment:
             units.counted,
             units.percent,
         ),
-        *(units.runs, units.ratio, units.model, units.listed, colour, prose, part),
+        *(units.runs, units.ratio, units.model, units.listed, prose, part),
     )
     environment.filters |= {function.__name__: function for function in formats} | {"number": units.count}
     environment.globals["sentences"] = sentences

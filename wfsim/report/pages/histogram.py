@@ -12,6 +12,11 @@ from wfsim.forecast.spread import Spread
 from wfsim.model import units
 from wfsim.report.pages.axes import Axis, log_usd_axis, usd_axis
 
+_KINDS = {
+    "likely": "the middle 8 runs in 10",
+    "rare": "cheaper or dearer runs",
+    "killed": "killed at your cap",
+}
 _LOG_FROM = 8
 """The ratio of the dearest run to the cheapest from which a linear axis would crush most runs into a corner."""
 
@@ -23,7 +28,6 @@ class Bar:
     height: float
     """As a share of the tallest."""
     kind: str
-    """`likely` between low and high, `rare` outside, `killed` beyond the user's cap."""
     title: str
 
 
@@ -39,8 +43,10 @@ class Histogram:
     axis: Axis
     bars: list[Bar]
     markers: list[Marker]
-    off_chart: float
-    """The share of runs beyond either end."""
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        return [(kind, text) for kind, text in _KINDS.items() if any(bar.kind == kind for bar in self.bars)]
 
 
 def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram | None:
@@ -49,7 +55,8 @@ def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram 
     spread = Spread.of(usd)
     if spread.is_point:
         return None
-    marks = [("typical", "typical", spread.p50), ("suggested", "suggested cap", estimate.suggested_cap.usd)]
+    typical = "typical" if spread.p50 <= estimate.usd.p50 * 1.001 else "uncapped"
+    marks = [("typical", typical, spread.p50), ("suggested", "suggested cap", estimate.suggested_cap.usd)]
     if cap_usd is not None:
         marks.append(("cap", "your cap", cap_usd))
     if budget_usd is not None:
@@ -87,4 +94,4 @@ def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram 
         )
         for kind, label, value in marks
     ]
-    return Histogram(axis, bars, sorted(markers, key=lambda marker: marker.at), 1 - counts.sum() / len(usd))
+    return Histogram(axis, bars, sorted(markers, key=lambda marker: marker.at))

@@ -103,7 +103,7 @@ def _box(left: int, top: int, width: int, height: int) -> str:
 
 def _legend(ledger: Ledger, drawn: np.ndarray, held: int) -> list[tuple[str, str]]:
     agents = ledger.agents.take(drawn)
-    stages = np.unique(agents.stage).tolist()
+    stages = np.unique(agents.stage[~np.isin(agents.state, list(_ENDINGS))]).tolist()
     legend = [(colour(stage), ledger.stages[stage]) for stage in stages[: 2 * COLOURS]]
     billed = agents.requests > 0
     counts = [
@@ -111,8 +111,8 @@ def _legend(ledger: Ledger, drawn: np.ndarray, held: int) -> list[tuple[str, str
         ("failed", (agents.state == State.FAILED).sum(), "failed"),
         ("stopped", np.isin(agents.state, (State.STOPPED, State.BLOCKED)).sum(), "interrupted"),
         ("hold", held, "held before the first request"),
-        ("miss", (billed & ~agents.prefix_read).sum(), "wrote the prefix"),
-        ("", (billed & agents.prefix_read).sum(), "read it from the cache"),
+        ("miss", (billed & ~agents.prefix_read).sum(), "wrote the prefix (cache miss)"),
+        ("", (billed & agents.prefix_read).sum(), "read the prefix (cache hit)"),
         ("", (ledger.agents.state == State.REPLAYED).sum(), "replayed, in no time"),
         ("", (ledger.agents.state == State.QUEUED).sum(), "never got a slot"),
     ]

@@ -31,7 +31,6 @@ function explore(explorer) {
 }
 
 function quiz(lesson) {
-  const answer = lesson.querySelector("details");
   const guesses = [...lesson.querySelectorAll("input")];
   const mark = () => {
     const wrong = guesses.filter((guess) => guess.checked !== (guess.dataset.outcome === "ran"));
@@ -39,7 +38,6 @@ function quiz(lesson) {
     score.hidden = !guesses.some((guess) => guess.checked);
     score.textContent = wrong.length ? `Not quite: look at ${wrong.map((guess) => guess.value).join(", ")}.` : "You had it right.";
   };
-  answer.addEventListener("toggle", mark);
   lesson.addEventListener("change", mark);
 }
 
