@@ -170,8 +170,12 @@ def _effects(stages: Sequence[RealStage], values: Floats, covariate: Floats | No
         + np.outer(covariate, covariate)
         + np.diag([VARIANCES["stage"] + VARIANCES["agent"] / len(stage.agents) for stage in stages])
     )
-    pull, roles = np.linalg.solve(covariance, values), np.array([stage.role for stage in stages])
-    by_role = {role: 100 * pull.sum() + VARIANCES["role"] * pull[roles == role].sum() for role in ROLES}
+    pull, roles = (
+        np.linalg.solve(covariance, values - values.mean()),
+        np.array([stage.role for stage in stages]),
+    )
+    level = values.mean() + 100 * pull.sum()
+    by_role = {role: level + VARIANCES["role"] * pull[roles == role].sum() for role in ROLES}
     slope = covariate @ pull
     return Effects(by_role, slope, values - [by_role[role] for role in roles] - slope * covariate)
 

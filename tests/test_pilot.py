@@ -210,6 +210,7 @@ def test_a_pilot_that_matches_nothing_names_both_sides():
         ("fix-tests-auth", None, ["fix-tests"]),
         ("round2:0", None, ["round2"]),
         ("review-summary", "Final report", ["write"]),
+        ("fix:1", "Final report", ["write"]),
         ("fix:1", "Repair", ["fix"]),
         ("agent:7", "repair", ["fix", "fix-tests"]),
         ("repair:7", None, ["fix", "fix-tests"]),
@@ -245,9 +246,28 @@ def test_a_few_empty_lists_do_not_rule_findings_out():
     assert 0 < quantity.low < quantity.high < 0.77  # three empty lists at 0.77 each happen 1 time in 10
 
 
-def test_the_size_of_the_job_is_left_alone():
-    text = "steps: [{agent: audit, returns: {files: 300}}, {pipeline: files, steps: [{agent: fix}]}]"
-    assert str(per_agent(*finding(5, name="files"), text=text)) == "300"
+@pytest.mark.parametrize(
+    ("options", "per_lister"),
+    [("role: review", 300), ("role: explore, count: 3", 300), ("role: review, count: 3", 5)],
+)
+def test_the_size_of_the_job_is_left_alone_but_not_what_reviewers_find(options, per_lister):
+    text = f"steps: [{{agent: audit, {options}, returns: {{todo: 300}}}}, {{pipeline: todo, steps: [{{agent: fix}}]}}]"
+    assert per_agent(*finding(5, 5, 5, name="todo"), text=text).median == pytest.approx(per_lister, rel=0.03)
+
+
+def test_a_scripts_fan_out_is_measured_too(tmp_path):
+    pytest.importorskip("quickjs")
+    path = tmp_path / "audit.js"
+    path.write_text("""
+export const meta = {name: 'audit', description: 'audit'}
+const schema = {type: 'object', properties: {findings: {type: 'array', items: {type: 'string'}}}}
+const found = await parallel(['a', 'b', 'c', 'd'].map(x => () => agent(`Review ${x}`, {label: `audit:${x}`, schema})))
+const all = found.filter(Boolean).flatMap(one => one.findings)
+await parallel(all.map((one, n) => () => agent(`Verify ${one}`, {label: `verify:${n}`})))
+""")
+    workflow = load(path, pilots=[pilot(*finding(10, 12, 14))])
+    assert np.median(run_trials(workflow, 100).stage_agents[1]) == pytest.approx(48, rel=0.15)
+    assert list(workflow.measured) == ["audit"]
 
 
 def test_a_loop_takes_its_fan_out_from_the_first_round():

@@ -32,6 +32,7 @@ class Matcher:
         begun = self._named([head[:end] for end in reversed(ends)])
         return (
             [place for place in named or begun if place in in_phase]
+            or self._by_phase.get(phase)  # two phases of a script may use one label
             or named
             or in_phase
             or begun

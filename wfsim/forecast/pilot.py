@@ -150,10 +150,11 @@ def _lengths(
 ) -> list[float]:
     """A list's length for each agent that answered, or nothing where the workflow's own figure should stand.
 
-    A list that a lone agent returns, or that the outermost step runs over, is the size of the job, which a
-    pilot keeps small on purpose.
+    A list that a lone agent returns, or that explorers gather for the outermost step, is the size of the job,
+    which a pilot keeps small on purpose.
     """
-    if not planned.is_one_of_many or fold(found.name) == fold(workflow.work_unit) != "items":
+    role = next(stage.options.role for stage in workflow.stages if stage.name == found.stage)
+    if not planned.is_one_of_many or (role == "explore" and fold(found.name) == fold(workflow.work_unit)):
         return []
     in_rounds = workflow.work_unit == "rounds"  # the figure is the first round's, and later ones find less
     lengths: list[float] = []
