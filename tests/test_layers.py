@@ -13,7 +13,7 @@ LAYERS = [
     {"scenario", "script", "history", "runtime"},
     {"forecast"},
     {"report"},
-    {"loading"},
+    {"loading", "inspecting"},
     {"api"},
     {"__init__"},
     {"cli"},

@@ -18,11 +18,13 @@ from wfsim.forecast.compare import Comparison
 from wfsim.forecast.estimate import Estimate, estimate_each
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.guidelines import compare_guidelines
+from wfsim.forecast.inspection import Inspection, Listing, PrintInspection
 from wfsim.forecast.lessons import LESSONS, Answer, Course
 from wfsim.forecast.rates import PriceList, price_list
 from wfsim.forecast.relaunch import Incident, Relaunch
 from wfsim.forecast.trace import Trace
 from wfsim.forecast.trials import DEFAULT_TRIALS, Progress, Study
+from wfsim.inspecting import inspect, runs
 from wfsim.loading import Values, load, load_script, loads
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.workflow import Workflow
@@ -34,19 +36,24 @@ __all__ = [
     "Estimate",
     "Fit",
     "InputError",
+    "Inspection",
+    "Listing",
     "PriceList",
+    "PrintInspection",
     "Relaunch",
     "Trace",
     "Workflow",
     "compare",
     "estimate",
     "fit",
+    "inspect",
     "learn",
     "load",
     "load_script",
     "loads",
     "prices",
     "relaunch",
+    "runs",
     "schema",
     "trace",
 ]

@@ -45,6 +45,7 @@ class Flow:
         self._turns: deque[int] = deque()
         self._results: list[tuple[float, int, int]] = []
         self._result_turn_queued = False
+        self._reruns: list[int] = []
         self._now_s = 0.0
         self.queue: deque[int] = deque()
         """Calls that wait for a slot, first in, first out."""
@@ -69,6 +70,9 @@ class Flow:
                 self._start_branches(gate)
             if self._results:
                 self._resolve_results()
+        if self._reruns:
+            self.queue += self._reruns
+            self._reruns.clear()
 
     def _follow(self, node: int) -> None:
         graph = self._graph
@@ -97,6 +101,8 @@ class Flow:
         if self.replay and (saved := self.replay.saved_result(node)):
             order = saved.ended_s if self.replay.in_finishing_order else 0.0
             heappush(self._results, (order, len(self.called), node))
+        elif self.replay and self.replay.queues_last(node):
+            self._reruns.append(node)
         else:
             self.queue.append(node)
 
