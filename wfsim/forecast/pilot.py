@@ -156,7 +156,8 @@ def _lengths(
     role = next(stage.options.role for stage in workflow.stages if stage.name == found.stage)
     if not planned.is_one_of_many or (role == "explore" and fold(found.name) == fold(workflow.work_unit)):
         return []
-    in_rounds = workflow.work_unit == "rounds"  # the figure is the first round's, and later ones find less
+    # In a loop the figure is the first round's, and later rounds find less.
+    in_rounds = workflow.work_unit == "rounds" or "decay" in workflow.inputs
     lengths: list[float] = []
     for seen in pilots:
         answered = seen[found.stage].first_wave if in_rounds else seen[found.stage].answered
