@@ -297,3 +297,11 @@ def test_a_lesson_hides_its_answer_and_marks_the_prediction(visit):
     page.get_by_label("C").check()
     page.get_by_label("D").check()
     assert page.inner_text(".score") == "You had it right."
+
+
+def test_a_scripts_prompts_stay_out_of_its_pages():
+    pytest.importorskip("quickjs")
+    script = b"export const meta = {name: 'n', description: 'd'}\nawait agent('swordfish')\nawait agent('swordfish 2')"
+    workflow = wfsim.load_script(script, "private.js")
+    for result in (wfsim.estimate(workflow, trials=10), wfsim.trace(workflow), wfsim.relaunch(workflow)):
+        assert "swordfish" not in render(result)

@@ -11,7 +11,6 @@ from wfsim.forecast.relaunch import AgentOutcome, Relaunch
 from wfsim.model import client, units
 from wfsim.report import sentences
 
-
 _MOST_CARDS = 24
 
 
