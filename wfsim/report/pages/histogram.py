@@ -63,7 +63,7 @@ def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram 
         marks.append(("cap", "your budget", budget_usd))
     ends = [*np.quantile(usd, [0.002, 0.998]).tolist(), *(value for _, _, value in marks)]
     low, high = min(ends), max(ends)
-    bins = int(np.clip(1.3 * np.sqrt(len(usd)), 12, 48))
+    bins = int(np.clip(0.85 * np.sqrt(len(usd)), 12, 48))
     if 0 < low < high / _LOG_FROM:
         axis = log_usd_axis(low / 1.1, high * 1.1)
         edges = np.geomspace(axis.low, axis.high, bins + 1)
