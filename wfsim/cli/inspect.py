@@ -28,12 +28,12 @@ def command(
     html: options.Html = None,
 ) -> None:
     """What did this real run cost? With no RUN, list recent runs."""
-    from wfsim import inspecting
+    from wfsim.inspecting import inspect, runs
     from wfsim.report.inspection import draw_inspected
 
     if run is not None:
         deliver(
-            inspecting.inspect(run, values=options.values_from(sets), took=took),
+            inspect(run, values=options.values_from(sets), took=took),
             draw_inspected,
             as_json,
             html,
@@ -41,4 +41,4 @@ def command(
     elif took or sets or html:
         raise InputError("--took, --set and --html need a run. Add its id, or `last`.")
     else:
-        deliver(inspecting.runs(limit), draw_inspected, as_json)
+        deliver(runs(limit), draw_inspected, as_json)

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Floats, starts
+from wfsim.forecast.misses import CacheMisses, cache_misses
+from wfsim.forecast.spread import tidy
+from wfsim.model.arrays import Bools, Floats
 from wfsim.model.ledger import Ledger, State, Status
-from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, WRITE_5M, price
+from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, WRITE_5M
 from wfsim.model.run import ListedRun, PrintCalls, Run, Spend
 from wfsim.model.workflow import Notice
 
 TOKEN_CLASSES = ("input", "cache_write_5m", "cache_write_1h", "cache_read", "output")
 """In the order of `prices.INPUT` to `prices.OUTPUT`."""
-MISSED_SHARE = 0.1
-"""A request misses the cache when it fails to read this much of what the one before it left there."""
 CAP_HEADROOM = 1.5
 """A suggested cap, as a multiple of the dearest call that succeeded."""
 
@@ -81,17 +81,6 @@ class Waste(NamedTuple):
     usd: float
 
 
-class CacheMisses(NamedTuple):
-    requests: int
-    """Those that wrote again what their own agent had already cached."""
-    expired: int
-    """The ones among them that came after the cache's lifetime."""
-    tokens: int
-    extra_usd: float
-    cold_starts: int
-    """Agents whose first request found no prefix to read."""
-
-
 class Estimated(NamedTuple):
     """The part of the bill that no file states."""
 
@@ -127,7 +116,7 @@ class Inspection:
     @property
     def usd(self) -> float:
         """For the agents of every launch, without the main conversation."""
-        return float(self.ledger.request_usd.sum())
+        return tidy(self.ledger.request_usd.sum())
 
     @property
     def seconds(self) -> float:
@@ -147,7 +136,7 @@ class Inspection:
     def classes(self) -> tuple[ClassCost, ...]:
         sums = zip(self.ledger.requests.tokens.sum(axis=1), self.ledger.request_usd.sum(axis=1), strict=True)
         return tuple(
-            ClassCost(name, round(tokens), float(usd))
+            ClassCost(name, round(tokens), tidy(usd))
             for name, (tokens, usd) in zip(TOKEN_CLASSES, sums, strict=True)
         )
 
@@ -164,7 +153,7 @@ class Inspection:
             models = dict.fromkeys(ledger.tariffs[t].model for t in np.argsort(-usd) if usd[t] > 0)
             tokens = BilledTokens.of(ledger.agent_tokens[:, own].sum(axis=1), self._displayed[own].sum())
             stages.append(
-                StageCost(name, ", ".join(models), int(started[own].sum()), float(usd.sum()), tokens)
+                StageCost(name, ", ".join(models), int(started[own].sum()), tidy(usd.sum()), tokens)
             )
         return tuple(stages)
 
@@ -188,7 +177,7 @@ class Inspection:
                     first_request_s=first_s,
                     ended_s=ended_s,
                     prefix=("read" if agents.prefix_read[n] else "written") if requests else None,
-                    usd=float(self._agent_usd[n]),
+                    usd=tidy(self._agent_usd[n]),
                     requests=requests,
                     tokens=BilledTokens.of(ledger.agent_tokens[:, n], attempt.displayed_tokens),
                     agent_id=attempt.agent_id,
@@ -207,28 +196,11 @@ class Inspection:
             "stopped": state == State.STOPPED,
             "repeated": np.array([attempt.repeated for attempt in self.run.attempts], np.bool_),
         }
-        return tuple(Waste(c, int(own.sum()), float(self._agent_usd[own].sum())) for c, own in causes.items())
+        return tuple(Waste(c, int(own.sum()), tidy(self._agent_usd[own].sum())) for c, own in causes.items())
 
     @cached_property
     def cache_misses(self) -> CacheMisses:
-        ledger, agents = self.ledger, self.ledger.agents
-        tokens, context = ledger.requests.tokens, ledger.requests.tokens[:OUTPUT].sum(axis=0)
-        later = np.setdiff1d(np.arange(len(context)), starts(agents.requests))
-        later = later[context[later] >= context[later - 1]]  # a compaction starts a new history
-        left = (context - tokens[INPUT])[later - 1]
-        lost = left - tokens[READ, later]
-        rows, lost = later[lost > MISSED_SHARE * left], lost[lost > MISSED_SHARE * left]
-
-        as_hits = tokens[:, rows]
-        as_hits[:READ] *= 1 - lost / as_hits[:READ].sum(axis=0)
-        as_hits[READ] += lost
-        extra_usd = ledger.request_usd[:, rows] - price(ledger.tariffs, ledger.requests.tariff[rows], as_hits)
-        lifetime_s = np.where(tokens[WRITE_1H, rows] > 0, 3600, 300)
-        expired = ledger.requests.start_s[rows] - ledger.requests.start_s[rows - 1] > lifetime_s
-        cold = (agents.requests > 0) & ~agents.prefix_read & ~self._by_proxy
-        return CacheMisses(
-            len(rows), int(expired.sum()), round(lost.sum()), float(extra_usd.sum()), int(cold.sum())
-        )
+        return cache_misses(self.ledger, self._by_proxy)
 
     @cached_property
     def estimated(self) -> Estimated:
@@ -238,7 +210,7 @@ class Inspection:
         usd = ledger.request_usd * tokens / np.maximum(ledger.requests.tokens, 1)
         logged = ~self._by_proxy[ledger.request_agent]
         requests = int((tokens[OUTPUT, logged] > 0).sum())
-        return Estimated(float(usd.sum()), round(tokens[OUTPUT].sum()), requests, int(self._by_proxy.sum()))
+        return Estimated(tidy(usd.sum()), round(tokens[OUTPUT].sum()), requests, int(self._by_proxy.sum()))
 
     @cached_property
     def _agent_usd(self) -> Floats:
@@ -299,7 +271,7 @@ class PrintInspection:
 
     @property
     def usd(self) -> float:
-        return sum(call.usd for call in self.history.calls)
+        return tidy(sum(call.usd for call in self.history.calls))
 
     @property
     def seconds(self) -> float:

@@ -73,6 +73,11 @@ def number(value: Any, most: float = MAX_COUNT) -> float | None:
     return float(value) if type(value) in (int, float) and 0 <= value <= most else None
 
 
+def release(version: Any) -> tuple[int, ...]:
+    """A client's version as numbers that compare; empty if there is none."""
+    return tuple(int(part) for part in re.findall(r"[0-9]{1,6}", (word(version) or "")[:40])[:3])
+
+
 def moment_s(value: Any) -> float:
     """Seconds since 1970, from an ISO time or from milliseconds; NaN if it is neither."""
     try:

@@ -22,6 +22,8 @@ OUTPUT_PER_SECOND = 55.0
 LEAST_OUTPUT_TOKENS = 50
 FIRST_CONTEXT_TOKENS = 13_000
 GROWTH_TOKENS = 2_200
+GROWTH_POWER = 0.82
+"""Early requests add more to a context than late ones."""
 PREFIX_TOKENS = 8_000
 MOST_TOKENS = 10_000_000
 
@@ -51,9 +53,10 @@ def proxy_usage(
 
 
 def _inputs(displayed: float, count: int) -> Floats:
-    """A context that grows steadily, each request reading the one before."""
+    """Each request reads the context of the one before, and writes the rest."""
     usual = FIRST_CONTEXT_TOKENS + GROWTH_TOKENS * (count - 1)
-    context = np.linspace(displayed * FIRST_CONTEXT_TOKENS / usual, displayed, count).round()
+    first = displayed * FIRST_CONTEXT_TOKENS / usual
+    context = (first + (displayed - first) * np.linspace(0, 1, count) ** GROWTH_POWER).round()
     tokens = np.zeros((5, count))
     tokens[READ] = [min(PREFIX_TOKENS, round(context[0] * 2 / 3)), *context[:-1]]
     tokens[WRITE_5M] = context - tokens[READ]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.history.lines import MAX_CHARS, Json, lines_of, mapping, number, parsed, text_of, word
+from wfsim.history.lines import MAX_CHARS, Json, lines_of, mapping, number, parsed, release, text_of, word
 from wfsim.history.tariffs import Tariffs
 from wfsim.history.transcript import Billing
 from wfsim.model import units
@@ -76,7 +76,7 @@ def _commands(path: Path) -> Iterator[tuple[Json, bool]]:
     is_cumulative, last = True, None
     for data in _objects(path):
         if version := word(data.get("claude_code_version")):
-            is_cumulative = tuple(int(n) for n in re.findall(r"[0-9]{1,6}", version)[:3]) >= CUMULATIVE_SINCE
+            is_cumulative = release(version) >= CUMULATIVE_SINCE
         elif data.get("type") == "result" and number(data.get("total_cost_usd")) is not None:
             if last and _is_same_command(last[0], data):
                 duration_ms = sum(number(own.get("duration_ms")) or 0 for own in (last[0], data))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
+from wfsim.history.lines import release
 from wfsim.history.transcript import Billing
 from wfsim.model import units
 from wfsim.model.errors import BadValueError
@@ -61,7 +61,7 @@ class Tariffs:
         if tariff.model not in _DEARER_READS or tariff.source != "list":
             return tariff
         first, last, ratio = _DEARER_READS[tariff.model]
-        if not first <= tuple(int(part) for part in re.findall(r"[0-9]{1,6}", client or "")[:3]) <= last:
+        if not first <= release(client) <= last:
             return tariff
         rates = tariff.rates._replace(cache_read=tariff.rates.cache_read * ratio)
         message = (

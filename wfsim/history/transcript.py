@@ -18,6 +18,7 @@ from wfsim.history.lines import (
     moment_s,
     number,
     parsed,
+    release,
     stamp_s,
     word,
 )
@@ -27,7 +28,8 @@ PROMPT_HEAD_CHARS = 200
 _LINE_TYPE = re.compile(r'"type"\s*:\s*"(user|api-request|cost-state|system)"')
 _LINE_TYPE_CHARS = 600
 """A line of those types says so this near its start, unless its keys were sorted."""
-_FRAME = re.compile(r"\A(?:\[Workflow harness|<client text)[^\n]*\n(?=  )")
+_FRAMED_SINCE = (2, 1, 232)
+"""Later clients put one line of their own above a task, and indent the task by two spaces."""
 
 
 class Billing(NamedTuple):
@@ -140,8 +142,13 @@ class _Reader:
         is_aside = line.get("isMeta") or line.get("interruptedBySystem")
         if not prompt or is_aside or prompt.startswith("[Request interrupted"):
             return
-        if frame := _FRAME.match(prompt):
-            prompt = prompt[frame.end() + 2 :].replace("\n  ", "\n")
+        _, *task = prompt.split("\n")
+        if (
+            task
+            and all(own.startswith("  ") for own in task)
+            and release(line.get("version")) >= _FRAMED_SINCE
+        ):
+            prompt = "\n".join(own[2:] for own in task)
         transcript.prompt = prompt if transcript.keeps_text else prompt[:PROMPT_HEAD_CHARS]
         transcript.prompt_hash = hash(prompt)
         transcript.started_s = moment_s(line.get("timestamp"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -263,7 +262,12 @@ def _tokens(count: float) -> str:
 def _scalar(text: str) -> str:
     """Quoted wherever YAML could take it for anything but this text."""
     is_plain = re.fullmatch(r"[^\W\d_][\w-]*", text) and yaml.safe_load(text) == text
-    return text if is_plain else json.dumps(text.encode(errors="replace").decode())
+    text = text.encode(errors="replace").decode()
+    return (
+        text
+        if is_plain
+        else yaml.safe_dump(text, default_style='"', allow_unicode=True, width=10_000).strip()
+    )
 
 
 def _indented(lines: Iterator[str]) -> Iterator[str]:
