@@ -245,6 +245,12 @@ def test_a_subfolder_takes_its_projects_settings_and_none_from_beyond_it(machine
     assert machine.settings(inner).model == "opus"
 
 
+def test_outside_a_repository_only_the_folder_itself_counts(machine):
+    (machine.project / ".git").rmdir()
+    machine.write("project", model="haiku")
+    assert (machine.settings().model, machine.settings(machine.project / "src").model) == ("haiku", "opus")
+
+
 def test_a_hook_reads_the_folder_that_the_session_started_in(machine):
     inner = machine.project / "package"
     (inner / ".claude").mkdir(parents=True)

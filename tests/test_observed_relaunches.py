@@ -149,3 +149,18 @@ def test_a_fourth_copy_of_one_prompt_runs_alone(client):
     [replayed] = replayed_on_each_relaunch(Launch(three), Launch(four, script_changed=True))
     assert replayed == "copy:0 copy:1 copy:2"
     assert len(replayed.split()) == len(REPLAYED["identical-prompts"][client][0].split())
+
+
+@pytest.mark.parametrize(
+    ("client", "edit", "order"),
+    [
+        ("2.1.358", [], "S1 S2 Q1 Q2 F G"),
+        ("2.1.358", ["Q2"], "F G S1 S2 Q1 Q2"),
+        ("2.1.330", [], "F G S1 S2 Q1 Q2"),
+    ],
+)
+def test_failed_agents_queue_last_if_the_newest_client_relaunches_an_unchanged_script(client, edit, order):
+    steps = fan_out(["F", "G", "S1", "S2", "Q1", "Q2"], S1=30, S2=30)
+    workflow = scenario(*steps, client=client, concurrency=2)
+    second = wfsim.relaunch(workflow, fail=["F", "G"], edit=edit, stop_at_s=4).second
+    assert [row.id for row in sorted(second.agents, key=lambda row: row.started_s)] == order.split()

@@ -1,5 +1,7 @@
 """`wfsim hook`. Claude Code takes exit code 2 for a block, so whatever goes wrong here is told in the answer."""
 
+import atexit
+import gc
 import json
 import re
 import sys
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
 
 MAX_INPUT_BYTES = 20_000_000
 TRIALS = 250
-"""Someone is waiting. The high cost is then within a few percent of what 1,000 trials give."""
+"""Someone is waiting. The high cost is then within about 7% of what 1,000 trials give."""
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+"""Much of a short process's time goes to collecting garbage among its imports, and again as it exits."""
 
 
 def command(
@@ -56,6 +60,9 @@ def command(
 def main(argv: list[str]) -> None:
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command()(command)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         if "-h" in argv or "--help" in argv or sys.stdin.isatty():
             app(["--help"], prog_name="wfsim hook", standalone_mode=False)
@@ -65,6 +72,8 @@ def main(argv: list[str]) -> None:
         # Going by the look of a flag, so that a misspelt limit does not open the gate.
         is_limited = any(re.match(r"\W*(?:ask|deny|fail|over|max|limit|budget)", word, re.I) for word in argv)
         print(json.dumps(no_estimate(_cause(error), is_limited=is_limited)))
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _launch_event() -> dict[str, Any] | None:

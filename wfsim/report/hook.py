@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from wfsim.model import units
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
 
 _NOTABLE_CHANCE = 0.02
 _STAGES_SHOWN = 5
+_PARTLY_PRICED = ("missing_workflow", "script_throws")
+"""With these notices the figure is only a floor."""
 _SHRINK = (
     "Shrink the script and launch it again: take fewer items and bound each list (`maxItems` in its schema, "
     "`.slice(0, N)`), give one agent several items, use fewer votes or rounds, or name a cheaper `model` for "
@@ -29,18 +32,20 @@ def answer(estimate: Estimate, limits: Limits, *, is_relaunch: bool = False) -> 
     line, high_usd = _summary(estimate, is_relaunch), estimate.usd.p90
 
     def over(flag: str, limit_usd: float) -> str:
-        return f"{line} The high cost, {units.exact_usd(high_usd)}, is over the {flag} limit of {units.exact_usd(limit_usd)}."
+        return f"{line} The high cost is over the {flag} limit of {units.exact_usd(limit_usd)}."
 
     if limits.deny_over_usd is not None and high_usd > limits.deny_over_usd:
         refusal = over("--deny-over", limits.deny_over_usd)
         return _decision("deny", refusal, f"{refusal}\n{_remedy(estimate, limits.deny_over_usd)}")
     if limits.ask_over_usd is not None and high_usd > limits.ask_over_usd:
         return _decision("ask", line, over("--ask-over", limits.ask_over_usd))
+    if any(limits) and any(notice.code in _PARTLY_PRICED for notice in estimate.workflow.notices):
+        return _decision("ask", line, f"{line} Only a part of it has been checked against your limit.")
     return {"systemMessage": line}
 
 
 def no_estimate(cause: str, *, is_limited: bool) -> dict[str, Any]:
-    line = f"wfsim could not price this launch: {_one_line(cause, 600)}"
+    line = f"wfsim could not price this launch: {_without_args_advice(_one_line(cause, 600))}"
     if is_limited:
         return _decision("ask", line, f"{line} It has not been checked against your limit.")
     return {"systemMessage": line}
@@ -73,22 +78,29 @@ def _summary(estimate: Estimate, is_relaunch: bool) -> str:
 
 
 def _main_risk(estimate: Estimate) -> str:
-    """What may stop it finishing; else what the figure leaves out; else what it rests on most."""
-    chances = vars(estimate.chance)
-    stoppers = [
-        warning
-        for warning in estimate.warnings
-        if warning.code != "large_workflow" and chances.get(warning.code, 0) >= _NOTABLE_CHANCE
+    """What the figure leaves out, or what may stop the run; else what the figure rests on most."""
+    notices, chances = estimate.workflow.notices, vars(estimate.chance)
+    stoppers = [warning for warning in estimate.warnings if chances.get(warning.code, 0) >= _NOTABLE_CHANCE]
+    risks = [
+        *(notice for notice in notices if notice.code in _PARTLY_PRICED),
+        *sorted(stoppers, key=lambda warning: -chances[warning.code]),
+        *(notice for notice in notices if notice.code != "inferred_args"),
     ]
-    if stoppers:
-        return max(stoppers, key=lambda warning: chances[warning.code]).message
-    if estimate.workflow.notices:
-        return estimate.workflow.notices[0].message
+    if risks:
+        return _without_args_advice(risks[0].message)
     for name, size in estimate.workflow.inputs.items():
         if not size.is_exact:
             return f"Main risk: `{name}` is a guess, {size}."
     dearest = max(estimate.stages, key=lambda stage: stage.usd.mean)
-    return f"Main risk: how much work each `{dearest.name}` agent takes on."
+    return f"Main risk: how long the agents of `{dearest.name}` work."
+
+
+def _without_args_advice(message: str) -> str:
+    """A launch comes with its own args, and the hook has no flag for others."""
+    return (
+        " ".join(sentence for sentence in re.split(r"(?<=\.) ", message) if "--args" not in sentence)
+        or message
+    )
 
 
 def _remedy(estimate: Estimate, limit_usd: float) -> str:

@@ -142,6 +142,10 @@ def _project_paths(cwd: Path) -> list[Path]:
     folders, started_in = project_folders(cwd), os.environ.get("CLAUDE_PROJECT_DIR")
     if started_in and (folder := Path(started_in).resolve() / ".claude") in folders:
         folders = [folder]
+    elif (
+        folders and not folders[-1].with_name(".git").exists()
+    ):  # outside a repository, parents are strangers
+        folders = folders[:1]
     for folder in folders:
         if paths := [folder / name for name in _PROJECT_FILES if os.path.exists(folder / name)]:  # noqa: PTH110
             return paths
