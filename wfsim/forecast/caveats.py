@@ -58,7 +58,12 @@ def _caps(estimate: Estimate) -> Iterator[tuple[str, str]]:
     chance, whole, first = estimate.chance, estimate.without_limits, estimate.outcomes
     finishing = ""
     if whole:
-        agents, usd = units.count(units.significant(whole.agents.p50, 3)), units.usd(whole.usd.p50)
+        agents, usd = (
+            units.count(
+                units.significant(whole.agents.p50, 2 if whole.agents.p10 < whole.agents.p90 else 12)
+            ),
+            units.usd(whole.usd.p50),
+        )
         finishing = f" Finishing would take about {agents} agents and {usd}."
     if chance.agent_cap:
         yield (

@@ -245,8 +245,8 @@ def _keys(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Ke
     stages = [workflow.stages[stage].name for stage in plan.calls.stage]
     chosen: list[int] = []
     for name in names:
-        for spell in (str, str.casefold):
-            wanted = spell(name.strip())
+        for spell in (str, _loosely):
+            wanted = spell(name)
             calls = [call for call, own in enumerate(ids) if spell(own) == wanted] or [
                 call
                 for call, own in enumerate(ids)
@@ -263,6 +263,10 @@ def _keys(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Ke
             raise InputError(Problem(f"no agent is called `{name}`. The nearest: {', '.join(close)}.", flag))
         chosen += calls
     return plan.calls.key[chosen]
+
+
+def _loosely(name: str) -> str:
+    return name.strip().casefold()
 
 
 def _differing(own: Launch, elsewhere: list[tuple[client.RelaunchRules, Launch]]) -> tuple[OtherClient, ...]:

@@ -75,13 +75,5 @@ def _cells(alike: list[AgentOutcome]) -> list[str]:
     agent = alike[0]
     name = clipped(agent.id, 20) if len(alike) == 1 else f"{clipped(agent.stage, 14)} ×{len(alike):,}"
     first = "FAILED" if agent.first == "failed" else agent.first
-    if agent.outcome == "replayed":
-        return [name, first, "replayed", "free", agent.reason]
-    outcome = (
-        "continues"
-        if agent.reason.endswith("continues")
-        else "runs"
-        if first in ("not called", "queued")
-        else "runs again"
-    )
-    return [name, first, outcome, units.usd(sum(one.usd for one in alike)), agent.reason]
+    cost = "free" if agent.outcome == "replayed" else units.usd(sum(one.usd for one in alike))
+    return [name, first, sentences.outcome_word(agent), cost, agent.reason]

@@ -7,7 +7,7 @@ from collections import Counter
 from wfsim.forecast.advice import Advice
 from wfsim.forecast.estimate import Estimate
 from wfsim.forecast.fit import Fit
-from wfsim.forecast.relaunch import OtherClient, Relaunch
+from wfsim.forecast.relaunch import AgentOutcome, OtherClient, Relaunch
 from wfsim.forecast.trace import Trace
 from wfsim.model import client, units
 from wfsim.model.quantity import Unit
@@ -124,6 +124,14 @@ def relaunch_headline(relaunch: Relaunch) -> str:
     return " ".join(
         [*events, f"A relaunch{when} replays {replays} and {runs}, for {units.usd(relaunch.relaunch_usd)}."]
     )
+
+
+def outcome_word(agent: AgentOutcome) -> str:
+    if agent.outcome == "replayed":
+        return "replayed"
+    if agent.reason.endswith("continues"):
+        return "continues"
+    return "runs" if agent.first in ("not called", "queued") else "runs again"
 
 
 def paid_twice(relaunch: Relaunch) -> str:

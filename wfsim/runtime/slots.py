@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import simpy
+from simpy import Timeout
 
 from wfsim.model.arrays import Ints
 from wfsim.model.client import WARM_S
@@ -89,18 +90,24 @@ class Slots:
         env, flow, roster = self._env, self._flow, self._roster
         now_s = env.now
         flow.resume(node, now_s)
-        queue = flow.queue
+        queue, warm_from_s, warm_until_s = flow.queue, self._stagger.warm_from_s, self._stagger.warm_until_s
         while queue and self._free:
             call = queue.popleft()
             self._free -= 1
             if flow.replay and call in flow.replay.continued:
                 self._keep_requests(call, flow.replay.continued[call].finished_requests)
-            if self._outages:
+            if self._outages and self._meets_limit(call, now_s):
                 env.process(self._work_under_limit(call))
                 continue
             roster.started_s[call] = now_s
-            hold_s = self._hold_s(call, now_s)
-            env.timeout(hold_s + roster.duration_s[call], call).callbacks.append(self._finish)
+            group, warms_for_s = roster.group[call], roster.warms_for_s[call]
+            if warms_for_s and warm_from_s[group] <= now_s <= warm_until_s[group]:  # nearly every agent
+                if now_s + warms_for_s > warm_until_s[group]:
+                    warm_until_s[group] = now_s + warms_for_s
+                busy_s = roster.duration_s[call]
+            else:
+                busy_s = self._hold_s(call, now_s) + roster.duration_s[call]
+            Timeout(env, busy_s, call).callbacks.append(self._finish)
 
     def _finish(self, timeout: simpy.Event) -> None:
         call: int = timeout.value  # type: ignore[assignment]
@@ -113,18 +120,13 @@ class Slots:
         """The stagger's hold on an agent that has just taken a slot. Its responses then warm its prefix."""
         roster, stagger = self._roster, self._stagger
         group, warms_for_s = roster.group[call], roster.warms_for_s[call]
-        warm_until_s = stagger.warm_until_s[group]
-        if warms_for_s and stagger.warm_from_s[group] <= now_s <= warm_until_s:  # nearly every agent
-            if now_s + warms_for_s > warm_until_s:
-                stagger.warm_until_s[group] = now_s + warms_for_s
-            return 0.0
         first_response_s = roster.load.first_response_s.item(call)
         hold_s = roster.hold_s[call] = stagger.hold_s(group, now_s, first_response_s)
         if warms_for_s:
             stagger.warm(
                 group, now_s, now_s + hold_s + first_response_s, now_s + hold_s + warms_for_s - WARM_S
             )
-        else:
+        elif self._requests(call):
             self._env.process(self._warm_now_and_then(call, hold_s))
         return hold_s
 
@@ -138,6 +140,10 @@ class Slots:
             self._stagger.warm(self._roster.group[call], env.now, response_s, response_s)
             wait_s = load.request_s.item(call)
 
+    def _meets_limit(self, call: int, now_s: float) -> bool:
+        latest_end_s = now_s + self._stagger.longest_hold_s + self._roster.duration_s[call]
+        return any(from_s <= latest_end_s and now_s < until_s for from_s, until_s in self._outages)
+
     def _work_under_limit(self, call: int) -> Story:
         env, roster = self._env, self._roster
         while True:
@@ -148,7 +154,7 @@ class Slots:
             refused = self._first_refusal(call, started_s + hold_s)
             if refused is None:
                 roster.started_s[call] = started_s
-                env.timeout(hold_s + roster.duration_s[call], call).callbacks.append(self._finish)
+                Timeout(env, hold_s + roster.duration_s[call], call).callbacks.append(self._finish)
                 return
             outage, sent = refused
             yield env.timeout(hold_s + sent * roster.load.request_s.item(call))

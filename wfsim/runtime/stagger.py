@@ -12,7 +12,7 @@ class Stagger:
     """The client's belief about each prefix group. The server's cache keeps a clock of its own."""
 
     def __init__(self, groups: int, longest_hold_s: float) -> None:
-        self._longest_hold_s = longest_hold_s
+        self.longest_hold_s = longest_hold_s
         self._leader_until_s = [-inf] * groups
         self.warm_from_s = [-inf] * groups
         self.warm_until_s = [-inf if longest_hold_s else inf] * groups
@@ -23,7 +23,7 @@ class Stagger:
         if self.warm_from_s[group] <= now_s <= self.warm_until_s[group]:
             return 0.0
         if now_s < self._leader_until_s[group]:
-            return min(self._leader_until_s[group] - now_s, self._longest_hold_s)
+            return min(self._leader_until_s[group] - now_s, self.longest_hold_s)
         # It leads. Those behind it go when its response begins, or when it fails instead.
         self._leader_until_s[group] = now_s + first_response_s
         return 0.0
