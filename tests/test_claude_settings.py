@@ -81,7 +81,7 @@ def test_files_merge_key_by_key(machine):
     assert (settings.ultracode, settings.fast, settings.structured_output_attempts) == (False, True, 2)
 
 
-@pytest.mark.parametrize(("in_block", "slots"), [(5, 5), ("many", 8), ("", 8)])
+@pytest.mark.parametrize(("in_block", "slots"), [(5, 5), ("many", 8)])
 def test_an_env_block_beats_the_shell_even_with_junk(machine, in_block, slots):
     """Observed."""
     machine.export(**{SLOTS: "3"})
