@@ -2,8 +2,9 @@
 
 const DEEPEST = 8
 const used = new Set(setup.used_names)
-const is = (pattern, text) => regexTest.call(pattern, text)
 const ID = /^(id|key|ref|slug)s?$|(_id|Id|ID|_key|Key)s?$/
+const TROUBLE = /^(error|block|blocker|abort|fatal|skip|skipp|fail)(ed|ure)?(_?reason|_?message)?$/i
+const NEEDS = /^(deps|dependencies|depends_?on|blocked_?by|after|requires|prerequisites)$/i
 const POSITION = /^(i|n|idx|index|indices|indexes)$|(_i|I)(dx|ndex|ndices|ndexes)$/
 
 function answer(schema, prompt, at) {
@@ -48,6 +49,7 @@ function plainSchema({ $ref, anyOf, oneOf, allOf, ...rest }, root) {
 }
 
 function list(schema, key, name, at, depth) {
+  if (at.depth && is(NEEDS, name) && !schema.minItems) return [] // made-up ids would name no sibling
   const describe = () => ({
     name,
     least: schema.minItems ?? 0,
@@ -86,7 +88,8 @@ function number(schema, key, name, at) {
   const scale = /(\d+)\s*(?:-|–|to|\.\.)\s*(\d+)/.exec(schema.description ?? '')
   const unbounded = is(/confidence|probab|ratio/i, name) ? 1 : is(/score|percent|coverage/i, name) ? 100 : 5
   const low = schema.minimum ?? (scale ? +scale[1] : 0)
-  return either([schema.maximum ?? (scale ? +scale[2] : max(unbounded, low)), low], key, name, at)
+  const pastThreshold = setup.thresholds[name] >= unbounded ? floor(setup.thresholds[name]) + 1 : unbounded
+  return either([schema.maximum ?? (scale ? +scale[2] : max(pastThreshold, low)), low], key, name, at)
 }
 
 function text(schema, key, name, at) {
@@ -95,6 +98,7 @@ function text(schema, key, name, at) {
     const chosen = option([...compared, null], key, name, at)
     if (chosen !== null) return chosen
   }
+  if (is(TROUBLE, name) && !either([true, false], key, name, at)) return ''
   const made = (is(ID, name) && echo(at)) || word(key, name, at)
   if (schema.format === 'uri' || is(/ur[li]s?$/i, name)) return `https://${made}.example/`
   return schema.minLength > made.length ? made.padEnd(min(schema.minLength, 200), ' x') : made

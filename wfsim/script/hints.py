@@ -38,6 +38,12 @@ def compared(source: Source) -> dict[str, list[str]]:
     return {name: list(words)[:_MOST_LITERALS] for name, words in found.items()}
 
 
+def thresholds(source: Source) -> dict[str, float]:
+    """By property: the largest number that the code compares it with."""
+    tests = re.findall(rf"\.({_NAME})\s*[<>]=?\s*(\d{{1,9}}(?:\.\d+)?)", source.code)
+    return {name: float(number) for name, number in sorted(tests, key=lambda test: float(test[1]))}
+
+
 def arg_names(source: Source) -> list[str]:
     """The args that the script names, in its code or its messages."""
     names = re.findall(rf"\bargs\??\.({_NAME})", source.text)
@@ -66,7 +72,7 @@ def shapes(source: Source, name: str) -> list[Any]:
     order = ["absent"] * bool(has_default or likeliest in ("flag", "number"))
     order += [likeliest, "absent", "text", "things", "texts", "thing", "number", "flag"]
     plain = [{"value": True} if shape == "flag" else shape for shape in dict.fromkeys(order)]
-    return plain + [{"value": word} for word in _literals(source, value)]
+    return plain + [{"value": word} for word in _literals(source, value)] + [{"value": 1}]
 
 
 def default_number(source: Source, name: str) -> int | None:

@@ -26,7 +26,11 @@ function queue() {
   return {
     add: event => events.push(event),
     take: () => (next < events.length ? events[next++] : undefined),
-    sort: () => events.push(...events.splice(next).sort((a, b) => a.order - b.order)),
+    insert(event) {
+      let place = events.length
+      while (place > next && events[place - 1].order > event.order) place--
+      events.splice(place, 0, event)
+    },
   }
 }
 
@@ -124,6 +128,7 @@ function formOf(site, options, phase) {
 
 const visits = new Map()
 const nulls = new Set(setup.nulls)
+const mayThrow = Object.values(setup.fixed).includes('throws')
 
 function startAgent(site, prompt, options) {
   if (calls.length >= setup.room) {
@@ -161,11 +166,12 @@ function startAgent(site, prompt, options) {
     visit.answered++
     call.lane.open--
     answered++
-    call.answer = nulls.has(place) ? null : known ? known.result : answer(options.schema, prompt, at)
-    future.settle(known?.throws ? NativePromise.reject(new Error('the agent failed')) : call.answer)
+    const fails = nulls.has(place) || setup.fixed[`fails ${form.origin}`]
+    call.answer = fails ? null : known ? known.result : answer(options.schema, prompt, at)
+    future.settle(fails === 'throws' ? NativePromise.reject(new Error('the agent failed')) : call.answer)
   }
-  deliver.order = known?.order ?? 0
-  results.add(deliver)
+  deliver.order = known?.order ?? 1 // real results have times up to 0, and come first
+  results[setup.past ? 'insert' : 'add'](deliver)
   return future
 }
 
@@ -176,26 +182,6 @@ function endOnlyOnce(own) {
   once.point.push(own.end)
   own.end = once.node
   own.endsOnce = true
-}
-
-// The real call that this one repeats: the first with its prompt and label, else with one of them.
-let pastCalls
-function recall(call, prompt) {
-  const keys = (label, text) => [`both ${label} ${text}`, `prompt ${text}`, `label ${label}`]
-  if (!pastCalls) {
-    pastCalls = new Map()
-    setup.past.forEach((past, index) => {
-      past.index = index
-      for (const key of keys(past.label, past.prompt)) pastCalls.get(key)?.push(past) ?? pastCalls.set(key, [past])
-    })
-  }
-  const isFree = past => !past.isTaken
-  let past = keys(call.label, prompt).slice(0, call.label ? 3 : 2).reduce((found, key) => found ?? pastCalls.get(key)?.find(isFree), undefined)
-  if (!past && !call.label) past = setup.past.find(one => isFree(one) && one.opening && prompt.replace(/\s+/g, ' ').trim().startsWith(one.opening))
-  if (!past) return setup.only_past ? { hangs: true } : undefined
-  past.isTaken = true
-  call.past = past.index
-  return past.answers || setup.only_past ? past : undefined
 }
 
 function fanOut(length, isPipeline, startBranch) {
@@ -244,7 +230,7 @@ function attempt(work, proceed, fail) {
   } catch (error) {
     return fail(error)
   }
-  if (outcome instanceof Future && outcome.call && !setup.past) outcome.listen(proceed)
+  if (outcome instanceof Future && outcome.call && !mayThrow) outcome.listen(proceed)
   else NativePromise.resolve(outcome).then(proceed, fail)
 }
 
@@ -360,7 +346,7 @@ function returned(result) {
   finish(RETURN, { shape: isRecord ? Object.keys(result).join() : typeof result, message: typeof said === 'string' ? said.slice(0, 400) : '' })
 }
 
-const sites = []
+const [sites, ownSites] = [[], new Set()]
 const agent = (prompt, options) => startAgent(-1, prompt, options)
 const ignore = () => {}
 Object.assign(globalThis, {
@@ -374,9 +360,8 @@ Object.assign(globalThis, {
   console: { log: ignore, info: ignore, debug: ignore, error: ignore, warn: ignore },
   budget: { total: null, spent: () => answered * OUTPUT_TOKENS_PER_AGENT, remaining: () => Infinity },
   // The source is rewritten so that `agent(` reads `$site(n, agent)(`. A script may have an `agent` of its own.
-  $site: (n, callee) => (callee === agent ? (sites[n] ??= (prompt, options) => startAgent(n, prompt, options)) : ((sites[n] = callee), ownSites.add(n), callee)),
+  $site: (n, callee) => (callee === agent ? (sites[n] ??= (prompt, options) => startAgent(n, prompt, options)) : (ownSites.add(n), callee)),
 })
-const ownSites = new Set()
 patch(NativePromise, 'all', promises => gather(promises, false))
 patch(NativePromise, 'allSettled', promises => gather(promises, true))
 likeTheClient()
@@ -387,7 +372,6 @@ const takePrompts = () => ((promptChars = 0), prompts.splice(0))
 return (command, name, body) => {
   if (command === 'step') {
     if (promptChars > 1e6) return stringify(takePrompts())
-    if (setup.past) results.sort()
     const event = !ending && (joins.take() ?? turns.take() ?? results.take() ?? nextTimer())
     try {
       if (event) event()

@@ -116,12 +116,11 @@ def _known_args(search: Search, best: Attempt) -> Iterator[Input]:
 
     usual = best.execution.counts
     for name, size in sizes.items():
-        if args is not None or counts(name, size) == usual:
-            if effect := _between(counts(name, size // 2), usual) or _between(
-                usual, counts(name, 2 * size + 1)
-            ):
-                source = "script" if args is None else "yours"
-                yield Input(name or "args", Quantity(size, size, Unit.COUNT), source, effect, arg=name)
+        if args is None and counts(name, size) != usual:
+            continue  # that number was not its default after all
+        if effect := _between(counts(name, size // 2), usual) or _between(usual, counts(name, 2 * size + 1)):
+            source = "script" if args is None else "yours"
+            yield Input(name or "args", Quantity(size, size, Unit.COUNT), source, effect, arg=name)
 
 
 class _Probe:
@@ -138,7 +137,7 @@ class _Probe:
         few = usual if smaller == 1 and self._key not in self._start.fixed else self._with(smaller)
         more = self._with(unknown.least + _SOME) if unknown.most != 2 else self._with(1)
         low, high = JOB_ITEMS if is_lone else ITEMS_PER_ITEM if unknown.is_nested else ITEMS_PER_AGENT
-        grows, source = more.counts != few.counts, "default"
+        grows, source = more.counts != few.counts, "guess"
         if (
             not grows
             and is_lone
@@ -223,7 +222,7 @@ class _Probe:
         quantity, is_check = Quantity(low, high, Unit.SHARE), bool(stops) and low < high
         name = _chance_name(unknown, options, others)
         return Input(
-            name, quantity, "default", effect, options=tuple(options), others=tuple(others), is_check=is_check
+            name, quantity, "guess", effect, options=tuple(options), others=tuple(others), is_check=is_check
         )
 
     def _cap(self, high: int) -> int | None:

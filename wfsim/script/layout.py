@@ -91,7 +91,7 @@ def identities_and_lanes(done: Execution) -> tuple[list[int], list[int]]:
         int(key_of(repr((form.model, form.effort, form.agent_type, form.isolation, form.schema))))
         for form in done.forms
     ]
-    identities, chains, lane_keys = [], [], {0: 0}
+    identities, chains, lane_keys = [], list[int](), {0: 0}
     latest: dict[int, int] = {}
 
     def lane_key(number: int) -> int:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from wfsim.model.draws import key_of
 from wfsim.model.fields import fold
 from wfsim.model.run import label_stem
-
 from wfsim.script.casting import role_of
 from wfsim.script.execution import Execution, Form
 
@@ -77,8 +76,8 @@ class Naming:
         return ids
 
 
-def name_stages(executions: Iterable[Execution]) -> Naming:
-    """In the order in which the executions come to them."""
+def name_stages(executions: Iterable[Execution], earlier: Naming | None = None) -> Naming:
+    """In the order in which the executions come to them, after those that are already named."""
     forms: dict[tuple[str, Kind], Form] = {}
     stems: dict[tuple[str, Kind], dict[str, None]] = defaultdict(dict)
     side_by_side: set[tuple[str, Kind]] = set()
@@ -92,9 +91,8 @@ def name_stages(executions: Iterable[Execution]) -> Naming:
                 side_by_side.add(key)
 
     places: dict[tuple[str, Kind], int] = {}
-    stages: list[Cast] = []
-    known: dict[tuple[object, ...], int] = {}
-    for key, form in forms.items():
+    stages, known = (list(earlier.stages), dict(earlier.known)) if earlier else ([], {})
+    for key, form in [(key, form) for key, form in forms.items() if key not in known]:
         kind, own = key[1], list(stems[key])
         shared = _shared_name(own, kind, key in side_by_side)
         for stem in own:

@@ -106,7 +106,7 @@ def _named(inputs: Sequence[Input], naming: Naming) -> tuple[Input, ...]:
         unknowns = tuple(unknown for one in group for unknown in one.unknowns)
         named[fold(key)] = replace(first, name=key, quantity=quantity, effect=effect, unknowns=unknowns)
     if any(one.repeats and not one.options and one.quantity.high for one in inputs):
-        named[DECAY] = Input(DECAY, Quantity(DEFAULT_DECAY, DEFAULT_DECAY, Unit.SHARE), "default", {})
+        named[DECAY] = Input(DECAY, Quantity(DEFAULT_DECAY, DEFAULT_DECAY, Unit.SHARE), "guess", {})
     return tuple(named.values())
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from wfsim.model.arrays import Ints
 from wfsim.model.draws import Draws
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.script.execution import LONGEST_LIST, Setup
+from wfsim.script.execution import LONGEST_LIST, Execution, Setup
 from wfsim.script.inputs import Input, with_arg
 from wfsim.script.layout import Layout, layout_of
 from wfsim.script.outline import DECAY, Outline
@@ -50,6 +50,9 @@ class Pool:
             self._members[member, limits, nulls] = self._laid_out(member, limits, nulls)
         return self._members[member, limits, nulls]
 
+    def executed(self, member: int, **changes: Any) -> Execution:
+        return execute(self._outline.program, replace(self._setup(member, self._longest), **changes))
+
     def __getstate__(self) -> dict[str, Any]:
         """With every member, or each worker process would execute them again for each job."""
         for member in range(self.size):
@@ -57,18 +60,17 @@ class Pool:
         return vars(self)
 
     def _laid_out(self, member: int, limits: bool, nulls: tuple[str, ...]) -> Layout:
-        program, naming = self._outline.program, self._outline.naming
-        setup = self._setup(member, self._longest)
+        naming = self._outline.naming
+        if limits and not nulls:
+            return layout_of(self.executed(member), naming)
         if nulls:
             usual = self.layout(member, limits)
             ids = dict(zip(usual.places, usual.ids, strict=True))
-            return layout_of(execute(program, replace(setup, nulls=nulls)), naming, ids)
-        if limits:
-            return layout_of(execute(program, setup), naming)
+            return layout_of(self.executed(member, nulls=nulls), naming, ids)
         if not self.layout(member).is_cut:
             return self.layout(member)
         for widest in _WIDTHS:
-            done = execute(program, replace(setup, room=_WHOLE_JOB_ROOM, widest=widest, max_items=2**31))
+            done = self.executed(member, room=_WHOLE_JOB_ROOM, widest=widest, max_items=2**31)
             if not done.is_full or not done.lanes:
                 break
         return layout_of(done, naming)
@@ -86,7 +88,7 @@ class Pool:
         return LONGEST_LIST
 
     def _setup(self, member: int, longest: int) -> Setup:
-        setup, odds = self.base, {}
+        setup, odds = self.base, dict[str, Any]()
         for nth, one in enumerate(self.inputs):
             value = _at(one.quantity, self._share(member, nth))
             if one.name == DECAY:

@@ -58,7 +58,7 @@ def read_script(
 
 def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None = None) -> Script:
     """The executions of an earlier pool are kept unless an input or an arg has changed."""
-    outline, changes = reading.outline, _Changes(reading, earlier)
+    outline, changes = reading.outline, _Changes(reading)
     for key, value in values.items():
         changes.apply(key, value)
     settings = validate(Settings, changes.tree["settings"], changes.locate("settings"))
@@ -102,13 +102,13 @@ def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None 
 class _Changes:
     """A script's settings, stages, inputs and args, as `--set` leaves them."""
 
-    def __init__(self, reading: Reading, earlier: Pool | None) -> None:
+    def __init__(self, reading: Reading) -> None:
         self._outline = outline = reading.outline
         self._flags: dict[KeyPath, str] = {}
         agents = {cast.name: cast.options for cast in outline.naming.stages}
         self.tree: dict[str, Any] = {"settings": dict(reading.settings), "agents": agents}
         self.inputs = {one.name: one for one in outline.inputs}
-        self.setup = Setup(outline.args, outline.fixed, past=earlier and earlier.base.past)
+        self.setup = Setup(outline.args, outline.fixed, past=reading.past)
         self.args: dict[str, str] = {}
 
     def apply(self, key: str, value: Any) -> None:

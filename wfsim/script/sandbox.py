@@ -23,7 +23,7 @@ MAX_PROMPT_CHARS = 100_000_000
 FIRST_LINE = 2000
 """Of the script. The lines before it are those of the script API."""
 
-_HOST_FILES = ("unknowns.js", "answers.js", "shapes.js", "builtins.js", "host.js")
+_HOST_FILES = ("unknowns.js", "answers.js", "shapes.js", "past.js", "builtins.js", "host.js")
 _RUNAWAYS = {
     "interrupted": f"was still computing after {MAX_CPU_S:g} s. Look for a loop that never ends.",
     "out of memory|too long|invalid string length": (
@@ -74,6 +74,7 @@ class Program:
                 "tries": [span for source in sources for span in source.tries],
                 "used_names": sorted({name for source in sources for name in hints.used_names(source)}),
                 "compared": {k: v for source in sources for k, v in hints.compared(source).items()},
+                "thresholds": {k: v for source in sources for k, v in hints.thresholds(source).items()},
                 "arg_names": hints.arg_names(self.main),
             }
         )
@@ -125,16 +126,14 @@ def execute(program: Program, setup: Setup) -> Execution:
         _refuse_runaway(program, ending.message, ending.at)
     if ending and ending.message == "null":  # what QuickJS throws when there is no memory left for an error
         _refuse_runaway(program, "out of memory", None)
-    return Execution(
-        **record
-        | {
-            "calls": list(map(Call._make, record["calls"])),
-            "lanes": list(map(Lane._make, record["lanes"])),
-            "forms": list(map(Form._make, record["forms"])),
-            "unknowns": {key: Unknown(**facts) for key, facts in record["unknowns"].items()},
-            "ending": ending,
-        }
-    )
+    record |= {
+        "calls": list(map(Call._make, record["calls"])),
+        "lanes": list(map(Lane._make, record["lanes"])),
+        "forms": list(map(Form._make, record["forms"])),
+        "unknowns": {key: Unknown(**facts) for key, facts in record["unknowns"].items()},
+        "ending": ending,
+    }
+    return Execution(**record)
 
 
 def _record(program: Program, setup: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from wfsim.model.draws import Draws, mix
 from wfsim.model.mishaps import Mishaps
+from wfsim.model.overrides import layered
 from wfsim.model.plan import Plan
 from wfsim.model.workflow import Assumption, Workflow
 from wfsim.script.outline import Outline
@@ -26,6 +27,8 @@ class Reading:
     outline: Outline
     settings: Mapping[str, Any]
     sources: tuple[Assumption, ...]
+    past: tuple[Mapping[str, Any], ...] | None = None
+    """The calls of the real run that it relaunches."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,9 +50,7 @@ class Script(Workflow):
     def _rebuilt(self, values: Mapping[str, Any]) -> Self:
         from wfsim.script.reading import script_of  # which builds this class
 
-        # A key that is set again moves to the end, so that it also beats other spellings of itself.
-        kept = {key: value for key, value in self.values.items() if key not in values}
-        return script_of(self.reading, {**kept, **values}, self.pool)  # type: ignore[return-value]
+        return script_of(self.reading, layered(self.values, values), self.pool)  # type: ignore[return-value]
 
     @property
     def has_fixed_shape(self) -> bool:

@@ -56,6 +56,10 @@ class Search:
     def can_go_on(self) -> bool:
         return self._effort_left > 0 and process_time() < self._deadline_s
 
+    @property
+    def _is_exploring(self) -> bool:
+        return self.can_go_on and not self._is_all(self.reached)
+
     def allow(self, effort: int) -> None:
         self._effort_left = effort
 
@@ -80,29 +84,28 @@ class Search:
         fruitful: list[Attempt] = []
 
         def keep(attempt: Attempt | None) -> None:
-            if attempt and (found := {*attempt.execution.sites, *attempt.execution.unknowns} - seen):
+            if attempt and (
+                found := set[int | str](attempt.execution.sites).union(attempt.execution.unknowns) - seen
+            ):
                 seen.update(found)
                 fruitful.append(attempt)
 
         for attempt in sorted(self.attempts.values(), key=lambda a: a.progress, reverse=True):
             keep(attempt)
         random, tried = Random(0), set[str]()
-        while self.can_go_on and not self._is_all(self.reached):
+        while fruitful and self._is_exploring:
             fresh = [
-                (a, change) for a in fruitful for change in self._changes(a) if repr(change) not in tried
+                (a, change) for a in fruitful for change in self._ways_on(a) if repr(change) not in tried
             ]
             for start, change in fresh:
-                if self.can_go_on and not self._is_all(self.reached) and repr(change) not in tried:
+                if self._is_exploring and repr(change) not in tried:
                     tried.add(repr(change))
                     keep(self.attempt({**start.fixed, **change}))
             if not fresh:
-                start = (
-                    fruitful[random.randrange(2) and random.randrange(len(fruitful))] if fruitful else None
-                )
-                if not start or not (changes := list(self._changes(start, with_shapes=False))):
-                    return
+                start = random.choice([fruitful[0], random.choice(fruitful)])
+                changes = [*self._changes(start, with_shapes=False), {}]
                 picked = random.sample(changes, min(len(changes), random.randint(2, 6)))
-                self._effort_left -= 5  # an attempt that was made before is free
+                self._effort_left -= _EFFORT_OF_STARTING  # an attempt that was made before is free
                 keep(self.attempt({**start.fixed, **{k: v for change in picked for k, v in change.items()}}))
 
     def settled(self, best: Attempt) -> Fixed:
@@ -131,7 +134,7 @@ class Search:
         key = json.dumps([sorted(fixed.items()), args])
         if key not in self.attempts:
             done = execute(self.program, Setup(self.args if args is None else args, fixed, widest=WIDEST))
-            self._effort_left -= len(done.calls) + _EFFORT_OF_STARTING
+            self._effort_left -= _EFFORT_OF_STARTING + len(done.calls) + len(done.unknowns)
             if self._found_children(done):
                 return self._attempt(fixed, args)
             self.reached |= done.sites
@@ -184,10 +187,22 @@ class Search:
                 values = self._shapes_of(unknown)
             else:
                 shapes = self._shapes_of(unknown)
-                values = shapes[:2] + shapes[7:] + ["things"] * (shapes[0] == "texts")
+                values = shapes[:2] + shapes[7:-1] + ["things"] * (shapes[0] == "texts")
             rows.append([{key: value} for value in values if value != start.fixed.get(key, unknown.usual)])
         for nth in range(max(map(len, rows), default=0)):
             yield from (row[nth] for row in rows if nth < len(row))
+
+    def _ways_on(self, start: Attempt) -> Iterator[Fixed]:
+        """Also what no typical run meets: agents that fail, and siblings that disagree."""
+        done = start.execution
+        if not any(key.startswith("fails ") for key in start.fixed):
+            yield from ({f"fails {origin}": "null"} for origin in done.counts)
+        for key, unknown in done.unknowns.items():
+            if len(unknown.options) > 1 and (unknown.draws > 1 or unknown.repeats):
+                yield from ({key: [0, 1]}, {key: [1, 0]})
+        yield from self._changes(start)
+        if not any(key.startswith("fails ") for key in start.fixed):
+            yield from ({f"fails {origin}": "throws"} for origin in done.counts)
 
     def _with_fewest_args(self, best: Attempt) -> Attempt:
         """An arg that the script can do without is left out, so that the script's own default holds."""

@@ -36,7 +36,7 @@ function thing(key, name, at) {
     has: (own, part) => (fill(own, part), part in own),
     getOwnPropertyDescriptor: (own, part) => (fill(own, part), Reflect.getOwnPropertyDescriptor(own, part)),
     ownKeys(own) {
-      for (const part of key === 'args' ? setup.arg_names : ['id', 'name']) fill(own, part)
+      for (const part of key === 'args' && setup.arg_names.length ? setup.arg_names : ['id', 'name']) fill(own, part)
       return Reflect.ownKeys(own)
     },
   })

@@ -63,7 +63,7 @@ const GOOD =
 // 1 for words that mean that the work goes well, -1 for the opposite, otherwise 0.
 function mood(text) {
   const words = String(text).replace(/([a-z])([A-Z])/g, '$1 $2').toLowerCase().split(/[^a-z]+/)
-  return words.some(word => BAD.test(word)) ? -1 : +words.some(word => GOOD.test(word))
+  return words.some(word => is(BAD, word)) ? -1 : +words.some(word => is(GOOD, word))
 }
 
 // Made-up text is a unique word that names the answer it is part of, so it can be traced into later prompts.
@@ -84,20 +84,25 @@ function word(key, name, at, isWhole = false) {
 }
 
 const { test: regexTest } = RegExp.prototype
-const { includes, match, split } = String.prototype
+const { includes, indexOf, match, split } = String.prototype
+const is = (pattern, text) => regexTest.call(pattern, text)
 
 function madeUp(text) {
   if (text.length > 300 || !(includes.call(text, 'zq') || includes.call(text, 'ZQ'))) return undefined
   return words.get(WORD.exec(text)?.[0].toLowerCase())
 }
 
+// A pattern that spells out a whole format, such as a commit's hash. A real value would have it.
+const FORMAT = /^\^.*(\[[^^]|\\[dw]).*\$$/
+
 // Whether made-up text holds a pattern is one more unknown.
 function holds(text, pattern, really) {
   const made = madeUp(text)
-  if (!made || pattern === WORD || madeUp((pattern = String(pattern?.source ?? pattern)))) return really
+  if (!made || madeUp((pattern = String(pattern?.source ?? pattern)))) return really
   const describe = () => {
     const tone = mood(pattern.replace(/\\./g, ' '))
-    const usual = made.isWhole && made.at.origin && tone ? +(tone < 0) : +!really
+    const isAnswer = made.isWhole && made.at.origin
+    const usual = isAnswer && tone ? +(tone < 0) : +!(really || (!isAnswer && is(FORMAT, pattern)))
     const options = [true, false]
     return { kind: 'test', name: made.name, pattern, options, moods: [tone, -tone], usual, is_whole: made.isWhole }
   }
@@ -116,9 +121,12 @@ function watchText() {
       return holds(String(this), part, plain.call(this, part, from))
     })
   }
+  patch(String.prototype, 'indexOf', function (part, from) {
+    const found = indexOf.call(this, part, from)
+    return found < 0 && part?.length > 1 && !from && holds(String(this), part, false) ? 0 : found
+  })
   patch(RegExp.prototype, 'test', function (text) {
-    const really = regexTest.call(this, text)
-    return this === BAD || this === GOOD ? really : holds(String(text), this, really)
+    return holds(String(text), this, is(this, text))
   })
   patch(String.prototype, 'match', function (pattern) {
     const text = String(this)
@@ -128,7 +136,7 @@ function watchText() {
   })
   patch(String.prototype, 'split', function (separator, limit) {
     const made = words.get(String(this))
-    if (!made?.isWhole || !regexTest.call(/\n|\\n|,/, separator?.source ?? separator)) {
+    if (!made?.isWhole || !is(/\n|\\n|,/, separator?.source ?? separator)) {
       return split.call(this, separator, limit)
     }
     const name = made.at.origin ? 'lines' : made.name
