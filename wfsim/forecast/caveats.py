@@ -102,11 +102,15 @@ def _loss(estimate: Estimate, concerned: Bools) -> str:
 
 def _failures(estimate: Estimate) -> Iterator[tuple[str, str]]:
     if estimate.chance.uncaught_throw:
+        cause = "The script throws on some of the answers that its agents could give, such as a null."
+        if any(stage.options.schema_miss_rate for stage in estimate.workflow.stages):
+            attempts = estimate.workflow.settings.structured_output_attempts
+            cause = (
+                f"An agent that misses its schema {attempts} times throws; in a fan-out that is only a null."
+            )
         yield (
             "uncaught_throw",
-            f"{units.runs(estimate.chance.uncaught_throw)} fail on a throw that nothing catches. An agent that misses "
-            f"its schema {estimate.workflow.settings.structured_output_attempts} times throws; in a fan-out that is "
-            "only a null.",
+            f"{units.runs(estimate.chance.uncaught_throw)} fail on a throw that nothing catches. {cause}",
         )
     if estimate.to_finish.gives_up_chance >= 0.01:
         yield (

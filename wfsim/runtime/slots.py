@@ -30,6 +30,9 @@ class Outage(NamedTuple):
     until_s: float
 
 
+_NO_OUTAGE = Outage(inf, inf)
+
+
 class Refusal(NamedTuple):
     """An attempt that the usage limit ended."""
 
@@ -76,6 +79,7 @@ class Slots:
     ) -> None:
         self._env = simpy.Environment()
         self._roster, self._stagger, self._free, self._outages = roster, stagger, slots, outages
+        self._limit_near_s = -inf if outages else inf
         self._flow = Flow(graph, max_agents, replay, self._sleep)
 
     def run(self, entry: int) -> Flow:
@@ -96,8 +100,7 @@ class Slots:
             self._free -= 1
             if flow.replay and call in flow.replay.continued:
                 self._keep_requests(call, flow.replay.continued[call].finished_requests)
-            if self._outages and self._meets_limit(call, now_s):
-                env.process(self._work_under_limit(call))
+            if now_s + roster.duration_s[call] >= self._limit_near_s and self._meets_limit(call, now_s):
                 continue
             roster.started_s[call] = now_s
             group, warms_for_s = roster.group[call], roster.warms_for_s[call]
@@ -141,8 +144,22 @@ class Slots:
             wait_s = load.request_s.item(call)
 
     def _meets_limit(self, call: int, now_s: float) -> bool:
-        latest_end_s = now_s + self._stagger.longest_hold_s + self._roster.duration_s[call]
-        return any(from_s <= latest_end_s and now_s < until_s for from_s, until_s in self._outages)
+        """Takes the agent over if an outage could touch it."""
+        ahead = next((outage for outage in self._outages if now_s < outage.until_s), _NO_OUTAGE)
+        self._limit_near_s = ahead.from_s - self._stagger.longest_hold_s
+        if now_s + self._roster.duration_s[call] < self._limit_near_s:
+            return False
+        if ahead.from_s <= now_s and ahead.until_s == inf:
+            self._fail(Refusal(call, State.FAILED, now_s, 0.0, 0, now_s))
+        else:
+            self._env.process(self._work_under_limit(call))
+        return True
+
+    def _fail(self, refusal: Refusal) -> None:
+        roster = self._roster
+        roster.refusals.append(refusal)
+        roster.exit[refusal.call] = roster.calls.on_null.item(refusal.call)
+        Timeout(self._env, 0, refusal.call).callbacks.append(self._finish)
 
     def _work_under_limit(self, call: int) -> Story:
         env, roster = self._env, self._roster
@@ -158,13 +175,11 @@ class Slots:
                 return
             outage, sent = refused
             yield env.timeout(hold_s + sent * roster.load.request_s.item(call))
-            state = State.FAILED if outage.until_s == inf else State.BLOCKED
-            roster.refusals.append(Refusal(call, state, started_s, hold_s, sent, env.now))
             roster.hold_s.pop(call, None)
-            if state is State.FAILED:
-                self._free += 1
-                self._carry_on(roster.calls.on_null.item(call))
+            if outage.until_s == inf:
+                self._fail(Refusal(call, State.FAILED, started_s, hold_s, sent, env.now))
                 return
+            roster.refusals.append(Refusal(call, State.BLOCKED, started_s, hold_s, sent, env.now))
             yield env.timeout(max(outage.until_s - env.now, 0))
 
     def _first_refusal(self, call: int, first_request_s: float) -> tuple[Outage, int] | None:
