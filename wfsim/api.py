@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +27,7 @@ from wfsim.forecast.relaunch import Incident, Relaunch
 from wfsim.forecast.trace import Trace
 from wfsim.forecast.trials import DEFAULT_TRIALS, Progress, Study
 from wfsim.inspecting import inspect, runs
-from wfsim.loading import Values, load, load_script, loads
+from wfsim.loading import Source, Values, load, load_script, loads
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.workflow import Workflow
 from wfsim.scenario.language import ScenarioFile
@@ -53,6 +55,7 @@ __all__ = [
     "loads",
     "prices",
     "relaunch",
+    "relaunch_run",
     "runs",
     "schema",
     "trace",
@@ -125,6 +128,41 @@ def relaunch(
     """What comes back free after an incident, what runs again, and why?"""
     failed, edited = ((ids,) if isinstance(ids, str) else tuple(ids) for ids in (fail, edit))
     return relaunching.relaunch(workflow, Incident(failed, edited, stop_at_s, after_s), seed)
+
+
+def relaunch_run(
+    script: Source,
+    run: Source,
+    values: Values | None = None,
+    *,
+    args: Any = None,
+    after_s: float = 0.0,
+    seed: int = 0,
+) -> Relaunch:
+    """What would a relaunch of this real run, with this script, replay and cost?
+
+    The run gives the client, the args and the size of its agents, unless `values` or `args` do.
+    """
+    from wfsim.forecast import real_relaunch
+    from wfsim.forecast.pilot import with_pilots
+    from wfsim.history.runs import read_run
+    from wfsim.script.resume import resume
+    from wfsim.script.script import Script
+
+    real = read_run(str(run), texts=True)
+    values = {**({"client": real.client} if real.client else {}), **(values or {})}
+    edited = load(script, values, args=real.args if args is None else args)
+    if not isinstance(edited, Script):
+        raise InputError(
+            Problem("this needs the script to relaunch. For a scenario, use --fail or --edit.", "--run")
+        )
+    with suppress(InputError):  # none of its agents completed, so there is nothing to measure
+        edited = with_pilots(edited, [real]).with_values(values)
+    resumed = resume(edited, real, after_s)
+    result = real_relaunch.relaunch_run(
+        resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed
+    )
+    return replace(result, warnings=(*resumed.notices, *result.warnings))
 
 
 def learn(lesson: int | None = None) -> Course:

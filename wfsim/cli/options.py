@@ -38,7 +38,7 @@ def workflow_from(
 ) -> Workflow:
     from wfsim.loading import load
 
-    return load(file, values_from(sets), args=_args_from(args), pilots=pilots or ())
+    return load(file, values_from(sets), args=args_from(args), pilots=pilots or ())
 
 
 def values_from(sets: list[str] | None) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _exact(flag: str, text: str, unit: str) -> float:
         raise InputError(Problem(str(error), flag)) from None
 
 
-def _args_from(text: str | None) -> Any:
+def args_from(text: str | None) -> Any:
     if text is None:
         return None
     try:

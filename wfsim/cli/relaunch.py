@@ -6,6 +6,7 @@ import typer
 
 from wfsim.cli import options
 from wfsim.cli.output import deliver
+from wfsim.model.errors import InputError, Problem
 
 
 def command(
@@ -20,6 +21,9 @@ def command(
         list[str] | None, typer.Option(metavar="TIME", help="When the first launch is stopped.")
     ] = None,
     after: Annotated[str, typer.Option(metavar="TIME", help="The gap before the relaunch.")] = "0",
+    run: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A real run that FILE, a script, would relaunch.")
+    ] = None,
     sets: options.Set = None,
     args: options.Args = None,
     trials: options.OneTrial = 1,
@@ -33,8 +37,18 @@ def command(
 
     stop_at_s = min((options.seconds_from("--stop-at", time) for time in stop_at or ()), default=None)
     after_s = options.seconds_from("--after", after)
-    workflow = options.workflow_from(file, sets, args)
-    relaunch = api.relaunch(
-        workflow, fail=fail or (), edit=edit or (), stop_at_s=stop_at_s, after_s=after_s, seed=seed
-    )
+    if run is None:
+        workflow = options.workflow_from(file, sets, args)
+        relaunch = api.relaunch(
+            workflow, fail=fail or (), edit=edit or (), stop_at_s=stop_at_s, after_s=after_s, seed=seed
+        )
+    elif fail or edit or stop_at:
+        raise InputError(
+            Problem("a real run brings its own incidents. Drop --fail, --edit and --stop-at.", "--run")
+        )
+    else:
+        values = options.values_from(sets)
+        relaunch = api.relaunch_run(
+            file, run, values, args=options.args_from(args), after_s=after_s, seed=seed
+        )
     deliver(relaunch, draw_relaunch, as_json, html)
