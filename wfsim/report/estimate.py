@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable
 
 from wfsim.forecast.caveats import NOT_COUNTED
@@ -120,9 +119,7 @@ def _next_steps(screen: Screen, estimate: Estimate) -> None:
     if caveats := " ".join(dict.fromkeys(advice.caveat for advice in estimate.advice if advice.caveat)):
         screen.paragraph(caveats, " " * 8, "dim")
     if not workflow.measured and any(a.source == "role" for a in estimate.assumptions):
-        screen.paragraph(
-            f"Run a few items, then: wfsim estimate {shlex.quote(workflow.origin)} --pilot last", "Narrow  "
-        )
+        screen.paragraph("Run it on three items first, then add --pilot last", "Narrow  ")
     if estimate.rate_limit and not estimate.rate_limit.chance and estimate.rate_limit.safe_concurrency:
         screen.paragraph(
             f"Your rate limit allows {estimate.rate_limit.safe_concurrency} agents at a time.", "Slots   "
@@ -136,15 +133,14 @@ def _next_steps(screen: Screen, estimate: Estimate) -> None:
 def _footing(screen: Screen, estimate: Estimate) -> None:
     if estimate.workflow.sites or estimate.workflow.evidence:
         listed = [a for a in estimate.assumptions if a.source not in ("default", "role")]
-        rows = [[clipped(a.key, 30), f"{a.value} ({a.source})"] for a in listed[:16]]
+        rows = [[clipped(a.key, 48), f"{a.value} ({a.source})"] for a in listed[:16]]
         screen.table(["assumed", "change any with --set"], rows, "<<")
         if len(listed) > len(rows):
             screen.line(f"  and {len(listed) - len(rows)} more in --json", "dim")
         screen.gap()
-        if any(a.source == "role" for a in estimate.assumptions):
-            screen.paragraph(
-                "Where no pilot measured them, tokens come from roles, not from your repository.", style="dim"
-            )
+        if unmeasured := [a.key.removesuffix(".role") for a in estimate.assumptions if a.source == "role"]:
+            who = units.listed([clipped(name, 22) for name in unmeasured])
+            screen.paragraph(f"Tokens of {who} come from roles, not from your repository.", style="dim")
     else:
         screen.paragraph(f"Assumed: {sentences.assumed(estimate)}", style="dim")
     screen.paragraph(f"Not counted: {NOT_COUNTED}.", style="dim")
