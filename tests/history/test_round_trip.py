@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from run_files import RECORDS, answer, prompt, row, write
+from run_files import RECORDS, answer, ms, prompt, row, write
 
 import wfsim
 from benchmarks.client_layout import Style, write_run
@@ -137,3 +137,9 @@ def test_a_run_with_no_request_gives_no_starter(tmp_path, cli):
     write(tmp_path / "s", {}, [row(1, "A", state="start")])
     done = cli("init", "--from", "s")
     assert (done.code, "nothing to copy" in done.err, list(tmp_path.glob("*.yaml"))) == (2, True, [])
+
+
+def test_a_slow_start_is_not_taken_for_a_limit_on_concurrency(tmp_path):
+    times = {"queuedAt": ms(0), "startedAt": ms(6), "lastProgressAt": ms(40), "tokens": 30_000}
+    text = scenario_from(read_run(write(tmp_path, {}, [row(n, f"scan:{n}", **times) for n in range(3)])))
+    assert "concurrency" not in text

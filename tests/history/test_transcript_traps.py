@@ -321,3 +321,23 @@ def test_files_saved_again_on_windows_give_the_same_bill(tmp_path, encoding):
         lines = [json.dumps(json.loads(line), sort_keys=True) for line in path.read_text().splitlines()]
         path.write_text("\r\n".join([*lines, "", ""]), encoding=encoding, newline="")
     assert inspect(tmp_path).to_json() == inspect(RECORDS / "relaunched").to_json()
+
+
+def test_a_record_cut_off_before_its_total_prices_the_rest_like_the_listed(tmp_path):
+    text = json.dumps(task_output())
+    (tmp_path / "output.txt").write_text(text[: text.index("check:3") + 30])
+    bill = inspect(tmp_path / "output.txt", values={"model": "claude-opus-4-8"})
+    assert bill.usd == approx(3 * PROXY_USD, rel=0.005)
+    assert codes(bill) == ["damaged_record", "by_proxy", "unlisted_agents"]
+
+
+def test_a_total_that_the_agents_do_not_reach_is_said(tmp_path):
+    (tmp_path / "output.json").write_text(json.dumps(task_output() | {"totalTokens": 200_000}))
+    assert codes(inspect(tmp_path / "output.json")) == ["by_proxy", "totals_differ"]
+
+
+def test_two_runs_pasted_into_one_file_are_refused(tmp_path):
+    outputs = [task_output() | {"totalTokens": total, "totalToolCalls": 1} for total in (1, 2)]
+    (tmp_path / "notes.md").write_text("\n\n".join(map(json.dumps, outputs)))
+    with pytest.raises(InputError, match="output of 2 runs"):
+        inspect(tmp_path / "notes.md")

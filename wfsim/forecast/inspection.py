@@ -205,7 +205,7 @@ class Inspection:
     @cached_property
     def estimated(self) -> Estimated:
         ledger, tokens = self.ledger, self.run.estimated_tokens
-        if tokens is None:
+        if tokens is None or not tokens.any():
             return Estimated(0.0, 0, 0, 0)
         usd = ledger.request_usd * tokens / np.maximum(ledger.requests.tokens, 1)
         logged = ~self._by_proxy[ledger.request_agent]

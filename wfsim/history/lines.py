@@ -29,7 +29,7 @@ _TIMESTAMP = re.compile(r'"timestamp"\s*:\s*"([^"]{10,40})"')
 def opened(path: Path) -> Iterator[TextIOWrapper]:
     try:
         with path.open("rb") as raw:
-            yield TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), errors="replace")
+            yield TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "replace", newline="\n")
     except OSError as error:
         raise InputError(Problem(f"cannot read this file: {error.strerror}.", str(path))) from None
 

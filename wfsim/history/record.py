@@ -12,16 +12,10 @@ from wfsim.model.client import MAX_AGENTS
 
 _ENTRY = re.compile(r'"type"\s*:\s*"workflow\\?_agent"')
 _FIELD = re.compile(r'"(\w{1,20})"\s*:\s*("[^"\n]{0,200}"(?=\s*[,}])|\d{1,15}(?=\s*[,}])|true)')
-_TOTALS = (
-    "runId",
-    "workflowName",
-    "defaultModel",
-    "agentCount",
-    "totalTokens",
-    "totalToolCalls",
-    "durationMs",
-)
+_HEAD_KEYS = ("runId", "workflowName", "defaultModel", "startTime", "durationMs")
 _LONGEST_MS = 1e10
+UNLISTED = "unlisted"
+"""The stage of agents that a record counts and does not list."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +57,8 @@ class Record:
     rows: tuple[Row, ...] = ()
     is_damaged: bool = False
     """It did not parse, and this is what could be picked out of its text."""
+    runs: int = 1
+    """How many runs' totals that text holds."""
 
     @property
     def ended_s(self) -> float:
@@ -70,17 +66,25 @@ class Record:
         return inf if self.duration_s is None or isnan(self.started_s) else self.started_s + self.duration_s
 
     @property
-    def unlisted_tokens(self) -> float:
-        return max((self.total_tokens or 0) - sum(row.tokens or 0 for row in self.rows), 0)
+    def listed_tokens(self) -> float:
+        return sum(row.tokens or 0 for row in self.rows)
 
     def with_unlisted_rows(self) -> Record:
-        """With equal agents for the part of its total that its list leaves out."""
-        if not self.unlisted_tokens:
+        """With equal agents for those that it counts and does not list: the rest of its total, or like the others."""
+        count = min(max(self.agent_count - len(self.rows), 0), MAX_AGENTS)
+        tool_calls = sum(row.tool_calls or 0 for row in self.rows)
+        if self.total_tokens is None:
+            share = count / max(len(self.rows), 1)
+            tokens, tool_calls = self.listed_tokens * share, tool_calls * share
+        else:
+            tokens, tool_calls = (
+                self.total_tokens - self.listed_tokens,
+                max(self.total_tool_calls - tool_calls, 0),
+            )
+        if tokens <= 0 or not count:
             return self
-        count = min(max(self.agent_count - len(self.rows), 1), MAX_AGENTS)
-        tool_calls = max(self.total_tool_calls - sum(row.tool_calls or 0 for row in self.rows), 0)
-        share = Row(phase="unlisted", tokens=self.unlisted_tokens / count, tool_calls=tool_calls / count)
-        return replace(self, rows=(*self.rows, *[share] * count))
+        each = Row(phase=UNLISTED, tokens=tokens / count, tool_calls=tool_calls / count)
+        return replace(self, rows=(*self.rows, *[each] * count))
 
 
 def parse_record(text: str) -> Record | None:
@@ -114,6 +118,9 @@ def parse_record(text: str) -> Record | None:
         total_tool_calls=number(data.get("totalToolCalls")) or 0,
         rows=tuple(_row(by_index[index], titles) for index in sorted(by_index)),
         is_damaged=whole is None,
+        runs=1
+        if whole is not None
+        else len(set(re.findall(r'"totalTokens"\s*:\s*(\d+)\s*,\s*"totalToolCalls"', text))),
     )
 
 
@@ -158,15 +165,15 @@ def _picked_out(text: str) -> Json:
         return fenced
     head, *chunks = _ENTRY.split(text)
     entries = [{**_fields(chunk), "type": "workflow_agent"} for chunk in chunks]
-    found = _fields(chunks[-1] if chunks else "")
-    found.pop("durationMs", None)  # the last agent's
-    found |= _fields(head)
-    data = {key: found[key] for key in (*_TOTALS, "startTime") if key in found}
+    first, last = _fields(head), _fields(chunks[-1] if chunks else head)
+    data = {key: first[key] for key in _HEAD_KEYS if key in first and "runId" in first}
+    data |= {key: first[key] for key in ("agentCount",) if key in first}
+    data |= {key: last[key] for key in ("totalTokens", "totalToolCalls") if key in last}
     if status := re.search(r'"status"\s*:\s*"(completed|failed|killed)"\s*,\s*"startTime"', head):
         data["status"] = status[1]
-    # An entry that the cut left without its figures is better covered by the totals.
-    whole = [entry for entry in entries if "lastProgressAt" in entry or "tokens" in entry]
-    return data | {"workflowProgress": whole} if whole else data
+    if entries and not entries[-1].keys() & {"tokens", "cached", "totalTokens"}:
+        entries.pop()  # the cut took its figures
+    return data | {"workflowProgress": entries} if entries else data
 
 
 def _fields(text: str) -> Json:

@@ -15,7 +15,7 @@ from wfsim.history.lines import text_of
 from wfsim.history.listing import script_name
 from wfsim.history.output import estimate_missing_output
 from wfsim.history.places import Place
-from wfsim.history.record import Record, parse_record
+from wfsim.history.record import UNLISTED, Record, parse_record
 from wfsim.history.results import read_results
 from wfsim.history.tariffs import Tariffs
 from wfsim.history.transcript import read_transcript
@@ -92,6 +92,10 @@ def _run(place: Place, settings: Settings, texts: bool, record: Record | None = 
         record = parse_record(text_of(place.record))
         if not (record or place.folders):
             raise InputError(Problem(f"{_fault(place.record)} {_EXPECTED}", str(place.record)))
+    if record and record.runs > 1:
+        raise InputError(
+            Problem(f"holds the output of {record.runs} runs. Save each to its own file.", str(place.path))
+        )
     if record and not place.transcripts():
         record = record.with_unlisted_rows()
     calls = read_calls(place, record, texts)
@@ -148,11 +152,17 @@ def _notices(
             f"No transcript for {units.counted(proxies, 'agent')}, priced by proxy from displayed tokens, tool calls "
             "and time: an estimate, good to about ×1.2. For the exact bill, read the run where Claude Code wrote it.",
         )
-    if unlisted := [agent.row for agent in agents if agent.row and agent.row.phase == "unlisted"]:
+    if unlisted := sum(row.phase == UNLISTED for row in record.rows) if record else 0:
         yield Notice(
             "unlisted_agents",
-            f"The record's total has {units.tokens(sum(row.tokens or 0 for row in unlisted))} displayed tokens more "
-            f"than its list of agents. They are priced as {units.counted(len(unlisted), 'agent')} of equal size.",
+            f"The record counts {units.counted(unlisted, 'agent')} more than it lists. They are priced as equals, "
+            "from what is left of its total, or else from the agents that it does list.",
+        )
+    elif record and record.total_tokens and not place.folders and record.listed_tokens != record.total_tokens:
+        yield Notice(
+            "totals_differ",
+            f"The record's agents add up to {record.listed_tokens:,.0f} displayed tokens, but its total is "
+            f"{record.total_tokens:,.0f}. The bill goes by the agents, so check that the record is whole.",
         )
     unpriced = [
         agent

@@ -26,8 +26,8 @@ from wfsim.model.arrays import Bools, Floats
 
 PROMPT_HEAD_CHARS = 200
 _LINE_TYPE = re.compile(r'"type"\s*:\s*"(user|api-request|cost-state|system)"')
-_LINE_TYPE_CHARS = 600
-"""A line of those types says so this near its start, unless its keys were sorted."""
+_EDGE_CHARS = 600
+"""A line says what it is this near one of its ends, unless it is the assistant's."""
 _FRAMED_SINCE = (2, 1, 232)
 """Later clients put one line of their own above a task, and indent the task by two spaces."""
 
@@ -100,15 +100,14 @@ class _Request:
 def read_transcript(path: Path, texts: bool = False) -> Transcript:
     """Most of a transcript's bytes are tool results and attachments, which are never parsed."""
     reader = _Reader(texts)
-    line = ""
+    line, was_parsed = "", False
     for line in lines_of(path):
-        if '"assistant"' in line and reader.takes_answer(line):
-            continue
-        if found := _LINE_TYPE.search(line, 0, _LINE_TYPE_CHARS) or _LINE_TYPE.search(
-            line[-_LINE_TYPE_CHARS:]
-        ):
+        edges = line if len(line) < 2 * _EDGE_CHARS else line[:_EDGE_CHARS] + line[-_EDGE_CHARS:]
+        found = _LINE_TYPE.search(edges)
+        was_parsed = '"assistant"' in (edges if found else line)
+        if not (was_parsed and reader.takes_answer(line)) and found:
             reader.take(found[1], line)
-    if line.strip() and '"assistant"' not in line and parsed(line) is None:
+    if line.strip() and not was_parsed and not line.rstrip().endswith("}"):
         reader.transcript.bad_lines += 1
     return reader.finish()
 
@@ -229,12 +228,15 @@ class _Reader:
 def _billing(requests: list[_Request]) -> list[Billing]:
     """Only a final line says how a request was served, so the others go by the one before."""
     told = [r.usage if r.usage.get("speed") or r.usage.get("inference_geo") else {} for r in requests]
-    served, billing = next(filter(None, told), {}), []
+    served, billing = next(filter(None, told), {}), list[Billing]()
     for request, own in zip(requests, told, strict=True):
         served = own if own or request.is_final else served
         fast = served["speed"] == "fast" if served.get("speed") else request.asked_fast or None
         us_only = served["inference_geo"] == "us" if served.get("inference_geo") else None
-        billing.append(Billing(request.model, fast, us_only, request.client))
+        kind = Billing(request.model, fast, us_only, request.client)
+        billing.append(
+            billing[-1] if billing and billing[-1] == kind else kind
+        )  # one object for a whole stretch
     return billing
 
 

@@ -29,8 +29,8 @@ DRIFT = 1.25
 """The same job on other items, on another day: 8 times in 10, agents stay within this ratio of their size."""
 _TUNING_TRIALS = 128
 _TUNING_ROUNDS = 2
-_WAIT_S = 1.0
-"""An agent that was queued for longer than this waited for a slot."""
+_WAIT_SHARE = 0.1
+"""An agent can take seconds to start with slots to spare, so a wait counts from this share of the usual time."""
 
 
 @dataclass
@@ -130,10 +130,12 @@ class _Starter:
     def _settings(self) -> Iterator[str]:
         ledger, agents = self._run.ledger, self._run.ledger.agents
         yield f"model: {_scalar(self._model)}"
-        started_s = np.sort(agents.started_s[~np.isnan(agents.started_s)])
-        ended = np.sort(agents.ended_s).searchsorted(started_s + 0.01)
-        peak = int(np.clip((np.arange(1, len(started_s) + 1) - ended).max(initial=1), 1, client.MAX_SLOTS))
-        if peak > client.DEFAULT_SLOTS or (agents.started_s - agents.queued_s > _WAIT_S).any():
+        peak = min(_most_at_once(agents.started_s, agents.ended_s), client.MAX_SLOTS)
+        waited = agents.started_s - agents.queued_s > _WAIT_SHARE * np.nanmedian(
+            agents.ended_s - agents.started_s
+        )
+        was_full = _most_at_once(agents.queued_s, agents.ended_s) > peak and waited.any()
+        if was_full or peak > client.DEFAULT_SLOTS:
             yield f"concurrency: {peak}  # the most that ran at a time"
         written = ledger.requests.tokens.sum(axis=1)
         if written[WRITE_1H] > written[WRITE_5M]:
@@ -238,6 +240,12 @@ def _mean_agent(ledger: Ledger, group: Group) -> _Size:
         request_s=seconds / requests,
         result=fmean(results) if results else None,
     )
+
+
+def _most_at_once(from_s: Floats, to_s: Floats) -> int:
+    from_s = np.sort(from_s[~np.isnan(from_s)])
+    ended = np.sort(to_s).searchsorted(from_s + 0.01)
+    return int((np.arange(1, len(from_s) + 1) - ended).max(initial=1))
 
 
 def _mean_usd(ledger: Ledger, group: Group, prefix: float, tariff: Tariff) -> float:
