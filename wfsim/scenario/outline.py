@@ -88,9 +88,8 @@ class Outline:
         for step in (p.step for p in self._placed):
             chances = [step.chance, step.stop if isinstance(step, StopStep) else None]
             shares = [chance.quantity for chance in chances if chance and chance.quantity]
-            if any(share.high % 1 for share in shares) or any(
-                getattr(step, k, None) for k in ("keep", "decay", "until_dry", "per_agent")
-            ):
+            is_rounded = any(getattr(step, key, None) for key in ("keep", "decay", "until_dry", "per_agent"))
+            if is_rounded or any(share.high % 1 for share in shares):
                 return False
             if isinstance(step, AgentStep) and any(entries.high % 1 for entries in step.returns.values()):
                 return False
@@ -129,13 +128,9 @@ class Outline:
 def _size(step: Step) -> Amount | None:
     if isinstance(step, AgentStep):
         return step.count
-    return (
-        step.pipeline
-        if isinstance(step, PipelineStep)
-        else step.repeat
-        if isinstance(step, RepeatStep)
-        else None
-    )
+    if isinstance(step, PipelineStep):
+        return step.pipeline
+    return step.repeat if isinstance(step, RepeatStep) else None
 
 
 def _quantities_in(section: BaseModel | dict[str, Quantity], prefix: str) -> Iterator[tuple[str, Quantity]]:

@@ -13,10 +13,12 @@ from wfsim.model.fields import fold
 from wfsim.model.mishaps import Mishaps
 from wfsim.model.plan import Plan
 from wfsim.model.workflow import Workflow
+from wfsim.scenario.amounts import is_whole
 from wfsim.scenario.document import Document
 from wfsim.scenario.expansion import expand
 from wfsim.scenario.language import (
     AgentStep,
+    PipelineStep,
     Placed,
     RepeatStep,
     ScenarioFile,
@@ -62,9 +64,9 @@ class Scenario(Workflow):
     @staticmethod
     def can_resize(step: Step) -> bool:
         """Pipelines and named counts can. A literal count, such as three votes, never changes."""
-        return (
-            bool(step.count and step.count.name) if isinstance(step, AgentStep) else hasattr(step, "pipeline")
-        )
+        if isinstance(step, AgentStep):
+            return bool(step.count and step.count.name)
+        return isinstance(step, PipelineStep)
 
     @staticmethod
     def can_end_early(step: RepeatStep) -> bool:
@@ -77,14 +79,18 @@ class Scenario(Workflow):
     @cached_property
     def source_of(self) -> dict[str, int]:
         """The stage behind each name that `reads` can give."""
-        agents = [p.step for p in self._placed if isinstance(p.step, AgentStep)]
-        return {
-            fold(name): place for place, step in enumerate(agents) for name in (*step.returns, step.agent)
-        }
+        steps = enumerate(self._agents)
+        return {fold(name): place for place, step in steps for name in (*step.returns, step.agent)}
 
     @cached_property
     def is_read(self) -> frozenset[str]:
-        return frozenset(fold(n) for p in self._placed if isinstance(p.step, AgentStep) for n in p.step.reads)
+        return frozenset(fold(name) for step in self._agents for name in step.reads)
+
+    @cached_property
+    def exact_lists(self) -> frozenset[str]:
+        """Those to which every agent adds a fixed number of entries."""
+        lists = [(fold(name), is_whole(each)) for step in self._agents for name, each in step.returns.items()]
+        return frozenset(name for name, _ in lists) - {name for name, whole in lists if not whole}
 
     @cached_property
     def step_names(self) -> dict[int, str]:
@@ -94,6 +100,10 @@ class Scenario(Workflow):
     @cached_property
     def _placed(self) -> list[Placed]:
         return list(walk(located(self.file.steps)))
+
+    @cached_property
+    def _agents(self) -> list[AgentStep]:
+        return [p.step for p in self._placed if isinstance(p.step, AgentStep)]
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what was derived: `step_names` would be wrong in another process."""

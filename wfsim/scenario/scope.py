@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +36,8 @@ class Scope:
     fan_outs: int = 0
     """How many steps that can be resized lie around it."""
     in_round: bool = False
-    is_later_round: Bools | None = None
+    lap: Floats | None = None
+    """Inside loops: 0 in their first round, and larger the later the round."""
     happens: Bools | None = None
     """False for rounds that were laid out in advance and that the loop never gets to."""
     tallies: dict[str, Floats] = field(default_factory=dict)
@@ -43,6 +45,15 @@ class Scope:
 
     def __post_init__(self) -> None:
         self.stopped = np.zeros(len(self.row), np.bool_)
+
+    @property
+    def is_outermost(self) -> bool:
+        return not self.fan_outs and self.lap is None
+
+    def threads(self) -> Threads:
+        """Those that still carry items."""
+        at = self.items.nonzero()[0]
+        return Threads(self, at, self.items[at])
 
     def child(self, owner: Ints, tail: Ints, items: Floats, index: Ints | None = None) -> Scope:
         """A scope with an entry for each of `owner`, which inherits all that it is not given."""
@@ -65,7 +76,7 @@ class Scope:
             index=index,
             fan_outs=self.fan_outs,
             in_round=self.in_round,
-            is_later_round=inherited(self.is_later_round),
+            lap=inherited(self.lap),
         )
 
     def add(self, name: str, at: Ints, values: Floats) -> None:
@@ -74,13 +85,17 @@ class Scope:
         self.tallies[name][at] += values
 
     def find(self, name: str, at: Ints) -> tuple[Floats, Floats] | None:
-        """A tally from the innermost scope that has it, and how many items gathered it."""
-        scope = self
-        while name not in scope.tallies:
-            if scope.parent is None or scope.owner is None:
-                return None
-            scope, at = scope.parent, scope.owner[at]
-        return scope.tallies[name][at], scope.items[at]
+        """A tally of the innermost item or round that has it, and how many items gathered it.
+
+        A branch is no item: it sees what its item gathered before it, as well as its own.
+        """
+        scope, total = self, None
+        while True:
+            if name in scope.tallies:
+                total = scope.tallies[name][at] + (0 if total is None else total)
+            if scope.parent is None or scope.owner is None or (total is not None and scope.index is not None):
+                return None if total is None else (total, scope.items[at])
+            at, scope = scope.owner[at], scope.parent
 
     def hand_up(self) -> None:
         """Add what was gathered here to the parent's totals."""
@@ -96,10 +111,10 @@ class Scope:
     @cached_property
     def reached(self) -> Bools | None:
         """Which entries happen, or None for all. Read it only when the whole expansion is done."""
-        above = (
-            None if self.parent is None or self.parent.reached is None else self.parent.reached[self.owner]
-        )
-        return self.happens if above is None else above if self.happens is None else above & self.happens
+        if self.parent is None or self.parent.reached is None:
+            return self.happens
+        above: Bools = self.parent.reached[self.owner]
+        return above if self.happens is None else above & self.happens
 
     @cached_property
     def suffixes(self) -> list[str]:
@@ -107,8 +122,39 @@ class Scope:
         if self.parent is None or self.owner is None:
             return [""] * len(self.row)
         above = [self.parent.suffixes[owner] for owner in self.owner.tolist()]
-        return (
-            above
-            if self.index is None
-            else [f"{a}:{i}" for a, i in zip(above, self.index.tolist(), strict=True)]
-        )
+        if self.index is None:
+            return above
+        return [f"{suffix}:{index}" for suffix, index in zip(above, self.index.tolist(), strict=True)]
+
+
+class Threads(NamedTuple):
+    """The entries of a scope that take a step, and the items that each brings to it."""
+
+    scope: Scope
+    at: Ints
+    items: Floats
+
+    @property
+    def row(self) -> Ints:
+        return self.scope.row[self.at]
+
+    @property
+    def key(self) -> Keys:
+        return self.scope.key[self.at]
+
+    def where(self, chosen: Bools | slice) -> Threads:
+        return Threads(self.scope, self.at[chosen], self.items[chosen])
+
+    def happening(self) -> Bools | slice:
+        """Selects those that are not in a surplus round. Ask only when the whole expansion is done."""
+        return slice(None) if self.scope.reached is None else self.scope.reached[self.at]
+
+    def reached(self) -> Threads:
+        return self.where(self.happening())
+
+    def entries_in(self, outer: Scope) -> Ints:
+        """The entry that each lies in, of a scope around it."""
+        scope, at = self.scope, self.at
+        while scope is not outer and scope.parent is not None and scope.owner is not None:
+            at, scope = scope.owner[at], scope.parent
+        return at

@@ -8,7 +8,7 @@ import numpy as np
 
 from wfsim.model.arrays import Floats, Ints, Keys, spread, starts
 from wfsim.model.plan import Calls, Gate, Gates, Plan, PlanTooLargeError
-from wfsim.scenario.scope import Scope
+from wfsim.scenario.scope import Threads
 
 MAX_NODES = 1_000_000
 
@@ -19,31 +19,25 @@ class CallBlock:
 
     name: str
     stage: int
-    scope: Scope
-    at: Ints
+    threads: Threads
     nodes: Ints
     key: Keys
     fate: Ints
-    items: Floats
     read_tokens: Floats
     on_null: Ints | None
     """None where a null carries on like any result."""
 
-    def reached(self) -> Ints | slice:
-        reached = self.scope.reached
-        return slice(None) if reached is None else np.flatnonzero(reached[self.at])
-
     def columns(self, then: Ints) -> tuple[np.ndarray, ...]:
-        kept, scope = self.reached(), self.scope
-        at, nodes = self.at[kept], self.nodes[kept]
+        kept = self.threads.happening()
+        (scope, at, items), nodes = self.threads.where(kept), self.nodes[kept]
         on_null = then[nodes] if self.on_null is None else self.on_null[kept]
-        own = (self.key[kept], self.fate[kept], self.items[kept], self.read_tokens[kept])
+        own = (self.key[kept], self.fate[kept], items, self.read_tokens[kept])
         inherited = (scope.row[at], scope.rank[at], scope.weight[at], scope.on_throw[at])
         return nodes, np.full(len(at), self.stage), on_null, *own, *inherited
 
     def ids(self) -> list[str]:
-        suffixes = self.scope.suffixes
-        return [self.name + suffixes[entry] for entry in self.at[self.reached()].tolist()]
+        suffixes = self.threads.scope.suffixes
+        return [self.name + suffixes[entry] for entry in self.threads.reached().at.tolist()]
 
 
 class Wiring:
