@@ -15,7 +15,7 @@ Keys: TypeAlias = NDArray[np.uint64]
 
 def starts(counts: Ints) -> Ints:
     """Where each run begins when runs of these lengths lie end to end: [2, 0, 3] -> [0, 2, 2]."""
-    return counts.cumsum() - counts
+    return np.asarray(counts.cumsum() - counts)
 
 
 def spread(counts: Ints) -> tuple[Ints, Ints]:

@@ -55,7 +55,7 @@ def uniform(keys: Keys, purpose: str) -> Floats:
 def normals(keys: Keys, purpose: str) -> Floats:
     """Four independent standard normals for each key, as four rows."""
     pieces = mix(keys, key_of(purpose)).astype("<u8", copy=False).view("<u2").reshape(-1, 4).T
-    return _normal_quantiles().take(pieces >> (16 - _QUANTILE_BITS))
+    return np.asarray(_normal_quantiles().take(pieces >> (16 - _QUANTILE_BITS)))
 
 
 def poisson(mean: Floats, chance: Floats) -> Floats:

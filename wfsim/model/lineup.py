@@ -12,6 +12,7 @@ from typing import Any
 from wfsim.model.settings import Settings
 
 _FAMILIES = "opus|sonnet|haiku|fable|mythos"
+_DECORATED = re.compile(r"(?:(?:[\w-]+\.)?anthropic[./])?(claude-.+?)(?:[-@]\d{8})?(?:-v\d(?::\d)?)?")
 _OWN_MODEL_TYPES = ("explore", "plan")
 """Built-in agent types that stay on the session's model whatever `subagent_model` says."""
 
@@ -41,17 +42,26 @@ def model_name(written: str, provider: str = "anthropic") -> ModelName:
     """Read an alias, an id in any provider's spelling, or a name such as `Opus 5.5`."""
     text = written.strip().lower()
     long_window, text = text.endswith("[1m]"), text.removesuffix("[1m]").strip()
-    text = facts()["aliases"][provider].get("opus" if text in ("best", "default") else text, text)
+    text = {"best": "opus", "default": "sonnet" if provider == "foundry" else "opus"}.get(text, text)
+    text = facts()["aliases"][provider].get(text, text)
     regional = bool(re.match(r"(?:us|eu|apac|jp|au|us-gov)\.anthropic\.", text))
-    text = re.sub(r"^(?:[\w-]+\.)?anthropic[./]|(?:[-@]\d{8})?(?:-v\d(?::\d)?)?$", "", text)
+    if decorated := _DECORATED.fullmatch(text):  # a deployment's own name stays whole
+        text = decorated[1]
     if spoken := re.fullmatch(rf"(?:claude[ _-])?({_FAMILIES})[ _-]?(\d+)(?:[._-](\d+))?", text):
         text = "-".join(["claude", *filter(None, spoken.groups())])
     return ModelName(text, written.strip(), long_window, regional)
 
 
+def chosen_model(written: str, settings: Settings) -> ModelName:
+    """As `model_name`, in a session that may have pointed an alias at another model."""
+    alias, mark, _ = written.strip().lower().partition("[1m]")
+    repointed = settings.aliases.get("opus" if alias == "best" else alias)
+    return model_name(repointed.removesuffix(mark) + mark if repointed else written, settings.provider)
+
+
 def agent_model(settings: Settings, named: str | None, agent_type: str | None = None) -> ModelName:
     """The model that an agent runs on, in Claude Code's order. `named` is the script's choice."""
-    session = model_name(settings.model, settings.provider)
+    session = chosen_model(settings.model, settings)
     default = settings.subagent_model
     if settings.force_subagent_model:
         chosen = default
@@ -61,4 +71,4 @@ def agent_model(settings: Settings, named: str | None, agent_type: str | None = 
         chosen = None if named.lower() == session.family else named
     else:
         chosen = None if (agent_type or "").lower() in _OWN_MODEL_TYPES else default
-    return session if chosen is None or chosen.lower() == "inherit" else model_name(chosen, settings.provider)
+    return session if chosen is None or chosen.lower() == "inherit" else chosen_model(chosen, settings)

@@ -46,7 +46,8 @@ class Mishaps:
         if given is None or not self.at_given_rates:
             return np.zeros(len(key))
         rate = given.draw(draws, f"{stage.name}.schema_miss_rate").clip(1e-300, 1 - 1e-16)[row]
-        return np.floor(np.log(uniform(key, f"schema {self.launch}")) / np.log(rate))
+        misses: Floats = np.floor(np.log(uniform(key, f"schema {self.launch}")) / np.log(rate))
+        return misses
 
     def was_done(self, key: Keys) -> Bools:
         if not len(self.done):

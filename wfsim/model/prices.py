@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.errors import unknown
-from wfsim.model.lineup import ModelName, facts, model_name
+from wfsim.model.lineup import ModelName, chosen_model, facts, model_name
 from wfsim.model.settings import ModelRates, Rates, Settings
 
 US_ONLY_SURCHARGE = 1.1
+_NEVER_CACHED = 10**12
+"""A minimum prefix that no request reaches, so that all of it is plain input."""
 
 INPUT, WRITE_5M, WRITE_1H, READ, OUTPUT = range(5)
 """The rows of an array of tokens, in the order of `TokenRates`."""
@@ -56,7 +58,7 @@ def price(tariffs: Sequence[Tariff], tariff: Ints, tokens: Floats) -> Floats:
     column = 2 * tariff
     if any(math.isfinite(t.long_above_tokens) for t in tariffs):
         column += tokens[:OUTPUT].sum(axis=0) > np.array([t.long_above_tokens for t in tariffs])[tariff]
-    return tokens * rates.take(column, axis=1)
+    return np.asarray(tokens * rates.take(column, axis=1))
 
 
 def tariff_for(name: ModelName, settings: Settings) -> Tariff:
@@ -88,7 +90,7 @@ def tariff_for(name: ModelName, settings: Settings) -> Tariff:
         long_rates=(long_rates if math.isfinite(above) else rates).times(factor),
         long_above_tokens=above,
         window_tokens=1_000_000 if name.long_window else window,
-        least_cached_tokens=known.get("least_cached", 1024),
+        least_cached_tokens=known.get("least_cached", 1024) if settings.prompt_caching else _NEVER_CACHED,
         is_fast=is_fast,
         source="yours" if own else "list",
     )
@@ -96,10 +98,14 @@ def tariff_for(name: ModelName, settings: Settings) -> Tariff:
 
 def _override(name: ModelName, settings: Settings) -> ModelRates | None:
     """A key that matches as written wins; a built-in id covers its other spellings."""
-    overrides = settings.prices.overrides
-    exact = (rates for key, rates in overrides.items() if key.lower() == name.written.lower())
-    covering = (rates for key, rates in overrides.items() if model_name(key, settings.provider).id == name.id)
-    return next(exact, None) or next(covering, None)
+    overrides = {key.lower().removesuffix("[1m]"): rates for key, rates in settings.prices.overrides.items()}
+    aliases = [
+        alias
+        for alias in facts()["aliases"][settings.provider]
+        if chosen_model(alias, settings).id == name.id
+    ]
+    keys = (name.written.lower().removesuffix("[1m]"), name.id, name.id.removeprefix("claude-"), *aliases)
+    return next((overrides[key] for key in keys if key in overrides), None)
 
 
 def _own_rates(rates: Rates) -> TokenRates:
@@ -129,10 +135,13 @@ def _listed(model_id: str) -> _Listed | None:
     model = models.get(model_id) or models.get(f"{model_id}-0")
     if model is None:
         return None
-    listed = model.get_prices(datetime.now(UTC))
+    # Some prices changed on a date, and a clock that is set back must not revive the old ones.
+    listed = model.get_prices(
+        max(datetime.now(UTC), datetime.fromisoformat(facts()["checked"]).replace(tzinfo=UTC))
+    )
     base, top, above = [], [], math.inf
     for key in ("input", "cache_write", "cache_write_1h", "cache_read", "output"):
-        rate = getattr(listed, f"{key}_mtok") or listed.input_mtok
+        rate: Any = getattr(listed, f"{key}_mtok") or listed.input_mtok
         if isinstance(rate, TieredPrices):
             above = rate.tiers[0].start
         base.append(float(rate.base if isinstance(rate, TieredPrices) else rate))
