@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ from wfsim.model.workflow import Workflow
 
 MAX_ROWS = 200
 NEGLIGIBLE = 0.03
+
+
+class _Contender(NamedTuple):
+    label: str
+    estimate: Estimate
+    items: float
+    """What its cost and time are divided by: 1 unless the rows do different amounts of work."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +69,7 @@ def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequ
             "Give a second file, `--vary KEY=A,B` or `--guidelines`." if size < 2 else "Vary fewer values."
         )
         raise InputError(Problem(f"a comparison has 2 to {MAX_ROWS} rows, and this has {size:,}. {remedy}"))
-    names = [workflow.name for workflow in workflows]
-    names = names if len(set(names)) == len(names) else [workflow.origin for workflow in workflows]
+    names = _names(workflows)
     grid = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     cells = [
         (name, workflow, values) for name, workflow in zip(names, workflows, strict=True) for values in grid
@@ -81,10 +87,11 @@ def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequ
         )
         for (name, _, values), estimate in zip(cells, estimates, strict=True)
     )
-    labelled = [(row.label, estimate) for row, estimate in zip(rows, estimates, strict=True)]
-    notes = _notes(estimates)
-    title = names[0] if len(names) == 1 else units.listed(names)
-    return Comparison(title, rows, _verdict(labelled), tuple(notes.values()), tuple(vary))
+    items = _items(estimates) if len(workflows) == 1 else None
+    contenders = map(_Contender, [row.label for row in rows], estimates, items or [1.0] * size)
+    notes = _notes([estimate.workflow for estimate in estimates])
+    verdict = _verdict(list(contenders), " per item" if items else "", notes)
+    return Comparison(units.listed(names), rows, verdict, tuple(notes.values()), tuple(vary))
 
 
 def paired(values: Floats, reference: Floats) -> Spread | None:
@@ -92,70 +99,86 @@ def paired(values: Floats, reference: Floats) -> Spread | None:
     return Spread.of(values[comparable] / reference[comparable]) if comparable.any() else None
 
 
-def _verdict(rows: list[tuple[str, Estimate]]) -> str:
+def _names(workflows: Sequence[Workflow]) -> list[str]:
+    """The shortest that tell the workflows apart."""
+    for names in ([workflow.name for workflow in workflows], [workflow.origin for workflow in workflows]):
+        if len(set(names)) == len(names):
+            return names
+    return [f"{workflow.name} {number}" for number, workflow in enumerate(workflows, 1)]
+
+
+def _items(estimates: Sequence[Estimate]) -> list[float] | None:
+    """The items of each row's first outermost step, if they differ. Doing less must not look like a saving."""
+    items = [float(estimate.outcomes.work[:1].sum()) / estimate.trials for estimate in estimates]
+    return items if 0 < min(items) < max(items) * (1 - NEGLIGIBLE) else None
+
+
+def _verdict(rows: list[_Contender], per: str, notes: Mapping[str, str]) -> str:
     """A run that a limit cuts short is cheap for the wrong reason, so it cannot win."""
-    surest = max(estimate.chance.finishes for _, estimate in rows)
-    sound = [row for row in rows if row[1].chance.finishes >= min(surest, 0.95) - 0.05]
+    surest = max(row.estimate.chance.finishes for row in rows)
+    sound = [row for row in rows if row.estimate.chance.finishes >= min(surest, 0.95) - 0.05]
     sentences = []
-    if len(sound) > 1:
-        cost, time = (
-            _contrast(sound, "usd", "is cheapest", "cost"),
-            _contrast(sound, "seconds", "is fastest", "time"),
-        )
-        efforts = {
-            (e.workflow.settings.effort, *(s.options.effort for s in e.workflow.stages)) for _, e in sound
-        }
-        if not cost and not time and len(efforts) > 1:
-            return "These rows differ in effort, which is not modelled: higher effort costs more. Run a pilot of each."
-        if not cost and not time:
-            sentences.append("The differences in cost and time are negligible.")
-        else:
-            sentences += [
-                cost or "The difference in cost is negligible.",
-                time or "The difference in time is negligible.",
-            ]
     if surest < 0.5:
         sentences.append("None of them is likely to finish.")
-    elif len(sound) < len(rows):
-        label, worst = min(rows, key=lambda row: row[1].chance.finishes)
-        only = (
-            f"Only {sound[0][0]} is likely to finish: "
-            if len(sound) == 1
-            else "Rows that finish less often are left out: "
-        )
-        sentences.append(f"{only}{label} finishes in {units.percent(worst.chance.finishes)} of runs.")
+    elif len(sound) > 1:
+        cost = _contrast(sound, "usd", f"is cheapest{per}", "cost")
+        time = _contrast(sound, "seconds", f"is fastest{per}", "time")
+        if cost or time:
+            sentences.append(cost or f"The difference in cost{per} is negligible.")
+            sentences.append(time or f"The difference in time{per} is negligible.")
+        elif "effort" in notes:
+            sentences.append("These rows differ in effort, which is not modelled. Run a pilot of each.")
+        elif "guideline" in notes:
+            sentences.append(
+                "What these settings make Claude write is not modelled here. Try `--guidelines`."
+            )
+        else:
+            sentences.append(f"The differences in cost and time{per} are negligible.")
+    if surest >= 0.5 and len(sound) < len(rows):
+        worst = min(rows, key=lambda row: row.estimate.chance.finishes)
+        start = "Rows that finish less often are left out"
+        if len(sound) == 1:
+            start = f"{sound[0].label} is the surest to finish"
+        sentences.append(f"{start}: {worst.label} finishes in {units.runs(worst.estimate.chance.finishes)}.")
     return " ".join(sentences)
 
 
-def _contrast(rows: list[tuple[str, Estimate]], column: str, wins: str, noun: str) -> str | None:
+def _contrast(rows: list[_Contender], column: str, wins: str, noun: str) -> str | None:
     """The best row against the first, or against the worst if the first is as good as the best."""
-    values = [getattr(estimate.outcomes, column) for _, estimate in rows]
+    values = [getattr(row.estimate.outcomes, column) / row.items for row in rows]
     means = np.array([own.mean() for own in values])
     best = int(np.flatnonzero(means <= means.min() * (1 + NEGLIGIBLE / 3))[0])
     for other in (0, int(means.argmax())):
         ratio = paired(values[best], values[other])
         if ratio and means[best] < means[other] * (1 - NEGLIGIBLE):
-            ends = units.ratio(ratio.p10), units.ratio(ratio.p90)
-            spread = f" ({ends[0]} to {ends[1]})" if ends[0] != ends[1] else ""
-            return (
-                f"{rows[best][0]} {wins}, at {units.ratio(ratio.p50)}{spread} the {noun} of {rows[other][0]}."
-            )
+            low, middle, high = map(units.ratio, (ratio.p10, ratio.p50, ratio.p90))
+            spread = f" ({low} to {high})" if low != high else ""
+            return f"{rows[best].label} {wins}, at {middle}{spread} the {noun} of {rows[other].label}."
     return None
 
 
-def _notes(estimates: Sequence[Estimate]) -> dict[str, str]:
-    def differ(of_workflow: Any) -> bool:
-        return len({of_workflow(estimate.workflow) for estimate in estimates}) > 1
+def _notes(workflows: Sequence[Workflow]) -> dict[str, str]:
+    def differ(of_workflow: Callable[[Workflow], Hashable]) -> bool:
+        return len(set(map(of_workflow, workflows))) > 1
+
+    def stages_differ(of_stages: Callable[[Workflow], list[str | None]]) -> bool:
+        """Place by place where the rows have the same stages, and otherwise in what they use at all."""
+        gather = frozenset if differ(lambda w: tuple(stage.name for stage in w.stages)) else tuple
+        return differ(lambda w: gather(of_stages(w)))
 
     notes = {}
-    if differ(lambda w: frozenset([w.settings.effort, *(stage.options.effort for stage in w.stages)])):
+    if stages_differ(lambda w: [stage.options.effort or w.settings.effort for stage in w.stages]):
         notes["effort"] = "Effort is not modelled: higher effort costs more than these rows show."
-    if differ(lambda w: frozenset(tariff.model for tariff in w.tariffs)):
-        notes["model"] = (
-            "A model's quality is not modelled, nor how many more tokens another model would need."
+    if stages_differ(lambda w: [tariff.model for tariff in w.tariffs]):
+        notes["model"] = "A model's quality is not modelled, nor how many more tokens another would need."
+    if differ(lambda w: (w.settings.size_guideline, w.settings.ultracode)):
+        notes["guideline"] = (
+            "A size guideline or ultracode only moves the Large workflow warning in these rows."
         )
-    if differ(lambda w: w.settings.slots) and not estimates[0].workflow.settings.rate_limit:
+    if differ(lambda w: w.settings.client):
+        notes["client"] = "The client's version changes only what a relaunch costs. See `wfsim relaunch`."
+    if differ(lambda w: w.settings.slots) and not any(w.settings.rate_limit for w in workflows):
         notes["slots"] = (
-            "No rate limit is assumed. Add `--set rate_limit=start` (or build, scale) to allow for yours."
+            "No rate limit is assumed. Add yours with `--set rate_limit=start` (or build, scale)."
         )
     return notes

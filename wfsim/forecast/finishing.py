@@ -40,6 +40,8 @@ class WholeJob:
     agents: Spread
     work_share: float
     """How much of the whole job's cost all runs together get through."""
+    all_runs_usd: Spread
+    """With the runs that meet no limit, too."""
 
 
 def finishing_tasks(study: Study, workflow: Workflow, first: Outcomes) -> dict[str, Task]:
@@ -47,10 +49,9 @@ def finishing_tasks(study: Study, workflow: Workflow, first: Outcomes) -> dict[s
     batch = study.batch_size(workflow)
     # Failures that the user asked about deserve a closer look than the default trickle.
     asked = any(s.options.failure_rate or s.options.schema_miss_rate for s in workflow.stages)
+    relaunched = _sample(_needs_relaunch(first), max(batch, 40) if asked else batch // 3)
     tasks = {
-        "relaunch": Task(
-            workflow, _sample(_needs_relaunch(first), max(batch, 40) if asked else batch // 3), _relaunched
-        ),
+        "relaunch": Task(workflow, relaunched, _relaunched),
         "whole": Task(workflow, _sample(first.agent_cap | first.item_cap, batch), _without_limits),
     }
     return {name: task for name, task in tasks.items() if len(task.trials)}
@@ -70,16 +71,16 @@ def whole_job(first: Outcomes, task: Task | None, played: Outcomes | None) -> Wh
     if task is None or played is None:
         return None
     cut = first.agent_cap | first.item_cap
-    usd = _borrowed(played.usd, task.trials, first.usd, cut)
-    share = first.usd.sum() / max(np.where(cut, usd, first.usd).sum(), 1e-12)
-    return WholeJob(Spread.of(usd[cut]), Spread.of(played.agents.round()), tidy(min(share, 1)))
+    usd = _borrowed(played.usd, task.trials, first.uncut_usd, cut)
+    whole_usd = np.where(cut, usd, first.uncut_usd)
+    share = min(first.uncut_usd.sum() / max(whole_usd.sum(), 1e-12), 1)
+    return WholeJob(Spread.of(usd[cut]), Spread.of(played.agents.round()), tidy(share), Spread.of(whole_usd))
 
 
 def _needs_relaunch(first: Outcomes) -> Bools:
     """No relaunch gets past the agent cap, the item cap or a prompt that is too long."""
-    return (~first.finishes | (first.failed_agents > 0)) & ~(
-        first.agent_cap | first.item_cap | first.too_long
-    )
+    is_hopeless = first.agent_cap | first.item_cap | first.too_long
+    return (~first.finishes | (first.failed_agents > 0)) & ~is_hopeless
 
 
 def _sample(concerned: Bools, size: int) -> Ints:
@@ -92,9 +93,8 @@ def _borrowed(sampled: Floats, sample: Ints, scale: Floats, concerned: Bools) ->
     lender = np.arange(len(rows)) % len(sample)
     theirs, own = scale[sample][lender], scale[rows]
     values = np.zeros(len(concerned))
-    values[rows] = sampled[lender] * np.where(own * theirs > 0, own / np.maximum(theirs, 1e-12), 1).clip(
-        0.1, 10
-    )
+    factor = np.where(own * theirs > 0, own / np.maximum(theirs, 1e-12), 1)
+    values[rows] = sampled[lender] * factor.clip(0.1, 10)
     return values
 
 

@@ -60,10 +60,15 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
 def _input(workflow: Workflow, name: str | None) -> str:
     counts = [key for key, value in workflow.inputs.items() if value.unit in (Unit.COUNT, Unit.NUMBER)]
     if not counts:
-        message = "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, and use it in a step."
+        message = (
+            "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, "
+            "and use it in a step."
+        )
         raise InputError(Problem(message, workflow.origin))
-    if found := spelled(name or counts[0], list(workflow.inputs)):
+    if found := spelled(name or counts[0], counts):
         return found
+    if other := spelled(name or "", list(workflow.inputs)):
+        raise InputError(Problem(f"`{other}` is not a number of items. Try `{counts[0]}`.", "--input"))
     raise InputError(Problem(str(unknown("input", name or "", counts)), "--input"))
 
 

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from wfsim.forecast.compare import NEGLIGIBLE, Comparison, Row, paired
 from wfsim.forecast.estimate import Estimate, estimate_each
 from wfsim.forecast.spread import Spread, tidy
-from wfsim.forecast.trials import Study
+from wfsim.forecast.trials import Study, too_large
 from wfsim.model import units
+from wfsim.model.arrays import Floats, Ints, totals
 from wfsim.model.client import GUIDELINE_AGENTS, MAX_AGENTS
+from wfsim.model.plan import PlanTooLargeError
+from wfsim.model.quantity import LARGEST
 from wfsim.model.workflow import Workflow
 
 AS_WRITTEN, LESS_WORK, SAME_WORK = "as written", "less work", "same work"
+_SCOUTS = 48
+_TRIALS_AT_ONCE = 250
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,123 +37,176 @@ class GuidelineRow(Row):
     """What was changed, or why it cannot fit."""
 
 
+class _Option(NamedTuple):
+    guideline: str | None
+    way: str
+    workflow: Workflow | None
+    reason: str
+
+
 def compare_guidelines(study: Study, workflow: Workflow) -> Comparison:
     [written] = estimate_each(study, [workflow])
-    rows = [_row(None, AS_WRITTEN, written, written, "")]
-    options: list[tuple[str, str, Workflow | None, str]] = []
-    for guideline, limit in GUIDELINE_AGENTS.items():
-        if written.agents.p50 < limit:
-            options += [(guideline, way, workflow, "fits as written") for way in (LESS_WORK, SAME_WORK)]
-        else:
-            options += [
-                (guideline, way, *_largest(study, workflow, limit, way)) for way in (LESS_WORK, SAME_WORK)
-            ]
-    changed = [own for _, _, own, _ in options if own and own is not workflow]
+    agents = written.agents.p50
+    if written.chance.finishes < (1 if agents < max(GUIDELINE_AGENTS.values()) else 0.5):
+        # A run that a limit cuts short starts few agents, but that is no way to meet a guideline.
+        agents = _median_agents(study, workflow)
+    options = [_Option(None, AS_WRITTEN, workflow, "")]
+    for pair in zip(*(_options(study, written, agents, way) for way in (LESS_WORK, SAME_WORK)), strict=True):
+        options += pair
+    changed = [option.workflow for option in options if option.workflow and option.workflow is not workflow]
     estimates = dict(zip(changed, estimate_each(study, changed), strict=True)) | {workflow: written}
-    rows += [
-        _row(guideline, way, estimates[own] if own else None, written, why)
-        for guideline, way, own, why in options
+    rows = [
+        _row(option, estimates[option.workflow] if option.workflow else None, written) for option in options
     ]
     notes = ["A guideline is advice to Claude, not a cap. Rows are judged on the median number of agents."]
-    if any(row.way == SAME_WORK and row.estimate not in (None, written) for row in rows):
+    if _changed(rows, SAME_WORK):
         notes.append("Whether an agent does as well on many items as on one is not modelled.")
-    return Comparison(workflow.name, tuple(rows), _verdict(rows, workflow.work_unit), tuple(notes))
+    return Comparison(workflow.name, tuple(rows), _verdict(rows, written, agents), tuple(notes))
 
 
-def _largest(study: Study, workflow: Workflow, limit: int, way: str) -> tuple[Workflow | None, str]:
-    """The largest version whose median run has fewer than `limit` agents."""
-    smallest = workflow.resized(1, batched=way == SAME_WORK)
-    if smallest is None:
-        return (
-            None,
-            "nothing in it can be resized" if workflow.sites is None else "the script starts more agents",
-        )
-    if (least := _median_agents(study, smallest)) >= limit:
-        if way == SAME_WORK and workflow.work_unit == "rounds":
-            return None, f"rounds cannot be batched: still {units.count(least)} agents"
-        one = (
-            "one batch" if way == SAME_WORK else "one round" if workflow.work_unit == "rounds" else "one item"
-        )
-        return None, f"even {one} takes {units.count(least)} agents"
-    fitting, most, too_many = smallest, 1, None
-    while (too_many or 2 * MAX_AGENTS) - most > 1:
+def _options(study: Study, written: Estimate, agents: float, way: str) -> Iterator[_Option]:
+    """One way to meet each guideline."""
+    workflow, batched = written.workflow, way == SAME_WORK
+    smallest = workflow.resized(1, batched=batched)
+    least = _median_agents(study, smallest) if smallest else agents
+    for guideline, limit in GUIDELINE_AGENTS.items():
+        if agents < limit:
+            yield _Option(guideline, way, workflow, "fits as written")
+        elif least >= limit:
+            yield _Option(guideline, way, None, _obstacle(workflow, batched, least if smallest else None))
+        else:
+            most = _largest(study, workflow, batched, limit)
+            change = _batching(written, most) if batched else f"{workflow.work_unit} capped at {most:,}"
+            yield _Option(guideline, way, workflow.resized(most, batched=batched), change)
+
+
+def _largest(study: Study, workflow: Workflow, batched: bool, limit: int) -> int:
+    """The largest size at which the median run has fewer than `limit` agents. A size of 1 is known to."""
+    most, too_many = 1, 0
+    while (too_many or LARGEST) - most > 1:
         size = (most + too_many) // 2 if too_many else 2 * most
-        tried = workflow.resized(size, batched=way == SAME_WORK)
-        if tried and size < 2 * MAX_AGENTS and _median_agents(study, tried) < limit:
-            fitting, most = tried, size
+        tried = workflow.resized(size, batched=batched)
+        if tried and _median_agents(study, tried, limit) < limit:
+            most = size
         else:
             too_many = size
-    if way == SAME_WORK:
-        return fitting, f"in {most:,} batch{'es' if most > 1 else ''}"
-    return fitting, f"{workflow.work_unit} capped at {most:,}"
+    return most
 
 
-def _median_agents(study: Study, workflow: Workflow) -> float:
-    """From the Plans alone. A few trials settle it where the count is far above any guideline."""
-    counts: list[np.ndarray] = []
+def _obstacle(workflow: Workflow, batched: bool, least: float | None) -> str:
+    if least is None:
+        return "the script starts more agents" if workflow.sites else "nothing in it can be resized"
+    agents = units.counted(least, "agent")
+    if workflow.work_unit == "rounds":
+        return f"rounds cannot be batched: {agents}" if batched else f"even one round takes {agents}"
+    return f"even one {'batch' if batched else 'item'} takes {agents}"
+
+
+def _batching(written: Estimate, batches: int) -> str:
+    if written.workflow.work_unit == "rounds":
+        return f"at most {batches:,} batch{'es' if batches > 1 else ''} a round"
+    items = Spread.of(_items(written))
+    if (each := math.ceil(items.p50 / batches)) <= 1:
+        return "nested steps batched"
+    return f"{'' if items.is_point else 'about '}{each:,} {written.workflow.work_unit} to an agent"
+
+
+def _median_agents(study: Study, workflow: Workflow, limit: int | None = None) -> float:
+    """Of the whole job, from the Plans alone. A few trials settle on which side of a far `limit` it lies."""
     trials = np.arange(1 if workflow.is_exact else study.trials)
-    for part in np.split(trials, range(min(15, len(trials)), len(trials), 500)):
-        plan = workflow.plan(study.draws(workflow, part), workflow.mishaps())
-        counts.append(np.bincount(plan.calls.row, minlength=len(part)))
-        if np.median(counts[0]) > 3 * max(GUIDELINE_AGENTS.values()):
-            break
-    return Spread.of(np.concatenate(counts).astype(np.float64)).p50
+    counts = _agents(study, workflow, trials[:_SCOUTS])
+    is_settled = not 0.15 < (counts < limit).mean() < 0.85 if limit else np.median(counts) > MAX_AGENTS
+    if len(trials) > _SCOUTS and not is_settled:
+        rest = np.array_split(trials[_SCOUTS:], math.ceil((len(trials) - _SCOUTS) / _TRIALS_AT_ONCE))
+        counts = np.concatenate([counts, *(_agents(study, workflow, part) for part in rest)])
+    return Spread.of(counts).p50
 
 
-def _row(
-    guideline: str | None, way: str, estimate: Estimate | None, written: Estimate, reason: str
-) -> GuidelineRow:
+def _agents(study: Study, workflow: Workflow, trials: Ints) -> Floats:
+    try:
+        calls = workflow.plan(study.draws(workflow, trials), workflow.mishaps(), limits=False).calls
+    except PlanTooLargeError as error:
+        if len(trials) == 1:
+            raise too_large(workflow, error) from None
+        return np.concatenate([_agents(study, workflow, half) for half in np.array_split(trials, 2)])
+    return totals(calls.row, calls.weight, len(trials)).round()
+
+
+def _items(estimate: Estimate) -> Floats:
+    """In each trial: those of the first outermost step, or the whole job as one."""
+    work = estimate.outcomes.work
+    return work[0] if len(work) else np.ones(estimate.trials)
+
+
+def _row(option: _Option, estimate: Estimate | None, written: Estimate) -> GuidelineRow:
     share = per_item = usd_ratio = seconds_ratio = None
     if estimate:
-        own, whole = estimate.outcomes, written.outcomes
-        wanted = whole.work.sum(axis=1)
-        kept = own.work.sum(axis=1)[wanted > 0] / wanted[wanted > 0]
-        within_limits = estimate.without_limits.work_share if estimate.without_limits else 1.0
-        share = tidy(within_limits * (kept.min(initial=1) if way == LESS_WORK else 1))
-        items = (whole.work[0].mean() if len(wanted) else 1) * share
-        per_item = tidy(estimate.usd.p50 / items) if items else None
+        own, whole, unlimited = estimate.outcomes, written.outcomes, estimate.without_limits
+        share, items = 1.0, _items(written)
+        if option.way == LESS_WORK:  # the step that loses most decides
+            share = _shares(own.work.sum(axis=1), whole.work.sum(axis=1)).min(initial=1)
+            items = items * _shares(own.work, whole.work).min(axis=0, initial=1)
+        share *= float(_shares(own.usd.sum(), own.uncut_usd.sum()))
+        share *= unlimited.work_share if unlimited else 1
+        # What the items would cost to finish, so that a limit makes no row look cheap.
+        usd = unlimited.all_runs_usd if unlimited else Spread.of(own.uncut_usd)
+        per_item = tidy(usd.p50 / typical) if (typical := Spread.of(items).p50) else None
         usd_ratio, seconds_ratio = paired(own.usd, whole.usd), paired(own.seconds, whole.seconds)
     return GuidelineRow(
-        label=f"{guideline}, {way}" if guideline else way,
+        label=f"{option.guideline}, {option.way}" if option.guideline else option.way,
         estimate=estimate,
         values={},
         usd_ratio=usd_ratio,
         seconds_ratio=seconds_ratio,
-        guideline=guideline,
-        way=way,
+        guideline=option.guideline,
+        way=option.way,
         fits=estimate is not None,
-        work_share=share,
+        work_share=None if share is None else tidy(share),
         usd_per_item=per_item,
-        reason=reason,
+        reason=option.reason,
     )
 
 
-def _verdict(rows: list[GuidelineRow], unit: str) -> str:
+def _shares(parts: Floats, wholes: Floats) -> Floats:
+    return np.where(wholes > 0, np.minimum(parts / np.maximum(wholes, 1e-12), 1), 1)
+
+
+def _changed(rows: list[GuidelineRow], way: str) -> list[GuidelineRow]:
+    return [
+        row for row in rows if row.way == way and row.usd_per_item and row.estimate is not rows[0].estimate
+    ]
+
+
+def _verdict(rows: list[GuidelineRow], written: Estimate, agents: float) -> str:
     """Per unit of work, so that doing less never looks like a saving."""
-    written, *others = rows
-    assert written.estimate is not None
-    agents = units.counted(written.estimate.agents.p50, "agent")
-    met = list(dict.fromkeys(str(row.guideline) for row in others if row.estimate is written.estimate))
-    sentences = [f"As written, with {agents}, it fits {units.listed(met) if met else 'no guideline'}."]
-    changed = [row for row in others if row.estimate not in (None, written.estimate) and row.usd_per_item]
-    if same := [
-        row for row in changed if row.way == SAME_WORK and row.seconds_ratio and written.usd_per_item
-    ]:
+    met = [str(row.guideline) for row in rows if row.way == LESS_WORK and row.estimate is written]
+    first = (
+        f"As written, with {units.counted(agents, 'agent')}, it fits {units.listed(met) or 'no guideline'}"
+    )
+    finishes = written.chance.finishes >= 0.9
+    sentences = [
+        f"{first}." if finishes else f"{first}, and it finishes in {units.runs(written.chance.finishes)}."
+    ]
+    same, less, per_item = _changed(rows, SAME_WORK), _changed(rows, LESS_WORK), rows[0].usd_per_item
+    if same and per_item:
         best = min(same, key=lambda row: row.usd_per_item or 0)
-        assert best.usd_per_item and written.usd_per_item and best.seconds_ratio
-        ratio, time = best.usd_per_item / written.usd_per_item, units.ratio(best.seconds_ratio.p50)
-        if ratio < 1 - NEGLIGIBLE:
-            start = f"Batching for {best.guideline} is cheapest for the same work, at {units.ratio(ratio)} the cost"
-        elif ratio <= 1 + NEGLIGIBLE:
-            start = f"No guideline saves money on the same work: batching for {best.guideline} costs about the same"
-        else:
-            start = f"No guideline saves money on the same work: at best, batching for {best.guideline} is {units.ratio(ratio)} the cost"
-        sentences.append(f"{start} per item, in {time} the time.")
-    elif changed:
+        ratio = (best.usd_per_item or 0) / per_item
+        start = "The cheapest way to do" if ratio < 1 - NEGLIGIBLE else "No guideline saves money on"
+        time = (
+            f" and {units.ratio(best.seconds_ratio.p50)} the time" if finishes and best.seconds_ratio else ""
+        )
+        link = " is" if ratio < 1 - NEGLIGIBLE else ". The best is"
+        sentences.append(
+            f"{start} the same work{link} batching for {best.guideline}, at {units.ratio(ratio)} the cost{time}."
+        )
+    elif less:
         sentences.append("The same work cannot be batched to fit a smaller one.")
-    if less := [row for row in changed if row.way == LESS_WORK and row.work_share is not None]:
+    elif len(met) < len(GUIDELINE_AGENTS):
+        sentences.append(f"Neither capping nor batching makes it fit {'a smaller one' if met else 'one'}.")
+    if less and per_item:
         most = max(less, key=lambda row: row.work_share or 0)
         sentences.append(
-            f"Capping lowers the bill only by doing less: {most.guideline} does {units.percent(most.work_share or 0)} of the {unit}."
+            f"Capping only does less: {most.guideline} does {units.percent(most.work_share or 0)} of the "
+            f"{written.workflow.work_unit}, each at {units.ratio((most.usd_per_item or 0) / per_item)} the cost."
         )
     return " ".join(sentences)

@@ -11,9 +11,13 @@ from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.spread import Spread, tidy
 from wfsim.forecast.throughput import gauges
 from wfsim.forecast.trials import Study, Task
+from wfsim.model.arrays import Floats, Ints
 from wfsim.model.client import MAX_SLOTS
 from wfsim.model.workflow import Workflow
 from wfsim.runtime.allowance import window_usd
+
+SAFE_SHARE = 0.9
+_SCOUTS = 9
 
 
 @dataclass(frozen=True)
@@ -112,14 +116,24 @@ def rate_risk(study: Study, workflow: Workflow, first: Outcomes) -> RateRisk | N
     return RateRisk(tidy((load > 1).mean()), tuple(peaks), _safe_concurrency(study, workflow, load))
 
 
-def _safe_concurrency(study: Study, workflow: Workflow, load: np.ndarray) -> int | None:
-    """Bisects on the few trials whose peak is nearest the 90th percentile: they stand for it at any width."""
-    place = math.ceil(0.9 * len(load)) - 1
-    sample = np.sort(np.argsort(load, kind="stable")[max(place - 4, 0) : place + 5])
-    slots = workflow.settings.slots
-    safe, unsafe = (slots, MAX_SLOTS + 1) if Spread.of(load).p90 <= 1 else (0, slots)
+def _safe_concurrency(study: Study, workflow: Workflow, load: Floats) -> int | None:
+    """The few trials whose peak is nearest the 90th percentile find the place, and all of them confirm it."""
+    given, place = workflow.settings.slots, math.ceil(SAFE_SHARE * len(load)) - 1
+
+    def load_at(slots: int, trials: Ints) -> Floats:
+        if slots == given:
+            return load[trials]
+        [tried] = study.run([Task(workflow.with_values({"concurrency": slots}), trials)])
+        return np.asarray(tried.rate_load.max(axis=0))
+
+    scouts = np.sort(load.argsort(kind="stable")[max(place - _SCOUTS // 2, 0) :][:_SCOUTS])
+    least = given if np.sort(load)[place] <= 1 else 0
+    safe, unsafe = (given, MAX_SLOTS + 1) if least else (0, given)
     while unsafe - safe > 1:
         slots = MAX_SLOTS if unsafe > MAX_SLOTS else (safe + unsafe) // 2
-        [tried] = study.run([Task(workflow.with_values({"concurrency": slots}), sample)])
-        safe, unsafe = (slots, unsafe) if Spread.of(tried.rate_load.max(axis=0)).p50 <= 1 else (safe, slots)
+        safe, unsafe = (slots, unsafe) if np.median(load_at(slots, scouts)) <= 1 else (safe, slots)
+    safe = max(safe, 1)
+    while safe > least and (peak := np.sort(load_at(safe, np.arange(len(load))))[place]) > 1:
+        # The peak grows more slowly than the slots, so this does not step past the answer.
+        safe = max(int(safe / peak), least, int(safe > 1))
     return safe or None

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.model.arrays import Floats, totals
+from wfsim.model.arrays import Floats
 from wfsim.model.ledger import Ledger
 from wfsim.model.lineup import facts
 from wfsim.model.prices import OUTPUT, READ
 from wfsim.model.workflow import Workflow
+from wfsim.runtime.prefixes import INSTANT_S
 
 MEASURES = {"rpm": "requests", "itpm": "input tokens", "otpm": "output tokens"}
-_TICK_S = 5.0
-_MOST_TICKS = 5_000
 
 
 class Gauge(NamedTuple):
@@ -30,11 +29,8 @@ def gauges(workflow: Workflow) -> list[Gauge]:
         return []
     found = []
     for pool in dict.fromkeys(_pool(tariff.model) for tariff in workflow.tariffs):
-        tier = (
-            facts()["rate_limits"][limit.tier]["fable" if "fable" in pool else "default"]
-            if limit.tier
-            else [0] * 3
-        )
+        family = "fable" if "fable" in pool else "default"
+        tier = facts()["rate_limits"][limit.tier][family] if limit.tier else [0] * len(MEASURES)
         for measure, of_tier in zip(MEASURES, tier, strict=True):
             if per_minute := getattr(limit, measure) or of_tier:
                 found.append(Gauge(pool, measure, per_minute))
@@ -50,25 +46,28 @@ def throttle(workflow: Workflow, ledger: Ledger) -> tuple[Floats, Floats]:
     load = np.zeros((len(watched), trials))
     if not watched:
         return seconds, load
-    requests = ledger.requests
-    tick_s = np.maximum(_TICK_S, seconds / _MOST_TICKS)
-    ticks = int((seconds / tick_s).max()) + 2
-    row = ledger.agents.row.repeat(ledger.agents.requests)
-    cell = row * ticks + (requests.start_s / tick_s[row]).astype(np.int64)
+    requests, row = ledger.requests, ledger.agents.row.repeat(ledger.agents.requests)
+    # With the trials end to end on one time axis, one sort and one running total serve them all.
+    at_s = row * (seconds.max() + 120) + requests.start_s
+    order = at_s.argsort()
+    at_s, start_s = at_s[order], requests.start_s[order]
+    a_minute_on, trial_end = at_s.searchsorted(at_s + 60 - INSTANT_S), np.bincount(row).cumsum()[row]
+
+    def most(values: Floats) -> Floats:
+        peak = np.zeros(trials)
+        np.maximum.at(peak, row, values)
+        return peak
+
     # Cache reads do not count towards the input limit.
     amounts = {"rpm": 1.0, "itpm": requests.tokens[:READ].sum(axis=0), "otpm": requests.tokens[OUTPUT]}
     pools = np.array([_pool(tariff.model) for tariff in ledger.tariffs])
-    span = np.maximum((60 / tick_s).astype(np.int64), 1)[:, None]
     for place, gauge in enumerate(watched):
         own = amounts[gauge.measure] * (pools == gauge.pool)[requests.tariff]
-        to_come = totals(cell, own, trials * ticks).reshape(trials, ticks)[:, ::-1].cumsum(axis=1)[:, ::-1]
-        a_minute_on = np.take_along_axis(to_come, np.minimum(np.arange(ticks) + span, ticks - 1), axis=1)
-        load[place] = (to_come - a_minute_on).max(axis=1) * 60 / (span[:, 0] * tick_s) / gauge.per_minute
-        earliest_s = np.where(
-            to_come > 0, np.arange(ticks) * tick_s[:, None] + to_come * 60 / gauge.per_minute, 0
-        )
-        total_s = to_come[:, 0] * 60 / gauge.per_minute
-        seconds = np.maximum(seconds, np.where(load[place] > 1, earliest_s.max(axis=1), total_s))
+        sent = np.concatenate([[0], own[order].cumsum()])
+        load[place] = most(sent[a_minute_on] - sent[:-1]) / gauge.per_minute
+        to_come_s = (sent[trial_end] - sent[:-1]) * 60 / gauge.per_minute
+        is_throttled = (load[place] > 1)[row]
+        seconds = np.maximum(seconds, most(start_s * is_throttled + to_come_s))
     return seconds, load
 
 
