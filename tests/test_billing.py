@@ -1,5 +1,7 @@
 """Which tokens are written, read or plain input. Each expected value is worked out beside it."""
 
+from itertools import pairwise
+
 import pytest
 from pytest import approx
 
@@ -188,7 +190,7 @@ def test_a_compaction_reads_the_history_and_then_writes_a_new_one():
 
 def test_a_long_agent_compacts_again_and_again_within_its_window():
     sizes = contexts(example(ONE, {"requests": 500, "tool_result_tokens": 19_500}, model="haiku-4-5"))
-    restarts = sum(later < earlier for earlier, later in zip(sizes, sizes[1:], strict=False))
+    restarts = sum(later < earlier for earlier, later in pairwise(sizes))
     assert max(sizes) <= 200_000
     assert len(sizes) == 500 + restarts
 

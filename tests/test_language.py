@@ -36,8 +36,15 @@ def test_an_id_has_an_index_for_each_pipeline_repeat_and_count():
 
 @pytest.mark.parametrize(
     ("settings", "waves"),
-    [({}, 3), ({"concurrency": 1}, 40), ({"concurrency": 256}, 1), ({"cpus": 6}, 10), ({"cpus": 1}, 20)]
-    + [({"cpus": 64}, 3), ({"cpus": 2, "concurrency": 40}, 1)],
+    [
+        ({}, 3),
+        ({"concurrency": 1}, 40),
+        ({"concurrency": 256}, 1),
+        ({"cpus": 6}, 10),
+        ({"cpus": 1}, 20),
+        ({"cpus": 64}, 3),
+        ({"cpus": 2, "concurrency": 40}, 1),
+    ],
 )
 def test_a_count_runs_in_waves_of_the_slots(settings, waves):
     run = wfsim.trace(cents("- {agent: a, count: 40}", **settings))

@@ -139,7 +139,9 @@ def _verdict(rows: list[_Contender], per: str, notes: Mapping[str, str]) -> str:
         start = "Rows that finish less often are left out"
         if len(sound) == 1:
             start = f"{sound[0].label} is the surest to finish"
-        sentences.append(f"{start}: {worst.label} finishes in {units.runs(worst.estimate.chance.finishes)}.")
+        chance = worst.estimate.chance.finishes
+        ending = f"finishes in {units.runs(chance)}" if chance else "does not finish"
+        sentences.append(f"{start}: {worst.label} {ending}.")
     return " ".join(sentences)
 
 

@@ -184,9 +184,9 @@ def _verdict(rows: list[GuidelineRow], written: Estimate, agents: float) -> str:
         f"As written, with {units.counted(agents, 'agent')}, it fits {units.listed(met) or 'no guideline'}"
     )
     finishes = written.chance.finishes >= 0.9
-    sentences = [
-        f"{first}." if finishes else f"{first}, and it finishes in {units.runs(written.chance.finishes)}."
-    ]
+    chance = written.chance.finishes
+    ending = f"finishes in only {units.runs(chance)}" if chance else "does not finish"
+    sentences = [f"{first}." if finishes else f"{first}, and it {ending}."]
     same, less, per_item = _changed(rows, SAME_WORK), _changed(rows, LESS_WORK), rows[0].usd_per_item
     if same and per_item:
         best = min(same, key=lambda row: row.usd_per_item or 0)

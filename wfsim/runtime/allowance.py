@@ -43,7 +43,8 @@ def run_within_allowance(
     """Run, find where the allowance ends, and run again with that outage: up to there nothing changes."""
     whole_usd = window_usd(limit, draws)
     left_usd = whole_usd * (1 - limit.used.draw(draws, "usage_limit.used"))
-    opens_s, resets_s = np.zeros(len(draws)), limit.resets_in.draw(draws, "usage_limit.resets_in")
+    opens_s = np.zeros(len(draws))
+    resets_s = limit.resets_in.draw(draws, "usage_limit.resets_in").astype(np.float64)
     window_s = np.where(resets_s > SESSION_WINDOW_S, WEEKLY_WINDOW_S, SESSION_WINDOW_S)
     outages: list[list[Outage]] = [[] for _ in range(len(draws))]
     times, ledger = run(outages)
