@@ -43,20 +43,16 @@ class Agent:
 
     @property
     def label(self) -> str | None:
-        """None unless the script chose it: the default is prompt text, which no report may show."""
+        """None where it is the default: that is prompt text, which no report may show. One short word is a name."""
         label = self.given_label or ""
-        prompts = [_squeezed(p) for p in (self.transcript.prompt, self.row and self.row.prompt_preview) if p]
-        is_long, head = len(label) >= DEFAULT_LABEL_CHARS - 2, _squeezed(label)
-        if not prompts:
-            return None if is_long or "\n" in label else label or None
-        is_prompt = any(p == head or (p.startswith(head) and self._is_cut(label)) for p in prompts)
-        return None if is_prompt or not label else label
-
-    def _is_cut(self, label: str) -> bool:
-        """Whether it is as long as a default, whose white space may have been collapsed after the cut."""
-        prompt = self.transcript.prompt or (self.row and self.row.prompt_preview) or ""
+        prompt = self.transcript.prompt or (self.row and self.row.prompt_preview)
+        if len(label) < DEFAULT_LABEL_CHARS // 3 and len(label.split()) <= 1:
+            return label or None
+        if not prompt:
+            return None if len(label) >= DEFAULT_LABEL_CHARS - 2 or "\n" in label else label
+        head, is_long = _squeezed(label), len(label) >= DEFAULT_LABEL_CHARS * 2 // 3
         cuts = (_squeezed(prompt[:DEFAULT_LABEL_CHARS]), _squeezed(prompt.strip().partition("\n")[0]))
-        return len(label) >= DEFAULT_LABEL_CHARS * 2 // 3 or _squeezed(label) in cuts
+        return None if head in cuts or (is_long and _squeezed(prompt).startswith(head)) else label
 
     @cached_property
     def started_s(self) -> float:

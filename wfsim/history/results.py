@@ -52,7 +52,7 @@ def read_results(source: Path, settings: Settings) -> PrintCalls | None:
     for path in result_files(source) if source.is_dir() else [source]:
         name = path.relative_to(source).as_posix() if source.is_dir() else path.name
         printed = list(_commands(path))
-        empty += [] if printed else [name]
+        empty += [name] if not printed and "json" in path.suffix.lower() else []
         for data, is_cumulative in printed:
             call = _call(data, name, len(results), tariffs, settings)
             identity = (call.session, word(data.get("uuid")), call.usd)

@@ -23,8 +23,9 @@ def draw_inspected(screen: Screen, found: Inspection | PrintInspection | Listing
     if isinstance(found, Listing):
         _listing(screen, found)
         return
+    screen.paragraph(bill_headline(found), style="bold")
     if isinstance(found, Inspection):
-        for part in (_headline, _stages, _classes, _losses, _timeline):
+        for part in (_stages, _classes, _losses, _timeline):
             screen.gap()
             part(screen, found)
     else:
@@ -47,18 +48,23 @@ def draw_inspected(screen: Screen, found: Inspection | PrintInspection | Listing
         _cap(screen, found)
 
 
-def _headline(screen: Screen, bill: Inspection) -> None:
-    cost = units.exact_usd(bill.usd)
+def bill_headline(bill: Inspection | PrintInspection) -> str:
+    name, cost = clipped(bill.name, 40), units.exact_usd(bill.usd)
+    if isinstance(bill, PrintInspection):
+        calls, conversations = len(bill.history.calls), bill.conversations
+        spread = f" in {units.counted(conversations, 'conversation')}" if conversations < calls else ""
+        return f"{name}: {cost} for {units.counted(calls, 'call')} of claude -p{spread}, agents included."
     if bill.estimated.usd > 0.01 * bill.usd:
         cost = f"about {units.usd(bill.usd)}"
+    elif not bill.usd and any(notice.code == "unpriced_agents" for notice in bill.notices):
+        cost = "an unknown sum"
     agents = units.counted(sum(stage.agents for stage in bill.stages), "agent")
     time = units.spoken_duration(bill.seconds)
     story = {
         "completed": f"{cost} for {agents} in {time}",
         "running": f"{cost} so far, for {agents} in {time}",
     }.get(bill.status, f"{cost} for {agents}, {bill.status} after {time}")
-    launches = ", over more than one launch" if bill.run.last_launch_s else ""
-    screen.paragraph(f"{clipped(bill.name, 40)}: {story}{launches}.", style="bold")
+    return f"{name}: {story}{', over more than one launch' if bill.run.last_launch_s else ''}."
 
 
 def _stages(screen: Screen, bill: Inspection) -> None:
@@ -155,14 +161,6 @@ def _footing(screen: Screen, bill: Inspection) -> None:
 
 def _print_calls(screen: Screen, bill: PrintInspection) -> None:
     calls = bill.history.calls
-    spread = (
-        f" in {units.counted(bill.conversations, 'conversation')}" if bill.conversations < len(calls) else ""
-    )
-    screen.paragraph(
-        f"{clipped(bill.name, 40)}: {units.exact_usd(bill.usd)} for {units.counted(len(calls), 'call')} "
-        f"of claude -p{spread}, agents included.",
-        style="bold",
-    )
     screen.gap()
     rows = [
         [clipped(units.model(own.model), 22), *map(units.tokens, own.tokens[:4]), units.exact_usd(own.usd)]

@@ -134,8 +134,9 @@ class _Starter:
         waited = agents.started_s - agents.queued_s > _WAIT_SHARE * np.nanmedian(
             agents.ended_s - agents.started_s
         )
-        was_full = _most_at_once(agents.queued_s, agents.ended_s) > peak and waited.any()
-        if was_full or peak > client.DEFAULT_SLOTS:
+        called = _most_at_once(agents.queued_s, agents.ended_s)
+        in_batches = 1 < called < max(self._shape.inputs.values(), default=0)
+        if (called > peak and waited.any()) or in_batches or peak > client.DEFAULT_SLOTS:
             yield f"concurrency: {peak}  # the most that ran at a time"
         written = ledger.requests.tokens.sum(axis=1)
         if written[WRITE_1H] > written[WRITE_5M]:
