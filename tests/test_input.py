@@ -130,6 +130,8 @@ MISTAKES = [
     (AGENT + "model: opus", 4, "under `settings`", None),
     (AGENT + "---\n" + AGENT, 5, "one scenario", None),
     ("inputs:\n  files: 10-40\nsteps: [{agent: a, count: files}]", 2, "range", "files: 10 to 40"),
+    (f"```yaml\n{AGENT}```", 1, "Markdown fence", None),
+    (f"name:\xa0mine\n{AGENT}", 1, "no-break space", None),
     ("", 1, "empty", None),
     ("steps: []", 1, "empty", None),
     ("steps: " + "[" * 5000, 1, "nested", None),
@@ -139,7 +141,7 @@ MISTAKES = [
 
 @pytest.mark.parametrize(("text", "line", "word", "corrected"), MISTAKES, ids=range(len(MISTAKES)))
 def test_a_mistake_gets_its_line_and_remedy(cli, tmp_path, text, line, word, corrected):
-    (tmp_path / "s.yaml").write_text(text)
+    (tmp_path / "s.yaml").write_text(text, encoding="utf-8")
     finished = cli("estimate", "s.yaml")
     assert (finished.code, finished.out) == (2, "")
     assert finished.err.startswith(f"s.yaml:{line}: ")

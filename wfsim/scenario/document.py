@@ -103,7 +103,10 @@ class Document:
             return self.problem_on(line, BadValueError(_TOO_DEEP))
         if re.match(r" *\t", text):
             remedy = "YAML does not allow tabs here. Indent with spaces."
-        elif "\xa0" in text:
+        elif text.lstrip().startswith("```"):
+            remedy = "This is a Markdown fence. Remove the lines that start with ```."
+        elif pasted := [n for n, own in enumerate(self._lines[:line], 1) if "\xa0" in own.partition("#")[0]]:
+            line = pasted[0]
             remedy = "This line has a no-break space, as text copied from a web page often does. Retype it."
         elif re.search(r"\$\{", text):
             remedy = "Name an input with no marks around it."
