@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from wfsim.model.errors import BadValueError, InputError
-from wfsim.model.lineup import facts, model_name
+from wfsim.model.lineup import chosen_model, facts
 from wfsim.model.prices import Tariff, tariff_for
 from wfsim.model.settings import Settings
 
@@ -46,8 +46,9 @@ class PriceList:
 def price_list(models: list[str], settings: Settings) -> PriceList:
     names = models or [*facts()["models"], *settings.prices.overrides]
     try:
-        tariffs = dict.fromkeys(tariff_for(model_name(name, settings.provider), settings) for name in names)
+        tariffs = dict.fromkeys(tariff_for(chosen_model(name, settings), settings) for name in names)
     except BadValueError as error:
         raise InputError(str(error)) from None
+    aliases = {alias: chosen_model(alias, settings).id for alias in facts()["aliases"][settings.provider]}
     source = f"genai-prices {version('genai-prices')}"
-    return PriceList(tuple(tariffs), facts()["aliases"][settings.provider], source, facts()["checked"])
+    return PriceList(tuple(tariffs), aliases, source, facts()["checked"])

@@ -51,7 +51,7 @@ class Quantity:
     def draw(self, draws: Draws, name: str) -> Floats:
         """A value for each trial. It is drawn once, so it does not average away over many agents."""
         if self.is_exact:
-            return np.full(len(draws), self.low)
+            return np.full(len(draws), self.low, np.float64)
         return self.at(draws.factor(self.input or name))
 
     def at(self, z: Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wfsim.model.errors import BadValueError, unknown
 from wfsim.model.fields import KeyPath, fold
-from wfsim.model.lineup import model_name
+from wfsim.model.lineup import chosen_model
 from wfsim.model.prices import tariff_for
 from wfsim.scenario.language import (
     AgentStep,
@@ -57,7 +57,7 @@ def _models(file: ScenarioFile, agents: list[tuple[AgentStep, KeyPath]]) -> Foun
     for name, path in named:
         if name is not None and (name.lower() not in known or path == ("settings", "model")):
             try:
-                tariff_for(model_name(name, settings.provider), settings)
+                tariff_for(chosen_model(name, settings), settings)
                 known.add(name.lower())
             except BadValueError as error:
                 yield path, error
