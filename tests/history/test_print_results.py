@@ -111,3 +111,10 @@ def test_your_own_rates_reprice_a_result():
 def test_a_result_is_no_pilot():
     with pytest.raises(InputError, match="totals but no agents"):
         read_run(RECORDS / "pipeline/result.json")
+
+
+@pytest.mark.parametrize("total", ["NaN", "null", "-1", "1,"])
+def test_a_result_with_no_usable_total_names_the_cause(tmp_path, total):
+    (tmp_path / "out.json").write_text(f'{{"type": "result", "total_cost_usd": {total}}}')
+    with pytest.raises(InputError, match="`total_cost_usd` is no number"):
+        inspect(tmp_path / "out.json")

@@ -82,6 +82,8 @@ def _fault(file: Path) -> str:
     text = text_of(file)
     if not text.strip():
         return "is empty."
+    if '"total_cost_usd"' in text:
+        return "has a result that is not valid JSON, or whose `total_cost_usd` is no number."
     if '"subtype":"init"' in text.replace(" ", ""):
         return "has no result line: the command was cut off or is still going."
     return "is no run's record and no `claude -p` result, or is cut off before its figures."

@@ -136,8 +136,8 @@ def _timeline(screen: Screen, bill: Inspection) -> None:
 
 def _footing(screen: Screen, bill: Inspection) -> None:
     run, estimated = bill.run, bill.estimated
-    if any(attempt.agent_id for attempt in run.attempts) and run.id.startswith("wf_"):
-        screen.paragraph(f"wfsim init --from {clipped(run.id, 40)} makes a scenario of it.", "Next    ")
+    if bill.usd:
+        screen.paragraph("`wfsim init --from RUN` turns it into a scenario, for other sizes.", "Next    ")
     screen.gap()
     if estimated.usd:
         parts = [
