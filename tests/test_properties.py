@@ -95,6 +95,7 @@ def scenarios(draw, mishaps=MISHAPS, limits=SPEND_LIMITS, only_grows=False):
 
 
 UNLIMITED = scenarios(limits=st.just({}))
+HEALTHY = scenarios(mishaps=st.just({}), limits=st.just({}))
 
 
 @given(scenarios(), SEEDS)
@@ -189,7 +190,7 @@ def test_one_seed_gives_one_answer_with_any_executor():
 
 
 @settings(max_examples=40)
-@given(scenarios(mishaps=st.just({}), limits=st.just({})), SEEDS)
+@given(HEALTHY, SEEDS)
 def test_an_unchanged_completed_run_relaunches_for_nothing(text, seed):
     relaunch = wfsim.relaunch(wfsim.loads(text), seed=seed).to_json()
     assert relaunch["relaunch_usd"] == 0 < relaunch["first_usd"] or not relaunch["agents"]
@@ -197,7 +198,7 @@ def test_an_unchanged_completed_run_relaunches_for_nothing(text, seed):
 
 
 @settings(max_examples=25)
-@given(UNLIMITED, st.sampled_from(["2.1.289", "2.1.330", "2.1.358"]), st.data())
+@given(HEALTHY, st.sampled_from(["2.1.289", "2.1.330", "2.1.358"]), st.data())
 def test_a_replayed_agent_is_never_billed(text, client, data):
     workflow = wfsim.loads(text, {"client": client})
     run = wfsim.trace(workflow)

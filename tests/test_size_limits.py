@@ -74,6 +74,18 @@ def test_what_finishing_would_have_cost(steps, agents):
     )
 
 
+@pytest.mark.parametrize(
+    ("loop", "per_item"),
+    [
+        ("steps: [agent: a, stop: 10%]", (1 - 0.9**12) / 0.1),
+        ("decay: 50%, steps: [{agent: a, returns: {bugs: 4}}, {agent: b, count: bugs}]", 12 + 8),
+    ],
+)
+def test_what_finishing_would_have_cost_allows_for_stops_and_decay(loop, per_item):
+    whole = forecast(cents(f"- {{pipeline: 3000, steps: [{{repeat: 12, {loop}}}]}}"), 3).without_limits
+    assert whole.usd.mean == approx(30 * per_item, rel=0.04)
+
+
 def test_the_chance_of_the_cap_follows_the_range():
     estimate = forecast(cents("- {agent: a, count: 250 to 1000}"), 200)  # 1,000 is its 90th percentile
     assert estimate.chance.agent_cap == approx(0.1, abs=0.05)

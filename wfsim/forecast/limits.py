@@ -134,6 +134,6 @@ def _safe_concurrency(study: Study, workflow: Workflow, load: Floats) -> int | N
         safe, unsafe = (slots, unsafe) if np.median(load_at(slots, scouts)) <= 1 else (safe, slots)
     safe = max(safe, 1)
     while safe > least and (peak := np.sort(load_at(safe, np.arange(len(load))))[place]) > 1:
-        # The peak grows more slowly than the slots, so this does not step past the answer.
+        # Each try runs every trial, so step down as if the peak followed the slots.
         safe = max(int(safe / peak), least, int(safe > 1))
     return safe or None

@@ -136,15 +136,16 @@ class _Expansion:
         """Rounds do not depend on one another, so many are laid out at once and the surplus is dropped."""
         scope, row, start = threads.scope, threads.row, self._room.mark()
         most, decay = self._amounts.most_rounds(step, threads), self._amounts.decay(step, threads)
-        at_once = most
-        if self._scenario.can_end_early(step):  # nested loops multiply the surplus
+        at_once, can_end_early = most, self._scenario.can_end_early(step)
+        alike = decay is None and not can_end_early
+        if can_end_early:  # nested loops multiply the surplus
             at_once = (_FIRST_ROUNDS_IN_TRIAL // np.bincount(row)[row]).clip(1, _FIRST_ROUNDS)
         left, dry_rounds, rounds = most.copy(), np.zeros_like(most), np.zeros(len(most))
         any_cut, short = np.zeros(len(self._draws), np.bool_), np.zeros(len(most), np.bool_)
         inners: list[Scope] = []
         while not inners or left.any():
-            wanted = np.minimum(left, at_once)
-            count, weight, was_cut = self._room.allot(threads, wanted, rounds=True)
+            at_once = np.minimum(left, at_once)
+            count, weight, was_cut = self._room.allot(threads, at_once, rounds=True, alike=alike)
             thread, nth = spread(count)
             heads, number = self._wiring.nodes(len(thread)), (most - left)[thread] + nth
             inner = scope.child(threads.at[thread], heads.copy(), threads.items[thread], number)
@@ -168,7 +169,7 @@ class _Expansion:
             rounds += happened * weight
 
             is_cut = was_cut[row]
-            left -= np.where(is_cut, count, wanted)
+            left -= (count * weight).round().astype(np.int64)
             left[thread[ends]] = 0
             short |= is_cut & (left > 0)
             left[is_cut], any_cut, at_once = 0, any_cut | was_cut, 2 * at_once

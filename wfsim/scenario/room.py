@@ -13,6 +13,7 @@ from wfsim.scenario.scope import Scope, Threads
 
 ROOMS = (1_500, 12_000, 200_000)
 """How many items or rounds of one step a trial lays out. The first is enough wherever each makes a call."""
+_SPARE_TURNS = 16
 
 
 class Allotment(NamedTuple):
@@ -45,8 +46,13 @@ class Room:
         self._calls: list[Threads] = []
         self._dropped: list[Threads] = []
         self._cuts: list[_Cut] = []
+        self._spare_turns = _SPARE_TURNS
 
-    def allot(self, threads: Threads, count: Ints, *, rounds: bool = False) -> Allotment:
+    def allot(self, threads: Threads, count: Ints, *, rounds: bool = False, alike: bool = True) -> Allotment:
+        """Rounds that decay or may end the loop are not `alike`, and one cannot stand for several.
+
+        Their loop gets fewer and asks again, for as long as that keeps the expansion small.
+        """
         row, ones = threads.row, np.ones(len(count))
         wanted = totals(row, count, self._trials)
         too_many = wanted > self._size
@@ -57,6 +63,9 @@ class Room:
                 np.where(too_many[row], self._first(threads, count, rounds), count), ones, too_many
             )
         kept = np.ceil(count * np.minimum(self._size / np.maximum(wanted, 1), 1)[row]).astype(np.int64)
+        if not alike and self._spare_turns:
+            self._spare_turns -= 1
+            return Allotment(kept, ones, np.zeros_like(too_many))
         return Allotment(kept, np.maximum(count, 1) / np.maximum(kept, 1), np.zeros_like(too_many))
 
     def note_calls(self, threads: Threads) -> None:
