@@ -24,7 +24,10 @@ function value(schema, key, name, at, depth) {
   switch (type ?? (schema.properties ? 'object' : schema.items ? 'array' : 'string')) {
     case 'object': {
       const object = {}
-      for (const own in schema.properties) object[own] = value(schema.properties[own], `${key}.${own}`, own, at, depth + 1)
+      for (const own in schema.properties) {
+        object[own] = value(schema.properties[own], `${key}.${own}`, own, at, depth + 1)
+        if (!setup.with_prompts) watchField(object, own, unknowns.get(`${key}.${own}`))
+      }
       return object
     }
     case 'array':
@@ -39,6 +42,27 @@ function value(schema, key, name, at, depth) {
     default:
       return text(schema, key, name, at)
   }
+}
+
+// A field that is never read, or only copied into a prompt as JSON, is not worth a search.
+let isCopying = false
+patch(JSON, 'stringify', (...parts) => {
+  isCopying = true
+  try {
+    return stringify(...parts)
+  } finally {
+    isCopying = false
+  }
+})
+
+function watchField(object, own, unknown) {
+  if (!unknown || unknown.is_read) return
+  let held = object[own]
+  unknown.is_read = false
+  Object.defineProperty(object, own, {
+    get: () => ((unknown.is_read ||= !isCopying), held),
+    set: other => (held = other),
+  })
 }
 
 function plainSchema({ $ref, anyOf, oneOf, allOf, ...rest }, root) {

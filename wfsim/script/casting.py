@@ -8,11 +8,11 @@ _BEGINNINGS = {
     "verify": "verif valid refut confirm skeptic sceptic judge vote voter panel check recheck reverif factcheck "
     "adjudic arbit challeng disprov falsif repro score scoring grade grading rate rank classif triage test retest "
     "qa gate prove 验证 驗證 検証 검증",
-    "review": "review rereview audit critic critiq inspect hunt find scan sweep lint red adversar lens assess "
+    "review": "review rereview audit critic critiq inspect hunt find scan sweep lint red redteam adversar lens assess "
     "evaluat analy diagnos proofread secur 审查 審查 レビュー 리뷰",
     "explore": "explor discover scout map survey inventor list enumerat locat detect scope scoping recon understand "
     "read study investigat gather collect extract census context orient 调查 探索",
-    "research": "research search fetch web lookup source 研究 调研 調査",
+    "research": "research search fetch lookup 研究 调研 調査",
     "implement": "implement impl fix repair build write rewrit edit refactor migrat port apply patch code coder "
     "creat generat scaffold develop updat convert translat remediat revis resolv transform 修复 实现 実装 구현",
     "operate": "commit push merge deploy publish release install setup cleanup clean run exec persist save load "

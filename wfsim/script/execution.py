@@ -35,6 +35,7 @@ class Setup:
     widest: int = MAX_ITEMS
     """A wider fan-out runs only this many branches, and each stands for several."""
     with_prompts: bool = False
+    """For a Plan. Otherwise it is for the search, and reports the unknowns that the script read."""
     nulls: Sequence[str] = ()
     """The places of calls that end in null."""
     past: Sequence[Mapping[str, Any]] | None = None
@@ -64,6 +65,7 @@ class Unknown:
     """For each option, or for a list's name: 1 if it sounds like success, -1 if like trouble."""
     usual: int | None = None
     pattern: str = ""
+    is_read: bool = True
     is_whole: bool = False
     """A test of a whole answer in free text, and not of one field."""
 
@@ -104,13 +106,13 @@ class Call(NamedTuple):
 class Lane(NamedTuple):
     """A branch of a fan-out. Lane 0, the script's own, has no entry."""
 
+    end: int
+    """The node that ends it."""
     parent: int
     after: int
     """The parent's latest call before the fan-out, or -1."""
     nth_fan_out: int
     branch: int
-    end: int
-    """The node that ends it."""
     is_item: bool
     weight: float
 
@@ -133,6 +135,7 @@ class Execution:
     forms: list[Form]
     unknowns: dict[str, Unknown]
     prompts: list[str]
+    prompt_chars: int
     refusals: list[tuple[str, int | None]]
     """Misuses of the script API, with their positions."""
     missing_children: list[str]

@@ -46,8 +46,19 @@ def thresholds(source: Source) -> dict[str, float]:
 
 def arg_names(source: Source) -> list[str]:
     """The args that the script names, in its code or its messages."""
+    if "args" not in source.code:
+        return []
     names = re.findall(rf"\bargs\??\.({_NAME})", source.text)
     for listed in re.findall(r"\bargs\b[:= ]{0,3}\{([^\n}]{1,300})", source.text):
+        names += re.findall(rf"(?:^|,)\s*({_NAME})", listed)
+    holders = {"args"}
+    for _ in range(3):  # args, parsed, then merged with defaults
+        named = rf"(?<![\w$])(?<![^.]\.)(?:{'|'.join(map(re.escape, sorted(holders)[:20]))})"
+        holders.update(
+            re.findall(rf"(?<![\w$])({_NAME}) ?= ?[^\n;]{{0,200}}?{named}(?![\w$]|\??\.)", source.code)
+        )
+    names += re.findall(rf"{named}\??\.({_NAME})(?!\()", source.code)
+    for listed in re.findall(rf"\{{([^{{}};]{{1,400}})\}} ?= ?[^\n;]{{0,80}}?{named}\b", source.code):
         names += re.findall(rf"(?:^|,)\s*({_NAME})", listed)
     return list(dict.fromkeys(names))[:40]
 

@@ -6,6 +6,7 @@
 
 const [JOIN, FAN_OUT, , SLEEP, TOO_MANY_ITEMS, RETURN, CRASH] = [0, 1, 2, 3, 4, 5, 6]
 const OUTPUT_TOKENS_PER_AGENT = 10_000
+const MOST_WAITING_BRANCHES = 30_000
 const NativePromise = Promise
 const entry = []
 const calls = []
@@ -17,14 +18,16 @@ const missingChildren = new Set()
 const [joins, turns, results] = [queue(), queue(), queue()]
 const timers = new Map()
 let [point, lane] = [entry, lanes[0]]
-let [prompts, promptChars] = [[], 0]
-let [currentPhase, ending, isFull, answered, clockMs, timerCount] = [null, null, false, 0, 0, 0]
+let [prompts, promptChars, takenChars] = [[], 0, 0]
+let [currentPhase, ending, isFull, isCut] = [null, null, false, false]
+let [answered, branchesAsked, clockMs, timerCount] = [0, 0, 0, 0]
 
 function queue() {
   let next = 0
   const events = []
   return {
     add: event => events.push(event),
+    again: () => next--,
     take: () => (next < events.length ? events[next++] : undefined),
     insert(event) {
       let place = events.length
@@ -156,10 +159,8 @@ function startAgent(site, prompt, options) {
   point.push((lane.last = calls.length))
   calls.push(call)
   if (lane.open++ && lane.id) endOnlyOnce(lane)
-  if (setup.with_prompts) {
-    prompts.push(prompt)
-    promptChars += prompt.length
-  }
+  promptChars += prompt.length
+  if (setup.with_prompts) prompts.push(prompt)
   const known = setup.past && recall(call, prompt)
   if (known?.hangs) return future
   const deliver = () => {
@@ -194,31 +195,41 @@ function fanOut(length, isPipeline, startBranch) {
     return future
   }
   if (!length) return NativePromise.resolve([])
-  const count = min(length, setup.widest)
-  const [fork, join, parent, outcomes] = [gate(FAN_OUT, count), gate(JOIN, count), lane, []]
-  const [future, after, nth, weight] = [new Future(join.point), parent.last, parent.forks++, (parent.weight * length) / count]
-  let left = count
+  const [fork, join, parent] = [gate(FAN_OUT), gate(JOIN), lane]
+  const [future, after, nth] = [new Future(join.point), parent.last, parent.forks++]
+  const outcomes = Array(length).fill(null)
+  const width = min(length, setup.widest)
+  const weight = (parent.weight * length) / width
+  let [left, opensUpTo] = [width, undefined]
   point.push(fork.node)
-  for (let index = 0; index < count; index++) {
-    const [head, path, spot] = [[], `${parent.path}/${index}`, (parent.spot * 37 + index) % 1_000_003]
+  branchesAsked += width
+
+  const arrive = () => {
+    if (--left) return
+    for (let skipped = width; skipped < length; skipped++) outcomes[skipped] = outcomes[skipped % width]
+    joins.add(() => future.settle(outcomes))
+  }
+  turns.add(() => {
+    const index = fork.count++
+    const [path, spot] = [`${parent.path}/${index}`, (parent.spot * 37 + index) % 1_000_003]
     const own = { id: lanes.length, path, spot, weight, last: -1, forks: 0, open: 0, end: join.node }
-    own.facts = () => [parent.id, after, nth, index, own.end, isPipeline, weight]
-    const end = outcome => {
-      outcomes[index] = outcome === undefined ? null : outcome
+    own.facts = [parent.id, after, nth, index, isPipeline, weight]
+    lanes.push((lane = own))
+    fork.branches.push((point = []))
+    join.count++
+    opensUpTo ??= branchesAsked + MOST_WAITING_BRANCHES
+    // Nested fan-outs can ask for millions of branches, and those past the agent cap all end in null.
+    const isLast = isFull || branchesAsked > opensUpTo
+    if (isLast) left -= width - fork.count
+    else if (fork.count < width) turns.again()
+    isCut ||= isLast && fork.count < width
+    startBranch(index, outcome => {
+      outcomes[index] = outcome ?? null
       point.push(own.end)
       own.isOver = true
-      if (--left) return
-      for (let skipped = count; skipped < length; skipped++) outcomes.push(outcomes[skipped % count])
-      joins.add(() => future.settle(outcomes))
-    }
-    lanes.push(own)
-    fork.branches.push(head)
-    turns.add(() => {
-      point = head
-      lane = own
-      startBranch(index, end)
+      arrive()
     })
-  }
+  })
   return future
 }
 
@@ -367,11 +378,11 @@ patch(NativePromise, 'allSettled', promises => gather(promises, true))
 likeTheClient()
 watchText()
 
-const takePrompts = () => ((promptChars = 0), prompts.splice(0))
+const takePrompts = () => ((takenChars = promptChars), prompts.splice(0))
 
 return (command, name, body) => {
   if (command === 'step') {
-    if (promptChars > 1e6) return stringify(takePrompts())
+    if (prompts.length && promptChars - takenChars > 1e6) return stringify(takePrompts())
     const event = !ending && (joins.take() ?? turns.take() ?? results.take() ?? nextTimer())
     try {
       if (event) event()
@@ -385,18 +396,20 @@ return (command, name, body) => {
     const args = 'args' in setup ? setup.args : inferredArgs()
     return void body(args, workflow)().then(returned, error => finish(CRASH, failure(error)))
   }
+  for (const shared of [Object, Array]) delete shared.prototype.toJSON
   return stringify({
     entry,
     calls: calls.map(c => [c.form.id, c.label, c.place, c.lane.id, c.point, c.source.code, c.source.words, c.isCaught, !!c.isPassedOn, c.past ?? -1]),
     gates: gates.map(g => [g.kind, g.count, g.point, g.branches]),
-    lanes: lanes.slice(1).map(one => one.facts()),
+    lanes: lanes.slice(1).map(one => [one.end, ...one.facts]),
     forms: [...forms.values()].map(f => [f.origin, f.site, f.chain.at ?? 0, ...f.given, f.schema, f.opening]),
-    unknowns: Object.fromEntries(unknowns),
+    unknowns: setup.with_prompts ? {} : Object.fromEntries([...unknowns].filter(([, one]) => one.is_read !== false)),
     prompts: takePrompts(),
+    prompt_chars: promptChars,
     refusals: [...refusals],
     missing_children: [...missingChildren],
     own_sites: [...ownSites],
-    is_full: isFull,
+    is_full: isFull || isCut,
     ending,
   })
 }

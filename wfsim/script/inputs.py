@@ -24,7 +24,7 @@ ITEMS_PER_ITEM = (1, 3)
 TROUBLES = (0, 2)
 """In a list such as `blockers`, or one that only needs to be empty or not."""
 GOES_WELL = (0.5, 0.9)
-EARLY_EXITS = 0.3
+EARLY_EXITS = 0.1
 """The high end of the chance that any check ends the script early."""
 
 _SOME, _MANY, _VERY_MANY = 4, 30, 120
@@ -63,7 +63,9 @@ def find_inputs(search: Search, best: Attempt) -> list[Input]:
         for key in sorted(unknowns, key=lambda key: unknowns[key].kind != "list"):
             unknown = unknowns[key]
             is_choice = unknown.kind in ("choice", "test") and unknown.origin and key not in probed
-            if key in found or not (is_choice or unknown.kind == "list") or not search.can_go_on:
+            if key in found or not (is_choice or unknown.kind == "list"):
+                continue
+            if not search.can_go_on and (is_choice or start is not best):
                 continue
             probed.add(key)
             probe = _Probe(search, start, key, unknown)
@@ -256,6 +258,8 @@ def _exits(short: Execution, whole: Execution, sounds_bad: bool = True) -> bool:
 
 def _likely(unknown: Unknown, options: list[int], others: list[int]) -> tuple[float, float]:
     tone = max(unknown.moods[o] for o in options) - max(unknown.moods[o] for o in others)
+    if unknown.kind == "test" and not unknown.is_whole:
+        tone = 1  # the names that a script looks for are those that its author expects
     if tone:
         return GOES_WELL if tone > 0 else (round(1 - GOES_WELL[1], 2), 1 - GOES_WELL[0])
     odds = len(options) / len(others)

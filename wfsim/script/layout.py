@@ -49,7 +49,7 @@ class Layout:
 def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | None = None) -> Layout:
     """`known_ids`, by place, are kept."""
     wiring, calls = _Wiring(done), done.calls
-    stages = [naming.stage_of(done.forms[call.form], call.label) for call in calls]
+    stages = naming.stages_of(done)
     ids = naming.ids([call.label for call in calls], stages)
     if known_ids:
         taken = set(known_ids.values())

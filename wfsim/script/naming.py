@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from wfsim.model.draws import key_of
@@ -39,6 +39,8 @@ class Cast:
     """A stage as the script has it."""
 
     name: str
+    family: str
+    """The name that it would have, had no stage with other options taken it."""
     phase: str | None
     options: dict[str, Any]
 
@@ -49,9 +51,14 @@ class Naming:
     known: dict[tuple[object, ...], int]
     """The stage for each of `_clues`."""
 
-    def stage_of(self, form: Form, label: str | None) -> int:
-        """A call that the search never saw joins the stage that is most like it."""
-        return next(self.known[clue] for clue in _clues(form, _stem(label)) if clue in self.known)
+    def stages_of(self, done: Execution) -> list[int]:
+        """Each call's. One that the search never saw joins the stage that is most like it."""
+
+        @cache
+        def stage_of(form: int, stem: str) -> int:
+            return next(self.known[clue] for clue in _clues(done.forms[form], stem) if clue in self.known)
+
+        return [stage_of(call.form, _stem(call.label)) for call in done.calls]
 
     def stage_at(self, origin: str) -> int:
         return self.known.get((origin,), 0)
@@ -96,7 +103,9 @@ def name_stages(executions: Iterable[Execution], earlier: Naming | None = None) 
         kind, own = key[1], list(stems[key])
         shared = _shared_name(own, kind, key in side_by_side)
         for stem in own:
-            name = (stem if shared is None else shared) or _slug(kind.phase) or _unlabelled(form)
+            name = stem if shared is None else shared
+            if len(name) < 2:  # what is left of `v1` or `p0` says less than a phase
+                name = _slug(kind.phase).lower() or name or _unlabelled(form)
             if (name, kind) not in places and len(stages) < MOST_STAGES:
                 places[name, kind] = len(stages)
                 stages.append(_cast(_unique(name, kind, stages), name, kind, form))
@@ -154,7 +163,6 @@ def _unlabelled(form: Form) -> str:
 
 
 def _unique(name: str, kind: Kind, stages: Sequence[Cast]) -> str:
-    name = name.lower() if name == _slug(kind.phase) else name
     taken = {fold(stage.name) for stage in stages}
     namesake = next((stage for stage in stages if fold(stage.name) == fold(name)), None)
     marks = [kind.phase] * bool(namesake and namesake.phase != kind.phase)
@@ -175,4 +183,4 @@ def _cast(name: str, stem: str, kind: Kind, form: Form) -> Cast:
         "schema": form.schema and f"schema {key_of(form.schema):x}",
         "isolation": "worktree" if kind.isolation == "worktree" else "none",
     }
-    return Cast(name, kind.phase, options)
+    return Cast(name, stem, kind.phase, options)

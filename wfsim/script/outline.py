@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,8 @@ from wfsim.script.sandbox import Program, execute
 from wfsim.script.search import WIDEST, Attempt, FindWorkflow, Fixed, Search
 
 DECAY = "decay"
+MEMBER = "script.member"
+"""The factor that picks a trial's execution."""
 _MOST_LINES = 12
 _SHAPES = {"text": "some text", "thing": "an object"}
 
@@ -35,6 +38,7 @@ class Outline:
     naming: Naming
     inputs: tuple[Input, ...]
     sites: Sites
+    factors: tuple[str, ...]
     inferred: tuple[Assumption, ...]
     """The args that the script needs and that are not sizes."""
     notices: tuple[Notice, ...]
@@ -48,17 +52,15 @@ def outline_of(program: Program, args: Any, find_workflow: FindWorkflow | None) 
     if not best.execution.calls:
         raise InputError(_no_agent(search, best))
     inputs = find_inputs(search, best)
-    on_the_way = [attempt.execution for attempt in search.attempts.values()]
-    search.explore()
     program, fixed = search.program, search.settled(best)
 
-    executions = [best.execution, *on_the_way, *(attempt.execution for attempt in search.attempts.values())]
+    executions = [best.execution, *(attempt.execution for attempt in search.attempts.values())]
     if any(lane.weight > 1 for lane in best.execution.lanes) and program.site_count > WIDEST:
         executions.insert(0, execute(program, Setup(args, fixed)))  # each branch may be a site of its own
     reached = {site for execution in executions for site in execution.sites if site >= 0}
     naming = name_stages(executions)
     inferred = tuple(
-        Assumption(key, _SHAPES.get(str(shape)) or str(shape["value"]), "inferred")
+        Assumption(key, _SHAPES.get(str(shape)) or json.dumps(shape["value"]), "inferred")
         for key, shape in best.fixed.items()
         if key in best.execution.unknowns and re.fullmatch(r"args(\.[^.\[\]]+)?", key)
         if isinstance(shape, dict) or shape == "text" or (shape == "thing" and key != "args")
@@ -69,7 +71,22 @@ def outline_of(program: Program, args: Any, find_workflow: FindWorkflow | None) 
         *_guessed_args(search, best),
     )
     sites = Sites(len(reached), program.site_count)
-    return Outline(program, args, fixed, naming, _named(inputs, naming), sites, inferred, notices)
+    factors = _factors(best.execution, naming, has_inputs=bool(inputs))
+    return Outline(program, args, fixed, naming, _named(inputs, naming), sites, factors, inferred, notices)
+
+
+def _factors(done: Execution, naming: Naming, has_inputs: bool) -> tuple[str, ...]:
+    """In the order that a scenario of the same shape has, so that the two share their luck."""
+    stages, depths = naming.stages_of(done), [0]
+    for lane in done.lanes:
+        depths.append(depths[lane.parent] + lane.is_item)
+    calls, own = Counter(stages), dict(zip(stages, done.calls, strict=True))
+    written = sorted(own, key=lambda stage: done.forms[own[stage].form].site)
+    deepest = sorted(written, key=lambda stage: -max(depths[own[stage].lane], calls[stage] > 1))
+    many = [stage for stage in deepest if calls[stage] > 1 or depths[own[stage].lane]]
+    sizes = [f"{stage.name}.size" for stage in naming.stages]
+    first = [*(sizes[stage] for stage in many[:2]), *[MEMBER] * has_inputs, *(sizes[stage] for stage in many)]
+    return tuple(dict.fromkeys([*first, "run.pace", *(sizes[stage] for stage in written), *sizes]))
 
 
 def _named(inputs: Sequence[Input], naming: Naming) -> tuple[Input, ...]:
@@ -107,7 +124,7 @@ def _named(inputs: Sequence[Input], naming: Naming) -> tuple[Input, ...]:
         named[fold(key)] = replace(first, name=key, quantity=quantity, effect=effect, unknowns=unknowns)
     if any(one.repeats and not one.options and one.quantity.high for one in inputs):
         named[DECAY] = Input(DECAY, Quantity(DEFAULT_DECAY, DEFAULT_DECAY, Unit.SHARE), "guess", {})
-    return tuple(named.values())
+    return tuple(sorted(named.values(), key=lambda one: -sum(one.effect.values())))
 
 
 def _refuse_misuse(search: Search, best: Execution) -> None:
@@ -190,7 +207,9 @@ def _guessed_args(search: Search, best: Attempt) -> Iterator[Notice]:
         was = (
             "were inferred from the script" if best.fixed["args"] != "absent" else "are left at its defaults"
         )
-        yield Notice("inferred_args", f"No args were given, so they {was}. Pass the real ones with --args.")
+        more = f" With {units.listed(search.optional_args[:4])}, it starts agents that are not priced here."
+        message = f"No args were given, so they {was}.{more * bool(search.optional_args)} Pass the real ones with --args."
+        yield Notice("inferred_args", message)
 
 
 def _plain(message: str) -> str:

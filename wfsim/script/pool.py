@@ -17,32 +17,37 @@ from wfsim.model.quantity import Quantity, Unit
 from wfsim.script.execution import LONGEST_LIST, Execution, Setup
 from wfsim.script.inputs import Input, with_arg
 from wfsim.script.layout import Layout, layout_of
-from wfsim.script.outline import DECAY, Outline
+from wfsim.script.outline import DECAY, MEMBER, Outline
 from wfsim.script.sandbox import execute
 
-SIZE = 31
-"""Odd, so that the middle member is the median case, and prime, so that any stride visits every member."""
-FACTOR = "script.shape"
+SIZE, SIZE_IF_LARGE, LARGE_CALLS = 31, 17, 250
+"""Primes, so that a lattice gives each member a stretch of every input's range to itself."""
 
-_STRIDES = (1, 12, 7, 22, 9, 17, 5, 27, 20, 3, 13, 24, 8, 18, 6, 29, 11, 21, 4, 15, 26, 10, 19, 2, 23, 14)
-"""For each input: the step between one member's place in its range and the next one's. A lattice."""
+_GENERATORS = {SIZE: 12, SIZE_IF_LARGE: 5}
 _SQUARE_FREE = (5, 2, 3, 7, 11, 13, 6, 19, 21, 22, 29, 31, 41, 43, 53, 57)
 _WHOLE_JOB_ROOM, _WIDTHS = 3_000, (300, 40, 10, 3)
 _LONG_LIST = 200
 
 
 class Pool:
-    """Members are executed when first needed. The same for every seed, which only deals them out."""
+    """Members are numbered outwards from 0, the median case, and are executed when first needed.
+
+    They are the same for every seed, which only deals them out.
+    """
 
     def __init__(self, outline: Outline, inputs: Sequence[Input], base: Setup) -> None:
         self._outline, self.inputs, self.base = outline, tuple(inputs), base
         self._members: dict[tuple[int, bool, tuple[str, ...]], Layout] = {}
-        self.size = 1 if all(map(_is_settled, self.inputs)) else SIZE
+        self.is_fixed = all(map(_is_settled, self.inputs))
+
+    @cached_property
+    def size(self) -> int:
+        return 1 if self.is_fixed else SIZE_IF_LARGE if len(self.layout(0).ids) > LARGE_CALLS else SIZE
 
     def members(self, draws: Draws) -> Ints:
-        """Each trial's. They are in the order of the main input, and trial 0 takes the middle one."""
+        """Each trial's. They are in the order of the main input, and trial 0 takes member 0."""
         edges = [NormalDist().inv_cdf(place / self.size) for place in range(1, self.size)]
-        return np.searchsorted(edges, draws.factor(FACTOR)) if edges else np.zeros(len(draws), np.int64)
+        return np.searchsorted(edges, draws.factor(MEMBER)) - self.size // 2
 
     def layout(self, member: int, limits: bool = True, nulls: tuple[str, ...] = ()) -> Layout:
         """`nulls` are the places of calls that fail. The script decides what follows."""
@@ -56,7 +61,7 @@ class Pool:
     def __getstate__(self) -> dict[str, Any]:
         """With every member, or each worker process would execute them again for each job."""
         for member in range(self.size):
-            self.layout(member)
+            self.layout(member - self.size // 2)
         return vars(self)
 
     def _laid_out(self, member: int, limits: bool, nulls: tuple[str, ...]) -> Layout:
@@ -78,9 +83,9 @@ class Pool:
     @cached_property
     def _longest(self) -> int:
         """Long lists are slow to make up, and in vain where the script keeps only their start."""
-        if any(one.quantity.high > 5 * _LONG_LIST for one in self.inputs):
+        if any(one.quantity.median > 5 * _LONG_LIST for one in self.inputs):
             short, long = (
-                execute(self._outline.program, replace(self._setup(self.size - 1, most), with_prompts=False))
+                execute(self._outline.program, replace(self._setup(0, most), with_prompts=False))
                 for most in (_LONG_LIST, LONGEST_LIST)
             )
             if short.counts == long.counts and short.ending == long.ending and not long.is_full:
@@ -116,11 +121,11 @@ class Pool:
         }
 
     def _share(self, member: int, dimension: int) -> float:
-        """How far along a range a member is. Each stretch of the range has one member."""
-        middle = self.size // 2
-        return (
-            ((member - middle) * _STRIDES[dimension % len(_STRIDES)] + middle) % self.size + 0.5
-        ) / self.size
+        """How far along a range a member is."""
+        if not member:
+            return 0.5
+        size = self.size
+        return ((member * pow(_GENERATORS[size], dimension, size) + size // 2) % size + 0.5) / size
 
 
 def _at(quantity: Quantity, share: float) -> float:

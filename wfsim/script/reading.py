@@ -21,7 +21,7 @@ from wfsim.script import hints
 from wfsim.script.execution import LONGEST_LIST, Setup
 from wfsim.script.inputs import Input, with_arg
 from wfsim.script.outline import Outline, outline_of
-from wfsim.script.pool import FACTOR, Pool
+from wfsim.script.pool import Pool
 from wfsim.script.sandbox import Program, checked_source
 from wfsim.script.script import Reading, Script
 from wfsim.script.search import FindWorkflow
@@ -74,7 +74,6 @@ def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None 
             -sum(calls * usd[outline.naming.stage_at(origin)] for origin, calls in one.effect.items())
         ),
     )
-    sizes = [f"{stage.name}.size" for stage in stages]
     assumptions = [
         *(Assumption(one.name, str(one.quantity), one.source) for one in inputs),
         *(one for one in outline.inferred if one.key not in changes.args),
@@ -89,7 +88,7 @@ def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None 
         stages=stages,
         inputs={one.name: one.quantity for one in inputs},
         yields=tuple(_yield(one, outline) for one in inputs if one.origin and not one.options),
-        factors=(FACTOR, *sizes[:3], "run.pace", *sizes[3:]),
+        factors=outline.factors,
         assumptions=tuple(assumptions),
         notices=(*outline.notices, *filter(None, map(_past_its_bound, inputs))),
         sites=outline.sites,
@@ -126,8 +125,11 @@ class _Changes:
                 return
         except BadValueError as error:
             raise InputError(_problem(error, flag)) from None
-        self.tree = put(self.tree, (target.section, *target.path), value)
-        self._flags[_folded((target.section, *target.path))] = flag
+        first, *rest = target.path
+        kin = [cast.name for cast in self._outline.naming.stages if fold(cast.family) == fold(first)]
+        for name in dict.fromkeys([first, *kin] if target.section == "agents" else [first]):
+            self.tree = put(self.tree, (target.section, name, *rest), value)
+            self._flags[_folded((target.section, name, *rest))] = flag
 
     def stage(self, name: str, phase: str | None, settings: Settings) -> Stage:
         options = validate(AgentOptions, self.tree["agents"][name], self.locate("agents", name))

@@ -52,7 +52,7 @@ def resume(new: Script, run: Run, after_s: float = 0.0) -> Resumption:
     }
 
     script, done = _answered(new, run, old, saved)
-    layout = script.pool.layout(script.pool.size // 2)
+    layout = script.pool.layout(0)
     ids, edited, prefix_used_s = {}, set(), dict[int, float]()
     for place, call in enumerate(done.calls):
         if call.past >= 0 and (real := old.calls[call.past].past) >= 0:
@@ -126,7 +126,7 @@ def _answered(new: Script, run: Run, old: Execution, saved: dict[int, Entry]) ->
 
     def pinned() -> tuple[Script, Execution]:
         script = script_of(replace(new.reading, outline=outline, past=tuple(past)), new.values)
-        return script, script.pool.executed(script.pool.size // 2)
+        return script, script.pool.executed(0)
 
     taken = {call.past for call in pinned()[1].calls}
     past = [{**one, "is_spare": place not in taken} for place, one in enumerate(past)]

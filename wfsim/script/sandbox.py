@@ -52,6 +52,10 @@ class Program:
     def site_count(self) -> int:
         return sum(len(source.sites) for source in self.sources)
 
+    @property
+    def chars(self) -> int:
+        return sum(len(source.text) for source in self.sources)
+
     def with_child(self, name: str, content: bytes, file: str) -> Program:
         child = checked_source(content, file, self.sources[-1].next_line, self.site_count)[0]
         return replace(self, children={**self.children, name: child})
@@ -88,7 +92,7 @@ def checked_source(
     meta_line = source.line_at(source.meta_end - len(source.meta))
     shift = meta_line - 1
     try:
-        meta = json.loads(_context().eval(f"JSON.stringify({source.meta})"))
+        meta = _parsed(_context().eval(f"JSON.stringify({source.meta})"))
         shift = 1 - first_line
         _compiled(_wrapped(source))
     except (quickjs.JSException, RecursionError) as error:
@@ -146,13 +150,18 @@ def _record(program: Program, setup: str) -> dict[str, Any]:
     run_job, prompt_chars = context.execute_pending_job, 0
     while step := run_job() or host("step"):
         if step is not True:
-            prompts += json.loads(step)
+            prompts += _parsed(step)
             if (prompt_chars := prompt_chars + len(step)) > MAX_PROMPT_CHARS:
                 raise MemoryError
         if process_time() > deadline_s:  # the engine's own limit starts again with each job
             raise _engine().JSException("interrupted")
-    record: dict[str, Any] = json.loads(host("report"))
+    record: dict[str, Any] = _parsed(host("report"))
     return record | {"prompts": prompts + record["prompts"]}
+
+
+def _parsed(text: str) -> Any:
+    """Half a surrogate pair, which slicing an emoji leaves, could not be printed."""
+    return json.loads(re.sub(r"\\ud[89a-f][0-9a-f]{2}", r"\\ufffd", text))
 
 
 def _refuse_runaway(program: Program, reason: str, position: int | None) -> None:

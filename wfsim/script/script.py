@@ -54,4 +54,4 @@ class Script(Workflow):
 
     @property
     def has_fixed_shape(self) -> bool:
-        return self.pool.size == 1
+        return self.pool.is_fixed

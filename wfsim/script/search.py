@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from math import inf
 from random import Random
 from time import process_time
 from typing import Any, TypeAlias
@@ -23,8 +24,8 @@ WIDEST = 40
 MOST_CHILDREN = 20
 CLIMB_EFFORT, EXPLORE_EFFORT = 5_000, 3_000
 """In calls, not in seconds, so that the result is the same on any machine."""
-_EFFORT_OF_STARTING = 20
-_MOST_CPU_S = 2.5
+_EFFORT_OF_STARTING, _CHARS_PER_EFFORT = 20, 2_000
+_MOST_CPU_S = 3.0
 """Only a script that computes for long between its calls gets this far."""
 
 
@@ -34,12 +35,13 @@ class Attempt:
     execution: Execution
 
     @property
-    def progress(self) -> tuple[int, bool, int]:
-        """Without a new site, a later throw or more args read is a sign of having passed a check."""
+    def progress(self) -> tuple[int, bool, int, float]:
+        """Without a new site, more args read or a later throw is a sign of having passed a check."""
         done = self.execution
-        stuck_at = (done.ending and done.ending.at) or 0
-        depth = 0 if done.calls and done.returns else len(done.unknowns) + stuck_at
-        return len(done.sites), bool(done.calls) and done.returns, depth
+        if done.calls and done.returns:
+            return len(done.sites), True, 0, 0
+        asked = sum(unknown.kind != "list" for unknown in done.unknowns.values())
+        return len(done.sites), False, asked, inf if done.returns else (done.ending and done.ending.at) or 0
 
 
 class Search:
@@ -48,6 +50,8 @@ class Search:
         self.attempts: dict[str, Attempt] = {}
         self.reached: set[int] = set()
         self.missing_children: set[str] = set()
+        self.optional_args: list[str] = []
+        """Those that were left out, although they lead to more call sites."""
         self._shapes: dict[str, list[Any]] = {}
         self._effort_left = CLIMB_EFFORT
         self._deadline_s = process_time() + _MOST_CPU_S
@@ -75,17 +79,22 @@ class Search:
                 [best, *filter(None, starts)], key=lambda a: (a.progress[:2], a.fixed["args"] == "thing")
             )
         best = self._climb(best, until=lambda a: a.execution.returns and self._is_all(a.execution.sites))
-        return self._with_fewest_args(best)
+        self._explore()
+        usual = [a for a in self.attempts.values() if not any(map(_is_mishap, a.fixed.items()))]
+        return self._with_fewest_args(max([best, *usual], key=lambda attempt: attempt.progress[:2]))
 
-    def explore(self) -> None:
+    def _explore(self) -> None:
         """Look for sites that no one path reaches: next to each attempt that found any, then at random."""
         self.allow(EXPLORE_EFFORT)
-        seen: set[int | str] = set()
+        seen: set[object] = set()
         fruitful: list[Attempt] = []
 
         def keep(attempt: Attempt | None) -> None:
-            if attempt and (
-                found := set[int | str](attempt.execution.sites).union(attempt.execution.unknowns) - seen
+            done = attempt and attempt.execution
+            if (
+                attempt
+                and done
+                and (found := {*done.sites, *done.unknowns, done.ending and done.ending[2:]} - seen)
             ):
                 seen.update(found)
                 fruitful.append(attempt)
@@ -134,7 +143,11 @@ class Search:
         key = json.dumps([sorted(fixed.items()), args])
         if key not in self.attempts:
             done = execute(self.program, Setup(self.args if args is None else args, fixed, widest=WIDEST))
-            self._effort_left -= _EFFORT_OF_STARTING + len(done.calls) + len(done.unknowns)
+            self._effort_left -= (
+                _EFFORT_OF_STARTING
+                + len(done.calls)
+                + (self.program.chars + done.prompt_chars // 4) // _CHARS_PER_EFFORT
+            )
             if self._found_children(done):
                 return self._attempt(fixed, args)
             self.reached |= done.sites
@@ -195,14 +208,13 @@ class Search:
     def _ways_on(self, start: Attempt) -> Iterator[Fixed]:
         """Also what no typical run meets: agents that fail, and siblings that disagree."""
         done = start.execution
-        if not any(key.startswith("fails ") for key in start.fixed):
-            yield from ({f"fails {origin}": "null"} for origin in done.counts)
+        origins = [] if any(map(_is_mishap, start.fixed.items())) else list(done.counts)
+        yield from ({f"fails {origin}": "null"} for origin in origins)
         for key, unknown in done.unknowns.items():
             if len(unknown.options) > 1 and (unknown.draws > 1 or unknown.repeats):
                 yield from ({key: [0, 1]}, {key: [1, 0]})
         yield from self._changes(start)
-        if not any(key.startswith("fails ") for key in start.fixed):
-            yield from ({f"fails {origin}": "throws"} for origin in done.counts)
+        yield from ({f"fails {origin}": "throws"} for origin in origins)
 
     def _with_fewest_args(self, best: Attempt) -> Attempt:
         """An arg that the script can do without is left out, so that the script's own default holds."""
@@ -214,7 +226,7 @@ class Search:
                 continue
             had, has = best.execution, without.execution
             if shape in ("texts", "things"):
-                is_needed = len(has.sites) < len(had.sites) or has.counts.total() < had.counts.total() == 2
+                is_needed = len(has.sites) < len(had.sites)
             else:
                 is_needed = (
                     shape != {"value": True}
@@ -223,6 +235,7 @@ class Search:
                 )
             if has.calls and has.returns >= had.returns and not is_needed:
                 best = without
+                self.optional_args += [key] * bool(had.sites - has.sites)
         return best
 
     def _shapes_of(self, unknown: Unknown) -> list[Any]:
@@ -236,3 +249,7 @@ class Search:
 
     def _is_all(self, sites: frozenset[int] | set[int]) -> bool:
         return bool(sites) and len(sites - {-1}) >= self.program.site_count
+
+
+def _is_mishap(fixed: tuple[str, Any]) -> bool:
+    return fixed[0].startswith("fails ") or isinstance(fixed[1], list)

@@ -63,7 +63,9 @@ const GOOD =
 // 1 for words that mean that the work goes well, -1 for the opposite, otherwise 0.
 function mood(text) {
   const words = String(text).replace(/([a-z])([A-Z])/g, '$1 $2').toLowerCase().split(/[^a-z]+/)
-  return words.some(word => is(BAD, word)) ? -1 : +words.some(word => is(GOOD, word))
+  const bad = words.filter(word => is(BAD, word))
+  if (bad.length === 2 && is(/^no[nt]?$/, bad[0])) return 1 // as in noErrors
+  return bad.length ? -1 : +words.some(word => is(GOOD, word))
 }
 
 // Made-up text is a unique word that names the answer it is part of, so it can be traced into later prompts.
