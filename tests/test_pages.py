@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -278,6 +279,13 @@ def test_a_large_relaunch_folds_into_stages(visit):
         "1 runs again, $0.07",
         "runs again, $0.07",
     ]
+
+
+def test_a_real_first_launch_offers_no_simulated_case_in_its_place(visit):
+    elsewhere = wfsim.trace(exact(stagger=0))
+    page = visit(render(replace(wfsim.relaunch(exact(), fail="B"), first=elsewhere)))
+    assert running(page) == ["B"]
+    assert page.locator("button, input").count() == 0
 
 
 def test_an_offered_incident_keeps_the_gap_before_the_relaunch():

@@ -26,8 +26,6 @@ class Choice:
 
 @dataclass(frozen=True)
 class Explorer:
-    is_folded: bool
-    """Whether the run is too large to offer each agent."""
     targets: tuple[str, ...]
     """The ids of the agents that can be failed or edited."""
     generation: int
@@ -35,8 +33,11 @@ class Explorer:
     choices: tuple[Choice, ...]
 
 
-def explore(asked: Relaunch) -> Explorer:
-    """An offered incident replaces the user's, but keeps its gap before the relaunch."""
+def explore(asked: Relaunch) -> Explorer | None:
+    """An offered incident replaces the user's, but keeps its gap before the relaunch.
+
+    None where the first launch was a real run, which the engine cannot play again.
+    """
     own = client.GENERATIONS.index(client.relaunch_rules(asked.client))
     settings = asked.workflow.settings
     workflows = [
@@ -47,21 +48,18 @@ def explore(asked: Relaunch) -> Explorer:
     ]
 
     def everywhere(incident: Incident) -> tuple[Relaunch, ...]:
-        return tuple(
-            asked
-            if workflow is asked.workflow and incident == asked.incident
-            else relaunch(workflow, incident, asked.seed, other_clients=False)
-            for workflow in workflows
-        )
+        return tuple(relaunch(workflow, incident, asked.seed, other_clients=False) for workflow in workflows)
 
+    as_asked = everywhere(asked.incident)
+    if as_asked[own].first != asked.first:
+        return None
     agents, after_s = asked.second.agents, asked.incident.after_s
-    is_folded = len(agents) > MOST_AGENTS
-    targets = _one_of_each_stage(agents) if is_folded else tuple(agent.id for agent in agents)
-    choices = [Choice("asked", None, everywhere(asked.incident))]
+    targets = _one_of_each_stage(agents) if len(agents) > MOST_AGENTS else tuple(agent.id for agent in agents)
+    choices = [Choice("asked", None, as_asked)]
     for target in targets:
         choices.append(Choice("fail", target, everywhere(Incident(fail=(target,), after_s=after_s))))
         choices.append(Choice("edit", target, everywhere(Incident(edit=(target,), after_s=after_s))))
-    return Explorer(is_folded, targets, own, tuple(choices))
+    return Explorer(targets, own, tuple(choices))
 
 
 def _one_of_each_stage(agents: tuple[AgentTrace, ...]) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from wfsim.forecast.relaunch import WHEN_POSSIBLE, Relaunch
 from wfsim.forecast.throughput import MEASURES
 from wfsim.forecast.trace import Trace, trace
 from wfsim.report import sentences
+from wfsim.report.inspection import bill_headline
 from wfsim.report.pages import costs
 from wfsim.report.pages.boards import board, explorer_view
 from wfsim.report.pages.curves import sweep
@@ -46,7 +47,7 @@ def render(result: Result) -> str:
         case Inspection():
             return _inspection(result)
         case PrintInspection():
-            return page("calls.html", bill=result)
+            return page("calls.html", headline=bill_headline(result), bill=result)
     raise TypeError(f"there is no page for {type(result).__name__}")
 
 
@@ -109,6 +110,7 @@ def _relaunch(relaunch: Relaunch) -> str:
 def _inspection(bill: Inspection) -> str:
     return page(
         "inspection.html",
+        headline=bill_headline(bill),
         bill=bill,
         timeline=timeline(bill.ledger),
         stages=costs.ledger_by_stage(bill.ledger),

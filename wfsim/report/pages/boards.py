@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wfsim.forecast.explorer import Explorer, explore
+from wfsim.forecast.explorer import MOST_AGENTS, Explorer, explore
 from wfsim.forecast.relaunch import AgentOutcome, Relaunch
 from wfsim.model import client, units
 from wfsim.report import sentences
@@ -37,11 +37,13 @@ class Board:
     sentence: str
     paid_twice: str
     cards: tuple[Card, ...]
+    is_folded: bool
 
 
 @dataclass(frozen=True)
 class ExplorerView:
-    explorer: Explorer
+    asked: Board
+    explorer: Explorer | None
     clients: list[str]
     boards: dict[Board, list[str]]
     """Each distinct board, with the choices that lead to it: `asked-3`, `fail-0-3`. The client comes last."""
@@ -49,19 +51,20 @@ class ExplorerView:
 
 def explorer_view(asked: Relaunch) -> ExplorerView:
     explorer = explore(asked)
+    targets, choices = (explorer.targets, explorer.choices) if explorer else ((), ())
     boards = defaultdict(list)
-    for choice in explorer.choices:
-        name = (
-            "asked" if choice.target is None else f"{choice.action}-{explorer.targets.index(choice.target)}"
-        )
+    for choice in choices:
+        name = "asked" if choice.target is None else f"{choice.action}-{targets.index(choice.target)}"
         for generation, relaunch in enumerate(choice.relaunches):
-            own = board(relaunch, explorer.targets, is_folded=explorer.is_folded)
-            boards[own].append(f"{name}-{generation}")
-    return ExplorerView(explorer, [rules.label for rules in client.GENERATIONS], boards)
+            boards[board(relaunch, targets)].append(f"{name}-{generation}")
+    return ExplorerView(
+        board(asked, targets), explorer, [rules.label for rules in client.GENERATIONS], boards
+    )
 
 
-def board(relaunch: Relaunch, targets: Sequence[str] = (), *, is_folded: bool = False) -> Board:
+def board(relaunch: Relaunch, targets: Sequence[str] = ()) -> Board:
     """Call order changes with the incident. Cards keep the order of stages and ids, so none moves under a click."""
+    is_folded = len(relaunch.agents) > MOST_AGENTS
     stages = {stage.name: place for place, stage in enumerate(relaunch.workflow.stages)}
     groups: dict[str, list[AgentOutcome]] = defaultdict(list)
     for agent in sorted(relaunch.agents, key=lambda a: (stages[a.stage], _in_number_order(a.id))):
@@ -78,7 +81,7 @@ def board(relaunch: Relaunch, targets: Sequence[str] = (), *, is_folded: bool = 
         )
         for title, agents in groups.items()
     )
-    return Board(sentences.relaunch_headline(relaunch), sentences.paid_twice(relaunch), cards)
+    return Board(sentences.relaunch_headline(relaunch), sentences.paid_twice(relaunch), cards, is_folded)
 
 
 def _in_number_order(agent_id: str) -> list[tuple[int, str]]:
@@ -88,7 +91,7 @@ def _in_number_order(agent_id: str) -> list[tuple[int, str]]:
 def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
     alike: dict[tuple[str, str], list[AgentOutcome]] = defaultdict(list)
     for agent in agents:
-        alike[_outcome_word(agent), agent.reason].append(agent)
+        alike[sentences.outcome_word(agent), agent.reason].append(agent)
     fates = []
     for (word, why), own in alike.items():
         cost = "free" if own[0].outcome == "replayed" else units.usd(sum(agent.usd for agent in own))
@@ -96,11 +99,3 @@ def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
         verb = word.replace("runs", "run").replace("continues", "continue") if len(own) > 1 else word
         fates.append(Fate(own[0].outcome, f"{count}{verb}, {cost}", why))
     return tuple(fates)
-
-
-def _outcome_word(agent: AgentOutcome) -> str:
-    if agent.outcome == "replayed":
-        return "replayed"
-    if agent.reason.endswith("continues"):
-        return "continues"
-    return "runs" if agent.first in ("not called", "queued") else "runs again"

@@ -40,7 +40,6 @@ def _environment() -> Environment:
             units.usd,
             units.exact_usd,
             units.duration,
-            units.spoken_duration,
             units.tokens,
             units.counted,
             units.percent,
