@@ -55,6 +55,11 @@ def test_finishing_after_a_kill_pays_only_for_what_was_left():
     assert forecast(cents(TEN_IN_TURN, max_budget_usd=0.04)).to_finish.usd.mean == approx(0.1)
 
 
+def test_a_killed_run_is_relaunched_even_if_it_then_meets_the_agent_cap():
+    estimate = forecast(cents("- {agent: a, count: 1200}", concurrency=10, max_budget_usd=1))
+    assert (estimate.usd.p50, estimate.to_finish.usd.p50, estimate.without_limits.usd.p50) == (1, 10, 12)
+
+
 def test_the_chance_of_meeting_the_cap_follows_the_range():
     estimate = forecast(cents("- {agent: a, count: 10 to 40}", concurrency=1, max_budget_usd=0.405))
     assert estimate.chance.budget == approx(0.1, abs=0.04)

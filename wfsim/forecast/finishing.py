@@ -78,9 +78,9 @@ def whole_job(first: Outcomes, task: Task | None, played: Outcomes | None) -> Wh
 
 
 def _needs_relaunch(first: Outcomes) -> Bools:
-    """No relaunch gets past the agent cap, the item cap or a prompt that is too long."""
+    """No relaunch gets past the agent cap, the item cap or a prompt that is too long, but one gets up to it."""
     is_hopeless = first.agent_cap | first.item_cap | first.too_long
-    return (~first.finishes | (first.failed_agents > 0)) & ~is_hopeless
+    return first.killed | first.refused | ((~first.finishes | (first.failed_agents > 0)) & ~is_hopeless)
 
 
 def _sample(concerned: Bools, size: int) -> Ints:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from wfsim.forecast.estimate import Estimate, estimate_each
+from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.spread import tidy
 from wfsim.forecast.trials import Study, Task
-from wfsim.model.arrays import Ints
+from wfsim.model.arrays import Bools, Ints
+from wfsim.model.client import MAX_AGENTS
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.fields import spelled
 from wfsim.model.quantity import Unit
@@ -19,7 +21,9 @@ from wfsim.model.workflow import Workflow
 
 CONFIDENCE = 0.9
 MOST_ITEMS = 1_000_000
-_SCOUTS = 20
+_SCOUTS = 16
+_SUSPECT_SHARE = 0.3
+_CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
 
 
 @dataclass(frozen=True)
@@ -43,25 +47,35 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
         hint = "A shell turns `$50` into `0`: write `--budget 50`."
         raise InputError(Problem(f"the budget must be more than 0. {hint}", "--budget"))
     name = _input(workflow, name)
-    start = min(max(round(workflow.inputs[name].median), 1), MOST_ITEMS)
-    if study.trials > 2 * _SCOUTS and not workflow.is_exact:
-        start = max(_Search(study, workflow, name, budget_usd, _SCOUTS).largest(start, 2.0, slack=0.1), 1)
-    search = _Search(study, workflow, name, budget_usd, study.trials)
-    value = search.largest(start, 1.25)
+    search, everyone = _Search(study, workflow, name, budget_usd), np.arange(study.trials)
+    value, suspects, stride = round(workflow.inputs[name].median), everyone, 2.0
+    if study.trials > 4 * _SCOUTS and not workflow.is_exact:
+        # A trial that is dear at a small size is dear at any, so only the dearest need the search.
+        value = search.largest(everyone[:_SCOUTS], _may_fail(_SCOUTS), value, stride, slack=0.3)
+        ranked = search.dearest_first(max(value // 5, min(value, 8), 1))
+        typical = ranked[max(_may_fail(study.trials) - _SCOUTS // 2, 0) :][:_SCOUTS]
+        value = search.largest(typical, _SCOUTS // 2, value, 1.25, slack=0.03)
+        suspects, stride = ranked[: math.ceil(_SUSPECT_SHARE * study.trials)], 1.05
     while True:
+        value = search.largest(suspects, _may_fail(study.trials), value, stride)
         [estimate] = estimate_each(study, [workflow.with_values({name: max(value, 1)})])
-        chance = (estimate.outcomes.finishes & (estimate.outcomes.usd <= budget_usd * (1 + 1e-12))).mean()
-        # The search trusts that no trial passes again at a larger size. Should one, step back.
-        if chance >= CONFIDENCE - 1e-9 or not value:
-            return Fit(name, value, budget_usd, tidy(chance), search.cause, estimate)
-        value -= math.ceil(value / 100)
+        failed = search.note(max(value, 1), everyone, estimate.outcomes)
+        if failed.sum() <= _may_fail(study.trials) or not value:
+            return Fit(name, value, budget_usd, tidy(1 - failed.mean()), search.cause(value + 1), estimate)
+        suspects, stride = everyone, 1.02  # others failed too
+
+
+def _may_fail(trials: int) -> int:
+    return trials - math.ceil(CONFIDENCE * trials - 1e-9)
 
 
 def _input(workflow: Workflow, name: str | None) -> str:
     counts = [key for key, value in workflow.inputs.items() if value.unit in (Unit.COUNT, Unit.NUMBER)]
     if not counts:
         message = (
-            "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, "
+            "nothing in this script's size depends on a list or an arg."
+            if workflow.sites
+            else "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, "
             "and use it in a step."
         )
         raise InputError(Problem(message, workflow.origin))
@@ -75,41 +89,58 @@ def _input(workflow: Workflow, name: str | None) -> str:
 class _Search:
     """More items never cost less, so a trial that passed at one size need not be run at a smaller one."""
 
-    def __init__(self, study: Study, workflow: Workflow, name: str, budget_usd: float, trials: int) -> None:
+    def __init__(self, study: Study, workflow: Workflow, name: str, budget_usd: float) -> None:
         self._study, self._workflow, self._name, self._budget_usd = study, workflow, name, budget_usd
-        self._passes_up_to: Ints = np.zeros(trials, np.int64)
-        self._fails_from: Ints = np.full(trials, MOST_ITEMS + 1)
-        self.cause = "nothing"
+        self._passes_up_to: Ints = np.zeros(study.trials, np.int64)
+        self._fails_from: Ints = np.full(study.trials, MOST_ITEMS + 1)
+        self._causes: Ints = np.zeros(study.trials, np.int64)
 
-    def largest(self, start: int, stride: float, slack: float = 0.0) -> int:
-        passing, failing, size = 0, MOST_ITEMS + 1, start
+    def largest(self, trials: Ints, may_fail: int, start: int, stride: float, slack: float = 0.0) -> int:
+        """The largest size at which at most `may_fail` of these trials fail, to within a share `slack`."""
+        passing, failing, size = 0, MOST_ITEMS + 1, min(max(start, 1), MOST_ITEMS)
         while failing - passing > max(1, slack * passing):
-            passing, failing = (size, failing) if self._passes(size) else (passing, size)
+            passing, failing = (size, failing) if self._passes(size, trials, may_fail) else (passing, size)
             if failing > MOST_ITEMS:
-                size, stride = min(math.ceil(size * stride), MOST_ITEMS), stride * 1.5
+                size, stride = min(math.ceil(size * stride), MOST_ITEMS), stride**1.5
             elif not passing:
-                size, stride = max(int(size / stride), 1), stride * 1.5
+                size, stride = max(int(size / stride), 1), stride**1.5
             else:
                 size = (passing + failing) // 2
         return passing
 
-    def _passes(self, size: int) -> bool:
-        undecided = np.flatnonzero((self._passes_up_to < size) & (size < self._fails_from))
-        causes: dict[str, int] = {}
-        if len(undecided):
-            [tried] = self._study.run([Task(self._workflow.with_values({self._name: size}), undecided)])
-            over = tried.usd > self._budget_usd * (1 + 1e-12)
-            passed = tried.finishes & ~over
-            self._passes_up_to[undecided[passed]], self._fails_from[undecided[~passed]] = size, size
-            stops = {
-                "budget": over | tried.killed,
-                "agent_cap": tried.agent_cap,
-                "item_cap": tried.item_cap,
-                "usage_limit": tried.refused,
-                "failures": tried.throws | tried.too_long,
-            }
-            causes = {cause: int(trials.sum()) for cause, trials in stops.items() if trials.any()}
-        passes = (self._passes_up_to >= size).mean() >= CONFIDENCE - 1e-9
-        if causes and not passes:
-            self.cause = max(causes, key=causes.__getitem__)
-        return bool(passes)
+    def dearest_first(self, size: int) -> Ints:
+        """All trials, by how near they come to the budget or the agent cap."""
+        tried = self._run(size, np.arange(self._study.trials))
+        load = np.maximum(tried.uncut_usd / self._budget_usd, tried.agents / MAX_AGENTS)
+        return np.lexsort((-load, tried.finishes))
+
+    def note(self, size: int, trials: Ints, tried: Outcomes) -> Bools:
+        """Remember how these trials did. Returns which of them failed."""
+        over = tried.usd > self._budget_usd * (1 + 1e-12)
+        failed = over | ~tried.finishes
+        good, bad = trials[~failed], trials[failed]
+        self._passes_up_to[good] = np.maximum(self._passes_up_to[good], size)
+        self._fails_from[bad] = np.minimum(self._fails_from[bad], size)
+        stops = [over | tried.killed, tried.agent_cap, tried.item_cap, tried.refused, failed]
+        self._causes[bad] = np.argmax(stops, axis=0)[failed]
+        return failed
+
+    def cause(self, size: int) -> str:
+        """What stops most of the trials that fail at a size."""
+        if size > MOST_ITEMS:
+            return "nothing"
+        return _CAUSES[np.bincount(self._causes[self._fails_from <= size]).argmax()]
+
+    def _passes(self, size: int, trials: Ints, may_fail: int) -> bool:
+        """Runs the undecided trials, in their order, until the answer is certain."""
+        while True:
+            failed = self._fails_from[trials] <= size
+            undecided, spare = trials[~failed & (self._passes_up_to[trials] < size)], may_fail - failed.sum()
+            if spare < 0 or len(undecided) <= spare:
+                return bool(spare >= 0)
+            self._run(size, np.sort(undecided[: max(spare + 1, len(undecided) // 2, _SCOUTS)]))
+
+    def _run(self, size: int, trials: Ints) -> Outcomes:
+        [tried] = self._study.run([Task(self._workflow.with_values({self._name: size}), trials)])
+        self.note(size, trials, tried)
+        return tried

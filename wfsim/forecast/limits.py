@@ -18,6 +18,7 @@ from wfsim.runtime.allowance import window_usd
 
 SAFE_SHARE = 0.9
 _SCOUTS = 9
+_SUSPECT_SHARE, _LEAST_SUSPECTS = 0.25, 100
 
 
 @dataclass(frozen=True)
@@ -117,23 +118,31 @@ def rate_risk(study: Study, workflow: Workflow, first: Outcomes) -> RateRisk | N
 
 
 def _safe_concurrency(study: Study, workflow: Workflow, load: Floats) -> int | None:
-    """The few trials whose peak is nearest the 90th percentile find the place, and all of them confirm it."""
-    given, place = workflow.settings.slots, math.ceil(SAFE_SHARE * len(load)) - 1
+    """A trial with a high peak has one at any width.
 
-    def load_at(slots: int, trials: Ints) -> Floats:
-        if slots == given:
-            return load[trials]
-        [tried] = study.run([Task(workflow.with_values({"concurrency": slots}), trials)])
-        return np.asarray(tried.rate_load.max(axis=0))
+    So a few around the 90th percentile find the place, and the highest quarter confirm it.
+    """
+    given, ranked = workflow.settings.slots, (-load).argsort(kind="stable")
 
-    scouts = np.sort(load.argsort(kind="stable")[max(place - _SCOUTS // 2, 0) :][:_SCOUTS])
-    least = given if np.sort(load)[place] <= 1 else 0
+    def peak_at(slots: int, trials: Ints, may_exceed: int) -> float:
+        """The highest load among these trials, but for the few that may exceed the limit."""
+        own = load[trials]
+        if slots != given:
+            [tried] = study.run([Task(workflow.with_values({"concurrency": slots}), np.sort(trials))])
+            own = tried.rate_load.max(axis=0)
+        return float(np.sort(own)[-1 - may_exceed])
+
+    may_exceed = len(load) - math.ceil(SAFE_SHARE * len(load))
+    least = given if peak_at(given, ranked, may_exceed) <= 1 else 0
+    scouts = ranked[max(may_exceed - _SCOUTS // 2, 0) :][:_SCOUTS]
     safe, unsafe = (given, MAX_SLOTS + 1) if least else (0, given)
     while unsafe - safe > 1:
         slots = MAX_SLOTS if unsafe > MAX_SLOTS else (safe + unsafe) // 2
-        safe, unsafe = (slots, unsafe) if np.median(load_at(slots, scouts)) <= 1 else (safe, slots)
-    safe = max(safe, 1)
-    while safe > least and (peak := np.sort(load_at(safe, np.arange(len(load))))[place]) > 1:
-        # Each try runs every trial, so step down as if the peak followed the slots.
-        safe = max(int(safe / peak), least, int(safe > 1))
+        safe, unsafe = (slots, unsafe) if peak_at(slots, scouts, len(scouts) // 2) <= 1 else (safe, slots)
+
+    suspects, safe = ranked[: max(int(_SUSPECT_SHARE * len(load)), _LEAST_SUSPECTS)], max(safe, 1)
+    if len(suspects) < len(load):
+        may_exceed -= may_exceed // 5  # left for the trials that are not run
+    while safe > least and (peak := peak_at(safe, suspects, may_exceed)) > 1:
+        safe = max(int(safe / peak), least, int(safe > 1))  # as if the peak followed the slots
     return safe or None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.model.arrays import Floats
+from wfsim.model.arrays import Floats, starts
 from wfsim.model.ledger import Ledger
 from wfsim.model.lineup import facts
 from wfsim.model.prices import OUTPUT, READ
@@ -42,32 +42,30 @@ def throttle(workflow: Workflow, ledger: Ledger) -> tuple[Floats, Floats]:
 
     What has yet to be sent at any moment still takes its amount ÷ the limit, so the run cannot end sooner.
     """
-    seconds, trials, watched = ledger.seconds, len(ledger.seconds), gauges(workflow)
+    seconds, trials, watched = ledger.seconds.copy(), len(ledger.seconds), gauges(workflow)
     load = np.zeros((len(watched), trials))
-    if not watched:
+    if not (watched and len(ledger.requests.tariff)):
         return seconds, load
     requests, row = ledger.requests, ledger.agents.row.repeat(ledger.agents.requests)
     # With the trials end to end on one time axis, one sort and one running total serve them all.
     at_s = row * (seconds.max() + 120) + requests.start_s
     order = at_s.argsort()
     at_s, start_s = at_s[order], requests.start_s[order]
-    a_minute_on, trial_end = at_s.searchsorted(at_s + 60 - INSTANT_S), np.bincount(row).cumsum()[row]
-
-    def most(values: Floats) -> Floats:
-        peak = np.zeros(trials)
-        np.maximum.at(peak, row, values)
-        return peak
-
+    counts = np.bincount(row, minlength=trials)
+    a_minute_on, busy = at_s.searchsorted(at_s + 60 - INSTANT_S), np.flatnonzero(counts)
+    first = starts(counts)[busy]
     # Cache reads do not count towards the input limit.
     amounts = {"rpm": 1.0, "itpm": requests.tokens[:READ].sum(axis=0), "otpm": requests.tokens[OUTPUT]}
     pools = np.array([_pool(tariff.model) for tariff in ledger.tariffs])
     for place, gauge in enumerate(watched):
         own = amounts[gauge.measure] * (pools == gauge.pool)[requests.tariff]
         sent = np.concatenate([[0], own[order].cumsum()])
-        load[place] = most(sent[a_minute_on] - sent[:-1]) / gauge.per_minute
-        to_come_s = (sent[trial_end] - sent[:-1]) * 60 / gauge.per_minute
-        is_throttled = (load[place] > 1)[row]
-        seconds = np.maximum(seconds, most(start_s * is_throttled + to_come_s))
+        load[place, busy] = np.maximum.reduceat(sent[a_minute_on] - sent[:-1], first) / gauge.per_minute
+        done_s = sent * (60 / gauge.per_minute)
+        lead_s = -done_s[first]
+        if (throttled := load[place, busy] > 1).any():
+            lead_s[throttled] = np.maximum.reduceat(start_s - done_s[:-1], first)[throttled]
+        seconds[busy] = np.maximum(seconds[busy], (lead_s + done_s[first + counts[busy]]).round(6))
     return seconds, load
 
 

@@ -22,6 +22,12 @@ _PRIMES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43, 47, 53, 59, 61, 6
 _BLOCK = 1024
 _QUANTILE_BITS = 12
 _SMALL_MEAN = 24.0
+# As arrays, since converting a Python int costs more than the operation does on a small batch.
+_MIXING = [
+    (np.array(shift, np.uint64), np.array(multiplier, np.uint64))
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
+]
+_LAST_SHIFT = np.array(31, np.uint64)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -34,11 +40,10 @@ def key_of(text: str) -> np.uint64:
 def mix(keys: Keys, salt: Keys | np.uint64) -> Keys:
     """New keys that are independent of the old: the SplitMix64 finaliser."""
     mixed = keys + salt
-    mixed ^= mixed >> 30
-    mixed *= 0xBF58476D1CE4E5B9
-    mixed ^= mixed >> 27
-    mixed *= 0x94D049BB133111EB
-    mixed ^= mixed >> 31
+    for shift, multiplier in _MIXING:
+        mixed ^= mixed >> shift
+        mixed *= multiplier
+    mixed ^= mixed >> _LAST_SHIFT
     return mixed
 
 
@@ -91,6 +96,7 @@ class Draws:
         self._bases = dict(zip(dict.fromkeys((*RUN_FACTORS, *factors)), _PRIMES, strict=False))
         self._blocks = sorted(set((trials // _BLOCK).tolist()))
         self._places = np.searchsorted(self._blocks, trials // _BLOCK) * _BLOCK + trials % _BLOCK
+        self._drawn: dict[str, Floats] = {}
 
     def __len__(self) -> int:
         return len(self.trials)
@@ -101,12 +107,14 @@ class Draws:
         The first factors come from a scrambled Halton sequence, which steadies the quantiles.
         In trial 0 every factor is at its median, which makes it the one to trace.
         """
-        if name in self._bases:
-            blocks = [_halton(self.seed, self._bases[name], block) for block in self._blocks]
-            values = np.concatenate(blocks)[self._places]
-        else:
-            values = normals(self.keys, name)[0]
-        return np.where(self.trials == 0, 0.0, values)
+        if name not in self._drawn:
+            if name in self._bases:
+                blocks = [_halton(self.seed, self._bases[name], block) for block in self._blocks]
+                values = np.concatenate(blocks)[self._places]
+            else:
+                values = normals(self.keys, name)[0]
+            self._drawn[name] = np.where(self.trials == 0, 0.0, values)
+        return self._drawn[name].copy()
 
 
 def _trial_keys(seed: int, trials: Ints) -> Keys:

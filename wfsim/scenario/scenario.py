@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from wfsim.model.draws import Draws
 from wfsim.model.fields import fold
 from wfsim.model.mishaps import Mishaps
+from wfsim.model.overrides import layered
 from wfsim.model.plan import Plan
 from wfsim.model.workflow import Workflow
 from wfsim.scenario.amounts import is_whole
@@ -49,7 +50,7 @@ class Scenario(Workflow):
     def _rebuilt(self, values: Mapping[str, Any]) -> Self:
         from wfsim.scenario.reading import read_scenario  # which builds this class
 
-        rebuilt = read_scenario(self.document, self.origin, {**self.values, **values})
+        rebuilt = read_scenario(self.document, self.origin, layered(self.values, values))
         return replace(rebuilt, resize=self.resize)  # type: ignore[return-value]
 
     @property

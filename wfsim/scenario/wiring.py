@@ -28,8 +28,8 @@ class CallBlock:
     """None where a null carries on like any result."""
 
     def columns(self, then: Ints) -> tuple[np.ndarray, ...]:
-        kept = self.threads.happening()
-        (scope, at, items), nodes = self.threads.where(kept), self.nodes[kept]
+        kept, (scope, at, items) = self.threads.happening(), self.threads
+        at, items, nodes = at[kept], items[kept], self.nodes[kept]
         on_null = then[nodes] if self.on_null is None else self.on_null[kept]
         own = (self.key[kept], self.fate[kept], items, self.read_tokens[kept])
         inherited = (scope.row[at], scope.rank[at], scope.weight[at], scope.on_throw[at])
