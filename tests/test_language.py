@@ -115,6 +115,9 @@ def test_a_batch_returns_the_entries_of_all_its_items():
         (3, "{pipeline: findings, cap: 2, steps: [agent: b]}", 2),
         (3, "{pipeline: 4, cap: 2, steps: [agent: b]}", 2),
         (3, "{agent: b, count: 2, chance: 50%}", 1),
+        (1, "{agent: b, count: findings, chance: 50%}", 0.5),
+        (1, "stop: 75%, {pipeline: findings, steps: [agent: b]}", 0.25),
+        (0.5, "stop: no findings, {pipeline: findings, steps: [agent: b]}", 0.5),
     ],
 )
 def test_batching_keeps_the_amount_of_work(returns, step, per_file):

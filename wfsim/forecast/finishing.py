@@ -39,7 +39,7 @@ class WholeJob:
     usd: Spread
     agents: Spread
     work_share: float
-    """How much of the whole job's cost all runs together get through."""
+    """How much of its whole job's cost a run gets through, on average over all runs."""
     all_runs_usd: Spread
     """With the runs that meet no limit, too."""
 
@@ -73,7 +73,7 @@ def whole_job(first: Outcomes, task: Task | None, played: Outcomes | None) -> Wh
     cut = first.agent_cap | first.item_cap
     usd = _borrowed(played.usd, task.trials, first.uncut_usd, cut)
     whole_usd = np.where(cut, usd, first.uncut_usd)
-    share = min(first.uncut_usd.sum() / max(whole_usd.sum(), 1e-12), 1)
+    share = np.where(cut, first.uncut_usd / np.maximum(whole_usd, 1e-12), 1).clip(0, 1).mean()
     return WholeJob(Spread.of(usd[cut]), Spread.of(played.agents.round()), tidy(share), Spread.of(whole_usd))
 
 

@@ -11,7 +11,7 @@ from wfsim.model.draws import Draws, poisson, rounded, uniform
 from wfsim.model.fields import fold
 from wfsim.model.quantity import Quantity
 from wfsim.scenario.language import AgentStep, Amount, PipelineStep, RepeatStep, Step, StopStep
-from wfsim.scenario.scope import Scope, Threads
+from wfsim.scenario.scope import Scope, Tally, Threads
 
 if TYPE_CHECKING:
     from wfsim.scenario.scenario import Scenario
@@ -84,7 +84,7 @@ class Amounts:
         tokens = np.zeros(len(at))
         for name in dict.fromkeys(map(fold, step.reads)):
             if found := scope.find(_AGENT_TOKENS + name, at) or scope.find(_LIST_TOKENS + name, at):
-                tokens += found[0]
+                tokens += found.total
             elif scope.lap is not None:  # it comes later in the loop: the last round's result
                 result = self._scenario.result_tokens(self._scenario.source_of[name], self._draws)
                 tokens += result[threads.row] * (scope.lap[at] > 0)
@@ -125,15 +125,20 @@ class Amounts:
 
     def _count(self, amount: Amount, threads: Threads, name: str) -> tuple[Floats, Floats]:
         """A count for each thread, and the items behind each. A list that a batch returned is its own."""
-        if found := _list_of(amount, threads):
-            return found[0].round(), np.maximum(np.floor(threads.items / np.maximum(found[1], 1)), 1)
-        assert amount.quantity is not None
-        return self._drawn(amount.quantity, threads, name), threads.items
+        found = _list_of(amount, threads)
+        if found is None:
+            assert amount.quantity is not None
+            return self._drawn(amount.quantity, threads, name), threads.items
+        carried = np.maximum(np.floor(threads.items / np.maximum(found.gatherers_left, 1)), 1)
+        if fold(amount.name or "") in self._scenario.deciding_lists:  # the items that left had no entries
+            return found.total.round(), carried
+        present = np.minimum(threads.items / np.maximum(found.gatherers, 1), 1)
+        return rounded(found.total * present, uniform(threads.key, name)), carried
 
     def _share(self, amount: Amount, threads: Threads, name: str, as_one: bool = False) -> Floats:
         """How many of each thread's items a chance comes true for."""
         if amount.name and (found := _list_of(amount, threads)):
-            holding = self._holding(amount.name, *found)
+            holding = self._holding(amount.name, found.total, found.gatherers_left)
             share = 1 - holding if amount.negated else holding
         else:
             assert amount.quantity is not None
@@ -166,5 +171,5 @@ def has_entries(scope: Scope) -> Bools:
     return sum(lists, np.zeros(len(scope.row))) > 0
 
 
-def _list_of(amount: Amount, threads: Threads) -> tuple[Floats, Floats] | None:
+def _list_of(amount: Amount, threads: Threads) -> Tally | None:
     return threads.scope.find(_ENTRIES + fold(amount.name), threads.at) if amount.name else None

@@ -94,6 +94,12 @@ class Scenario(Workflow):
         return frozenset(name for name, _ in lists) - {name for name, whole in lists if not whole}
 
     @cached_property
+    def deciding_lists(self) -> frozenset[str]:
+        """Those that a `chance` or a `stop` names."""
+        chances = [chance for p in self._placed for chance in (p.step.chance, getattr(p.step, "stop", None))]
+        return frozenset(fold(chance.name) for chance in chances if chance and chance.name)
+
+    @cached_property
     def step_names(self) -> dict[int, str]:
         """By `id(step)`."""
         return name_steps(self._placed)

@@ -12,6 +12,13 @@ from wfsim.model.arrays import Bools, Floats, Ints, Keys, totals
 from wfsim.model.draws import mix_index
 
 
+class Tally(NamedTuple):
+    total: Floats
+    gatherers: Floats
+    """The items of the batch that gathered it; 1 without `per_agent`."""
+    gatherers_left: Floats
+
+
 @dataclass(eq=False)
 class Scope:
     """Each entry is one thread of the script."""
@@ -45,6 +52,7 @@ class Scope:
 
     def __post_init__(self) -> None:
         self.stopped = np.zeros(len(self.row), np.bool_)
+        self._gatherers: dict[str, Floats] = {}
 
     @property
     def is_outermost(self) -> bool:
@@ -81,11 +89,11 @@ class Scope:
 
     def add(self, name: str, at: Ints, values: Floats) -> None:
         if name not in self.tallies:
-            self.tallies[name] = np.zeros(len(self.row))
+            self.tallies[name], self._gatherers[name] = np.zeros(len(self.row)), self.items.copy()
         self.tallies[name][at] += values
 
-    def find(self, name: str, at: Ints) -> tuple[Floats, Floats] | None:
-        """A tally of the innermost item or round that has it, and how many items gathered it.
+    def find(self, name: str, at: Ints) -> Tally | None:
+        """A tally of the innermost item or round that has it.
 
         A branch is no item: it sees what its item gathered before it, as well as its own.
         """
@@ -94,7 +102,8 @@ class Scope:
             if name in scope.tallies:
                 total = scope.tallies[name][at] + (0 if total is None else total)
             if scope.parent is None or scope.owner is None or (total is not None and scope.index is not None):
-                return None if total is None else (total, scope.items[at])
+                gatherers = scope._gatherers.get(name, scope.items)
+                return None if total is None else Tally(total, gatherers[at], scope.items[at])
             at, scope = scope.owner[at], scope.parent
 
     def hand_up(self) -> None:
