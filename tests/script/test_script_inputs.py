@@ -4,6 +4,7 @@ import pytest
 
 import wfsim
 from wfsim.model.errors import InputError
+from wfsim.model.workflow import Assumption
 from wfsim.script.casting import role_of
 
 AUDIT = """
@@ -46,10 +47,8 @@ def test_what_decides_the_size_is_named_and_the_rest_is_not(script):
         ("fix", "implement"),
         ("report", "synthesize"),
     ]
-    assert {(one.stage, one.name) for one in workflow.yields} == {
-        ("discover", "files"),
-        ("audit", "findings"),
-    }
+    yields = [(one.stage, one.name, one.consumer, one.agents_per_item) for one in workflow.yields]
+    assert yields == [("discover", "files", "audit", 1), ("audit", "findings", "verify", 1)]
     assert not workflow.has_fixed_shape
 
 
@@ -112,9 +111,9 @@ def test_a_branch_is_a_chance(script, counts):
     if ((await run('triage', { schema })).size === 'large') await parallel([1, 2, 3].map(() => () => run('deep')))
     await run('report')"""
     workflow = script(body)
-    assert assumed(workflow)["size_small"] == ("30% to 70%", "guess")
+    assert assumed(workflow)["size_large"] == ("30% to 70%", "guess")
     assert set(counts(workflow)) == {2, 5}
-    assert set(counts(workflow.with_values({"size_small": "0%"}))) == {5}
+    assert set(counts(workflow.with_values({"size_large": "100%"}))) == {5}
 
 
 def test_a_check_that_ends_the_script_is_mostly_passed(script, counts):
@@ -138,7 +137,8 @@ def test_a_loop_that_runs_until_dry_finds_less_each_round(script, counts):
 
 
 def test_a_counted_loop_finds_as_much_each_round(script, counts):
-    body = "for (let n = 0; n < 3; n++) await pipeline((await run('a', { schema: listOf('bugs') })).bugs, () => run('b'))"
+    body = """
+    for (let n = 0; n < 3; n++) await pipeline((await run('a', { schema: listOf('bugs') })).bugs, () => run('b'))"""
     assert set(counts(script(body, {"bugs": 4}))) == {15}
 
 
@@ -203,8 +203,6 @@ def test_a_role_comes_from_the_first_telling_word(clues, role):
 
 
 def test_set_beats_the_script_and_the_users_settings(script):
-    from wfsim.model.workflow import Assumption
-
     theirs = {"settings": {"model": "sonnet", "concurrency": 4}}
     theirs["sources"] = [
         Assumption("model", "sonnet", "settings.json"),

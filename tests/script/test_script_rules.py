@@ -1,6 +1,9 @@
 """What the client refuses or lacks, as observed on 2.1.358, and the limits of the sandbox."""
 
 import builtins
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -94,7 +97,8 @@ def test_what_the_client_accepts_runs(text):
 
 
 def test_the_script_sees_nothing_of_the_host():
-    absent = "setInterval queueMicrotask structuredClone fetch process require URL TextEncoder performance crypto meta std os setup"
+    absent = "setInterval queueMicrotask structuredClone fetch process require URL TextEncoder performance"
+    absent += " crypto meta std os setup"
     kinds = ", ".join(f"typeof {name}" for name in absent.split())
     assert ids(read(META + f"await agent('go', {{ label: [...new Set([{kinds}])].join() }})")) == [
         "undefined"
@@ -137,6 +141,13 @@ def test_a_runaway_is_stopped(body, says, monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_CPU_S", 0.2)
     with pytest.raises(InputError, match=f"the script was stopped.*({says})"):
         read(META + body)
+
+
+def test_a_built_in_that_cannot_be_interrupted_is_left_behind(tmp_path):
+    (tmp_path / "x.js").write_text(META + "Array.prototype.reverse.call({ length: 2 ** 53 - 1 })")
+    command = [sys.executable, "-m", "wfsim", "estimate", str(tmp_path / "x.js")]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=Path(__file__).parents[2])
+    assert (done.returncode, "the script was stopped" in done.stderr) == (2, True)
 
 
 def test_a_script_that_is_too_long_is_refused():

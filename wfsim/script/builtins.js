@@ -5,7 +5,8 @@ function likeTheClient() {
   Error.stackTraceLimit = 16
 
   const banned = what => () => {
-    throw refuse(`${what} is not available in a workflow script, since a relaunch must repeat it. Pass the value in args.`, Error)
+    const why = 'since a relaunch must repeat every call. Pass the value in args.'
+    throw refuse(`${what} is not available in a workflow script, ${why}`, Error)
   }
   const noClock = banned('The current time')
   Math.random = banned('Math.random()')

@@ -15,7 +15,8 @@ ROOM = MAX_AGENTS + 200
 MADE_UP = r"zq[0-9a-z]{9}"
 """A word of a made-up answer. Its last six characters name the call that gave it."""
 DEFAULT_DECAY = 0.5
-LONGEST_LIST = 20_000
+USUAL_LENGTH, LONGEST_LIST = 2, 20_000
+_PROMPT_CHARS_PER_CALL = 3_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Setup:
     """By unknown: how to draw it."""
     decay: float = DEFAULT_DECAY
     room: int = ROOM
+    usual_length: int = USUAL_LENGTH
     longest_list: int = LONGEST_LIST
     max_items: int = MAX_ITEMS
     widest: int = MAX_ITEMS
@@ -93,6 +95,7 @@ class Call(NamedTuple):
     place: str
     """The same in any execution that makes this call."""
     lane: int
+    round: int
     then: list[int]
     code: str
     """How the words of its answer end."""
@@ -159,6 +162,11 @@ class Execution:
                 round(self.lanes[call.lane - 1].weight) if call.lane else 1
             )
         return counts
+
+    @property
+    def effort(self) -> int:
+        """About how long it took, counted in calls: a measure that is the same on any machine."""
+        return len(self.calls) + self.prompt_chars // _PROMPT_CHARS_PER_CALL
 
     @property
     def returns(self) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.script import hints
-from wfsim.script.execution import Execution, Unknown
+from wfsim.script.execution import USUAL_LENGTH, Execution, Unknown
 from wfsim.script.search import Attempt, Fixed, Search
 
 PROBE_EFFORT = 9_000
@@ -27,7 +27,7 @@ GOES_WELL = (0.5, 0.9)
 EARLY_EXITS = 0.1
 """The high end of the chance that any check ends the script early."""
 
-_SOME, _MANY, _VERY_MANY = 4, 30, 120
+_MANY, _VERY_MANY = 30, 120
 _MOST_OPTIONS = 8
 _STATED = re.compile(r"\b(\d{1,3}) ?(?:-|–|to) ?(\d{1,3})\b|\bexactly (\d{1,3})\b", re.I)
 
@@ -46,6 +46,8 @@ class Input:
     others: tuple[int, ...] = ()
     most: int | None = None
     """The schema's `maxItems`."""
+    consumer: tuple[str, float] | None = None
+    """An origin whose calls grow with the list, and how many it makes for each entry."""
     repeats: bool = False
     is_check: bool = False
     """One of its outcomes ends the script early."""
@@ -131,54 +133,42 @@ class _Probe:
         self.attempts: list[Attempt] = []
 
     def length(self) -> Input | None:
-        unknown, usual = self._unknown, self._start.execution
+        unknown = self._unknown
         if unknown.least == unknown.most:
             return None
         is_lone = unknown.draws <= 1 and not unknown.is_nested
-        smaller = max(unknown.least, 1)
-        few = usual if smaller == 1 and self._key not in self._start.fixed else self._with(smaller)
-        more = self._with(unknown.least + _SOME) if unknown.most != 2 else self._with(1)
-        low, high = JOB_ITEMS if is_lone else ITEMS_PER_ITEM if unknown.is_nested else ITEMS_PER_AGENT
-        grows, source = more.counts != few.counts, "guess"
-        if (
-            not grows
-            and is_lone
-            and self._with(_VERY_MANY if not unknown.origin else _MANY).counts != few.counts
-        ):
-            grows, more = True, self.attempts[-1].execution  # in batches, or past a threshold
-        if not grows:
+        is_trouble = unknown.moods[0] < 0
+        usual = JOB_ITEMS if is_lone else ITEMS_PER_ITEM if unknown.is_nested else ITEMS_PER_AGENT
+        short = max(unknown.least, 1 if unknown.most == 2 else USUAL_LENGTH)
+        is_as_it_stands = short == USUAL_LENGTH and self._key not in self._start.fixed
+        few, more = self._start.execution if is_as_it_stands else self._with(short), self._with(short + 2)
+        effect = _between(few.counts, more.counts)
+        consumer = self._consumer(effect, min(short + 2, unknown.most or short + 2) - short)
+        if not effect and is_lone:  # it may go in batches, or count only past a threshold
+            effect = dict.fromkeys(_between(few.counts, self._with(_VERY_MANY).counts), 0.5)
+        most = unknown.most or (self._cap(usual[1]) if effect and is_lone else None)
+        if not effect:  # it may matter whether there is any
             none = self._with(0)
-            if none.counts == few.counts and self._with(1).counts == few.counts:
+            if not (effect := _between(few.counts, none.counts)):
                 return None
-            if _exits(few, none, sounds_bad=unknown.moods[0] < 0):
-                return Input(
-                    unknown.name, Quantity(0, 0, Unit.COUNT), source, _between(few.counts, none.counts)
-                )
-            if self._with(1).counts == few.counts:
-                if unknown.moods[0] >= 0 and _exits(none, few):
-                    return None
-                low, high = TROUBLES
-            few = none
-        elif unknown.moods[0] < 0 and not is_lone:
-            low, high = TROUBLES
-
-        if stated := _STATED.search(unknown.description):
-            low, high = sorted(int(end or stated[3]) for end in stated.groups()[:2])
-            source = "script"
-        most = unknown.most
-        if most is None and is_lone and more.counts != few.counts:
-            most = self._cap(high)
-        if most is not None and (most < high or (is_lone and most <= _MANY and not stated)):
-            low, high, source = min(low, (most + 1) // 2), most, "script"
-        if unknown.least > low:
-            low, high, source = unknown.least, min(max(high, 2 * unknown.least), most or 10**6), "script"
-        effect = {
-            origin: calls * max(high - low, 1) / 2
-            for origin, calls in _between(few.counts, more.counts).items()
-        }
-        quantity = Quantity(low, max(low, high), Unit.COUNT if is_lone else Unit.NUMBER)
+            if _exits(few, none, sounds_bad=is_trouble):
+                return Input(unknown.name, Quantity(0, 0, Unit.COUNT), "guess", effect)
+            if self._with(1).counts != few.counts:
+                most = most or short
+            elif not is_trouble and _exits(none, few):
+                return None
+            else:
+                usual = TROUBLES
+        low, high, source = _bounded(
+            TROUBLES if is_trouble and not is_lone else usual, unknown, most, is_lone
+        )
         return Input(
-            unknown.name, quantity, source if unknown.origin else "inferred", effect, most=unknown.most
+            unknown.name,
+            Quantity(low, high, Unit.COUNT if is_lone else Unit.NUMBER),
+            source if unknown.origin else "inferred",
+            {origin: calls * max(high - low, 1) / 2 for origin, calls in effect.items()},
+            most=unknown.most,
+            consumer=consumer if most == unknown.most else None,
         )
 
     def chance(self) -> Input | None:
@@ -219,13 +209,20 @@ class _Probe:
             effect = {origin: calls / 10 for origin, calls in effect.items()}
         else:
             low, high = _likely(unknown, options, others)
-        if options == [1] and len(runs) == 2:
+        if options == [1] and not isinstance(unknown.options[0], str) and len(runs) == 2:
             options, others, low, high = [0], [1], round(1 - high, 2), round(1 - low, 2)
         quantity, is_check = Quantity(low, high, Unit.SHARE), bool(stops) and low < high
         name = _chance_name(unknown, options, others)
         return Input(
             name, quantity, "guess", effect, options=tuple(options), others=tuple(others), is_check=is_check
         )
+
+    def _consumer(self, effect: Mapping[str, float], more_each: int) -> tuple[str, float] | None:
+        entries = self._unknown.draws * more_each
+        for origin, calls in effect.items() if entries and not self._unknown.repeats else ():
+            if calls % entries == 0:
+                return origin, calls / entries
+        return None
 
     def _cap(self, high: int) -> int | None:
         """The length, below `high`, past which the script ignores the rest, as `slice(0, 5)` does."""
@@ -241,6 +238,21 @@ class _Probe:
     def _with(self, value: Any) -> Execution:
         self.attempts.append(self._search.attempt({**self._start.fixed, self._key: value}) or self._start)
         return self.attempts[-1].execution
+
+
+def _bounded(
+    usual: tuple[int, int], unknown: Unknown, most: int | None, is_lone: bool
+) -> tuple[int, int, str]:
+    """A range of lengths within what the script says of the list, and its source."""
+    low, high = usual
+    if stated := _STATED.search(unknown.description):
+        low, high = sorted(int(end or stated[3]) for end in stated.groups()[:2])
+    # A small bound on a lone list is what its author expects to get.
+    if most is not None and (most < high or (is_lone and most <= _MANY and not stated)):
+        low, high = min(low, (most + 1) // 2), most
+    if unknown.least > low:
+        low, high = unknown.least, min(max(high, 2 * unknown.least), most or 2 * unknown.least + high)
+    return low, max(low, high), "guess" if (low, high) == usual and not stated and most != high else "script"
 
 
 def _exits(short: Execution, whole: Execution, sounds_bad: bool = True) -> bool:

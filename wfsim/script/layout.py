@@ -42,6 +42,7 @@ class Layout:
     gates: Ints
     """Rows: kind, then, count, first."""
     branches: Ints
+    effort: int
     is_cut: bool
     """A limit on agents or items left calls out."""
 
@@ -59,7 +60,7 @@ def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | No
         ]
     identities, lanes = identities_and_lanes(done)
 
-    links, sizes, before = [], [], Counter[int]()
+    links, sizes, before = [], [], Counter[tuple[int, int]]()
     for call, stage, prompt in zip(calls, stages, done.prompts, strict=True):
         then, end = wiring.node(call.then), wiring.end_of(call.lane)
         lane = done.lanes[call.lane - 1] if call.lane else None
@@ -68,8 +69,10 @@ def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | No
         on_null = end if ends_item else then
         links.append((then, on_null, on_null if call.is_caught else end))
         weight = lane.weight if lane else 1
-        sizes.append((before[stage], weight, max(len(prompt) - USUAL_PROMPT_CHARS, 0) / CHARS_PER_TOKEN))
-        before[stage] += round(weight)
+        sizes.append(
+            (before[stage, call.round], weight, max(len(prompt) - USUAL_PROMPT_CHARS, 0) / CHARS_PER_TOKEN)
+        )
+        before[stage, call.round] += round(weight)
     return Layout(
         entry=wiring.node(done.entry),
         ids=ids,
@@ -81,6 +84,7 @@ def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | No
         reads=np.array(_reads(done, stages), np.float64).reshape(-1, 3).T,
         gates=np.array(wiring.gates, np.int64).reshape(-1, 4).T,
         branches=np.array(wiring.branches, np.int64),
+        effort=done.effort,
         is_cut=done.is_full or any(kind == Gate.TOO_MANY_ITEMS for kind, *_ in done.gates),
     )
 

@@ -12,6 +12,8 @@ _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]++|\\.|\$(?!\{))*+", re.S)
 _BEFORE_REGEX = re.compile(
     r"(?:^|[(,=:\[!&|?{};*%<>~^]|(?<!\+)\+|(?<!-)-|\b(?:return|typeof|case|in|of|else|await|void))\Z"
 )
+_MOST_UNCLOSED = 50
+"""Each costs a scan to the end of its line, and with this many the text is not JavaScript."""
 _BRACKET = re.compile(r"[(){}\[\]]")
 
 
@@ -19,8 +21,8 @@ def code_of(text: str) -> str:
     """The same length as `text`, with comments and the insides of strings, templates and regexes blanked."""
     pieces: list[str] = []
     in_template: list[bool] = []  # for each open brace: whether it is a template's `${`
-    at, before = 0, ""
-    while special := _SPECIAL.search(text, at):
+    at, before, unclosed = 0, "", 0
+    while unclosed < _MOST_UNCLOSED and (special := _SPECIAL.search(text, at)):
         start, mark = special.start(), special[0]
         pieces.append(plain := text[at:start])
         before = plain.rstrip()[-8:] or before
@@ -39,6 +41,7 @@ def code_of(text: str) -> str:
             piece, before = mark + blanked(inside[0]) + closing, closing
         else:
             in_template += [False] * (mark == "{")
+            unclosed += mark in "'\"" or pattern is _REGEX
             piece = before = mark
         pieces.append(piece)
         at = start + len(piece)

@@ -63,6 +63,9 @@ class Naming:
     def stage_at(self, origin: str) -> int:
         return self.known.get((origin,), 0)
 
+    def name_at(self, origin: str) -> str:
+        return self.stages[self.stage_at(origin)].name if origin else "args"
+
     def ids(self, labels: Sequence[str | None], stages: Sequence[int]) -> list[str]:
         """A call's label, numbered if several share it. One that holds made-up text gives way to the stage's name."""
         wanted = []

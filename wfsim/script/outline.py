@@ -93,7 +93,7 @@ def _named(inputs: Sequence[Input], naming: Naming) -> tuple[Input, ...]:
     """Those that one stage answers under one name become one. A name is short wherever that is clear."""
     groups: dict[tuple[Any, ...], list[Input]] = defaultdict(list)
     for one in inputs:
-        owner = naming.stages[naming.stage_at(one.origin)].name if one.origin else "args"
+        owner = naming.name_at(one.origin)
         groups[owner, one.name, one.options, one.others].append(one)
     uses = Counter(fold(name) for _, name, *_ in groups)
     reserved = {
@@ -208,8 +208,10 @@ def _guessed_args(search: Search, best: Attempt) -> Iterator[Notice]:
             "were inferred from the script" if best.fixed["args"] != "absent" else "are left at its defaults"
         )
         more = f" With {units.listed(search.optional_args[:4])}, it starts agents that are not priced here."
-        message = f"No args were given, so they {was}.{more * bool(search.optional_args)} Pass the real ones with --args."
-        yield Notice("inferred_args", message)
+        more *= bool(search.optional_args)
+        yield Notice(
+            "inferred_args", f"No args were given, so they {was}.{more} Pass the real ones with --args."
+        )
 
 
 def _plain(message: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
 from statistics import NormalDist
 from typing import Any
 
@@ -20,10 +20,10 @@ from wfsim.script.layout import Layout, layout_of
 from wfsim.script.outline import DECAY, MEMBER, Outline
 from wfsim.script.sandbox import execute
 
-SIZE, SIZE_IF_LARGE, LARGE_CALLS = 31, 17, 250
-"""Primes, so that a lattice gives each member a stretch of every input's range to itself."""
+SIZES = ((400, 31), (2_000, 17), (inf, 11))
+"""By the effort of one execution. Primes, so that a lattice gives each member its own stretch of every range."""
 
-_GENERATORS = {SIZE: 12, SIZE_IF_LARGE: 5}
+_GENERATORS = {31: 12, 17: 5, 11: 7}
 _SQUARE_FREE = (5, 2, 3, 7, 11, 13, 6, 19, 21, 22, 29, 31, 41, 43, 53, 57)
 _WHOLE_JOB_ROOM, _WIDTHS = 3_000, (300, 40, 10, 3)
 _LONG_LIST = 200
@@ -42,7 +42,7 @@ class Pool:
 
     @cached_property
     def size(self) -> int:
-        return 1 if self.is_fixed else SIZE_IF_LARGE if len(self.layout(0).ids) > LARGE_CALLS else SIZE
+        return 1 if self.is_fixed else next(size for most, size in SIZES if self.layout(0).effort <= most)
 
     def members(self, draws: Draws) -> Ints:
         """Each trial's. They are in the order of the main input, and trial 0 takes member 0."""

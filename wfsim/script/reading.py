@@ -156,7 +156,7 @@ class _Changes:
         """A list also goes by its bare name, and by the name that a scenario would give it."""
         naming, found = self._outline.naming, []
         for one in self.inputs.values():
-            owner = naming.stages[naming.stage_at(one.origin)].name if one.origin else "args"
+            owner = naming.name_at(one.origin)
             own = one.name.rpartition(".")[2]
             spellings = [f"{owner}.returns.{own}"]
             if fold(own) not in {*Settings.key_names(), *AgentOptions.key_names()}:
@@ -206,8 +206,16 @@ def _relative_cost(stage: Stage, settings: Settings, changes: _Changes) -> float
 
 
 def _yield(one: Input, outline: Outline) -> Yield:
-    stage = outline.naming.stages[outline.naming.stage_at(one.origin)].name
-    return Yield(one.name, one.name.rpartition(".")[2], stage, one.quantity)
+    naming = outline.naming
+    found = Yield(one.name, one.name.rpartition(".")[2], naming.name_at(one.origin), one.quantity)
+    if not one.consumer:
+        return found
+    # Where anything else also decides how many agents the stage has, their number says little of this list.
+    name = naming.name_at(one.consumer[0])
+    rivals = [other for other in outline.inputs if other.name != one.name and one.origin not in other.effect]
+    if any(naming.name_at(origin) == name for other in rivals for origin in other.effect):
+        return found
+    return replace(found, consumer=name, agents_per_item=one.consumer[1])
 
 
 def _past_its_bound(one: Input) -> Notice | None:

@@ -22,6 +22,8 @@ from wfsim.script.reading import script_of
 from wfsim.script.sandbox import Program, checked_source, execute
 from wfsim.script.script import Script
 
+_LONGEST_LABEL = 200
+"""As in calls.js."""
 _NO_ARGS = {"args": "absent"}
 
 
@@ -97,7 +99,7 @@ def _executed_again(new: Script, run: Run, saved: dict[int, Entry]) -> Execution
     places = list(saved)
     past = [
         {
-            "label": None if real.label == f"agent:{place + 1}" else real.label,
+            "label": None if real.label == f"agent:{place + 1}" else real.label[:_LONGEST_LABEL],
             "prompt": real.prompt,
             "has_ended": saved[place].state in (State.COMPLETED, State.FAILED),
             "result": real.result if saved[place].state is State.COMPLETED else None,

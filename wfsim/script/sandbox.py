@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
-from time import process_time
+from threading import Thread
+from time import process_time, thread_time
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
@@ -23,10 +25,11 @@ MAX_PROMPT_CHARS = 100_000_000
 FIRST_LINE = 2000
 """Of the script. The lines before it are those of the script API."""
 
-_HOST_FILES = ("unknowns.js", "answers.js", "shapes.js", "past.js", "builtins.js", "host.js")
+_PATIENCE_S = 0.5
+_HOST_FILES = ("unknowns", "answers", "shapes", "past", "builtins", "graph", "calls", "branches", "host")
 _RUNAWAYS = {
     "interrupted": f"was still computing after {MAX_CPU_S:g} s. Look for a loop that never ends.",
-    "out of memory|too long|invalid string length": (
+    "out of memory|too long|too large|invalid string length": (
         f"used more than {MAX_MEMORY_BYTES >> 20} MB of memory. Look for a list or text that grows without end."
     ),
     "call stack|stack overflow": "ran out of stack. Look for a function that calls itself without end.",
@@ -99,6 +102,8 @@ def checked_source(
         line = re.search(r"<input>:(\d+)", str(error))
         reason = str(error).partition("\n")[0].removeprefix("SyntaxError: ")
         message = f"syntax error: {reason}. A workflow script is plain JavaScript, with no type annotations."
+        if "call stack" in reason:
+            message = "the code is nested too deeply to be read."
         last = source.line_at(len(source.text.rstrip()))
         raise InputError(source.problem(message, min(int(line[1]) + shift, last) if line else None)) from None
     for key in ("name", "description"):
@@ -113,7 +118,7 @@ def execute(program: Program, setup: Setup) -> Execution:
     """In a context of its own, so that nothing carries over from one execution to the next."""
     given = {key: value for key, value in vars(setup).items() if value is not None}
     try:
-        record = _record(program, json.dumps(given, allow_nan=False)[:-1] + "," + program.facts[1:])
+        record = _Recording(program, json.dumps(given)[:-1] + "," + program.facts[1:]).record()
     except (_engine().JSException, MemoryError) as error:
         line = [int(n) for n in re.findall(r"<input>:(\d+)", str(error)) if int(n) >= FIRST_LINE]
         reason = str(error).partition("\n")[0]
@@ -140,23 +145,51 @@ def execute(program: Program, setup: Setup) -> Execution:
     return Execution(**record)
 
 
-def _record(program: Program, setup: str) -> dict[str, Any]:
-    context, deadline_s = _context(), process_time() + MAX_CPU_S
-    host = context.eval_bytecode(_compiled(_host()))(context.parse_json(setup))
-    for name, child in program.children.items():
-        host("define", name, context.eval_bytecode(_compiled(_wrapped(child))))
-    host("start", "", context.eval_bytecode(_compiled(_wrapped(program.main))))
-    prompts: list[str] = []
-    run_job, prompt_chars = context.execute_pending_job, 0
-    while step := run_job() or host("step"):
-        if step is not True:
-            prompts += _parsed(step)
-            if (prompt_chars := prompt_chars + len(step)) > MAX_PROMPT_CHARS:
-                raise MemoryError
-        if process_time() > deadline_s:  # the engine's own limit starts again with each job
-            raise _engine().JSException("interrupted")
-    record: dict[str, Any] = _parsed(host("report"))
-    return record | {"prompts": prompts + record["prompts"]}
+class _Recording(Thread):
+    """The engine cannot interrupt some of its built-ins, such as sorting 2³² holes. A thread can be left to it."""
+
+    def __init__(self, program: Program, setup: str) -> None:
+        super().__init__(daemon=True)
+        self._program, self._setup, self._steps = program, setup, 0
+        self._outcome: Future[dict[str, Any]] = Future()
+
+    def record(self) -> dict[str, Any]:
+        self.start()
+        steps, since_s = 0, process_time()
+        while self.is_alive():
+            self.join(_PATIENCE_S / 10)
+            if steps != self._steps:
+                steps, since_s = self._steps, process_time()
+            elif process_time() - since_s > MAX_CPU_S + _PATIENCE_S:
+                raise _engine().JSException("interrupted")
+        return self._outcome.result()
+
+    def run(self) -> None:
+        try:
+            self._outcome.set_result(self._executed())
+        except (
+            Exception
+        ) as error:  # without its frames, which hold the context: only this thread may free that
+            self._outcome.set_exception(error.with_traceback(None))
+
+    def _executed(self) -> dict[str, Any]:
+        program, context, deadline_s = self._program, _context(), thread_time() + MAX_CPU_S
+        host = context.eval_bytecode(_compiled(_host()))(context.parse_json(self._setup))
+        for name, child in program.children.items():
+            host("define", name, context.eval_bytecode(_compiled(_wrapped(child))))
+        host("start", "", context.eval_bytecode(_compiled(_wrapped(program.main))))
+        prompts: list[str] = []
+        run_job, prompt_chars = context.execute_pending_job, 0
+        while step := run_job() or host("step"):
+            self._steps += 1
+            if step is not True:
+                prompts += _parsed(step)
+                if (prompt_chars := prompt_chars + len(step)) > MAX_PROMPT_CHARS:
+                    raise MemoryError
+            if thread_time() > deadline_s:  # the engine's own limit starts again with each job
+                raise _engine().JSException("interrupted")
+        record: dict[str, Any] = _parsed(host("report"))
+        return record | {"prompts": prompts + record["prompts"]}
 
 
 def _parsed(text: str) -> Any:
@@ -176,7 +209,7 @@ def _wrapped(source: Source) -> str:
 
 @cache
 def _host() -> str:
-    parts = (files("wfsim.script").joinpath(name).read_text("utf-8") for name in _HOST_FILES)
+    parts = (files("wfsim.script").joinpath(f"{name}.js").read_text("utf-8") for name in _HOST_FILES)
     return "setup => {" + "".join(parts) + "}"
 
 

@@ -143,11 +143,7 @@ class Search:
         key = json.dumps([sorted(fixed.items()), args])
         if key not in self.attempts:
             done = execute(self.program, Setup(self.args if args is None else args, fixed, widest=WIDEST))
-            self._effort_left -= (
-                _EFFORT_OF_STARTING
-                + len(done.calls)
-                + (self.program.chars + done.prompt_chars // 4) // _CHARS_PER_EFFORT
-            )
+            self._effort_left -= _EFFORT_OF_STARTING + self.program.chars // _CHARS_PER_EFFORT + done.effort
             if self._found_children(done):
                 return self._attempt(fixed, args)
             self.reached |= done.sites

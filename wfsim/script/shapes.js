@@ -2,7 +2,7 @@
 // Each part takes the shape that `setup.fixed` gives it, and is text until then.
 
 const TEXT_METHODS = new Set(
-  'trim split replace replaceAll slice substring toLowerCase toUpperCase startsWith endsWith includes padEnd'.split(' '),
+  'trim split replace replaceAll slice toLowerCase toUpperCase startsWith endsWith includes indexOf'.split(' '),
 )
 const things = new Map()
 

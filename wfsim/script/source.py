@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,9 +66,21 @@ class Source:
         return "".join(parts) + text[ends[-1] :]
 
     @cached_property
-    def loops(self) -> list[tuple[int, int]]:
-        """The positions of loops that go on until the answers say to stop."""
-        return [(self._position(start), self._position(end)) for start, end in self._open_loops()]
+    def loops(self) -> list[tuple[int, int, bool]]:
+        """The positions of loops that make rounds and do not go over a list, and whether answers can end them."""
+        loops = []
+        for loop in _LOOP.finditer(self.code):
+            start = loop.end() - 1
+            end = self._closers.get(start, start)
+            head = self.code[start : min(end + 1, start + 500)] if self.code[start] == "(" else ""
+            if block := head and re.match(r"\s*\{", self.code[end + 1 : end + 80]):
+                end = self._closers.get(end + block.end(), end)
+            elif head:
+                end = self.code.find("\n", end + 2) % (len(self.code) + 1)
+            if not _OVER_A_LIST.search(head):
+                is_open = self.code.find("break", start, end) >= 0 or not _ONLY_COUNTS.fullmatch(head)
+                loops.append((self._position(start), self._position(end), is_open))
+        return loops
 
     @cached_property
     def tries(self) -> list[tuple[int, int]]:
@@ -102,17 +113,6 @@ class Source:
         markers = bisect_right(self.sites, offset) - bisect_right(self.sites, start - 1)
         column = offset - start + 1 + markers * (len(self._marker(0)) - len("agent"))
         return (self.first_line + line - 1) * COLUMNS + column
-
-    def _open_loops(self) -> Iterator[tuple[int, int]]:
-        for loop in _LOOP.finditer(self.code):
-            start = loop.end() - 1
-            end = self._closers.get(start, start)
-            head = self.code[start : end + 1][:500] if self.code[start] == "(" else ""
-            if block := head and re.match(r"\s*\{", self.code[end + 1 : end + 80]):
-                end = self._closers.get(end + block.end(), end)
-            leaves = self.code.find("break", start, end) >= 0
-            if not _OVER_A_LIST.search(head) and (leaves or not _ONLY_COUNTS.fullmatch(head)):
-                yield start, end
 
     @cached_property
     def _closers(self) -> dict[int, int]:

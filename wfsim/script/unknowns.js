@@ -5,7 +5,6 @@
 const { stringify, parse } = JSON
 const { floor, min, max } = Math
 const MOST_UNKNOWNS = 400
-const USUAL_LENGTH = 2
 const unknowns = new Map()
 let itemsLeft = 3 * setup.longest_list
 
@@ -34,9 +33,9 @@ function poisson(mean, chance) {
 function lengthOf(key, at, describe) {
   const unknown = meet(key, at, () => ({ kind: 'list', least: 0, ...describe() }))
   const odds = setup.odds[key]
-  const mean = (odds ? odds.mean : (setup.fixed[key] ?? USUAL_LENGTH)) * setup.decay ** at.round
+  const mean = (odds ? odds.mean : (setup.fixed[key] ?? setup.usual_length)) * setup.decay ** at.round
   const length = odds?.varies ? poisson(mean, luck(odds, at)) : floor(mean + (odds ? luck(odds, at) : 0))
-  const longest = itemsLeft > 0 ? setup.longest_list : USUAL_LENGTH // by then the agent cap is long past
+  const longest = itemsLeft > 0 ? setup.longest_list : setup.usual_length // by then the agent cap is long past
   const bounded = min(max(unknown.least, min(length, unknown.most ?? Infinity)), longest)
   itemsLeft -= bounded
   return bounded
@@ -55,10 +54,14 @@ function choose(key, at, describe) {
     : odds.others[floor(((drawn - odds.chance) / (1 - odds.chance)) * odds.others.length)]
 }
 
-const BAD =
-  /^(no|not|non|none|false|red|un(safe|known|clear|certain|verif|resolv|availab|confirm|support|test).*|in(valid|complete|conclusive|sufficient).*|fail.*|err(or.*|s)?|block.*|refut.*|reject.*|abort.*|broken|skip.*|missing|empty|stop.*|halt.*|fatal|dirty|duplicate|conflict.*|escalat.*|stuck|stale|regress.*|revise|partial|needs?|exit|timeout|denied|violations?|already)$/
-const GOOD =
-  /^(ok|okay|yes|true|go|green|pass.*|succe.*|valid.*|ready|approv.*|accept.*|real|confirm.*|verified|done|complete.*|clean|found|exists?|fixed|resolved|safe|sound|proceed|keep|holds|upheld|correct|lgtm|ship|converged|satisfied|sufficient|supported|available|applied|built|merged|committed|reproduced|relevant|score|confidence)$/
+const oneOf = listed => new RegExp(`^(${listed.split(/\s+/).join('|')})$`)
+const BAD = oneOf(`no not non none false red un(safe|known|clear|certain|verif|resolv|availab|confirm|support|test).*
+  in(valid|complete|conclusive|sufficient).* fail.* err(or.*|s)? block.* refut.* reject.* abort.* broken skip.* missing
+  empty stop.* halt.* fatal dirty duplicate conflict.* escalat.* stuck stale regress.* revise partial needs? exit
+  timeout denied violations? already`)
+const GOOD = oneOf(`ok okay yes true go green pass.* succe.* valid.* ready approv.* accept.* real confirm.* verified
+  done complete.* clean found exists? fixed resolved safe sound proceed keep holds upheld correct lgtm ship converged
+  satisfied sufficient supported available applied built merged committed written reproduced relevant score confidence`)
 
 // 1 for words that mean that the work goes well, -1 for the opposite, otherwise 0.
 function mood(text) {
