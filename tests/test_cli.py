@@ -142,6 +142,33 @@ def test_a_relaunch_names_the_clients_that_would_differ(cli, four):
     assert (older["versions"], older["relaunch_usd"]) == ("up to 2.1.344", pytest.approx(3 * sibling_usd))
 
 
+def test_advice_is_judged_without_the_dollar_cap(cli, four):
+    [advice] = cli("estimate", four, "--set", "max_budget_usd=0.1", "--json").json["advice"]
+    assert (advice["usd_ratio"], advice["seconds_ratio"]) == pytest.approx((0.5, 1))
+
+
+def test_a_relaunch_says_that_it_lifts_the_cap(cli, four):
+    assert "has no dollar cap" in cli("relaunch", four, "--set", "max_budget_usd=0.1").out
+
+
+def test_a_trace_says_what_a_rate_limit_would_add(cli, four):
+    [warning] = cli("trace", four, "--set", "rate_limit.rpm=2", "--json").json["warnings"]
+    assert "takes 6m" in warning["message"]  # 12 requests at 2 a minute
+
+
+def test_an_edited_starter_comes_before_the_bundled_scenario(cli, tmp_path):
+    (tmp_path / "review.yaml").write_text(FOUR)
+    assert cli("estimate", "review", "--json").json["usd"]["p50"] == 0.3168
+
+
+def test_the_api_takes_a_lone_name_where_it_takes_several(four, cli):
+    assert [tariff.model for tariff in wfsim.prices("opus").tariffs] == ["claude-opus-5-6"]
+    assert [row.estimate.usd.p50 for row in wfsim.compare(four, vary={"stagger": "5,0"}).rows] == [
+        0.3168,
+        0.4608,
+    ]
+
+
 def test_lessons_print_without_a_terminal(cli):
     printed = cli("learn").out
     assert printed.count("Predict:") == printed.count("Rule:") == 8

@@ -169,10 +169,9 @@ def test_an_agent_that_the_limit_interrupts_starts_over():
     workflow = example("- agent: a", usage_limit={"usd_per_percent": 0.05, "used": "99%", "resets_in": "1h"})
     run, estimate = wfsim.trace(workflow), forecast(workflow)
     first_request_usd = 0.012 * 5 + 0.0005 * 20
-    assert [(a.state, a.usd) for a in run.agents] == [
-        ("blocked", approx(first_request_usd)),
-        ("completed", LEADER_USD),
-    ]
+    [agent] = run.agents
+    assert (agent.state, agent.attempts, agent.requests) == ("completed", 2, 1 + 3)
+    assert (agent.usd, agent.displayed_tokens) == (approx(first_request_usd + 0.1152), 16_000)
     assert (estimate.agents.p50, estimate.tokens.displayed.p50, run.seconds) == (1, 16_000, HOUR + 30)
 
 

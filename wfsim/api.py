@@ -10,6 +10,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any
 
 from wfsim.forecast import compare as comparing
@@ -63,7 +64,7 @@ __all__ = [
 
 
 def estimate(
-    workflow: Workflow,
+    workflow: Workflow | Source,
     *,
     trials: int = DEFAULT_TRIALS,
     seed: int = 0,
@@ -72,12 +73,12 @@ def estimate(
     progress: Progress | None = None,
 ) -> Estimate:
     """What will it cost, how long will it take, and will it finish?"""
-    return estimate_each(Study(trials, seed, executor, progress), [workflow], with_advice=advice)[0]
+    return estimate_each(Study(trials, seed, executor, progress), [_loaded(workflow)], with_advice=advice)[0]
 
 
 def compare(
-    workflows: Workflow | Iterable[Workflow],
-    *more: Workflow,
+    workflows: Workflow | Source | Iterable[Workflow | Source],
+    *more: Workflow | Source,
     vary: Mapping[str, Sequence[Any]] | None = None,
     guidelines: bool = False,
     trials: int = DEFAULT_TRIALS,
@@ -86,10 +87,12 @@ def compare(
     progress: Progress | None = None,
 ) -> Comparison:
     """Which way is better? A row for each workflow and each combination in `vary`, or for each guideline."""
-    given = [*([workflows] if isinstance(workflows, Workflow) else workflows), *more]
+    first = [workflows] if isinstance(workflows, Workflow | str | PathLike) else workflows
+    given = [_loaded(workflow) for workflow in (*first, *more)]
     study = Study(trials, seed, executor, progress)
     if not guidelines:
-        return comparing.compare(study, given, vary or {})
+        grid = {key: own.split(",") if isinstance(own, str) else own for key, own in (vary or {}).items()}
+        return comparing.compare(study, given, grid)
     if vary or len(given) != 1:
         raise InputError(
             Problem("this takes one workflow and no --vary. Fix other values with --set.", "--guidelines")
@@ -98,7 +101,7 @@ def compare(
 
 
 def fit(
-    workflow: Workflow,
+    workflow: Workflow | Source,
     budget_usd: float,
     input: str | None = None,
     *,
@@ -108,16 +111,16 @@ def fit(
     progress: Progress | None = None,
 ) -> Fit:
     """How large can an input be, the main one by default, and stay within the budget 9 times in 10?"""
-    return fitting.fit(Study(trials, seed, executor, progress), workflow, budget_usd, input)
+    return fitting.fit(Study(trials, seed, executor, progress), _loaded(workflow), budget_usd, input)
 
 
-def trace(workflow: Workflow, *, seed: int = 0, trial: int = 0) -> Trace:
+def trace(workflow: Workflow | Source, *, seed: int = 0, trial: int = 0) -> Trace:
     """What happens when, in one trial? In trial 0, all that a whole run shares is at its median."""
-    return tracing.trace(workflow, seed, trial)
+    return tracing.trace(_loaded(workflow), seed, trial)
 
 
 def relaunch(
-    workflow: Workflow,
+    workflow: Workflow | Source,
     *,
     fail: str | Iterable[str] = (),
     edit: str | Iterable[str] = (),
@@ -127,7 +130,7 @@ def relaunch(
 ) -> Relaunch:
     """What comes back free after an incident, what runs again, and why?"""
     failed, edited = ((ids,) if isinstance(ids, str) else tuple(ids) for ids in (fail, edit))
-    return relaunching.relaunch(workflow, Incident(failed, edited, stop_at_s, after_s), seed)
+    return relaunching.relaunch(_loaded(workflow), Incident(failed, edited, stop_at_s, after_s), seed)
 
 
 def relaunch_run(
@@ -181,9 +184,11 @@ def learn(lesson: int | None = None) -> Course:
     return Course(tuple(answers))
 
 
-def prices(models: Iterable[str] = (), values: Values | None = None) -> PriceList:
+def prices(models: str | Iterable[str] = (), values: Values | None = None) -> PriceList:
     """The rates in use for these models, or for all, under settings such as `{"fast": True}`."""
-    return price_list(list(models), loads("steps: [agent: any]", values).settings)
+    return price_list(
+        [models] if isinstance(models, str) else list(models), loads("steps: [agent: any]", values).settings
+    )
 
 
 def schema() -> dict[str, Any]:
@@ -196,3 +201,7 @@ def schema() -> dict[str, Any]:
         **anchors,
         "title": "wfsim scenario",
     }
+
+
+def _loaded(workflow: Workflow | Source) -> Workflow:
+    return workflow if isinstance(workflow, Workflow) else load(workflow)

@@ -23,7 +23,11 @@ SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
 
 
 def load(
-    source: Source, values: Values | None = None, *, args: Any = None, pilots: Iterable[Source | Run] = ()
+    source: Source,
+    values: Values | None = None,
+    *,
+    args: Any = None,
+    pilots: Source | Run | Iterable[Source | Run] = (),
 ) -> Workflow:
     """Read a scenario or a script, by its path, or by the name of a bundled scenario or a saved workflow.
 
@@ -31,7 +35,7 @@ def load(
     """
     path = _find(str(source))
     content = _read(path)
-    pilots = list(pilots)
+    pilots = [pilots] if isinstance(pilots, str | PathLike | Run) else list(pilots)
     if path.suffix.lower() in SCRIPT_SUFFIXES:
         workflow = load_script(content, str(path), None if pilots else values, args=args, origin=str(source))
     elif args is not None:
@@ -39,7 +43,7 @@ def load(
             Problem("this is for scripts. Change a scenario's inputs with --set NAME=VALUE.", "--args")
         )
     else:
-        name = str(path) if Path(source).expanduser() == path else path.name
+        name = path.name if path in bundled().values() else str(path)
         workflow = read_scenario(Document(name, content), str(source), values)
     if not pilots:
         return workflow
@@ -99,6 +103,9 @@ def _find(source: str) -> Path:
         path = Path(source).expanduser()
         if path.exists() and not path.is_dir():
             return path
+        for own in (Path(f"{path}{suffix}") for suffix in (".yaml", ".yml")):
+            if own.is_file():  # such as the one that `wfsim init` wrote, and the user has edited since
+                return own
         if source.lower() in bundled():
             return bundled()[source.lower()]
         from wfsim.script.saved import find_saved

@@ -38,8 +38,8 @@ class Idea:
 
 def ideas(study: Study, workflow: Workflow, first: Outcomes) -> list[Idea]:
     """A ratio on shared luck needs few trials, so all of them together cost a fraction of the forecast."""
-    # Runs that a limit cut short are no fair measure, unless there are no others.
-    whole = np.flatnonzero(first.finishes)
+    # Runs that a limit cut short are no fair measure, unless there are no others. A dollar cap can be undone.
+    whole = np.flatnonzero(first.finishes | first.killed)
     sample = (whole if len(whole) else np.arange(study.trials))[
         : min(max(study.batch_size(workflow) // 2, 6), 32)
     ]
@@ -58,16 +58,11 @@ def best(first: Outcomes, tried: Sequence[Idea], results: Sequence[Outcomes]) ->
     advice = []
     for idea, after in zip(tried, results, strict=True):
         before = first.take(idea.task.trials)
-        if (
-            after.finishes.sum() >= before.finishes.sum()
-            and before.uncut_usd.sum() > 0 < before.seconds.sum()
-        ):
-            usd_ratio = after.uncut_usd.sum() / before.uncut_usd.sum()
-            advice.append(
-                Advice(
-                    idea.flag, tidy(usd_ratio), tidy(after.seconds.sum() / before.seconds.sum()), idea.caveat
-                )
-            )
+        usd, seconds = before.uncut_usd.sum(), before.uncut_seconds.sum()
+        is_as_sound = (after.finishes | after.killed).sum() >= (before.finishes | before.killed).sum()
+        if is_as_sound and usd and seconds:
+            ratios = tidy(after.uncut_usd.sum() / usd), tidy(after.uncut_seconds.sum() / seconds)
+            advice.append(Advice(idea.flag, *ratios, idea.caveat))
     cheaper = sorted((a for a in advice if a.usd_ratio <= 1 - _LEAST_SAVING), key=lambda a: a.usd_ratio)
     faster = [a for a in advice if a.seconds_ratio <= 1 - _LEAST_SPEEDUP and a not in cheaper]
     fastest = sorted(faster, key=lambda a: a.seconds_ratio)[:1]

@@ -32,8 +32,9 @@ def assumptions_of(workflow: Workflow) -> tuple[Assumption, ...]:
     roles = [
         Assumption(f"{stage.name}.role", stage.options.role, "role")
         for stage in workflow.stages
-        if not stage.options.usage.is_exact and stage.name not in workflow.measured
+        if not stage.options.usage.sets_size and stage.name not in workflow.measured
     ]
+    own = [a for a in workflow.assumptions if a.source != "role" or a in roles]
     values = {
         "model": settings.model,
         "concurrency": settings.slots,
@@ -49,7 +50,7 @@ def assumptions_of(workflow: Workflow) -> tuple[Assumption, ...]:
         for k, v in values.items()
     ]
     first: dict[str, Assumption] = {}
-    for assumption in (*workflow.evidence, *workflow.assumptions, *roles, *session):
+    for assumption in (*workflow.evidence, *own, *roles, *session):
         first.setdefault(assumption.key, assumption)
     return tuple(first.values())
 
@@ -116,7 +117,8 @@ def _failures(estimate: Estimate) -> Iterator[tuple[str, str]]:
         yield (
             "never_finishes",
             f"{units.runs(estimate.to_finish.gives_up_chance)} still have a failed agent after {MOST_RELAUNCHES} "
-            "relaunches, where the cost to finish stops counting. Let the script tolerate nulls.",
+            "relaunches, where the cost to finish stops counting. "
+            "If a few nulls do no harm, go by the cost of one launch.",
         )
 
 

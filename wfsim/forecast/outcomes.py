@@ -24,6 +24,7 @@ class Outcomes(Columns):
     unfinished_usd: Floats
     """Spent on agents that never returned a result."""
     seconds: Floats
+    uncut_seconds: Floats
     agents: Floats
     failed_agents: Floats
     class_usd: Floats
@@ -86,6 +87,7 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         uncut_usd=usd if launch.uncut is ledger else np.maximum(trial_usd(launch.uncut), usd),
         unfinished_usd=by_trial(agent_usd * (agents.state != State.COMPLETED)),
         seconds=seconds,
+        uncut_seconds=np.maximum(launch.uncut.seconds, seconds),
         agents=stage_agents.sum(axis=0),
         failed_agents=by_trial(failed),
         class_usd=np.array([by_trial(row) for row in ledger.agent_usd]),

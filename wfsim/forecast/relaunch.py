@@ -220,6 +220,8 @@ def explained(workflow: Workflow, first: Trace, second: Launch, edited: set[str]
 
 
 def _own_reason(why: Why, earlier: AgentTrace | None, is_edited: bool, rules: client.RelaunchRules) -> str:
+    if why is Why.QUEUED and earlier and earlier.state in ("failed", "blocked"):
+        return "the usage limit refused it"
     if why is not Why.NOT_IN_JOURNAL:
         return {
             Why.UNCHANGED: "unchanged, and reuse is still on",
@@ -255,10 +257,8 @@ def _keys(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Ke
             if calls:
                 break
         else:
-            if any(stage.name == name for stage in workflow.stages):
-                raise InputError(
-                    Problem(f"`{name}` starts no agent in this trial. Try another --seed.", flag)
-                )
+            if not ids or any(stage.name == name for stage in workflow.stages):
+                raise InputError(Problem(f"`{name}` is never called in this trial. See `wfsim trace`.", flag))
             close = nearest(name, dict.fromkeys([*stages, *ids[:2000]]), most=5, cutoff=0.3) or ids[:5]
             raise InputError(Problem(f"no agent is called `{name}`. The nearest: {', '.join(close)}.", flag))
         chosen += calls
@@ -296,6 +296,9 @@ def _span(earlier: str, later: str) -> str:
 
 def _surprises(incident: Incident, first: Launch, result: Relaunch) -> list[Notice]:
     found = list(result.first.warnings)
+    if first.outages[0] or np.isfinite(first.budget_met_s[0]):
+        assumed = "comes after the usage limit's reset" if first.outages[0] else "has no dollar cap"
+        found.append(Notice("limit_lifted", f"The relaunch is priced as one that {assumed}."))
     ended_s = float(first.uncut.seconds[0])
     if incident.stop_at_s is not None and incident.stop_at_s >= ended_s:
         message = (

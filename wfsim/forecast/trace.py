@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from wfsim.forecast.estimate import plain
 from wfsim.forecast.spread import tidy
+from wfsim.forecast.throughput import throttle
 from wfsim.forecast.trials import MAX_TRIALS, too_large
 from wfsim.model import client, units
 from wfsim.model.draws import Draws
@@ -37,6 +38,8 @@ class AgentTrace:
     requests: int
     billed_tokens: int
     displayed_tokens: int
+    attempts: int = 1
+    """More than 1 if the usage limit made it start over."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Trace:
     usd: float
     seconds: float
     agents: tuple[AgentTrace, ...]
-    """In call order. An agent that waited for a usage limit has an entry for each attempt."""
+    """In call order."""
     warnings: tuple[Notice, ...]
     ledger: Ledger = field(repr=False, compare=False)
 
@@ -71,42 +74,61 @@ def trace_of(workflow: Workflow, one: Launch) -> Trace:
         usd=tidy(ledger.agent_usd.sum()),
         seconds=tidy(ledger.seconds[0]),
         agents=agent_traces(ledger),
-        warnings=_events(one),
+        warnings=(*_events(one), *_rate_notices(workflow, ledger)),
         ledger=ledger,
     )
 
 
 def agent_traces(ledger: Ledger) -> tuple[AgentTrace, ...]:
+    """An entry per call. Its attempts add up: it starts with the first, and ends as the last does."""
     agents, ids = ledger.agents, ledger.ids()
     columns = (
         *(agents.call, agents.stage, agents.state, agents.prefix_read, agents.requests),
         *(ledger.agent_usd.sum(axis=0), ledger.agent_tokens.sum(axis=0), ledger.displayed_tokens),
         *(agents.queued_s, agents.started_s, agents.first_request_s, agents.ended_s),
     )
-    traces = []
-    for call, stage, state, read, requests, usd, billed, displayed, *times in zip(
-        *(c.tolist() for c in columns), strict=True
-    ):
-        queued_s, started_s, first_request_s, ended_s = (
-            None if math.isnan(t) else round(t, 6) for t in times
+    traces: dict[int, AgentTrace] = {}
+    for row in zip(*(column.tolist() for column in columns), strict=True):
+        call, stage, state, read, requests, usd, billed, displayed, *times = row
+        queued_s, started_s, first_s, ended_s = (None if math.isnan(t) else round(t, 6) for t in times)
+        attempt = AgentTrace(
+            id=ids[call],
+            stage=ledger.stages[stage],
+            state=State(state).name.lower(),
+            queued_s=queued_s,
+            started_s=started_s,
+            first_request_s=first_s,
+            ended_s=ended_s,
+            prefix=("read" if read else "written") if requests else None,
+            usd=tidy(usd),
+            requests=requests,
+            billed_tokens=round(billed),
+            displayed_tokens=round(displayed),
         )
-        traces.append(
-            AgentTrace(
-                id=ids[call],
-                stage=ledger.stages[stage],
-                state=State(state).name.lower(),
-                queued_s=queued_s,
-                started_s=started_s,
-                first_request_s=first_request_s,
-                ended_s=ended_s,
-                prefix=("read" if read else "written") if requests else None,
-                usd=tidy(usd),
-                requests=requests,
-                billed_tokens=round(billed),
-                displayed_tokens=round(displayed),
-            )
-        )
-    return tuple(traces)
+        traces[call] = _together(traces[call], attempt) if call in traces else attempt
+    return tuple(traces.values())
+
+
+def _together(earlier: AgentTrace, later: AgentTrace) -> AgentTrace:
+    return replace(
+        later,
+        started_s=earlier.started_s,
+        first_request_s=earlier.first_request_s if earlier.requests else later.first_request_s,
+        usd=tidy(earlier.usd + later.usd),
+        requests=earlier.requests + later.requests,
+        billed_tokens=earlier.billed_tokens + later.billed_tokens,
+        attempts=earlier.attempts + 1,
+    )
+
+
+def _rate_notices(workflow: Workflow, ledger: Ledger) -> tuple[Notice, ...]:
+    [throttled_s], _ = throttle(workflow, ledger)
+    if throttled_s <= ledger.seconds[0]:
+        return ()
+    message = (
+        f"This timeline leaves out your rate limit, under which the run takes {units.duration(throttled_s)}."
+    )
+    return (Notice("rate_limit", message),)
 
 
 def _events(one: Launch) -> tuple[Notice, ...]:

@@ -61,6 +61,18 @@ class Usage(Section):
         return defaults.model_copy(update=self.given())
 
     @property
+    def sets_size(self) -> bool:
+        """Whether the role has no say in the tokens."""
+        sizes = (
+            self.requests,
+            self.prefix_tokens,
+            self.prompt_tokens,
+            self.output_tokens,
+            self.tool_result_tokens,
+        )
+        return all(sizes)
+
+    @property
     def is_exact(self) -> bool:
         """Whether nothing is left to the role: no spread, no stray cache miss, no default failures."""
         tokens = (self.prefix_tokens, self.prompt_tokens, self.output_tokens, self.tool_result_tokens)

@@ -40,7 +40,7 @@ def draw_trace(screen: Screen, trace: Trace) -> None:
     for notice in trace.warnings:
         screen.warning(notice.message)
     screen.gap()
-    billed, displayed = trace.ledger.agent_tokens.sum(), trace.ledger.displayed_tokens.sum()
+    billed, displayed = trace.ledger.agent_tokens.sum(), sum(agent.displayed_tokens for agent in trace.agents)
     screen.paragraph(
         f"{units.tokens(billed)} tokens billed, {units.tokens(displayed)} displayed. This is one trial: "
         "`wfsim estimate` gives the range, and --json every agent.",

@@ -90,10 +90,7 @@ def assumed(estimate: Estimate, most: int = 5) -> str:
     parts = [f"{a.key}: {a.value} ({a.source})" for a in shown if a not in is_stated]
     if not estimate.workflow.evidence and not estimate.workflow.sites and len(parts) > most:
         parts = [*parts[:most], f"{len(parts) - most} more in --json"]
-    if any(
-        not stage.options.usage.is_exact and stage.name not in estimate.workflow.measured
-        for stage in estimate.workflow.stages
-    ):
+    if any(a.source == "role" for a in estimate.assumptions):
         parts.append("tokens from roles fitted to others' runs, not from your repository")
     return "; ".join([*parts, "your rates" if "prices" in plain_settings else "list prices"]) + "."
 
@@ -137,7 +134,8 @@ def outcome_word(agent: AgentOutcome) -> str:
 def paid_twice(relaunch: Relaunch) -> str:
     twice = [agent.id for agent in relaunch.agents if agent.paid_twice_usd]
     if not twice:
-        return "No completed agent is paid for twice."
+        is_edited = any(agent.first == "completed" and agent.outcome == "ran" for agent in relaunch.agents)
+        return f"No {'unedited' if is_edited else 'completed'} agent is paid for twice."
     who = units.listed(twice) if len(twice) <= 4 else f"{len(twice):,} agents that had completed"
     return f"You pay {units.usd(relaunch.paid_twice_usd)} twice, for {who}."
 
