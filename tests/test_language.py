@@ -305,6 +305,14 @@ def test_ranges_from_zero_and_of_shares_stay_in_bounds():
     assert (some.min(), kept.max()) == (0, 10)
 
 
+def test_a_stage_costs_the_same_however_its_agents_are_nested():
+    def usd(step):
+        return forecast(wfsim.loads(f"steps: [{step}]"), 500).usd.p50
+
+    nested = "{pipeline: 2, steps: [{pipeline: 4, steps: [{agent: a, count: 3}]}]}"
+    assert usd(nested) == approx(usd("{agent: a, count: 24}"), rel=0.06)
+
+
 def test_keys_that_are_given_take_no_hidden_factor():
     estimate = forecast(cents("- {agent: a, role: implement, count: 50}", {"request_time": "5 to 20"}), 200)
     assert (estimate.tokens.output.p90, estimate.tokens.displayed.p90) == (50 * 250, 50 * 1_000)

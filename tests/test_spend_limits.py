@@ -76,6 +76,10 @@ def test_a_healthy_run_rarely_meets_the_suggested_cap(steps):
     assert f'claude -p "PROMPT" --max-budget-usd {cap.usd:g} ' in cap.command
 
 
+def test_the_suggested_cap_allows_for_the_whole_job_when_every_run_throws():
+    assert forecast(cents("- {agent: a, count: 5000}")).suggested_max_budget_usd == 60  # a fifth above $50
+
+
 def test_the_suggested_cap_ignores_a_cap_that_is_too_low():
     assert forecast(cents(TEN_IN_TURN, max_budget_usd=0.02)).suggested_max_budget_usd > 0.1
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import wfsim
-from tests.workflows import cents, example, forecast
+from tests.workflows import CENT, cents, example, forecast
 
 FILES = "- agent: discover\n- {pipeline: files, steps: [agent: audit]}\n- agent: report"
 VOTES = """
@@ -14,6 +14,12 @@ VOTES = """
       steps:
         - {agent: audit, returns: {findings: 2}}
         - {pipeline: findings, steps: [{agent: verify, count: 3}]}
+"""
+SCRIPT = """
+export const meta = { name: 'votes', description: 'Some votes between two agents' }
+await agent('Plan')
+await parallel(Array.from({ length: args.n }, (_, i) => () => agent(`Vote ${i}`)))
+await agent('Report')
 """
 
 
@@ -163,6 +169,25 @@ def test_a_cheaper_model_is_caveated_though_another_stage_already_uses_it():
 def test_several_workflows_get_labels_of_their_own():
     rows = wfsim.compare(cents("- agent: a"), cents("- {agent: a, count: 3}")).rows
     assert [(row.label, row.usd_ratio.p50) for row in rows] == [("scenario 1", 1), ("scenario 2", 3)]
+
+
+def test_a_label_is_written_as_set_takes_it():
+    [row] = wfsim.compare(example(), vary={"rate_limit": [{"rpm": "4"}], "fast": [True]}).rows
+    assert row.label == "rate_limit={rpm: 4} fast=true"
+
+
+def test_a_row_that_the_cap_kills_is_not_the_best():
+    _, verdict = guidelines(cents(FILES, inputs={"files": 100}, max_budget_usd=0.2))
+    assert "No batched version is likely to finish. Capping only does less: medium does 7%" in verdict
+
+
+def test_a_script_is_judged_per_item_too(tmp_path):
+    path = tmp_path / "votes.js"
+    path.write_text(SCRIPT)
+    workflow = wfsim.load(path, {"usage": CENT}, args={"n": 12})
+    assert wfsim.fit(workflow, 0.2, "n").value == 18
+    assert "n=8 is cheapest per item" in wfsim.compare(workflow, vary={"args.n": [2, 8]}).verdict
+    assert "batching" not in guidelines(workflow)[1].lower()
 
 
 def test_one_row_is_no_comparison():

@@ -16,6 +16,7 @@ from wfsim.forecast.trials import Study
 from wfsim.model import units
 from wfsim.model.arrays import Floats
 from wfsim.model.errors import InputError, Problem
+from wfsim.model.quantity import Unit
 from wfsim.model.workflow import Workflow
 
 MAX_ROWS = 200
@@ -64,7 +65,7 @@ class Comparison:
 
 def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequence[Any]]) -> Comparison:
     size = len(workflows) * prod(len(values) for values in vary.values())
-    if not 2 <= size <= MAX_ROWS:
+    if not (1 if vary else 2) <= size <= MAX_ROWS:
         remedy = (
             "Give a second file, `--vary KEY=A,B` or `--guidelines`." if size < 2 else "Vary fewer values."
         )
@@ -78,7 +79,7 @@ def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequ
     rows = tuple(
         Row(
             label=" ".join(
-                [name] * (len(workflows) > 1) + [f"{key}={value}" for key, value in values.items()]
+                [name] * (len(workflows) > 1) + [f"{key}={written(value)}" for key, value in values.items()]
             ),
             estimate=estimate,
             values=values,
@@ -99,6 +100,15 @@ def paired(values: Floats, reference: Floats) -> Spread | None:
     return Spread.of(values[comparable] / reference[comparable]) if comparable.any() else None
 
 
+def written(value: Any) -> str:
+    """A value as `--set` takes it: `{rpm: 4}`, `true`."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {written(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(written, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _names(workflows: Sequence[Workflow]) -> list[str]:
     """The shortest that tell the workflows apart."""
     for names in ([workflow.name for workflow in workflows], [workflow.origin for workflow in workflows]):
@@ -110,6 +120,11 @@ def _names(workflows: Sequence[Workflow]) -> list[str]:
 def _items(estimates: Sequence[Estimate]) -> list[float] | None:
     """The items of each row's first outermost step, if they differ. Doing less must not look like a saving."""
     items = [float(estimate.outcomes.work[:1].sum()) / estimate.trials for estimate in estimates]
+    if not any(items):  # a script's size may show only in its inputs
+        inputs = [estimate.workflow.inputs for estimate in estimates]
+        counts = [name for name, value in inputs[0].items() if value.unit is Unit.COUNT]
+        sizes = ([own[name].median if name in own else 0 for own in inputs] for name in counts)
+        items = next((size for size in sizes if len(set(size)) > 1), items)
     return items if 0 < min(items) < max(items) * (1 - NEGLIGIBLE) else None
 
 
@@ -120,6 +135,8 @@ def _verdict(rows: list[_Contender], per: str, notes: Mapping[str, str]) -> str:
     sentences = []
     if surest < 0.5:
         sentences.append("None of them is likely to finish.")
+    elif len(rows) == 1:
+        sentences.append("Give `--vary` a second value to compare with.")
     elif len(sound) > 1:
         cost = _contrast(sound, "usd", f"is cheapest{per}", "cost")
         time = _contrast(sound, "seconds", f"is fastest{per}", "time")

@@ -126,6 +126,7 @@ def estimate_each(
     estimates = []
     for workflow, first, own, tried in zip(workflows, firsts, follow_ups, ideas, strict=True):
         played = {name: next(results) for name in own}
+        whole = whole_job(first, own.get("whole"), played.get("whole"))
         estimates.append(
             Estimate(
                 usd=Spread.of(first.usd),
@@ -143,9 +144,9 @@ def estimate_each(
                 },
                 chance=_chances(workflow, first),
                 stages=_stages(workflow, first),
-                suggested_cap=limits.suggested_cap(workflow, first),
+                suggested_cap=limits.suggested_cap(workflow, first, whole),
                 to_finish=finishing(first, own.get("relaunch"), played.get("relaunch")),
-                without_limits=whole_job(first, own.get("whole"), played.get("whole")),
+                without_limits=whole,
                 budget=limits.budget_risk(workflow, first),
                 usage_limit=limits.window_use(study, workflow, first),
                 rate_limit=limits.rate_risk(study, workflow, first),

@@ -79,7 +79,8 @@ def _input(workflow: Workflow, name: str | None) -> str:
             "and use it in a step."
         )
         raise InputError(Problem(message, workflow.origin))
-    if found := spelled(name or counts[0], counts):
+    name = name and name.removeprefix("inputs.")
+    if found := spelled(name or counts[0], counts) or spelled(f"args.{name}", counts):
         return found
     if other := spelled(name or "", list(workflow.inputs)):
         raise InputError(Problem(f"`{other}` is not a number of items. Try `{counts[0]}`.", "--input"))

@@ -21,6 +21,7 @@ from wfsim.model.quantity import LARGEST
 from wfsim.model.workflow import Workflow
 
 AS_WRITTEN, LESS_WORK, SAME_WORK = "as written", "less work", "same work"
+_LIKELY = 0.9
 _SCOUTS = 48
 _TRIALS_AT_ONCE = 250
 
@@ -95,7 +96,9 @@ def _largest(study: Study, workflow: Workflow, batched: bool, limit: int) -> int
 
 def _obstacle(workflow: Workflow, batched: bool, least: float | None) -> str:
     if least is None:
-        return "the script starts more agents" if workflow.sites else "nothing in it can be resized"
+        if workflow.sites:
+            return f"{'batching' if batched else 'capping'} this script is not modelled"
+        return "nothing in it can be resized"
     agents = units.counted(least, "agent")
     if workflow.work_unit == "rounds":
         return f"rounds cannot be batched: {agents}" if batched else f"even one round takes {agents}"
@@ -150,7 +153,7 @@ def _row(option: _Option, estimate: Estimate | None, written: Estimate) -> Guide
         share *= unlimited.work_share if unlimited else 1
         # What the items would cost to finish, so that a limit makes no row look cheap.
         usd = unlimited.all_runs_usd if unlimited else Spread.of(own.uncut_usd)
-        per_item = tidy(usd.p50 / typical) if (typical := Spread.of(items).p50) else None
+        per_item = tidy(usd.p50 / typical) if len(whole.work) and (typical := Spread.of(items).p50) else None
         usd_ratio, seconds_ratio = paired(own.usd, whole.usd), paired(own.seconds, whole.seconds)
     return GuidelineRow(
         label=f"{option.guideline}, {option.way}" if option.guideline else option.way,
@@ -171,38 +174,39 @@ def _shares(parts: Floats, wholes: Floats) -> Floats:
     return np.where(wholes > 0, np.minimum(parts / np.maximum(wholes, 1e-12), 1), 1)
 
 
-def _changed(rows: list[GuidelineRow], way: str) -> list[GuidelineRow]:
+def _changed(rows: list[GuidelineRow], way: str, least_chance: float = 0.0) -> list[GuidelineRow]:
+    """The rows that differ from the one as written, and that finish at least this often."""
     return [
-        row for row in rows if row.way == way and row.usd_per_item and row.estimate is not rows[0].estimate
+        row
+        for row in rows
+        if row.way == way
+        and row.estimate
+        and row.estimate is not rows[0].estimate
+        and row.estimate.chance.finishes >= least_chance
     ]
 
 
 def _verdict(rows: list[GuidelineRow], written: Estimate, agents: float) -> str:
-    """Per unit of work, so that doing less never looks like a saving."""
+    """Per unit of work, so that doing less never looks like a saving. Nor can a row win that is cut short."""
     met = [str(row.guideline) for row in rows if row.way == LESS_WORK and row.estimate is written]
     first = (
         f"As written, with {units.counted(agents, 'agent')}, it fits {units.listed(met) or 'no guideline'}"
     )
-    finishes = written.chance.finishes >= 0.9
-    chance = written.chance.finishes
+    chance, per_item = written.chance.finishes, rows[0].usd_per_item
     ending = f"finishes in only {units.runs(chance)}" if chance else "does not finish"
-    sentences = [f"{first}." if finishes else f"{first}, and it {ending}."]
-    same, less, per_item = _changed(rows, SAME_WORK), _changed(rows, LESS_WORK), rows[0].usd_per_item
+    sentences = [f"{first}." if chance >= _LIKELY else f"{first}, and it {ending}."]
+    least_chance = min(max(chance - 0.05, 0.5), _LIKELY)
+    same, less = (
+        [row for row in _changed(rows, way, least_chance) if row.usd_per_item]
+        for way in (SAME_WORK, LESS_WORK)
+    )
     if same and per_item:
-        best = min(same, key=lambda row: row.usd_per_item or 0)
-        ratio = (best.usd_per_item or 0) / per_item
-        start = "The cheapest way to do" if ratio < 1 - NEGLIGIBLE else "No guideline saves money on"
-        time = (
-            f" and {units.ratio(best.seconds_ratio.p50)} the time" if finishes and best.seconds_ratio else ""
-        )
-        link = " is" if ratio < 1 - NEGLIGIBLE else ". The best is"
-        sentences.append(
-            f"{start} the same work{link} batching for {best.guideline}, at {units.ratio(ratio)} the cost{time}."
-        )
-    elif less:
-        sentences.append("The same work cannot be batched to fit a smaller one.")
-    elif len(met) < len(GUIDELINE_AGENTS):
-        sentences.append(f"Neither capping nor batching makes it fit {'a smaller one' if met else 'one'}.")
+        sentences.append(_batching_verdict(same, per_item, with_time=chance >= _LIKELY))
+    elif _changed(rows, SAME_WORK):
+        sentences.append("No batched version is likely to finish.")
+    elif len(met) < len(GUIDELINE_AGENTS) and written.workflow.resized(1, batched=True):
+        ways = "Batching does not make" if _changed(rows, LESS_WORK) else "Neither capping nor batching makes"
+        sentences.append(f"{ways} it fit {'a smaller one' if met else 'one'}.")
     if less and per_item:
         most = max(less, key=lambda row: row.work_share or 0)
         sentences.append(
@@ -210,3 +214,13 @@ def _verdict(rows: list[GuidelineRow], written: Estimate, agents: float) -> str:
             f"{written.workflow.work_unit}, each at {units.ratio((most.usd_per_item or 0) / per_item)} the cost."
         )
     return " ".join(sentences)
+
+
+def _batching_verdict(rows: list[GuidelineRow], written_usd_per_item: float, with_time: bool) -> str:
+    best = min(rows, key=lambda row: row.usd_per_item or 0)
+    ratio = (best.usd_per_item or 0) / written_usd_per_item
+    start = "No guideline saves money on the same work. The best is"
+    if ratio < 1 - NEGLIGIBLE:
+        start = "The cheapest way to do the same work is"
+    time = f" and {units.ratio(best.seconds_ratio.p50)} the time" if with_time and best.seconds_ratio else ""
+    return f"{start} batching for {best.guideline}, at {units.ratio(ratio)} the cost{time}."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wfsim.forecast.finishing import WholeJob
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.spread import Spread, tidy
 from wfsim.forecast.throughput import gauges
@@ -67,17 +68,25 @@ class RateRisk:
     """The most slots that stay within every limit in 9 runs of 10; None if even one does not."""
 
 
-def suggested_cap(workflow: Workflow, first: Outcomes) -> SuggestedCap:
+def suggested_cap(workflow: Workflow, first: Outcomes, whole: WholeJob | None = None) -> SuggestedCap:
     """A round figure above 98 runs in 100, and always some way above the typical one."""
-    ordered = np.sort(first.uncut_usd)
-    least = max(ordered[math.ceil(0.98 * len(ordered)) - 1] * 1.001, 1.2 * ordered[len(ordered) // 2], 0.01)
+    # A run that ends early on an error is cheap for the wrong reason.
+    healthy = ~(first.item_cap | first.throws | first.too_long | first.refused)
+    least = 0.01
+    for spent in (first.uncut_usd, first.uncut_usd[healthy]):
+        if len(spent):
+            least = max(
+                least, np.sort(spent)[math.ceil(0.98 * len(spent)) - 1] * 1.001, 1.2 * np.median(spent)
+            )
+    if whole and not healthy.any():
+        least = max(least, whole.usd.p95 * 1.001, 1.2 * whole.usd.p50)
     step = max(10.0 ** (math.floor(math.log10(least)) - 1), 0.01) * (5 if f"{least:e}"[0] > "2" else 1)
     usd = tidy(math.ceil(least / step) * step)
     command = (
         f'CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 claude -p "PROMPT" --max-budget-usd {usd:.10g} '
         "--allowedTools Workflow --output-format json"
     )
-    return SuggestedCap(usd, tidy((ordered >= usd).mean()), command)
+    return SuggestedCap(usd, tidy((first.uncut_usd >= usd).mean()), command)
 
 
 def budget_risk(workflow: Workflow, first: Outcomes) -> BudgetRisk | None:

@@ -29,6 +29,7 @@ class Width(NamedTuple):
     per_agent: Floats
     carried: Floats
     """How many items of the batch around it each item stands for."""
+    is_literal: bool
 
 
 class Amounts:
@@ -68,7 +69,7 @@ class Amounts:
                 batch = np.maximum(batch, np.ceil(size / (1 if scope.fan_outs else resize.most)))
             size = self._resized(size, scope)
             self.note_work(step, threads, size)
-        return Width(size, batch, carried)
+        return Width(size, batch, carried, amount.name is None)
 
     def most_rounds(self, step: RepeatStep, threads: Threads) -> Ints:
         rounds = self._count(step.repeat, threads, self._name(step, "count"))[0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Ints, running_totals, spread, starts
+from wfsim.model.arrays import Bools, Floats, Ints, running_totals, spread, starts
 from wfsim.model.client import MAX_ITEMS
 from wfsim.model.draws import Draws, key_of, mix
 from wfsim.model.mishaps import Mishaps
@@ -86,7 +86,7 @@ class _Expansion:
 
     def _fan_out(self, step: AgentStep | PipelineStep, threads: Threads) -> None:
         """A pipeline, or an agent with a `count`."""
-        size, batch, carried = self._amounts.width(step, threads)
+        size, batch, carried, is_literal = self._amounts.width(step, threads)
         wanted = np.ceil(size / batch).astype(np.int64)
         if self._limits and (too_many := wanted > MAX_ITEMS).any():
             self._throw(threads.where(too_many))
@@ -100,7 +100,8 @@ class _Expansion:
         before = index * batch[thread]
         items = np.minimum(batch[thread], size[thread] - before) * carried[thread]
         inner = threads.scope.child(threads.at[thread], heads, items, index)
-        inner.rank = (inner.rank + 1) * (before * weight[thread] + 1) - 1
+        earlier = before * weight[thread] * carried[thread]
+        inner.rank = _rank(inner.rank, earlier, size[thread] if is_literal else None)
         inner.weight *= weight[thread]
         inner.on_throw, inner.in_round = joins, False
         inner.fan_outs += self._scenario.can_resize(step)
@@ -205,6 +206,15 @@ class _Expansion:
     def _advance(self, threads: Threads, first: Ints, last: Ints) -> None:
         self._wiring.link(threads.scope.tail[threads.at], first)
         threads.scope.tail[threads.at] = last
+
+
+def _rank(outer: Floats, earlier: Floats, size: Floats | None) -> Floats:
+    """How many items of a stage come before each in its round, given the `earlier` ones of its own thread.
+
+    It is exact where every thread has the same literal `size`. Elsewhere it leaves the size out, or one more
+    item would move others down the stage, where they are smaller, and a run could cost less for it.
+    """
+    return outer * (earlier + 1 if size is None else size) + earlier
 
 
 def _dry_streaks(found: Bools, thread: Ints, nth: Ints, earlier: Ints) -> tuple[Ints, Ints]:
