@@ -52,8 +52,7 @@ def test_same_calls_in_the_same_order_at_the_same_times(case):
 @each_case
 def test_with_roles_the_cost_is_the_same(case):
     script, scenario = (
-        wfsim.estimate(twin, trials=200, advice=False).usd
-        for twin in twins(case, ["review", "verify", "implement"])
+        wfsim.estimate(twin, advice=False).usd for twin in twins(case, ["review", "verify", "implement"])
     )
     assert script.p50 == pytest.approx(scenario.p50, rel=0.1)
 

@@ -11,9 +11,12 @@ function fanOut(length, isPipeline, startBranch) {
     joins.add(() => future.settle(NativePromise.reject(Object.assign(error, { name: 'WorkflowItemCapError' }))))
     return future
   }
+  const [parent, id] = [lane, moves.length]
+  const move = kind => moves.push([calls.length, parent.id, id, kind])
+  move(isPipeline ? 'pipeline' : 'parallel')
   if (!length) return NativePromise.resolve([])
-  const [fork, join, parent] = [gate(FAN_OUT), gate(JOIN), lane]
-  const [future, after, nth] = [new Future(join.point), parent.last, parent.forks++]
+  const [fork, join] = [gate(FAN_OUT), gate(JOIN)]
+  const future = new Future(join.point)
   const outcomes = Array(length).fill(null)
   const width = min(length, setup.widest)
   const weight = (parent.weight * length) / width
@@ -23,14 +26,15 @@ function fanOut(length, isPipeline, startBranch) {
 
   const arrive = () => {
     if (--left) return
+    move('join')
     for (let skipped = width; skipped < length; skipped++) outcomes[skipped] = outcomes[skipped % width]
     joins.add(() => future.settle(outcomes))
   }
   turns.add(() => {
     const index = fork.count++
     const [path, spot] = [`${parent.path}/${index}`, (parent.spot * 37 + index) % 1_000_003]
-    const own = { id: lanes.length, path, spot, weight, last: -1, forks: 0, open: 0, end: join.node }
-    own.facts = [parent.id, after, nth, index, isPipeline, weight]
+    const own = { id: lanes.length, path, spot, weight, last: -1, open: 0, end: join.node }
+    own.facts = [parent.id, id, isPipeline, weight]
     lanes.push((lane = own))
     fork.branches.push((point = []))
     join.count++

@@ -32,7 +32,7 @@ function formOf(site, options, phase) {
   if (schema && !schemas.has(Object(schema))) {
     const fault = schemaFault(schema)
     if (fault) throw refuse(`agent() cannot use this schema: ${fault}.`)
-    schemas.set(schema, { json: stringify(schema), fields: Object.keys(schema.properties ?? {}).join() })
+    schemas.set(schema, { json: stringify(schema), fields: Object.keys(schema.properties ?? {}).sort().join() })
   }
   const chain = chainHere()
   const key = `${chain.key}|${schema ? schemas.get(schema).fields : '-'}`

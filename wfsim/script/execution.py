@@ -88,6 +88,11 @@ class Form(NamedTuple):
     opening: str
     """Of the first prompt."""
 
+    @property
+    def fields(self) -> str:
+        """The names at the root of its schema."""
+        return self.origin.partition("|")[2]
+
 
 class Call(NamedTuple):
     form: int
@@ -112,12 +117,18 @@ class Lane(NamedTuple):
     end: int
     """The node that ends it."""
     parent: int
-    after: int
-    """The parent's latest call before the fan-out, or -1."""
-    nth_fan_out: int
-    branch: int
+    fan_out: int
     is_item: bool
     weight: float
+
+
+class Move(NamedTuple):
+    """A fan-out's start or end, which changes the position of its lane's later calls."""
+
+    calls_before: int
+    lane: int
+    fan_out: int
+    kind: Literal["parallel", "pipeline", "join"]
 
 
 class Ending(NamedTuple):
@@ -135,6 +146,7 @@ class Execution:
     gates: list[tuple[int, int, list[int], list[list[int]]]]
     """Kind, count, the nodes that follow, and those that start each branch."""
     lanes: list[Lane]
+    moves: list[Move]
     forms: list[Form]
     unknowns: dict[str, Unknown]
     prompts: list[str]

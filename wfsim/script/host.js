@@ -89,6 +89,7 @@ return (command, name, body) => {
     ]),
     gates: gates.map(g => [g.kind, g.count, g.point, g.branches]),
     lanes: lanes.slice(1).map(one => [one.end, ...one.facts]),
+    moves,
     forms: [...forms.values()].map(f => [f.origin, f.site, f.chain.at ?? 0, ...f.given, f.schema, f.opening]),
     unknowns: Object.fromEntries([...unknowns].filter(([, one]) => !setup.with_prompts && one.is_read !== false)),
     prompts: takePrompts(),

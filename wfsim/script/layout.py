@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from zlib import adler32, crc32
 
 import numpy as np
 
@@ -15,12 +14,12 @@ from wfsim.model.draws import key_of
 from wfsim.model.plan import Gate
 from wfsim.script.execution import MADE_UP, Execution
 from wfsim.script.naming import Naming
+from wfsim.script.positions import identities_and_lanes
 
 USUAL_PROMPT_CHARS = 20_000
 """Roles allow for a prompt up to this long."""
 CHARS_PER_TOKEN = 4
 _MADE_UP = re.compile(MADE_UP)
-_KEY_MASK = 2**64 - 1
 
 
 @dataclass(frozen=True)
@@ -87,33 +86,6 @@ def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | No
         effort=done.effort,
         is_cut=done.is_full or any(kind == Gate.TOO_MANY_ITEMS for kind, *_ in done.gates),
     )
-
-
-def identities_and_lanes(done: Execution) -> tuple[list[int], list[int]]:
-    """For each call, as `journal.Positions` takes them. A lane's key covers the calls before its fan-out."""
-    options = [
-        int(key_of(repr((form.model, form.effort, form.agent_type, form.isolation, form.schema))))
-        for form in done.forms
-    ]
-    identities, chains, lane_keys = [], list[int](), {0: 0}
-    latest: dict[int, int] = {}
-
-    def lane_key(number: int) -> int:
-        unkeyed = [number]
-        while unkeyed[-1] not in lane_keys:
-            unkeyed.append(done.lanes[unkeyed[-1] - 1].parent)
-        for own in reversed(unkeyed[:-1]):
-            lane = done.lanes[own - 1]
-            before = chains[lane.after] if lane.after >= 0 else lane_keys[lane.parent]
-            lane_keys[own] = hash((before, lane.nth_fan_out, lane.branch)) & _KEY_MASK
-        return lane_keys[number]
-
-    for call, prompt in zip(done.calls, done.prompts, strict=True):
-        text = prompt.encode(errors="surrogatepass")
-        identities.append(identity := (crc32(text) << 32 | adler32(text)) ^ options[call.form])
-        latest[call.lane] = chain = hash((latest.get(call.lane) or lane_key(call.lane), identity))
-        chains.append(chain)
-    return identities, [lane_keys[call.lane] for call in done.calls]
 
 
 def _reads(done: Execution, stages: list[int]) -> list[tuple[int, int, float]]:

@@ -131,7 +131,7 @@ def _kind(form: Form) -> Kind:
     phase = form.phase and _MADE_UP.sub("", form.phase)
     # `Round 2` is the same work as `Round 1`, but `Phase 2: Verify` has a title of its own.
     phase = phase and (re.sub(r"[\W\d_]+$", "", phase[:_LONGEST_ID]) or phase)
-    return Kind(phase or None, model, effort, agent_type, isolation, form.origin.partition("|")[2])
+    return Kind(phase or None, model, effort, agent_type, isolation, form.fields)
 
 
 @lru_cache(maxsize=4096)

@@ -25,7 +25,7 @@ SIZES = ((400, 31), (2_000, 17), (inf, 11))
 
 _GENERATORS = {31: 12, 17: 5, 11: 7}
 _SQUARE_FREE = (5, 2, 3, 7, 11, 13, 6, 19, 21, 22, 29, 31, 41, 43, 53, 57)
-_WHOLE_JOB_ROOM, _WIDTHS = 3_000, (300, 40, 10, 3)
+_WHOLE_JOB_ROOM, _WIDTHS = 3_000, (60, 12, 3)
 _LONG_LIST = 200
 
 

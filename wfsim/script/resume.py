@@ -16,8 +16,8 @@ from wfsim.model.ledger import State
 from wfsim.model.run import Run
 from wfsim.model.workflow import Notice
 from wfsim.script.execution import Execution, Setup
-from wfsim.script.layout import identities_and_lanes
 from wfsim.script.naming import name_stages
+from wfsim.script.positions import identities_and_lanes
 from wfsim.script.reading import script_of
 from wfsim.script.sandbox import Program, checked_source, execute
 from wfsim.script.script import Script
@@ -119,7 +119,7 @@ def _answered(new: Script, run: Run, old: Execution, saved: dict[int, Entry]) ->
         entry = saved.get(call.past, Entry(State.QUEUED))
         is_done = entry.state is State.COMPLETED
         result = run.calls[call.past].result if is_done else None
-        own = {"label": call.label, "prompt": prompt, "schema": old.forms[call.form].schema}
+        own = {"label": call.label, "prompt": prompt, "fields": old.forms[call.form].fields}
         past.append({**own, "has_ended": is_done, "result": result, "order": entry.ended_s})
 
     outline = new.reading.outline

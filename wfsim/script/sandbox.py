@@ -15,7 +15,7 @@ from typing import Any
 
 from wfsim.model.errors import InputError, Problem
 from wfsim.script import hints
-from wfsim.script.execution import Call, Ending, Execution, Form, Lane, Setup, Unknown
+from wfsim.script.execution import Call, Ending, Execution, Form, Lane, Move, Setup, Unknown
 from wfsim.script.source import COLUMNS, Source, read_source
 
 MAX_CPU_S = 1.5
@@ -138,6 +138,7 @@ def execute(program: Program, setup: Setup) -> Execution:
     record |= {
         "calls": list(map(Call._make, record["calls"])),
         "lanes": list(map(Lane._make, record["lanes"])),
+        "moves": list(map(Move._make, record["moves"])),
         "forms": list(map(Form._make, record["forms"])),
         "unknowns": {key: Unknown(**facts) for key, facts in record["unknowns"].items()},
         "ending": ending,
