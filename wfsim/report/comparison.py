@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wfsim.forecast.compare import Comparison, Row
+from wfsim.forecast.compare import Comparison, Row, written
 from wfsim.forecast.guidelines import GuidelineRow
 from wfsim.forecast.spread import Spread
 from wfsim.model import units
@@ -27,12 +27,12 @@ def draw_comparison(screen: Screen, comparison: Comparison) -> None:
 def _rows(screen: Screen, comparison: Comparison) -> None:
     at_risk = any(row.estimate and row.estimate.chance.finishes < 0.995 for row in comparison.rows)
     is_sweep = all(
-        row.label == " ".join(f"{k}={v}" for k, v in row.values.items()) for row in comparison.rows
+        row.label == " ".join(f"{k}={written(v)}" for k, v in row.values.items()) for row in comparison.rows
     )
     rows = []
     for place, row in enumerate(comparison.rows):
         assert row.estimate is not None
-        label = ", ".join(map(str, row.values.values())) if is_sweep else row.label
+        label = ", ".join(map(written, row.values.values())) if is_sweep else row.label
         finishes = [units.percent(row.estimate.chance.finishes)] if at_risk else []
         cost = [units.usd(row.estimate.usd.p50), _range(row.estimate.usd)]
         rows.append(

@@ -42,6 +42,7 @@ class Flow:
         self, graph: Graph, max_agents: float, replay: Replay | None, sleep: Callable[[float, int], None]
     ) -> None:
         self._graph, self._room, self.replay, self._sleep = graph, max_agents, replay, sleep
+        self._kind, self._count = graph.kind, graph.count
         self._turns: deque[int] = deque()
         self._results: list[tuple[float, int, int]] = []
         self._result_turn_queued = False
@@ -56,6 +57,9 @@ class Flow:
 
     def resume(self, node: int, now_s: float) -> None:
         """Carry one branch on from a node, then take every turn that this leads to."""
+        if node < 0 and self._kind[~node] == _JOIN and self._count[~node] > 1:  # the commonest case by far
+            self._count[~node] -= 1
+            return
         self._now_s = now_s
         self._follow(node)
         turns = self._turns

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import simpy
-from simpy import Timeout
+from simpy.events import NORMAL
 
 from wfsim.model.arrays import Ints
 from wfsim.model.client import WARM_S
@@ -31,6 +31,8 @@ class Outage(NamedTuple):
 
 
 _NO_OUTAGE = Outage(inf, inf)
+_NO_CALL = -1
+"""The script itself waits, for a timer or for its start, and holds no slot."""
 
 
 class Refusal(NamedTuple):
@@ -64,8 +66,20 @@ class Roster:
         self.refusals: list[Refusal] = []
 
 
+class _Slot(simpy.Event):
+    """Fires when its agent ends, and is then scheduled again for the next: cheaper than a timeout for each."""
+
+    call: int
+    then: int
+    """The node from which the script goes on."""
+
+    def __init__(self, env: simpy.Environment) -> None:
+        super().__init__(env)
+        self._ok, self._value = True, None  # born triggered, as a Timeout is
+
+
 class Slots:
-    """One trial. An ordinary agent is a single timeout; one that meets the usage limit is a process."""
+    """One trial. An ordinary agent is a single event; one that meets the usage limit is a process."""
 
     def __init__(
         self,
@@ -78,46 +92,55 @@ class Slots:
         outages: Sequence[Outage],
     ) -> None:
         self._env = simpy.Environment()
-        self._roster, self._stagger, self._free, self._outages = roster, stagger, slots, outages
+        self._roster, self._stagger, self._replay, self._outages = roster, stagger, replay, outages
         self._limit_near_s = -inf if outages else inf
+        self._free = slots
+        self._spare: list[_Slot] = []
         self._flow = Flow(graph, max_agents, replay, self._sleep)
+        self._on_end: list[Any] = [self._carry_on]
 
     def run(self, entry: int) -> Flow:
-        self._carry_on(entry)
+        self._sleep(0, entry)
         self._env.run()
         flow = self._flow
-        del self._flow  # the two refer to each other, which would keep the whole batch in memory
+        del self._flow, self._on_end  # these refer back here, which would keep the whole batch in memory
         return flow
 
-    def _carry_on(self, node: int) -> None:
-        """Let the script go on from a node, then give each free slot to the call that has waited longest."""
-        env, flow, roster = self._env, self._flow, self._roster
-        now_s = env.now
-        flow.resume(node, now_s)
-        queue, warm_from_s, warm_until_s = flow.queue, self._stagger.warm_from_s, self._stagger.warm_until_s
+    def _carry_on(self, ended: _Slot) -> None:
+        """Let the script go on, then give each free slot to the call that has waited longest."""
+        env, roster, replay, queue = self._env, self._roster, self._replay, self._flow.queue
+        now_s, spare, stagger = env.now, self._spare, self._stagger
+        spare.append(ended)
+        if ended.call != _NO_CALL:
+            self._free += 1
+            if replay:
+                replay.ended(ended.call)
+        self._flow.resume(ended.then, now_s)
         while queue and self._free:
             call = queue.popleft()
             self._free -= 1
-            if flow.replay and call in flow.replay.continued:
-                self._keep_requests(call, flow.replay.continued[call].finished_requests)
-            if now_s + roster.duration_s[call] >= self._limit_near_s and self._meets_limit(call, now_s):
+            if replay and call in replay.continued:
+                self._keep_requests(call, replay.continued[call].finished_requests)
+            busy_s = roster.duration_s[call]
+            if now_s + busy_s >= self._limit_near_s and self._meets_limit(call, now_s):
                 continue
             roster.started_s[call] = now_s
-            group, warms_for_s = roster.group[call], roster.warms_for_s[call]
-            if warms_for_s and warm_from_s[group] <= now_s <= warm_until_s[group]:  # nearly every agent
-                if now_s + warms_for_s > warm_until_s[group]:
-                    warm_until_s[group] = now_s + warms_for_s
-                busy_s = roster.duration_s[call]
-            else:
-                busy_s = self._hold_s(call, now_s) + roster.duration_s[call]
-            Timeout(env, busy_s, call).callbacks.append(self._finish)
+            group, warm_until_s = roster.group[call], now_s + roster.warms_for_s[call]
+            if (
+                not stagger.warm_from_s[group] <= now_s <= stagger.warm_until_s[group]
+                or warm_until_s == now_s
+            ):
+                busy_s += self._hold_s(call, now_s)
+            elif warm_until_s > stagger.warm_until_s[group]:
+                stagger.warm_until_s[group] = warm_until_s
+            slot = spare.pop() if spare else _Slot(env)  # `_occupy`, inlined on the hot path
+            slot.call, slot.then, slot.callbacks = call, roster.exit[call], self._on_end
+            env.schedule(slot, NORMAL, busy_s)
 
-    def _finish(self, timeout: simpy.Event) -> None:
-        call: int = timeout.value  # type: ignore[assignment]
-        self._free += 1
-        if self._flow.replay:
-            self._flow.replay.ended(call)
-        self._carry_on(self._roster.exit[call])
+    def _occupy(self, call: int, then: int, seconds: float) -> None:
+        slot = _Slot(self._env)
+        slot.call, slot.then, slot.callbacks = call, then, self._on_end
+        self._env.schedule(slot, NORMAL, seconds)
 
     def _hold_s(self, call: int, now_s: float) -> float:
         """The stagger's hold on an agent that has just taken a slot. Its responses then warm its prefix."""
@@ -156,10 +179,8 @@ class Slots:
         return True
 
     def _fail(self, refusal: Refusal) -> None:
-        roster = self._roster
-        roster.refusals.append(refusal)
-        roster.exit[refusal.call] = roster.calls.on_null.item(refusal.call)
-        Timeout(self._env, 0, refusal.call).callbacks.append(self._finish)
+        self._roster.refusals.append(refusal)
+        self._occupy(refusal.call, self._roster.calls.on_null.item(refusal.call), 0)
 
     def _work_under_limit(self, call: int) -> Story:
         env, roster = self._env, self._roster
@@ -171,7 +192,7 @@ class Slots:
             refused = self._first_refusal(call, started_s + hold_s)
             if refused is None:
                 roster.started_s[call] = started_s
-                Timeout(env, hold_s + roster.duration_s[call], call).callbacks.append(self._finish)
+                self._occupy(call, roster.exit[call], hold_s + roster.duration_s[call])
                 return
             outage, sent = refused
             yield env.timeout(hold_s + sent * roster.load.request_s.item(call))
@@ -205,4 +226,4 @@ class Slots:
         roster.warms_for_s[call] = max(roster.warms_for_s[call] - saved_s, 0)
 
     def _sleep(self, seconds: float, node: int) -> None:
-        self._env.timeout(seconds).callbacks.append(lambda _: self._carry_on(node))
+        self._occupy(_NO_CALL, node, seconds)
