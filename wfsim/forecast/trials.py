@@ -23,8 +23,8 @@ MAX_TRIALS_TIMES_STAGES = 2_000_000
 
 _CALLS_IN_BATCH = 12_000
 _REQUESTS_IN_BATCH = 80_000
-_BATCHES_IN_JOB = 6
-_BATCHES_WORTH_SHARING = 6
+_BATCHES_IN_JOB = 3
+_BATCHES_WORTH_SHARING = 3
 
 Simulate: TypeAlias = Callable[[Workflow, Draws], Outcomes]
 Progress: TypeAlias = Callable[[int, int], None]

@@ -124,15 +124,19 @@ class Ledger:
         """What /workflows shows for each agent: the size of its last context, not what it was billed."""
         counts = self.agents.requests
         displayed = np.zeros(len(counts))
-        displayed[counts > 0] = self.requests.tokens[:OUTPUT, counts.cumsum()[counts > 0] - 1].sum(axis=0)
+        displayed[counts > 0] = (
+            self.requests.tokens[:OUTPUT].take(counts.cumsum()[counts > 0] - 1, axis=1).sum(axis=0)
+        )
         return displayed
 
     def by_agent(self, per_request: Floats) -> Floats:
         """Add up each agent's requests, along the last axis."""
         counts = self.agents.requests
-        if counts.all() and len(counts):
-            return np.add.reduceat(per_request, starts(counts), axis=-1)
-        sums = np.zeros((*per_request.shape[:-1], len(counts)))
-        if counts.any():
-            sums[..., counts > 0] = np.add.reduceat(per_request, starts(counts)[counts > 0], axis=-1)
+        rows, sums = np.atleast_2d(per_request), np.zeros((*per_request.shape[:-1], len(counts)))
+        billed = slice(None) if counts.all() else np.flatnonzero(counts)
+        for row, own in zip(rows, np.atleast_2d(sums), strict=True):
+            if len(row) and (
+                row[0] or row[-1] or row.any()
+            ):  # most runs have no token of two of the five classes
+                own[billed] = np.add.reduceat(row, starts(counts)[billed])
         return sums

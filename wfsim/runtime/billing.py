@@ -29,10 +29,15 @@ def bill(
     prefix = np.where(load.prefix_tokens[call] >= least, load.prefix_tokens[call], 0)
     kept, growth, request_s = times.kept_requests[call], load.growth_tokens[call], load.request_s[call]
 
-    turn = np.arange(count.sum(), dtype=np.float64) - first_row.repeat(count)
-    spacing_s = request_s.repeat(count)
-    start_s = agents.first_request_s.repeat(count) + turn * spacing_s
-    context = (load.first_tokens[call] + kept * growth).repeat(count) + turn * growth.repeat(count)
+    # An array with a row per request is the dearest thing here, so each is made once and changed in place.
+    turn = np.arange(count.sum(), dtype=np.float64)
+    turn -= first_row.astype(np.float64).repeat(count)
+    end_s, context = request_s.repeat(count), growth.repeat(count)
+    start_s = turn * end_s
+    start_s += agents.first_request_s.repeat(count)
+    end_s += start_s
+    context *= turn
+    context += (load.first_tokens[call] + kept * growth).repeat(count)
     tokens = np.zeros((5, len(turn)))
     tokens[OUTPUT] = load.output_tokens[call].repeat(count)
     restarts, restarted = _compact(workflow, load, agents, kept, context, tokens[OUTPUT])
@@ -74,7 +79,7 @@ def bill(
         status=times.status,
         seconds=times.seconds,
         agents=replace(agents, prefix_read=prefix_read),
-        requests=Requests(tariff.repeat(count), start_s, start_s + spacing_s, tokens),
+        requests=Requests(tariff.repeat(count), start_s, end_s, tokens),
     )
 
 
