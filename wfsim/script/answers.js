@@ -5,10 +5,10 @@ const used = new Set(setup.used_names)
 const ID = /^(id|key|ref|slug)s?$|(_id|Id|ID|_key|Key)s?$/
 const TROUBLE = /^(error|block|blocker|abort|fatal|skip|skipp|fail)(ed|ure)?(_?reason|_?message)?$/i
 const NEEDS = /^(deps|dependencies|depends_?on|blocked_?by|after|requires|prerequisites)$/i
-const POSITION = /^(i|n|idx|index|indices|indexes)$|(_i|I)(dx|ndex|ndices|ndexes)$/
+const POSITION = /^(i|idx|index|indices|indexes)$|(_i|I)(dx|ndex|ndices|ndexes)$/
 
 function answer(schema, prompt, at) {
-  if (!schema) return word(at.origin, 'answer', at, true)
+  if (!schema) return verdict(at.origin, at) ?? word(at.origin, 'answer', at, true)
   return value(schema, at.origin, 'answer', { ...at, root: schema, prompt }, 0)
 }
 
@@ -20,6 +20,7 @@ function value(schema, key, name, at, depth) {
   }
   if (schema.const !== undefined) return schema.const
   if (schema.enum?.length) return option(schema.enum, key, name, at)
+  if (schema.type?.includes?.('null') && schema.type !== 'null' && isNull(key, name, at)) return null
   const type = Array.isArray(schema.type) ? schema.type.find(one => one !== 'null') : schema.type
   switch (type ?? (schema.properties ? 'object' : schema.items ? 'array' : 'string')) {
     case 'object': {
@@ -27,6 +28,10 @@ function value(schema, key, name, at, depth) {
       for (const own in schema.properties) {
         object[own] = value(schema.properties[own], `${key}.${own}`, own, at, depth + 1)
         if (!setup.with_prompts) watchField(object, own, unknowns.get(`${key}.${own}`))
+      }
+      if (!schema.properties && schema.additionalProperties?.type) {
+        const entries = list({ items: schema.additionalProperties }, key, name, at, depth)
+        for (const entry of entries) object[word(key, name, at)] = entry
       }
       return object
     }
@@ -64,6 +69,8 @@ function watchField(object, own, unknown) {
     set: other => (held = other),
   })
 }
+
+const isNull = (key, name, at) => !either([true, false], `${key} is there`, name, at)
 
 function plainSchema({ $ref, anyOf, oneOf, allOf, ...rest }, root) {
   if ($ref) return split.call($ref, '/').slice(1).reduce((part, step) => part?.[step], root)
@@ -109,6 +116,10 @@ function either(options, key, name, at) {
 function number(schema, key, name, at) {
   if (is(POSITION, name)) return (at.index ?? 0) + (schema.minimum ?? 0)
   if (is(/line|number$|^id$|^pr$|rank|order/i, name)) return 1 + (at.spot % 9973) * 20
+  const isCount = !at.depth && used.has(name) && !(name in setup.thresholds) && !mood(name)
+  if (isCount && (schema.type === 'integer' || is(/count|total|^n(um)?(_|[A-Z]|$)/, name))) {
+    return lengthOf(key, at, () => ({ name, least: max(schema.minimum ?? 0, 0), most: schema.maximum }))
+  }
   const scale = /(\d+)\s*(?:-|–|to|\.\.)\s*(\d+)/.exec(schema.description ?? '')
   const unbounded = is(/confidence|probab|ratio/i, name) ? 1 : is(/score|percent|coverage/i, name) ? 100 : 5
   const low = schema.minimum ?? (scale ? +scale[1] : 0)

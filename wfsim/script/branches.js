@@ -33,7 +33,7 @@ function fanOut(length, isPipeline, startBranch) {
   turns.add(() => {
     const index = fork.count++
     const [path, spot] = [`${parent.path}/${index}`, (parent.spot * 37 + index) % 1_000_003]
-    const own = { id: lanes.length, path, spot, weight, last: -1, open: 0, end: join.node }
+    const own = { id: lanes.length, parent, path, spot, weight, last: -1, open: 0, end: join.node }
     own.facts = [parent.id, id, isPipeline, weight]
     lanes.push((lane = own))
     fork.branches.push((point = []))

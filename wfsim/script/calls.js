@@ -41,9 +41,19 @@ function formOf(site, options, phase) {
   if (!form) {
     const given = [phase, model, effort, agentType, isolation].map(part => (part ? String(part) : null))
     form = { id: forms.size, origin: key, site, chain, given, schema: schema ? schemas.get(schema).json : null }
+    form.twin = `${chain.at} ${phase} ${form.schema}`
     forms.set(whole, form)
   }
   return form
+}
+
+// How many enclosing lanes made this same call. A recursion, like a loop, finds less the further it goes.
+function depthOf(form) {
+  if (!form.schema) return 0
+  let depth = 0
+  for (let outer = lane.parent; outer; outer = outer.parent) depth += outer.made?.has(form.twin) ?? 0
+  ;(lane.made ??= new Set()).add(form.twin)
+  return depth
 }
 
 const visits = new Map()
@@ -70,7 +80,8 @@ function startAgent(site, prompt, options) {
   const place = `${here}#${visit.made++}`
   const label = options.label ? String(options.label).slice(0, 200) : null
   const round = form.chain.hasRounds ? visit.answered : 0
-  const at = { origin: form.origin, source: sourceOf(place), spot, round: form.chain.decays ? round : 0 }
+  const decays = (form.chain.decays ? round : 0) + depthOf(form)
+  const at = { origin: form.origin, source: sourceOf(place), spot, round: decays }
   const call = { form, label, place, lane, round, source: at.source, point: [], isCaught: form.chain.isCaught }
   const future = new Future(call.point)
   future.call = call

@@ -156,6 +156,8 @@ class Execution:
     missing_children: list[str]
     own_sites: list[int]
     """Sites at which `agent` is a function of the script's own."""
+    unanswered: int
+    """The calls that were still open at its end."""
     is_full: bool
     """It ran out of room for calls."""
     ending: Ending | None

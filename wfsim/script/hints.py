@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from wfsim.script.source import Source
@@ -29,13 +30,29 @@ def used_names(source: Source) -> set[str]:
     return names
 
 
+@lru_cache(maxsize=8)
 def compared(source: Source) -> dict[str, list[str]]:
-    """By property: the words that the code compares it with."""
+    """By property or variable: the words that the code compares it with, or switches on."""
     found: dict[str, dict[str, None]] = {}
-    for test in re.finditer(rf"\.({_NAME})\s*[!=]==?\s*(['\"])( +)\2", source.code):
+    for test in re.finditer(rf"(?<![\w$])({_NAME})\s*[!=]==?\s*(['\"])( +)\2", source.code):
         if "typeof" not in source.code[max(test.start() - 30, 0) : test.start()]:
             found.setdefault(test[1], {})[source.text[test.start(3) : test.end(3)]] = None
+    name = ""
+    for part in re.finditer(
+        rf"\bswitch\s*\([\w$.?]*?({_NAME})\)|\bswitch\b|\bcase\s*(['\"])( +)\2", source.code
+    ):
+        if part[2]:
+            found.setdefault(name, {})[source.text[part.start(3) : part.end(3)]] = None
+        else:
+            name = part[1] or ""
     return {name: list(words)[:_MOST_LITERALS] for name, words in found.items()}
+
+
+def verdicts(source: Source) -> list[str]:
+    """Words in capitals that the code compares trimmed or matched text with."""
+    tests = re.finditer(r"(?:trim\(\)|Case\(\)|\[\d\])\s*[!=]==?\s*(['\"])( +)\1", source.code)
+    words = [source.text[test.start(2) : test.end(2)] for test in tests]
+    return [word for word in dict.fromkeys(words) if word.isupper()][:_MOST_LITERALS]
 
 
 def thresholds(source: Source) -> dict[str, float]:
@@ -83,7 +100,7 @@ def shapes(source: Source, name: str) -> list[Any]:
     order = ["absent"] * bool(has_default or likeliest in ("flag", "number"))
     order += [likeliest, "absent", "text", "things", "texts", "thing", "number", "flag"]
     plain = [{"value": True} if shape == "flag" else shape for shape in dict.fromkeys(order)]
-    return plain + [{"value": word} for word in _literals(source, value)] + [{"value": 1}]
+    return plain + [{"value": word} for word in _literals(source, name, value)] + [{"value": 1}]
 
 
 def default_number(source: Source, name: str) -> int | None:
@@ -95,11 +112,11 @@ def default_number(source: Source, name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _literals(source: Source, value: str) -> list[str]:
+def _literals(source: Source, name: str, value: str) -> list[str]:
     """Words that the code compares the value with, or looks it up among."""
     code, text = source.code, source.text
     spans = [test.span(2) for test in re.finditer(rf"{value}\s*[!=]==?\s*(['\"])( +)\1", code)]
-    words = [text[start:end] for start, end in spans]
+    words = [*(text[start:end] for start, end in spans), *compared(source).get(name, ())]
     lookups = re.findall(rf"(?<![\w$])({_NAME})(?:\.includes\(|\.has\(|\[)[\w$.?]*?{value}", code)
     for table in lookups[:2]:
         if made := re.search(rf"\b{re.escape(table)}\s*=\s*(?:new Set\()?[\[{{]\s*", code):

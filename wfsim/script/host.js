@@ -97,6 +97,7 @@ return (command, name, body) => {
     refusals: [...refusals],
     missing_children: [...missingChildren],
     own_sites: [...ownSites],
+    unanswered: calls.length - answered,
     is_full: isFull || isCut,
     ending,
   })

@@ -6,7 +6,7 @@ One execution for each other value shows whether an unknown matters. What is lik
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,9 +16,10 @@ from wfsim.script import hints
 from wfsim.script.execution import USUAL_LENGTH, Execution, Unknown
 from wfsim.script.search import Attempt, Fixed, Search
 
-PROBE_EFFORT = 9_000
+PROBE_EFFORT = 7_000
 JOB_ITEMS = (3, 12)
 """In the list of a lone agent, or of the args."""
+BATCHED_ITEMS = (15, 100)
 ITEMS_PER_AGENT = (1, 4)
 ITEMS_PER_ITEM = (1, 3)
 TROUBLES = (0, 2)
@@ -59,24 +60,31 @@ class Input:
 def find_inputs(search: Search, best: Attempt) -> list[Input]:
     search.allow(PROBE_EFFORT)
     found = {one.arg or "args": one for one in _known_args(search, best)}
-    starts, seen, probed = [best], set(best.execution.sites), set[str]()
-    for start in starts:  # which grows: another branch has unknowns of its own
-        unknowns = start.execution.unknowns
-        for key in sorted(unknowns, key=lambda key: unknowns[key].kind != "list"):
-            unknown = unknowns[key]
-            is_choice = unknown.kind in ("choice", "test") and unknown.origin and key not in probed
-            if key in found or not (is_choice or unknown.kind == "list"):
-                continue
-            if not search.can_go_on and (is_choice or start is not best):
-                continue
+    seen, probed = set(best.execution.counts), set[str]()
+    # New lists weigh most, and may overdraw the effort. Choices get what is left, then lists seen before.
+    lists, choices, again = (deque[tuple[Attempt, str]]() for _ in range(3))
+
+    def enqueue(start: Attempt) -> None:
+        for key, unknown in start.execution.unknowns.items():
+            if unknown.kind == "list":
+                (again if key in probed else lists).append((start, key))
+            elif unknown.kind != "shape" and unknown.origin and key not in probed:
+                choices.append((start, key))
             probed.add(key)
-            probe = _Probe(search, start, key, unknown)
-            if one := probe.length() if unknown.kind == "list" else probe.chance():
-                found[key] = replace(one, origin=unknown.origin, unknowns=(key,), repeats=unknown.repeats)
-            for attempt in probe.attempts:
-                if attempt.execution.sites - seen:
-                    seen |= attempt.execution.sites
-                    starts.append(attempt)
+
+    enqueue(best)
+    while (lists and search.effort_left > -PROBE_EFFORT) or ((choices or again) and search.can_go_on):
+        start, key = (lists or choices or again).popleft()
+        if key in found:
+            continue
+        unknown = start.execution.unknowns[key]
+        probe = _Probe(search, start, key, unknown)
+        if one := probe.length() if unknown.kind == "list" else probe.chance():
+            found[key] = replace(one, origin=unknown.origin, unknowns=(key,), repeats=unknown.repeats)
+        for attempt in probe.attempts:
+            if attempt.execution.counts.keys() - seen:  # another branch, with unknowns of its own
+                seen.update(attempt.execution.counts)
+                enqueue(attempt)
     checks = sum(one.is_check for one in found.values())
     return [_as_check(one, checks) if one.is_check else one for one in found.values()]
 
@@ -145,8 +153,12 @@ class _Probe:
         effect = _between(few.counts, more.counts)
         consumer = self._consumer(effect, min(short + 2, unknown.most or short + 2) - short)
         if not effect and is_lone:  # it may go in batches, or count only past a threshold
-            effect = dict.fromkeys(_between(few.counts, self._with(_VERY_MANY).counts), 0.5)
-        most = unknown.most or (self._cap(usual[1]) if effect and is_lone else None)
+            effect = {
+                o: 2 * n / _VERY_MANY for o, n in _between(few.counts, self._with(_VERY_MANY).counts).items()
+            }
+            if effect and self._with(_MANY).counts != self._with(_VERY_MANY).counts:
+                usual = BATCHED_ITEMS
+        most = unknown.most or (self._cap(usual[1]) if effect and usual == JOB_ITEMS else None)
         if not effect:  # it may matter whether there is any
             none = self._with(0)
             if not (effect := _between(few.counts, none.counts)):

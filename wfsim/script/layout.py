@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -27,8 +28,8 @@ class Layout:
     """Nodes are numbered as in a Plan of this trial alone. Arrays have a column for each call or gate."""
 
     entry: int
-    ids: list[str]
-    places: list[str]
+    names: str
+    """The calls' ids by their places, as JSON, which is much quicker to send to a worker process than a dict."""
     keys: Keys
     """Rows: the key of the id, the identity, the lane."""
     stage: Ints
@@ -44,6 +45,11 @@ class Layout:
     effort: int
     is_cut: bool
     """A limit on agents or items left calls out."""
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """By place, in the order of the calls."""
+        return dict(json.loads(self.names))
 
 
 def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | None = None) -> Layout:
@@ -74,8 +80,7 @@ def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | No
         before[stage, call.round] += round(weight)
     return Layout(
         entry=wiring.node(done.entry),
-        ids=ids,
-        places=[call.place for call in calls],
+        names=json.dumps({call.place: own for call, own in zip(calls, ids, strict=True)}),
         keys=np.array([list(map(key_of, ids)), identities, lanes], np.uint64).reshape(3, -1),
         stage=np.array(stages, np.int64),
         links=np.array(links, np.int64).reshape(-1, 3).T,

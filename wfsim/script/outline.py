@@ -193,7 +193,15 @@ def _troubles(search: Search, best: Execution) -> Iterator[Notice]:
         yield Notice(
             "script_hangs", "The script waits for a promise that nothing settles, so the run never ends."
         )
-    elif best.ending.error and not best.ending.error.endswith("CapError") and not search.missing_children:
+    elif best.returns and best.unanswered:
+        agents = units.counted(best.unanswered, "agent")
+        message = (
+            f"The script returns while {agents} may still run, which aborts them. Is an `await` missing?"
+        )
+        yield Notice("not_awaited", message)
+    elif best.ending.error not in (None, "WorkflowItemCapError") and not (
+        best.is_full or search.missing_children
+    ):
         thrown = located(f"{best.ending.error}: {best.ending.message}", best.ending.at)
         yield Notice(
             "script_throws",

@@ -20,10 +20,10 @@ from wfsim.script.layout import Layout, layout_of
 from wfsim.script.outline import DECAY, MEMBER, Outline
 from wfsim.script.sandbox import execute
 
-SIZES = ((400, 31), (2_000, 17), (inf, 11))
+SIZES = ((400, 31), (700, 17), (inf, 13))
 """By the effort of one execution. Primes, so that a lattice gives each member its own stretch of every range."""
 
-_GENERATORS = {31: 12, 17: 5, 11: 7}
+_GENERATORS = {31: 12, 17: 5, 13: 6}
 _SQUARE_FREE = (5, 2, 3, 7, 11, 13, 6, 19, 21, 22, 29, 31, 41, 43, 53, 57)
 _WHOLE_JOB_ROOM, _WIDTHS = 3_000, (60, 12, 3)
 _LONG_LIST = 200
@@ -69,9 +69,7 @@ class Pool:
         if limits and not nulls:
             return layout_of(self.executed(member), naming)
         if nulls:
-            usual = self.layout(member, limits)
-            ids = dict(zip(usual.places, usual.ids, strict=True))
-            return layout_of(self.executed(member, nulls=nulls), naming, ids)
+            return layout_of(self.executed(member, nulls=nulls), naming, self.layout(member, limits).ids)
         if not self.layout(member).is_cut:
             return self.layout(member)
         for widest in _WIDTHS:

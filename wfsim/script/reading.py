@@ -76,7 +76,7 @@ def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None 
     )
     assumptions = [
         *(Assumption(one.name, str(one.quantity), one.source) for one in inputs),
-        *(one for one in outline.inferred if one.key not in changes.args),
+        *(one for one in outline.inferred if one.key not in {*changes.args, *changes.inputs}),
         *(Assumption(key, value, "yours") for key, value in changes.args.items()),
         *(Assumption(f"{s.name}.role", s.options.role, changes.source_of(s.name, "role")) for s in stages),
         *(one for one in reading.sources if not changes.covers(one.key)),

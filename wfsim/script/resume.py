@@ -55,13 +55,14 @@ def resume(new: Script, run: Run, after_s: float = 0.0) -> Resumption:
 
     script, done = _answered(new, run, old, saved)
     layout = script.pool.layout(0)
+    named = layout.ids
     ids, edited, prefix_used_s = {}, set(), dict[int, float]()
     for place, call in enumerate(done.calls):
         if call.past >= 0 and (real := old.calls[call.past].past) >= 0:
-            ids[real], stage = layout.ids[place], layout.stage.item(place)
+            ids[real], stage = named[call.place], layout.stage.item(place)
             prefix_used_s[stage] = max(prefix_used_s.get(stage, -np.inf), saved[real].cached_at_s)
             if layout.keys.item(1, place) != identities[call.past]:
-                edited.add(layout.ids[place])
+                edited.add(named[call.place])
     outline = script.reading.outline
     is_same = (
         outline.program.main.text == re.sub(r"\r\n?", "\n", run.script) and script.pool.base.args == run.args

@@ -26,7 +26,18 @@ FIRST_LINE = 2000
 """Of the script. The lines before it are those of the script API."""
 
 _PATIENCE_S = 0.5
-_HOST_FILES = ("unknowns", "answers", "shapes", "past", "builtins", "graph", "calls", "branches", "host")
+_HOST_FILES = (
+    "unknowns",
+    "text",
+    "answers",
+    "shapes",
+    "past",
+    "builtins",
+    "graph",
+    "calls",
+    "branches",
+    "host",
+)
 _RUNAWAYS = {
     "interrupted": f"was still computing after {MAX_CPU_S:g} s. Look for a loop that never ends.",
     "out of memory|too long|too large|invalid string length": (
@@ -82,6 +93,7 @@ class Program:
                 "used_names": sorted({name for source in sources for name in hints.used_names(source)}),
                 "compared": {k: v for source in sources for k, v in hints.compared(source).items()},
                 "thresholds": {k: v for source in sources for k, v in hints.thresholds(source).items()},
+                "verdicts": hints.verdicts(self.main),
                 "arg_names": hints.arg_names(self.main),
             }
         )

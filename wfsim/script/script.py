@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -43,7 +44,7 @@ class Script(Workflow):
         layouts = [self.pool.layout(member, limits) for member in members]
         for row, usual in enumerate(layouts if len(mishaps.forced) else ()):
             fails = np.isin(mix(usual.keys[0], draws.keys[row]), mishaps.forced)
-            nulls = tuple(usual.places[call] for call in np.flatnonzero(fails))
+            nulls = tuple(compress(usual.ids, fails))
             layouts[row] = self.pool.layout(members[row], limits, nulls)
         return tile(self, layouts, draws, mishaps)
 

@@ -53,19 +53,19 @@ class Search:
         self.optional_args: list[str] = []
         """Those that were left out, although they lead to more call sites."""
         self._shapes: dict[str, list[Any]] = {}
-        self._effort_left = CLIMB_EFFORT
+        self.effort_left = CLIMB_EFFORT
         self._deadline_s = process_time() + _MOST_CPU_S
 
     @property
     def can_go_on(self) -> bool:
-        return self._effort_left > 0 and process_time() < self._deadline_s
+        return self.effort_left > 0 and process_time() < self._deadline_s
 
     @property
     def _is_exploring(self) -> bool:
         return self.can_go_on and not self._is_all(self.reached)
 
     def allow(self, effort: int) -> None:
-        self._effort_left = effort
+        self.effort_left = effort
 
     def best_path(self) -> Attempt:
         """The attempt that gets furthest, with no more args than it needs."""
@@ -114,7 +114,7 @@ class Search:
                 start = random.choice([fruitful[0], random.choice(fruitful)])
                 changes = [*self._changes(start, with_shapes=False), {}]
                 picked = random.sample(changes, min(len(changes), random.randint(2, 6)))
-                self._effort_left -= _EFFORT_OF_STARTING  # an attempt that was made before is free
+                self.effort_left -= _EFFORT_OF_STARTING  # an attempt that was made before is free
                 keep(self.attempt({**start.fixed, **{k: v for change in picked for k, v in change.items()}}))
 
     def settled(self, best: Attempt) -> Fixed:
@@ -143,7 +143,7 @@ class Search:
         key = json.dumps([sorted(fixed.items()), args])
         if key not in self.attempts:
             done = execute(self.program, Setup(self.args if args is None else args, fixed, widest=WIDEST))
-            self._effort_left -= _EFFORT_OF_STARTING + self.program.chars // _CHARS_PER_EFFORT + done.effort
+            self.effort_left -= _EFFORT_OF_STARTING + self.program.chars // _CHARS_PER_EFFORT + done.effort
             if self._found_children(done):
                 return self._attempt(fixed, args)
             self.reached |= done.sites

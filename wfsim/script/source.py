@@ -15,14 +15,16 @@ MAX_BYTES = 2_000_000
 COLUMNS = 10_000_000
 """A position is one number: its line times this, plus its column."""
 
+_LONGEST_LOOP = 50_000
 _META = re.compile(r"\s*export\s+const\s+meta\s*=\s*(?=\{)")
 _LITERAL_PART = re.compile(
     r"""\s+|[{}\[\],:]|' *'|" *"|`\s*`|'\s*'|"\s*"|-?\.?\d[\w.]*|(?:true|false|null)\b|[\w$]+(?=\s*:)"""
 )
 _CALL = re.compile(r"(?<![\w$])(?<![^.]\.)agent(?=\s*\()")
 _LOOP = re.compile(r"(?<![\w$.])(?:(?:while|for)\s*\(|do\s*\{)")
-_OVER_A_LIST = re.compile(r"\b(?:of|in)\b|\w\s*<\s*[\w.]+\.length|^\(\s*[\w.]+\.length\b")
-_ONLY_COUNTS = re.compile(r"\((?:[^;]*;)?\s*[\w.]+\s*<=?\s*[\w.]+\s*(?:;[^;]*)?\)")
+_OVER_A_LIST = re.compile(r"\b(?:of|in)\b|\w\s*<\s*[\w.]+\.length")
+_DRAINS = re.compile(r"\(\s*([\w.]+)\.length\b(?!\s*<)")
+_ONLY_COUNTS = re.compile(r"\((?:[^;]*;)?\s*([\w.]+)\s*<=?\s*[\w.]+\s*(?:;[^;]*)?\)")
 _NOT_REPEATABLE = "is refused, even in code that never runs, since a relaunch must repeat every call."
 _REFUSED = {
     r"Date\s*\.\s*now\s*\(": f"`Date.now()` {_NOT_REPEATABLE} Pass the time in args.",
@@ -77,8 +79,7 @@ class Source:
                 end = self._closers.get(end + block.end(), end)
             elif head:
                 end = self.code.find("\n", end + 2) % (len(self.code) + 1)
-            if not _OVER_A_LIST.search(head):
-                is_open = self.code.find("break", start, end) >= 0 or not _ONLY_COUNTS.fullmatch(head)
+            if (is_open := _is_open(head, self.code[start : min(end, start + _LONGEST_LOOP)])) is not None:
                 loops.append((self._position(start), self._position(end), is_open))
         return loops
 
@@ -121,6 +122,20 @@ class Source:
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+
+def _is_open(head: str, loop: str) -> bool | None:
+    """Whether answers decide when a loop ends. None for one that goes over a list."""
+    if (queue := _DRAINS.match(head)) and f"{queue[1]}.push(" in loop:
+        return True
+    if queue or _OVER_A_LIST.search(head):
+        return None
+    if "break" in loop or not (counted := _ONLY_COUNTS.fullmatch(head)):
+        return True
+    # `while (dry < 2)` looks like a count, but its counter is reset, or moves only in some rounds.
+    counter = rf"(?<![\w$.]){re.escape(counted[1])}"
+    moves = rf"{counter}\s*=[^=]|\b(?:if|else)\b[^;\n]{{0,200}}\n?[^;\n}}]{{0,80}}{counter}\s*\+[+=]"
+    return bool(re.search(moves, loop[len(head) :]))
 
 
 def read_source(content: bytes, name: str, first_line: int, first_site: int = 0) -> Source:

@@ -65,6 +65,6 @@ def tile(workflow: Workflow, layouts: Sequence[Layout], draws: Draws, mishaps: M
         ),
         gates=Gates(kind, renumbered(gate_then, gate_row), count, first + first_branch[gate_row]),
         branches=renumbered(joined("branches"), branch_row),
-        ids=lambda: [agent_id for own in layouts for agent_id in own.ids],
+        ids=lambda: [agent_id for own in layouts for agent_id in own.ids.values()],
         work=np.zeros((0, len(draws))),
     )
