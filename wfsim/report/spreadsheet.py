@@ -6,7 +6,7 @@ import csv
 import io
 from typing import TypeAlias
 
-from wfsim.forecast.compare import Comparison, Row
+from wfsim.forecast.compare import Comparison, Row, written
 from wfsim.forecast.guidelines import GuidelineRow
 
 Cell: TypeAlias = str | float | None
@@ -39,7 +39,8 @@ def _cells(row: Row) -> dict[str, Cell]:
     figures["warnings"] = " ".join(warning.code for warning in estimate.warnings) if estimate else None
     # An input may be called `label` or `warnings`, and must not take that column's place.
     varied = {
-        f"vary_{key}" if key in figures or key == "label" else key: value for key, value in row.values.items()
+        f"vary_{key}" if key in figures or key == "label" else key: written(value)
+        for key, value in row.values.items()
     }
     return {"label": row.label, **varied, **figures}
 

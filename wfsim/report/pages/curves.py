@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from wfsim.forecast.compare import Comparison, Row
+from wfsim.forecast.compare import Comparison, Row, written
 from wfsim.forecast.estimate import Estimate
 from wfsim.forecast.spread import Spread
 from wfsim.model import units
@@ -51,14 +51,14 @@ class Sweep:
 def sweep(comparison: Comparison) -> Sweep | None:
     """None where nothing was varied, or where the curves would be too many to tell apart."""
     rows = comparison.rows
-    values = {key: list(dict.fromkeys(str(row.values[key]) for row in rows)) for key in comparison.varied}
+    values = {key: list(dict.fromkeys(written(row.values[key]) for row in rows)) for key in comparison.varied}
     values = {key: own for key, own in values.items() if len(own) > 1}
     if not values:
         return None
     key = max(values, key=lambda key: (_is_ordered(values[key]) and len(values[key]) > 2, len(values[key])))
     places, is_log = _places(values[key])
     series: dict[str, list[tuple[Row, Estimate]]] = {}
-    for row in sorted(rows, key=lambda row: places[str(row.values[key])]):
+    for row in sorted(rows, key=lambda row: places[written(row.values[key])]):
         if row.estimate:
             series.setdefault(_name_without(row, key), []).append((row, row.estimate))
     if len(series) > len(_COLOURS):
@@ -79,7 +79,7 @@ def sweep(comparison: Comparison) -> Sweep | None:
             for row, estimate in own:
                 figures = of(estimate).p10, of(estimate).p50, of(estimate).p90
                 low, typical, high = (round(100 - axis.at(figure), 2) for figure in figures)
-                x = round(places[str(row.values[key])] + shift, 2)
+                x = round(places[written(row.values[key])] + shift, 2)
                 points.append(Point(x, low, typical, high, f"{row.label}: {say(figures[1])}"))
             curves.append(points)
         return Panel(title, axis, curves)
@@ -102,7 +102,7 @@ def sweep(comparison: Comparison) -> Sweep | None:
 
 
 def _name_without(row: Row, key: str) -> str:
-    pairs = {own: f"{own}={value}" for own, value in row.values.items()}
+    pairs = {own: f"{own}={written(value)}" for own, value in row.values.items()}
     file = row.label.removesuffix(" ".join(pairs.values())).strip()
     return " ".join(filter(None, [file, *(pair for own, pair in pairs.items() if own != key)]))
 
