@@ -118,7 +118,8 @@ function number(schema, key, name, at) {
   if (is(/line|number$|^id$|^pr$|rank|order/i, name)) return 1 + (at.spot % 9973) * 20
   const isCount = !at.depth && used.has(name) && !(name in setup.thresholds) && !mood(name)
   if (isCount && (schema.type === 'integer' || is(/count|total|^n(um)?(_|[A-Z]|$)/, name))) {
-    return lengthOf(key, at, () => ({ name, least: max(schema.minimum ?? 0, 0), most: schema.maximum }))
+    const least = max(schema.minimum ?? 0, 0)
+    return lengthOf(key, at, () => ({ name, least, most: schema.maximum, is_number: true }))
   }
   const scale = /(\d+)\s*(?:-|–|to|\.\.)\s*(\d+)/.exec(schema.description ?? '')
   const unbounded = is(/confidence|probab|ratio/i, name) ? 1 : is(/score|percent|coverage/i, name) ? 100 : 5
@@ -127,15 +128,25 @@ function number(schema, key, name, at) {
   return either([schema.maximum ?? (scale ? +scale[2] : max(pastThreshold, low)), low], key, name, at)
 }
 
+// What a field's name says of its text. Matching it anew for each answer would take a tenth of an execution.
+const meanings = new Map()
+function meaningOf(name) {
+  if (!meanings.has(name)) {
+    meanings.set(name, { isId: is(ID, name), isTrouble: is(TROUBLE, name), isUrl: is(/ur[li]s?$/i, name) })
+  }
+  return meanings.get(name)
+}
+
 function text(schema, key, name, at) {
+  const { isId, isTrouble, isUrl } = meaningOf(name)
   const compared = setup.compared[name]
   if (Array.isArray(compared)) {
     const chosen = option([...compared, null], key, name, at)
     if (chosen !== null) return chosen
   }
-  if (is(TROUBLE, name) && !either([true, false], key, name, at)) return ''
-  const made = (is(ID, name) && echo(at)) || word(key, name, at)
-  if (schema.format === 'uri' || is(/ur[li]s?$/i, name)) return `https://${made}.example/`
+  if (isTrouble && !either([true, false], key, name, at)) return ''
+  const made = (isId && echo(at)) || word(key, name, at)
+  if (schema.format === 'uri' || isUrl) return `https://${made}.example/`
   return schema.minLength > made.length ? made.padEnd(min(schema.minLength, 200), ' x') : made
 }
 

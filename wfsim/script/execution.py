@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from wfsim.model.client import MAX_AGENTS, MAX_ITEMS
 
-ROOM = MAX_AGENTS + 200
+ROOM = MAX_AGENTS + 100
 """The calls that are recorded. Timing decides which are the first thousand, so there are some to spare."""
 MADE_UP = r"zq[0-9a-z]{9}"
 """A word of a made-up answer. Its last six characters name the call that gave it."""

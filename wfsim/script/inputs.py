@@ -22,13 +22,16 @@ JOB_ITEMS = (3, 12)
 BATCHED_ITEMS = (15, 100)
 ITEMS_PER_AGENT = (1, 4)
 ITEMS_PER_ITEM = (1, 3)
+REPEATS = (2, 4)
+"""A number of votes, rounds or retries."""
 TROUBLES = (0, 2)
 """In a list such as `blockers`, or one that only needs to be empty or not."""
 GOES_WELL = (0.5, 0.9)
 EARLY_EXITS = 0.1
 """The high end of the chance that any check ends the script early."""
 
-_MANY, _VERY_MANY = 30, 120
+_SOME, _MANY, _VERY_MANY = 12, 30, 120
+_REPEATS = re.compile(r"vote|round|retr(?:y|ie)|attempt|iteration|depth", re.I)
 _MOST_OPTIONS = 8
 _STATED = re.compile(r"\b(\d{1,3}) ?(?:-|–|to) ?(\d{1,3})\b|\bexactly (\d{1,3})\b", re.I)
 
@@ -147,17 +150,19 @@ class _Probe:
         is_lone = unknown.draws <= 1 and not unknown.is_nested
         is_trouble = unknown.moods[0] < 0
         usual = JOB_ITEMS if is_lone else ITEMS_PER_ITEM if unknown.is_nested else ITEMS_PER_AGENT
+        usual = REPEATS if unknown.is_number and _REPEATS.search(unknown.name) else usual
         short = max(unknown.least, 1 if unknown.most == 2 else USUAL_LENGTH)
         is_as_it_stands = short == USUAL_LENGTH and self._key not in self._start.fixed
         few, more = self._start.execution if is_as_it_stands else self._with(short), self._with(short + 2)
         effect = _between(few.counts, more.counts)
         consumer = self._consumer(effect, min(short + 2, unknown.most or short + 2) - short)
-        if not effect and is_lone:  # it may go in batches, or count only past a threshold
-            effect = {
-                o: 2 * n / _VERY_MANY for o, n in _between(few.counts, self._with(_VERY_MANY).counts).items()
-            }
-            if effect and self._with(_MANY).counts != self._with(_VERY_MANY).counts:
-                usual = BATCHED_ITEMS
+        for longer in (_SOME, _VERY_MANY) if is_lone else (_SOME,):  # it may be filtered, or go in batches
+            if not effect:
+                effect = {
+                    o: 2 * n / longer for o, n in _between(few.counts, self._with(longer).counts).items()
+                }
+                if effect and longer == _VERY_MANY and self._with(_MANY).counts != self._with(longer).counts:
+                    usual = BATCHED_ITEMS
         most = unknown.most or (self._cap(usual[1]) if effect and usual == JOB_ITEMS else None)
         if not effect:  # it may matter whether there is any
             none = self._with(0)

@@ -32,6 +32,8 @@ function poisson(mean, chance) {
 
 function lengthOf(key, at, describe) {
   const unknown = meet(key, at, () => ({ kind: 'list', least: 0, ...describe() }))
+  unknown.least = floor(max(+unknown.least || 0, 0))
+  unknown.most = Number.isFinite(unknown.most) && unknown.most >= 0 ? floor(unknown.most) : undefined
   const odds = setup.odds[key]
   const mean = (odds ? odds.mean : (setup.fixed[key] ?? setup.usual_length)) * setup.decay ** at.round
   const length = odds?.varies ? poisson(mean, luck(odds, at)) : floor(mean + (odds ? luck(odds, at) : 0))
