@@ -52,6 +52,8 @@ class StageForecast:
     model: str
     agents: Spread
     usd: Spread
+    usd_each: float | None
+    """The mean cost of an agent that gets to start."""
     role: str
     read_tokens: float
     """Other agents' results in the prompt of one of its agents, on average."""
@@ -189,12 +191,14 @@ def _chances(workflow: Workflow, first: Outcomes) -> Chances:
 
 
 def _stages(workflow: Workflow, first: Outcomes) -> tuple[StageForecast, ...]:
+    started = (first.stage_agents - first.stage_unstarted).sum(axis=1)
     return tuple(
         StageForecast(
             name=stage.name,
             model=workflow.tariffs[place].model,
             agents=Spread.of(first.stage_agents[place]),
             usd=Spread.of(first.stage_usd[place]),
+            usd_each=tidy(first.stage_usd[place].sum() / started[place]) if started[place] else None,
             role=stage.options.role,
             read_tokens=round(first.stage_read_tokens[place].sum() / max(first.stage_agents[place].sum(), 1)),
             measured=stage.name in workflow.measured,

@@ -32,6 +32,8 @@ class Outcomes(Columns):
     displayed_tokens: Floats
     stage_usd: Floats
     stage_agents: Floats
+    stage_unstarted: Floats
+    """Of those, the ones still queued when the run was killed."""
     stage_read_tokens: Floats
     """Summed over the stage's agents."""
     work: Floats
@@ -95,6 +97,7 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         displayed_tokens=by_trial(ledger.displayed_tokens * (agents.state != State.BLOCKED)),
         stage_usd=stage_usd,
         stage_agents=stage_agents,
+        stage_unstarted=by_stage(agents.state == State.QUEUED),
         stage_read_tokens=by_stage(launch.plan.calls.read_tokens[agents.call]),
         work=launch.plan.work,
         rate_load=rate_load,

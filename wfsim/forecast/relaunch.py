@@ -23,6 +23,7 @@ from wfsim.model.workflow import Notice, Workflow
 from wfsim.runtime.launch import Launch, launch
 from wfsim.runtime.saved import journals_after
 
+EDITED = "it was edited"
 WHEN_POSSIBLE = (
     "A relaunch needs the run's saved results: the same session, or one opened with `claude --resume`. "
     "A new session starts over."
@@ -231,7 +232,7 @@ def _own_reason(why: Why, earlier: AgentTrace | None, is_edited: bool, rules: cl
             Why.QUEUED: "it never got to run",
         }[why]
     if is_edited:
-        return "it was edited"
+        return EDITED
     if earlier is None:
         return "the first launch never called it"
     return (

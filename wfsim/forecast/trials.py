@@ -123,6 +123,8 @@ def too_large(workflow: Workflow, error: PlanTooLargeError) -> InputError:
 
 
 def _run_job(task: Task, seed: int, batch: int) -> Outcomes:
+    # Once it has freed a block this large, glibc keeps a batch's memory for the next instead of faulting it in anew.
+    np.empty(24 << 20, np.uint8)
     parts, done = [], 0
     while done < len(task.trials):
         trials = task.trials[done : done + batch]

@@ -94,7 +94,7 @@ def _stage_row(stage: StageForecast, most_usd: float) -> list[str]:
     if stage.read_tokens >= 10_000:
         notes.append(f"reads {units.tokens(stage.read_tokens)} tokens")
     agents = stage.agents.mean
-    each = units.usd(stage.usd.mean / agents) if agents else "not run"
+    each = "not run" if stage.usd_each is None else units.usd(stage.usd_each)
     cells = [clipped(stage.name, 22), clipped(units.model(stage.model), 14), units.count(agents), each]
     return [*cells, units.usd(stage.usd.mean) if agents else "", " ".join(filter(None, notes))]
 

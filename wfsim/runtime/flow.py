@@ -57,9 +57,13 @@ class Flow:
 
     def resume(self, node: int, now_s: float) -> None:
         """Carry one branch on from a node, then take every turn that this leads to."""
-        if node < 0 and self._kind[~node] == _JOIN and self._count[~node] > 1:  # the commonest case by far
-            self._count[~node] -= 1
-            return
+        if node < 0:  # the two commonest cases need no turn
+            gate = ~node
+            if self._kind[gate] == _JOIN and self._count[gate] > 1:
+                self._count[gate] -= 1
+                return
+            if self._kind[gate] == _FAN_OUT and self._call_at_once(gate, now_s):
+                return
         self._now_s = now_s
         self._follow(node)
         turns = self._turns
@@ -111,17 +115,22 @@ class Flow:
             self.queue.append(node)
 
     def _start_branches(self, gate: int) -> None:
-        graph = self._graph
-        first, count = graph.first[gate], graph.count[gate]
-        branches = graph.branches[first : first + count]
-        if graph.opens_with_calls[gate] and count <= self._room and not self.replay:
-            self._room -= count  # as below, for all at once
-            self.called += branches
-            self.called_s += [self._now_s] * count
-            self.queue += branches
-        else:
-            for node in branches:
+        if not self._call_at_once(gate, self._now_s):
+            first = self._graph.first[gate]
+            for node in self._graph.branches[first : first + self._count[gate]]:
                 self._follow(node)
+
+    def _call_at_once(self, gate: int, now_s: float) -> bool:
+        """Queue all of a fan-out's branches together, if each is a call that nothing refuses or replays."""
+        graph, count = self._graph, self._count[gate]
+        if not graph.opens_with_calls[gate] or count > self._room or self.replay:
+            return False
+        calls = graph.branches[graph.first[gate] : graph.first[gate] + count]
+        self._room -= count
+        self.called += calls
+        self.called_s += [now_s] * count
+        self.queue += calls
+        return True
 
     def _refuse(self, call: int) -> None:
         """The call throws."""

@@ -31,8 +31,6 @@ class Outage(NamedTuple):
 
 
 _NO_OUTAGE = Outage(inf, inf)
-_NO_CALL = -1
-"""The script itself waits, for a timer or for its start, and holds no slot."""
 
 
 class Refusal(NamedTuple):
@@ -70,8 +68,6 @@ class _Slot(simpy.Event):
     """Fires when its agent ends, and is then scheduled again for the next: cheaper than a timeout for each."""
 
     call: int
-    then: int
-    """The node from which the script goes on."""
 
     def __init__(self, env: simpy.Environment) -> None:
         super().__init__(env)
@@ -91,56 +87,56 @@ class Slots:
         replay: Replay | None,
         outages: Sequence[Outage],
     ) -> None:
-        self._env = simpy.Environment()
+        self._env = simpy.Environment(0.0)
         self._roster, self._stagger, self._replay, self._outages = roster, stagger, replay, outages
-        self._limit_near_s = -inf if outages else inf
-        self._free = slots
-        self._spare: list[_Slot] = []
+        self._free: list[_Slot] = []
+        self._unmade = slots
+        self._plain_until_s = -inf if outages or replay else inf
+        """An agent that ends before this needs no thought about the usage limit or an earlier launch."""
         self._flow = Flow(graph, max_agents, replay, self._sleep)
-        self._on_end: list[Any] = [self._carry_on]
+        self._on_end: list[Any] = [self._tell_replay, self._carry_on] if replay else [self._carry_on]
 
     def run(self, entry: int) -> Flow:
-        self._sleep(0, entry)
+        self._wake(entry)
         self._env.run()
         flow = self._flow
         del self._flow, self._on_end  # these refer back here, which would keep the whole batch in memory
         return flow
 
-    def _carry_on(self, ended: _Slot) -> None:
-        """Let the script go on, then give each free slot to the call that has waited longest."""
-        env, roster, replay, queue = self._env, self._roster, self._replay, self._flow.queue
-        now_s, spare, stagger = env.now, self._spare, self._stagger
-        spare.append(ended)
-        if ended.call != _NO_CALL:
-            self._free += 1
-            if replay:
-                replay.ended(ended.call)
-        self._flow.resume(ended.then, now_s)
-        while queue and self._free:
-            call = queue.popleft()
-            self._free -= 1
-            if replay and call in replay.continued:
-                self._keep_requests(call, replay.continued[call].finished_requests)
-            busy_s = roster.duration_s[call]
-            if now_s + busy_s >= self._limit_near_s and self._meets_limit(call, now_s):
+    def _carry_on(self, ended: _Slot | None) -> None:
+        """Let the script go on from an agent's result, then give each free slot to the oldest call."""
+        env, roster, free, flow, stagger = self._env, self._roster, self._free, self._flow, self._stagger
+        now_s = env.now
+        if ended is not None:
+            free.append(ended)
+            flow.resume(roster.exit[ended.call], now_s)
+        while flow.queue and (free or self._make_slot()):
+            slot = free.pop()
+            slot.call = call = flow.queue.popleft()
+            slot.callbacks = self._on_end
+            if now_s + roster.duration_s[call] >= self._plain_until_s and self._takes_over(slot, now_s):
                 continue
             roster.started_s[call] = now_s
-            group, warm_until_s = roster.group[call], now_s + roster.warms_for_s[call]
-            if (
-                not stagger.warm_from_s[group] <= now_s <= stagger.warm_until_s[group]
-                or warm_until_s == now_s
-            ):
-                busy_s += self._hold_s(call, now_s)
-            elif warm_until_s > stagger.warm_until_s[group]:
-                stagger.warm_until_s[group] = warm_until_s
-            slot = spare.pop() if spare else _Slot(env)  # `_occupy`, inlined on the hot path
-            slot.call, slot.then, slot.callbacks = call, roster.exit[call], self._on_end
-            env.schedule(slot, NORMAL, busy_s)
+            group, warms_for_s = roster.group[call], roster.warms_for_s[call]
+            if warms_for_s and stagger.warm_from_s[group] <= now_s <= stagger.warm_until_s[group]:
+                if (
+                    now_s + warms_for_s > stagger.warm_until_s[group]
+                ):  # nearly every agent: it only renews warmth
+                    stagger.warm_until_s[group] = now_s + warms_for_s
+                env.schedule(slot, NORMAL, roster.duration_s[call])
+            else:
+                env.schedule(slot, NORMAL, self._hold_s(call, now_s) + roster.duration_s[call])
 
-    def _occupy(self, call: int, then: int, seconds: float) -> None:
-        slot = _Slot(self._env)
-        slot.call, slot.then, slot.callbacks = call, then, self._on_end
-        self._env.schedule(slot, NORMAL, seconds)
+    def _make_slot(self) -> bool:
+        """Most runs never need all of theirs."""
+        if self._unmade:
+            self._unmade -= 1
+            self._free.append(_Slot(self._env))
+        return bool(self._free)
+
+    def _tell_replay(self, ended: _Slot) -> None:
+        assert self._replay is not None
+        self._replay.ended(ended.call)
 
     def _hold_s(self, call: int, now_s: float) -> float:
         """The stagger's hold on an agent that has just taken a slot. Its responses then warm its prefix."""
@@ -166,24 +162,31 @@ class Slots:
             self._stagger.warm(self._roster.group[call], env.now, response_s, response_s)
             wait_s = load.request_s.item(call)
 
-    def _meets_limit(self, call: int, now_s: float) -> bool:
-        """Takes the agent over if an outage could touch it."""
+    def _takes_over(self, slot: _Slot, now_s: float) -> bool:
+        """Credit an agent with what it brings from an earlier launch, and see to it if an outage could touch it."""
+        call, replay = slot.call, self._replay
+        if replay and call in replay.continued:
+            self._keep_requests(call, replay.continued[call].finished_requests)
         ahead = next((outage for outage in self._outages if now_s < outage.until_s), _NO_OUTAGE)
-        self._limit_near_s = ahead.from_s - self._stagger.longest_hold_s
-        if now_s + self._roster.duration_s[call] < self._limit_near_s:
+        near_s = ahead.from_s - self._stagger.longest_hold_s
+        if not replay:
+            self._plain_until_s = near_s
+        if now_s + self._roster.duration_s[call] < near_s:
             return False
         if ahead.from_s <= now_s and ahead.until_s == inf:
-            self._fail(Refusal(call, State.FAILED, now_s, 0.0, 0, now_s))
+            self._fail(slot, Refusal(call, State.FAILED, now_s, 0.0, 0, now_s))
         else:
-            self._env.process(self._work_under_limit(call))
+            self._env.process(self._work_under_limit(slot))
         return True
 
-    def _fail(self, refusal: Refusal) -> None:
-        self._roster.refusals.append(refusal)
-        self._occupy(refusal.call, self._roster.calls.on_null.item(refusal.call), 0)
+    def _fail(self, slot: _Slot, refusal: Refusal) -> None:
+        roster = self._roster
+        roster.refusals.append(refusal)
+        roster.exit[slot.call] = roster.calls.on_null.item(slot.call)
+        self._env.schedule(slot)
 
-    def _work_under_limit(self, call: int) -> Story:
-        env, roster = self._env, self._roster
+    def _work_under_limit(self, slot: _Slot) -> Story:
+        env, roster, call = self._env, self._roster, slot.call
         while True:
             for outage in self._outages:
                 if outage.from_s <= env.now < outage.until_s < inf:  # no agent starts during a wait
@@ -192,13 +195,13 @@ class Slots:
             refused = self._first_refusal(call, started_s + hold_s)
             if refused is None:
                 roster.started_s[call] = started_s
-                self._occupy(call, roster.exit[call], hold_s + roster.duration_s[call])
+                env.schedule(slot, NORMAL, hold_s + roster.duration_s[call])
                 return
             outage, sent = refused
             yield env.timeout(hold_s + sent * roster.load.request_s.item(call))
             roster.hold_s.pop(call, None)
             if outage.until_s == inf:
-                self._fail(Refusal(call, State.FAILED, started_s, hold_s, sent, env.now))
+                self._fail(slot, Refusal(call, State.FAILED, started_s, hold_s, sent, env.now))
                 return
             roster.refusals.append(Refusal(call, State.BLOCKED, started_s, hold_s, sent, env.now))
             yield env.timeout(max(outage.until_s - env.now, 0))
@@ -226,4 +229,8 @@ class Slots:
         roster.warms_for_s[call] = max(roster.warms_for_s[call] - saved_s, 0)
 
     def _sleep(self, seconds: float, node: int) -> None:
-        self._occupy(_NO_CALL, node, seconds)
+        self._env.timeout(seconds).callbacks.append(lambda _: self._wake(node))
+
+    def _wake(self, node: int) -> None:
+        self._flow.resume(node, self._env.now)
+        self._carry_on(None)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wfsim.forecast.explorer import MOST_AGENTS, Explorer, explore
-from wfsim.forecast.relaunch import AgentOutcome, Relaunch
+from wfsim.forecast.relaunch import EDITED, AgentOutcome, Relaunch
 from wfsim.model import client, units
 from wfsim.report import sentences
 
@@ -76,7 +76,7 @@ def board(relaunch: Relaunch, targets: Sequence[str] = ()) -> Board:
         Card(
             title=title,
             fates=_fates(agents),
-            is_cause=any(a.first == "failed" or a.reason == "it was edited" for a in agents),
+            is_cause=any(a.first == "failed" or a.reason == EDITED for a in agents),
             target=next((targets.index(agent.id) for agent in agents if agent.id in targets), None),
         )
         for title, agents in groups.items()
