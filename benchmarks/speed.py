@@ -53,7 +53,8 @@ await pipeline(Array.from({ length: 250 }, (_, i) => i),
 """,
     "small.js": """export const meta = { name: 'small', description: 'review, then verify' }
 const LIST = { type: 'object', properties: { findings: { type: 'array', items: { type: 'string' } } } }
-const found = await parallel(['bugs', 'style', 'speed'].map(t => () => agent(t, { label: `review:${t}`, schema: LIST })))
+const topics = ['bugs', 'style', 'speed']
+const found = await parallel(topics.map(t => () => agent(t, { label: `review:${t}`, schema: LIST })))
 await parallel(found.flatMap(r => r?.findings ?? []).map(f => () => agent(`Verify ${f}`, { label: `verify:${f}` })))
 """,
     "nested.yaml": nested(7),
