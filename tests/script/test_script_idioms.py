@@ -2,6 +2,8 @@
 
 import pytest
 
+import wfsim
+
 FIND = "(await run('find', { schema: listOf('bugs') })).bugs"
 FIX = "() => run('fix')"
 
@@ -80,3 +82,42 @@ def test_a_loop_that_runs_until_dry_ends_well_below_the_agent_cap(script, counts
 
 def test_a_missing_await_is_pointed_out(script):
     assert [notice.code for notice in script("run('a')").notices] == ["not_awaited"]
+
+
+@pytest.mark.parametrize(
+    ("body", "agents", "finishes"),
+    [
+        (f"await pipeline({FIND}, {FIX})", 1, 0),
+        ("if (!(await run('find'))) return; await run('fix')", 1, 1),
+        ("for (let n = 0; n < 3; n++) if (await run('find')) break", 3, 1),
+        ("await pipeline([1, 2], async () => (await run('find')) ?? run('fix'))", 4, 1),
+    ],
+)
+def test_the_script_decides_what_follows_a_failure_at_a_given_rate(script, body, agents, finishes):
+    estimate = wfsim.estimate(script(body, {"find.failure_rate": "100%"}), trials=40, advice=False)
+    assert (estimate.agents.p10, estimate.agents.p90, estimate.chance.finishes) == (agents, agents, finishes)
+
+
+def test_retries_are_as_many_as_the_failure_rate_gives(script, counts):
+    workflow = script(
+        "for (let n = 0; n < 3; n++) if (await run('find')) break", {"find.failure_rate": "50%"}
+    )
+    assert counts(workflow, 2000).mean() == pytest.approx(1 + 0.5 + 0.25, abs=0.06)
+
+
+def test_what_an_agent_spends_of_the_budget_can_be_set(script, counts):
+    workflow = script("while (budget.spent() < 100_000) await run('a')", {"spent_per_agent": "25k"})
+    assert set(counts(workflow)) == {4}
+
+
+def test_args_past_the_item_limit_give_a_run_that_meets_it(script):
+    workflow = script(f"await pipeline(Array(args.n).fill(0), {FIX})", args={"n": 5000})
+    assert wfsim.estimate(workflow, trials=20).chance.item_cap == 1
+
+
+def test_a_guideline_caps_the_main_list(script):
+    rows = wfsim.compare(
+        script(f"await pipeline({FIND}, {FIX})", {"bugs": 40}), guidelines=True, trials=50
+    ).rows
+    [row] = [row for row in rows if row.label == "medium, less work"]
+    assert (row.estimate.agents.p50, row.work_share, row.reason) == (9, 8 / 40, "bugs capped at 8")

@@ -12,9 +12,12 @@ from wfsim.model.client import MAX_AGENTS, MAX_ITEMS
 
 ROOM = MAX_AGENTS + 100
 """The calls that are recorded. Timing decides which are the first thousand, so there are some to spare."""
+NO_LIMIT = 2**31
 MADE_UP = r"zq[0-9a-z]{9}"
 """A word of a made-up answer. Its last six characters name the call that gave it."""
 DEFAULT_DECAY = 0.5
+SPENT_PER_AGENT = 18_000
+"""What an agent adds to `budget.spent()`: about the output tokens of one with the general role."""
 USUAL_LENGTH, LONGEST_LIST = 2, 20_000
 _PROMPT_CHARS_PER_CALL = 3_000
 
@@ -30,6 +33,7 @@ class Setup:
     odds: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By unknown: how to draw it."""
     decay: float = DEFAULT_DECAY
+    spent_per_agent: float = SPENT_PER_AGENT
     room: int = ROOM
     usual_length: int = USUAL_LENGTH
     longest_list: int = LONGEST_LIST

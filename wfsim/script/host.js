@@ -1,6 +1,5 @@
 // The script's globals, and the commands that Python drives an execution with.
 
-const OUTPUT_TOKENS_PER_AGENT = 10_000
 const bodies = new Map()
 const setPhase = title => void (currentPhase = String(title))
 
@@ -49,7 +48,7 @@ Object.assign(globalThis, {
   phase: setPhase,
   log: ignore,
   console: { log: ignore, info: ignore, debug: ignore, error: ignore, warn: ignore },
-  budget: { total: null, spent: () => answered * OUTPUT_TOKENS_PER_AGENT, remaining: () => Infinity },
+  budget: { total: null, spent: () => answered * setup.spent_per_agent, remaining: () => Infinity },
   // The source is rewritten so that `agent(` reads `$site(n, agent)(`. A script may have an `agent` of its own.
   $site(n, callee) {
     if (callee === agent) return (sites[n] ??= (prompt, options) => startAgent(n, prompt, options))

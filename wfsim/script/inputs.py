@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,6 +55,8 @@ class Input:
     repeats: bool = False
     is_check: bool = False
     """One of its outcomes ends the script early."""
+    is_size: bool = False
+    """More of it is more work, as with files and unlike with votes."""
     is_set: bool = False
     arg: str | None = None
     """For an arg whose value is known, and can be changed: its name, or empty for the whole."""
@@ -90,6 +92,12 @@ def find_inputs(search: Search, best: Attempt) -> list[Input]:
                 enqueue(attempt)
     checks = sum(one.is_check for one in found.values())
     return [_as_check(one, checks) if one.is_check else one for one in found.values()]
+
+
+def job_of(inputs: Sequence[Input]) -> str | None:
+    """The input that is the size of the job: the single list that adds most calls."""
+    counts = (one for one in inputs if one.quantity.unit is Unit.COUNT and one.is_size)
+    return next((one.name for one in counts), None)
 
 
 def with_arg(args: Any, fixed: Fixed, name: str, value: Any) -> tuple[Any, Fixed]:
@@ -135,7 +143,14 @@ def _known_args(search: Search, best: Attempt) -> Iterator[Input]:
             continue  # that number was not its default after all
         if effect := _between(counts(name, size // 2), usual) or _between(usual, counts(name, 2 * size + 1)):
             source = "script" if args is None else "yours"
-            yield Input(name or "args", Quantity(size, size, Unit.COUNT), source, effect, arg=name)
+            yield Input(
+                name or "args",
+                Quantity(size, size, Unit.COUNT),
+                source,
+                effect,
+                is_size=not _REPEATS.search(name),
+                arg=name,
+            )
 
 
 class _Probe:
@@ -185,6 +200,7 @@ class _Probe:
             source if unknown.origin else "inferred",
             {origin: calls * max(high - low, 1) / 2 for origin, calls in effect.items()},
             most=unknown.most,
+            is_size=usual in (JOB_ITEMS, BATCHED_ITEMS) and not unknown.repeats,
             consumer=consumer if most == unknown.most else None,
         )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfsim.model.arrays import Floats, Ints, Keys
+from wfsim.model.arrays import Bools, Floats, Ints, Keys
 from wfsim.model.draws import key_of
 from wfsim.model.plan import Gate
 from wfsim.script.execution import MADE_UP, Execution
@@ -33,6 +33,8 @@ class Layout:
     keys: Keys
     """Rows: the key of the id, the identity, the lane."""
     stage: Ints
+    is_lone: Bools
+    """Outside any fan-out."""
     links: Ints
     """Rows: then, on null, on throw."""
     sizes: Floats
@@ -83,6 +85,7 @@ def layout_of(done: Execution, naming: Naming, known_ids: Mapping[str, str] | No
         names=json.dumps({call.place: own for call, own in zip(calls, ids, strict=True)}),
         keys=np.array([list(map(key_of, ids)), identities, lanes], np.uint64).reshape(3, -1),
         stage=np.array(stages, np.int64),
+        is_lone=np.array([not call.lane for call in calls], np.bool_),
         links=np.array(links, np.int64).reshape(-1, 3).T,
         sizes=np.array(sizes, np.float64).reshape(-1, 3).T,
         reads=np.array(_reads(done, stages), np.float64).reshape(-1, 3).T,

@@ -16,13 +16,13 @@ from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.settings import Settings, Usage
 from wfsim.model.workflow import Assumption, Notice, Sites
 from wfsim.script import hints
-from wfsim.script.execution import DEFAULT_DECAY, MADE_UP, Execution, Setup
+from wfsim.script.execution import DEFAULT_DECAY, MADE_UP, SPENT_PER_AGENT, Execution, Setup
 from wfsim.script.inputs import ITEMS_PER_AGENT, JOB_ITEMS, Input, find_inputs
 from wfsim.script.naming import Naming, name_stages
 from wfsim.script.sandbox import Program, execute
 from wfsim.script.search import WIDEST, Attempt, FindWorkflow, Fixed, Search
 
-DECAY = "decay"
+DECAY, SPENT = "decay", "spent_per_agent"
 MEMBER = "script.member"
 """The factor that picks a trial's execution."""
 _MOST_LINES = 12
@@ -71,8 +71,14 @@ def outline_of(program: Program, args: Any, find_workflow: FindWorkflow | None) 
         *_guessed_args(search, best),
     )
     sites = Sites(len(reached), program.site_count)
+    named = _named(inputs, naming)
+    if any(
+        re.search(r"spent\(\)[^\n;]{0,40}[<>]|[<>]=? *budget\.spent", source.code)
+        for source in program.sources
+    ):
+        named += (Input(SPENT, Quantity(SPENT_PER_AGENT, SPENT_PER_AGENT, Unit.TOKENS), "guess", {}),)
     factors = _factors(best.execution, naming, has_inputs=bool(inputs))
-    return Outline(program, args, fixed, naming, _named(inputs, naming), sites, factors, inferred, notices)
+    return Outline(program, args, fixed, naming, named, sites, factors, inferred, notices)
 
 
 def _factors(done: Execution, naming: Naming, has_inputs: bool) -> tuple[str, ...]:
@@ -199,9 +205,7 @@ def _troubles(search: Search, best: Execution) -> Iterator[Notice]:
             f"The script returns while {agents} may still run, which aborts them. Is an `await` missing?"
         )
         yield Notice("not_awaited", message)
-    elif best.ending.error not in (None, "WorkflowItemCapError") and not (
-        best.is_full or search.missing_children
-    ):
+    elif best.ending.error and not (best.is_full or search.missing_children):
         thrown = located(f"{best.ending.error}: {best.ending.message}", best.ending.at)
         yield Notice(
             "script_throws",

@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import cached_property
 from math import inf, sqrt
 from statistics import NormalDist
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from wfsim.model.arrays import Ints
 from wfsim.model.draws import Draws
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.script.execution import LONGEST_LIST, Execution, Setup
+from wfsim.script.execution import LONGEST_LIST, NO_LIMIT, Execution, Setup
 from wfsim.script.inputs import Input, with_arg
 from wfsim.script.layout import Layout, layout_of
-from wfsim.script.outline import DECAY, MEMBER, Outline
+from wfsim.script.outline import DECAY, MEMBER, SPENT, Outline
 from wfsim.script.sandbox import execute
 
 SIZES = ((400, 31), (700, 17), (inf, 13))
@@ -27,6 +27,10 @@ _GENERATORS = {31: 12, 17: 5, 13: 6}
 _SQUARE_FREE = (5, 2, 3, 7, 11, 13, 6, 19, 21, 22, 29, 31, 41, 43, 53, 57)
 _WHOLE_JOB_ROOM, _WIDTHS = 3_000, (60, 12, 3)
 _LONG_LIST = 200
+_MOST_KEPT = 5_000
+
+Nulls: TypeAlias = tuple[tuple[str, ...], ...]
+"""The places of calls that fail, grouped by the execution that came to them."""
 
 
 class Pool:
@@ -37,7 +41,8 @@ class Pool:
 
     def __init__(self, outline: Outline, inputs: Sequence[Input], base: Setup) -> None:
         self._outline, self.inputs, self.base = outline, tuple(inputs), base
-        self._members: dict[tuple[int, bool, tuple[str, ...]], Layout] = {}
+        self._members: dict[tuple[int, bool, Nulls], Layout] = {}
+        self._values: dict[tuple[int, str], float] = {}
         self.is_fixed = all(map(_is_settled, self.inputs))
 
     @cached_property
@@ -49,11 +54,28 @@ class Pool:
         edges = [NormalDist().inv_cdf(place / self.size) for place in range(1, self.size)]
         return np.searchsorted(edges, draws.factor(MEMBER)) - self.size // 2
 
-    def layout(self, member: int, limits: bool = True, nulls: tuple[str, ...] = ()) -> Layout:
-        """`nulls` are the places of calls that fail. The script decides what follows."""
+    def layout(self, member: int, limits: bool = True, nulls: Nulls = ()) -> Layout:
+        if len(self._members) > _MOST_KEPT:
+            self._members = {key: kept for key, kept in self._members.items() if not key[2]}
         if (member, limits, nulls) not in self._members:
             self._members[member, limits, nulls] = self._laid_out(member, limits, nulls)
         return self._members[member, limits, nulls]
+
+    def value(self, member: int, name: str) -> float:
+        if (member, name) not in self._values:
+            nth = [one.name for one in self.inputs].index(name)
+            one = self.inputs[nth]
+            self._values[member, name] = min(
+                _at(one.quantity, self._share(member, nth)), inf if one.most is None else one.most
+            )
+        return self._values[member, name]
+
+    def capped(self, name: str, most: int) -> Pool:
+        inputs = [
+            replace(one, most=min(most, one.most or most), is_set=True) if one.name == name else one
+            for one in self.inputs
+        ]
+        return Pool(self._outline, inputs, self.base)
 
     def executed(self, member: int, **changes: Any) -> Execution:
         return execute(self._outline.program, replace(self._setup(member, self._longest), **changes))
@@ -64,16 +86,17 @@ class Pool:
             self.layout(member - self.size // 2)
         return vars(self)
 
-    def _laid_out(self, member: int, limits: bool, nulls: tuple[str, ...]) -> Layout:
+    def _laid_out(self, member: int, limits: bool, nulls: Nulls) -> Layout:
         naming = self._outline.naming
         if limits and not nulls:
             return layout_of(self.executed(member), naming)
         if nulls:
-            return layout_of(self.executed(member, nulls=nulls), naming, self.layout(member, limits).ids)
+            done = self.executed(member, nulls=[place for places in nulls for place in places])
+            return layout_of(done, naming, self.layout(member, limits, nulls[:-1]).ids)
         if not self.layout(member).is_cut:
             return self.layout(member)
         for widest in _WIDTHS:
-            done = self.executed(member, room=_WHOLE_JOB_ROOM, widest=widest, max_items=2**31)
+            done = self.executed(member, room=_WHOLE_JOB_ROOM, widest=widest, max_items=NO_LIMIT)
             if not done.is_full or not done.lanes:
                 break
         return layout_of(done, naming)
@@ -93,9 +116,14 @@ class Pool:
     def _setup(self, member: int, longest: int) -> Setup:
         setup, odds = self.base, dict[str, Any]()
         for nth, one in enumerate(self.inputs):
-            value = _at(one.quantity, self._share(member, nth))
+            # Where agents vary around a mean, it is each one's list that the schema bounds.
+            value = (
+                self.value(member, one.name) if one.is_size else _at(one.quantity, self._share(member, nth))
+            )
             if one.name == DECAY:
                 setup = replace(setup, decay=value)
+            elif one.name == SPENT:
+                setup = replace(setup, spent_per_agent=value)
             elif one.arg is not None:
                 if one.is_set:
                     args, fixed = with_arg(setup.args, setup.fixed, one.arg, int(min(value, LONGEST_LIST)))

@@ -19,7 +19,7 @@ from wfsim.model.stage import AgentOptions, Stage
 from wfsim.model.workflow import Assumption, Notice, Yield
 from wfsim.script import hints
 from wfsim.script.execution import LONGEST_LIST, Setup
-from wfsim.script.inputs import Input, with_arg
+from wfsim.script.inputs import Input, job_of, with_arg
 from wfsim.script.outline import Outline, outline_of
 from wfsim.script.pool import Pool
 from wfsim.script.sandbox import Program, checked_source
@@ -74,6 +74,7 @@ def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None 
             -sum(calls * usd[outline.naming.stage_at(origin)] for origin, calls in one.effect.items())
         ),
     )
+    job = job_of(pool.inputs)
     assumptions = [
         *(Assumption(one.name, str(one.quantity), one.source) for one in inputs),
         *(one for one in outline.inferred if one.key not in {*changes.args, *changes.inputs}),
@@ -87,6 +88,7 @@ def script_of(reading: Reading, values: Mapping[str, Any], earlier: Pool | None 
         settings=settings,
         stages=stages,
         inputs={one.name: one.quantity for one in inputs},
+        work_unit=job.rpartition(".")[2] if job and job != "args" else "items",
         yields=tuple(_yield(one, outline) for one in inputs if one.origin and not one.options),
         factors=outline.factors,
         assumptions=tuple(assumptions),

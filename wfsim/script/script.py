@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
-from wfsim.model.draws import Draws, mix
+from wfsim.model.draws import Draws
 from wfsim.model.mishaps import Mishaps
 from wfsim.model.overrides import layered
-from wfsim.model.plan import Plan
+from wfsim.model.plan import Fate, Plan
 from wfsim.model.workflow import Assumption, Workflow
+from wfsim.script.inputs import job_of
+from wfsim.script.layout import Layout
 from wfsim.script.outline import Outline
-from wfsim.script.pool import Pool
+from wfsim.script.pool import Nulls, Pool
 from wfsim.script.tiling import tile
+
+_MOST_FAILURES_IN_A_ROW = 12
+_SMALL_EFFORT = 30
 
 
 @dataclass(frozen=True)
@@ -40,13 +45,44 @@ class Script(Workflow):
     pool: Pool = field(repr=False)
 
     def plan(self, draws: Draws, mishaps: Mishaps, *, limits: bool = True) -> Plan:
+        """A trial in which an agent fails is executed again with its null, since the script decides what follows."""
         members = self.pool.members(draws).tolist()
-        layouts = [self.pool.layout(member, limits) for member in members]
-        for row, usual in enumerate(layouts if len(mishaps.forced) else ()):
-            fails = np.isin(mix(usual.keys[0], draws.keys[row]), mishaps.forced)
-            nulls = tuple(compress(usual.ids, fails))
-            layouts[row] = self.pool.layout(members[row], limits, nulls)
-        return tile(self, layouts, draws, mishaps)
+        nulls: list[Nulls] = [()] * len(draws)
+        for _ in range(_MOST_FAILURES_IN_A_ROW):
+            layouts = [
+                self.pool.layout(member, limits, own) for member, own in zip(members, nulls, strict=True)
+            ]
+            plan = tile(self, layouts, draws, mishaps)
+            if not self._note_failures(plan, layouts, mishaps, nulls):
+                break
+        if not (job := self._job):
+            return plan
+        return replace(plan, work=np.array([[self.pool.value(member, job) for member in members]]))
+
+    def _note_failures(self, plan: Plan, layouts: list[Layout], mishaps: Mishaps, nulls: list[Nulls]) -> bool:
+        """Those that were staged, and those at a given rate that are few enough to be worth an execution each."""
+        calls = plan.calls
+        has_rate = np.array([stage.options.failure_rate is not None for stage in self.stages])
+        is_drawn = (calls.fate == Fate.FAILS_PARTWAY) & has_rate[calls.stage] & ~mishaps.was_done(calls.key)
+        if is_drawn.any():
+            is_drawn &= np.concatenate([own.is_lone | (own.effort <= _SMALL_EFFORT) for own in layouts])
+        fails, found_any = is_drawn | (calls.fate == Fate.FAILS_AT_ONCE), False
+        for row in np.unique(calls.row[fails]).tolist():
+            first, end = calls.row.searchsorted([row, row + 1])
+            known = set().union(*nulls[row])
+            if new := tuple(
+                place for place in compress(layouts[row].ids, fails[first:end]) if place not in known
+            ):
+                nulls[row], found_any = (*nulls[row], new), True
+        return found_any
+
+    def resized(self, most: int, *, batched: bool) -> Self | None:
+        job = self._job
+        return None if batched or not job else replace(self, pool=self.pool.capped(job, most))
+
+    @property
+    def _job(self) -> str | None:
+        return job_of(self.pool.inputs)
 
     def _rebuilt(self, values: Mapping[str, Any]) -> Self:
         from wfsim.script.reading import script_of  # which builds this class

@@ -14,7 +14,7 @@ from time import process_time
 from typing import Any, TypeAlias
 
 from wfsim.script import hints
-from wfsim.script.execution import Execution, Setup, Unknown
+from wfsim.script.execution import NO_LIMIT, Execution, Setup, Unknown
 from wfsim.script.sandbox import Program, RunawayError, execute
 
 Fixed: TypeAlias = Mapping[str, Any]
@@ -142,7 +142,10 @@ class Search:
     def _attempt(self, fixed: Fixed, args: Any = None) -> Attempt:
         key = json.dumps([sorted(fixed.items()), args])
         if key not in self.attempts:
-            done = execute(self.program, Setup(self.args if args is None else args, fixed, widest=WIDEST))
+            done = execute(
+                self.program,
+                Setup(self.args if args is None else args, fixed, widest=WIDEST, max_items=NO_LIMIT),
+            )
             self.effort_left -= _EFFORT_OF_STARTING + self.program.chars // _CHARS_PER_EFFORT + done.effort
             if self._found_children(done):
                 return self._attempt(fixed, args)
