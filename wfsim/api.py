@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wfsim.forecast import compare as comparing
 from wfsim.forecast import fit as fitting
@@ -21,17 +21,18 @@ from wfsim.forecast.compare import Comparison
 from wfsim.forecast.estimate import Estimate, estimate_each
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.guidelines import compare_guidelines
-from wfsim.forecast.inspection import Inspection, Listing, PrintInspection
 from wfsim.forecast.lessons import LESSONS, Answer, Course
 from wfsim.forecast.rates import PriceList, price_list
 from wfsim.forecast.relaunch import Incident, Relaunch
 from wfsim.forecast.trace import Trace
 from wfsim.forecast.trials import DEFAULT_TRIALS, Progress, Study
-from wfsim.inspecting import inspect, runs
 from wfsim.loading import Source, Values, load, load_script, loads
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.workflow import Workflow
 from wfsim.scenario.language import ScenarioFile
+
+if TYPE_CHECKING:
+    from wfsim.forecast.inspection import Inspection, Listing, PrintInspection
 
 __all__ = [
     "Comparison",
@@ -39,10 +40,7 @@ __all__ = [
     "Estimate",
     "Fit",
     "InputError",
-    "Inspection",
-    "Listing",
     "PriceList",
-    "PrintInspection",
     "Relaunch",
     "Trace",
     "Workflow",
@@ -166,6 +164,25 @@ def relaunch_run(
         resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed
     )
     return replace(result, warnings=(*resumed.notices, *result.warnings))
+
+
+def inspect(
+    run: Source, *, values: Values | None = None, took: str | float | None = None
+) -> Inspection | PrintInspection:
+    """What did this real run cost? Name its record, folder or id, `last`, or the output of `claude -p`.
+
+    `values` change its pricing, as `--set` does. `took` is its share of a usage window: `"19%"` or `0.19`.
+    """
+    import wfsim.inspecting  # no forecast should wait for the readers of real runs
+
+    return wfsim.inspecting.inspect(run, values=values, took=took)
+
+
+def runs(limit: int = 20) -> Listing:
+    """The newest real runs under CLAUDE_CONFIG_DIR, or else ~/.claude."""
+    import wfsim.inspecting
+
+    return wfsim.inspecting.runs(limit)
 
 
 def learn(lesson: int | None = None) -> Course:

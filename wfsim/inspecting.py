@@ -26,10 +26,6 @@ def inspect(
     values: Mapping[str, Any] | None = None,
     took: str | float | None = None,
 ) -> Inspection | PrintInspection:
-    """What did this real run cost? Name its record, folder or id, `last`, or the output of `claude -p`.
-
-    `values` change its pricing, as `--set` does. `took` is its share of a usage window: `"19%"` or `0.19`.
-    """
     percent = None if took is None else _percent(str(took))
     found = read(os.fspath(reference), _settings(values or {}))
     bill = Inspection(found, percent) if isinstance(found, Run) else PrintInspection(found, percent)
@@ -39,7 +35,6 @@ def inspect(
 
 
 def runs(limit: int = 20) -> Listing:
-    """The newest runs under CLAUDE_CONFIG_DIR, or else ~/.claude."""
     listed, total = recent_runs(limit)
     return Listing(str(config_folder()), tuple(listed), total)
 
