@@ -91,17 +91,19 @@ class Study:
                 (place, task._replace(trials=trials[n : n + size]), batch)
                 for n in range(0, len(trials), size)
             ]
-        parts: list[list[Outcomes]] = [[] for _ in tasks]
-        for done, ((place, _, _), outcomes) in enumerate(zip(jobs, self._results(jobs), strict=True), 1):
-            parts[place].append(outcomes)
+        # Each job's outcomes go straight to their place: joining them at the end would hold everything twice.
+        wholes: dict[int, Outcomes] = {}
+        filled = [0] * len(tasks)
+        for done, ((place, _, _), part) in enumerate(zip(jobs, self._results(jobs), strict=True), 1):
+            if place not in wholes:  # its first trial throughout, which for an exact workflow is the answer
+                wholes[place] = part.take(np.zeros(len(tasks[place].trials), np.int64))
+            columns = slice(filled[place], filled[place] + len(part.usd))
+            for name, values in vars(part).items():
+                getattr(wholes[place], name)[..., columns] = values
+            filled[place] = columns.stop
             if self.progress:
                 self.progress(done, len(jobs))
-        return [
-            own[0].take(np.zeros(len(task.trials), np.int64))
-            if task.workflow.is_exact
-            else Outcomes.joined(own)
-            for task, own in zip(tasks, parts, strict=True)
-        ]
+        return [wholes[place] for place in range(len(tasks))]
 
     def _results(self, jobs: list[tuple[int, Task, int]]) -> Iterator[Outcomes]:
         arguments = ([task for _, task, _ in jobs], [self.seed] * len(jobs), [batch for _, _, batch in jobs])
