@@ -12,8 +12,9 @@ from playwright.sync_api import sync_playwright
 
 import wfsim
 from wfsim.forecast.explorer import explore
-from wfsim.forecast.inspection import Inspection, PrintInspection
+from wfsim.forecast.inspection import Inspection
 from wfsim.forecast.lessons import USAGE
+from wfsim.forecast.print_inspection import PrintInspection
 from wfsim.model.run import Attempt, PrintCall, PrintCalls, RealCall, Run, Spend
 from wfsim.report.pages import render
 from wfsim.report.pages.curves import sweep

@@ -32,7 +32,8 @@ from wfsim.model.workflow import Workflow
 from wfsim.scenario.language import ScenarioFile
 
 if TYPE_CHECKING:
-    from wfsim.forecast.inspection import Inspection, Listing, PrintInspection
+    from wfsim.forecast.inspection import Inspection, Listing
+    from wfsim.forecast.print_inspection import PrintInspection
 
 __all__ = [
     "Comparison",

@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from wfsim.forecast.inspection import Inspection, Listing, PrintInspection
+from wfsim.forecast.inspection import Inspection, Listing
+from wfsim.forecast.print_inspection import PrintInspection
 from wfsim.history.listing import recent_runs
 from wfsim.history.places import config_folder
 from wfsim.history.runs import read

@@ -13,13 +13,11 @@ from wfsim.forecast.spread import tidy
 from wfsim.model.arrays import Bools, Floats
 from wfsim.model.ledger import Ledger, State, Status
 from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, WRITE_5M
-from wfsim.model.run import ListedRun, PrintCalls, Run, Spend
+from wfsim.model.run import ListedRun, Run
 from wfsim.model.workflow import Notice
 
 TOKEN_CLASSES = ("input", "cache_write_5m", "cache_write_1h", "cache_read", "output")
 """In the order of `prices.INPUT` to `prices.OUTPUT`."""
-CAP_HEADROOM = 1.5
-"""A suggested cap, as a multiple of the dearest call that succeeded."""
 
 
 class BilledTokens(NamedTuple):
@@ -235,97 +233,15 @@ class Inspection:
             "usd": self.usd,
             "seconds": self.seconds,
             "last_launch_s": run.last_launch_s,
-            "tokens": _plain(self.tokens),
-            "classes": _plain(self.classes),
-            "stages": _plain(self.stages),
-            "cache_misses": _plain(self.cache_misses),
-            "wasted": _plain(self.wasted),
-            "estimated": _plain(self.estimated),
+            "tokens": as_json(self.tokens),
+            "classes": as_json(self.classes),
+            "stages": as_json(self.stages),
+            "cache_misses": as_json(self.cache_misses),
+            "wasted": as_json(self.wasted),
+            "estimated": as_json(self.estimated),
             "conversation": run.conversation and vars(run.conversation).copy(),
             "usd_per_percent": self.usd_per_percent,
-            "agents": _plain(self.agents),
-            "warnings": [vars(notice).copy() for notice in self.notices],
-        }
-
-
-class ModelCost(NamedTuple):
-    model: str
-    usd: float
-    tokens: BilledTokens
-
-
-@dataclass(frozen=True)
-class PrintInspection:
-    """What one `claude -p` command cost, or a folder of them."""
-
-    history: PrintCalls
-    took_percent: float | None = None
-
-    @property
-    def name(self) -> str:
-        return self.history.name
-
-    @property
-    def notices(self) -> tuple[Notice, ...]:
-        return self.history.notices
-
-    @property
-    def usd(self) -> float:
-        return tidy(sum(call.usd for call in self.history.calls))
-
-    @property
-    def seconds(self) -> float:
-        return sum(call.seconds for call in self.history.calls)
-
-    @property
-    def usd_per_percent(self) -> float | None:
-        return self.usd / self.took_percent if self.took_percent else None
-
-    @property
-    def conversations(self) -> int:
-        return len({call.session for call in self.history.calls})
-
-    @property
-    def tokens(self) -> BilledTokens:
-        return _tokens_of([spend for call in self.history.calls for spend in call.spends])
-
-    @cached_property
-    def models(self) -> tuple[ModelCost, ...]:
-        """The dearest first."""
-        spends: dict[str, list[Spend]] = {}
-        for spend in (spend for call in self.history.calls for spend in call.spends):
-            spends.setdefault(spend.model, []).append(spend)
-        costs = (ModelCost(model, sum(s.usd for s in own), _tokens_of(own)) for model, own in spends.items())
-        return tuple(sorted(costs, key=lambda cost: -cost.usd))
-
-    @cached_property
-    def healthy_usd(self) -> list[float]:
-        """What each call that succeeded cost, in rising order."""
-        return sorted(call.usd for call in self.history.calls if call.outcome == "success" and call.usd > 0)
-
-    @property
-    def suggested_max_budget_usd(self) -> float | None:
-        """A cap that no normal call meets. It applies to each command, not to a resumed conversation's total."""
-        if not self.healthy_usd:
-            return None
-        least = CAP_HEADROOM * self.healthy_usd[-1]
-        step = max(10.0 ** (np.floor(np.log10(least)) - 1), 0.01)
-        return round(float(np.ceil(round(least / step, 6)) * step), 2)
-
-    def to_json(self) -> dict[str, Any]:
-        shown = ("file", "session", "outcome", "usd", "seconds", "resumed")
-        return {
-            "name": self.name,
-            "usd": self.usd,
-            "seconds": self.seconds,
-            "tokens": _plain(self.tokens),
-            "models": _plain(self.models),
-            "conversations": self.conversations,
-            "calls": [{key: getattr(call, key) for key in shown} for call in self.history.calls],
-            "suggested_max_budget_usd": self.suggested_max_budget_usd,
-            "usd_per_percent": self.usd_per_percent,
-            "stages": [],
-            "agents": [],
+            "agents": as_json(self.agents),
             "warnings": [vars(notice).copy() for notice in self.notices],
         }
 
@@ -346,12 +262,8 @@ class Listing:
         return {"folder": self.folder, "total": self.total, "runs": runs}
 
 
-def _tokens_of(spends: list[Spend]) -> BilledTokens:
-    return BilledTokens.of(np.array([spend.tokens for spend in spends]).reshape(-1, 5).sum(axis=0), None)
-
-
-def _plain(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """Named tuples as JSON objects."""
     if hasattr(value, "_asdict"):
-        return {key: _plain(part) for key, part in value._asdict().items()}
-    return [_plain(part) for part in value] if isinstance(value, tuple) else value
+        return {key: as_json(part) for key, part in value._asdict().items()}
+    return [as_json(part) for part in value] if isinstance(value, tuple) else value

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from statistics import median
 
-from wfsim.forecast.inspection import Inspection, Listing, PrintInspection
+from wfsim.forecast.inspection import Inspection, Listing
+from wfsim.forecast.print_inspection import PrintInspection
 from wfsim.model import units
 from wfsim.report.terminal import Screen, bar, clipped
 from wfsim.report.timeline import draw_timeline

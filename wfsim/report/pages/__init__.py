@@ -10,8 +10,9 @@ from wfsim.forecast.compare import Comparison
 from wfsim.forecast.estimate import Estimate
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.guidelines import GuidelineRow
-from wfsim.forecast.inspection import Inspection, PrintInspection
+from wfsim.forecast.inspection import Inspection
 from wfsim.forecast.lessons import Course
+from wfsim.forecast.print_inspection import PrintInspection
 from wfsim.forecast.relaunch import WHEN_POSSIBLE, Relaunch
 from wfsim.forecast.throughput import MEASURES
 from wfsim.forecast.trace import Trace, trace
