@@ -37,7 +37,7 @@ def load(
     content = _read(path)
     pilots = [pilots] if isinstance(pilots, str | PathLike | Run) else list(pilots)
     if path.suffix.lower() in SCRIPT_SUFFIXES:
-        workflow = load_script(content, str(path), None if pilots else values, args=args, origin=str(source))
+        workflow = load_script(content, str(path), values, args=args, origin=str(source))
     elif args is not None:
         raise InputError(
             Problem("this is for scripts. Change a scenario's inputs with --set NAME=VALUE.", "--args")
@@ -51,7 +51,7 @@ def load(
     from wfsim.history.runs import read_run
 
     runs = [run if isinstance(run, Run) else read_run(str(run), workflow.settings) for run in pilots]
-    return with_pilots(workflow.with_values(values or {}), runs).with_values(values or {})
+    return with_pilots(workflow, runs).with_values(values or {})
 
 
 def loads(text: str, values: Values | None = None) -> Workflow:
@@ -125,7 +125,7 @@ def _find(source: str) -> Path:
 
 
 def _read(path: Path) -> bytes:
-    """One byte past the limit at most, which is enough for the reader to refuse it."""
+    """Stops past the size limits of scenarios and scripts, which is enough for their readers to refuse it."""
     try:
         with path.open("rb") as file:
             return file.read(4 * MAX_BYTES + 1)

@@ -73,8 +73,7 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         return totals(cell, values * weight, stages * trials).reshape(stages, trials)
 
     agent_usd = ledger.agent_usd.sum(axis=0)
-    is_first_attempt = np.diff(agents.call, prepend=-1) != 0
-    stage_usd, stage_agents = by_stage(agent_usd), by_stage(is_first_attempt)
+    stage_usd, stage_agents = by_stage(agent_usd), by_stage(agents.is_first_attempt)
     usd, failed = stage_usd.sum(axis=0), agents.state == State.FAILED
     agent_cap, item_cap = times.agent_cap_s <= ledger.seconds, times.item_cap_s <= ledger.seconds
     too_long = by_trial(failed & launch.load.too_long[agents.call]) > 0

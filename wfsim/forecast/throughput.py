@@ -46,7 +46,7 @@ def throttle(workflow: Workflow, ledger: Ledger) -> tuple[Floats, Floats]:
     load = np.zeros((len(watched), trials))
     if not (watched and len(ledger.requests.tariff)):
         return seconds, load
-    requests, row = ledger.requests, ledger.agents.row.repeat(ledger.agents.requests)
+    requests, row = ledger.requests, ledger.request_row
     # With the trials end to end on one time axis, one sort and one running total serve them all.
     at_s = row * (seconds.max() + 120) + requests.start_s
     order = at_s.argsort()

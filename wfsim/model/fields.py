@@ -173,7 +173,6 @@ def one_of(what: str, choices: tuple[str, ...], also: Mapping[str, str] | None =
     )
 
 
-Count = Annotated[Quantity, quantity(Unit.COUNT)]
 Tokens = Annotated[Quantity, quantity(Unit.TOKENS)]
 Share = Annotated[Quantity, quantity(Unit.SHARE)]
 Seconds = Annotated[Quantity, quantity(Unit.SECONDS)]
@@ -182,11 +181,6 @@ Text = Annotated[
     BeforeValidator(lambda value: unicodedata.normalize("NFC", text_of(value, "text"))),
     WithJsonSchema({"type": ["string", "number", "boolean"]}),
 ]
-
-
-def problem_in(file: str | None) -> Locate:
-    """Locates problems by key alone, for data that has no lines."""
-    return lambda path, error: Problem(str(error), file, key=".".join(map(str, path)) or None)
 
 
 def validate(section: type[SectionT], data: Any, locate: Locate, inputs: Inputs | None = None) -> SectionT:

@@ -68,6 +68,11 @@ class Agents(Columns):
     requests: Ints
     """How many rows of `Requests` are its own."""
 
+    @property
+    def is_first_attempt(self) -> Bools:
+        """A simulated call's attempts lie next to one another."""
+        return np.asarray(np.diff(self.call, prepend=-1) != 0)
+
 
 @dataclass(frozen=True)
 class Requests(Columns):
@@ -96,6 +101,11 @@ class Ledger:
     def request_agent(self) -> Ints:
         """Each request's entry in `agents`."""
         return np.arange(len(self.agents.requests)).repeat(self.agents.requests)
+
+    @cached_property
+    def request_row(self) -> Ints:
+        """Each request's trial."""
+        return self.agents.row.repeat(self.agents.requests)
 
     @cached_property
     def request_usd(self) -> Floats:

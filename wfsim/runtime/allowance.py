@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,14 +12,13 @@ from wfsim.model.ledger import Ledger
 from wfsim.model.settings import Settings, UsageLimit
 from wfsim.runtime.cut import time_of_spending
 from wfsim.runtime.prefixes import INSTANT_S
+from wfsim.runtime.schedule import Schedule
 from wfsim.runtime.slots import Outage
 
 SESSION_WINDOW_S = 5 * 3600.0
 WEEKLY_WINDOW_S = 7 * 24 * 3600.0
 LONGEST_WAIT_S = 24 * 3600.0
 MOST_WAITS = 2
-
-TimesT = TypeVar("TimesT")
 
 
 def window_usd(limit: UsageLimit, draws: Draws) -> Floats:
@@ -38,13 +36,13 @@ def run_within_allowance(
     settings: Settings,
     limit: UsageLimit,
     draws: Draws,
-    run: Callable[[list[list[Outage]]], tuple[TimesT, Ledger]],
-) -> tuple[TimesT, Ledger, list[list[Outage]]]:
+    run: Callable[[list[list[Outage]]], tuple[Schedule, Ledger]],
+) -> tuple[Schedule, Ledger, list[list[Outage]]]:
     """Run, find where the allowance ends, and run again with that outage: up to there nothing changes."""
     whole_usd = window_usd(limit, draws)
     left_usd = whole_usd * (1 - limit.used.draw(draws, "usage_limit.used"))
     opens_s = np.zeros(len(draws))
-    resets_s = limit.resets_in.draw(draws, "usage_limit.resets_in").astype(np.float64)
+    resets_s = limit.resets_in.draw(draws, "usage_limit.resets_in")
     window_s = np.where(resets_s > SESSION_WINDOW_S, WEEKLY_WINDOW_S, SESSION_WINDOW_S)
     outages: list[list[Outage]] = [[] for _ in range(len(draws))]
     times, ledger = run(outages)
@@ -59,10 +57,9 @@ def run_within_allowance(
         if len(reaching):
             times, ledger = run(outages)
         # The next window opens with the first request after the reset, if enough is left to fill it.
-        row_of = ledger.agents.row.repeat(ledger.agents.requests)
-        later = ledger.requests.start_s >= resets_s[row_of] - INSTANT_S
+        later = ledger.requests.start_s >= resets_s[ledger.request_row] - INSTANT_S
         opens_s = np.full(len(draws), np.inf)
-        np.minimum.at(opens_s, row_of[later], ledger.requests.start_s[later])
+        np.minimum.at(opens_s, ledger.request_row[later], ledger.requests.start_s[later])
         opens_s[np.isinf(time_of_spending(ledger, whole_usd, opens_s))] = np.inf
         resets_s, left_usd = opens_s + window_s, whole_usd
     return times, ledger, outages

@@ -28,7 +28,6 @@ def cut(ledger: Ledger, at_s: Floats, first_response_s: Floats) -> Ledger:
 
     unstarted, unfinished = agents.started_s > until_s, agents.ended_s > until_s
     counts = np.bincount(owner, minlength=len(until_s))
-    is_later_attempt = np.concatenate([[False], agents.call[1:] == agents.call[:-1]])[: len(until_s)]
     agents = replace(
         agents,
         state=np.where(unstarted, State.QUEUED, np.where(unfinished, State.STOPPED, agents.state)),
@@ -37,7 +36,7 @@ def cut(ledger: Ledger, at_s: Floats, first_response_s: Floats) -> Ledger:
         ended_s=np.where(unstarted, np.nan, np.where(unfinished, at_s[agents.row], agents.ended_s)),
         prefix_read=agents.prefix_read & (counts > 0),
         requests=counts,
-    ).take((agents.queued_s <= until_s) & ~(is_later_attempt & unstarted))
+    ).take((agents.queued_s <= until_s) & (agents.is_first_attempt | ~unstarted))
     killed = at_s + INSTANT_S < ledger.seconds
     return replace(
         ledger,
@@ -51,7 +50,7 @@ def cut(ledger: Ledger, at_s: Floats, first_response_s: Floats) -> Ledger:
 def time_of_spending(ledger: Ledger, usd: Floats, since_s: Floats | None = None) -> Floats:
     """When the finished responses of each trial first add up to its `usd`; infinite if they never do."""
     trials = len(usd)
-    row, end_s = ledger.agents.row.repeat(ledger.agents.requests), ledger.requests.end_s
+    row, end_s = ledger.request_row, ledger.requests.end_s
     spent = ledger.request_usd.sum(axis=0)
     if since_s is not None:
         spent = spent * (ledger.requests.start_s >= since_s[row] - INSTANT_S)

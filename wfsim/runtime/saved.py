@@ -37,7 +37,7 @@ def journals_after(
     # A call that the usage limit refused runs again without ending reuse, like one that never started.
     refused = launch.times.refused[agents.call] | (agents.state == State.BLOCKED)
     state = np.where(refused, State.QUEUED, agents.state)
-    is_last_attempt = np.concatenate([agents.call[1:] != agents.call[:-1], [True]])[: len(state)]
+    is_last_attempt = np.roll(agents.is_first_attempt, -1)
     columns = (
         *(agents.row, agents.stage, calls.lane[agents.call], calls.identity[agents.call]),
         *(state, agents.ended_s - shift_s[agents.row], finished.astype(np.int64), cached_tokens, cached_at_s),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import inf
 
 import numpy as np
@@ -72,9 +72,8 @@ def schedule(
     if roster.refusals:
         agents = _with_refusals(agents, roster.refusals, refused)
     seconds = np.array([flow.ended_s for flow in flows])
-    for row in np.flatnonzero(
-        np.isinf(seconds)
-    ).tolist():  # a script that waits for a promise that never settles
+    # A script that waits for a promise that never settles has no end of its own.
+    for row in np.flatnonzero(np.isinf(seconds)).tolist():
         seconds[row] = np.nanmax(agents.ended_s[agents.row == row], initial=0)
     return Schedule(
         agents=agents,
@@ -136,9 +135,8 @@ def _with_refusals(agents: Agents, refusals: list[Refusal], failed: Bools) -> Ag
     }
     places = np.concatenate([place_of[call], np.flatnonzero(~failed[agents.call])])
     attempts = agents.take(places)
-    for field in fields(Agents):
-        if field.name in own:
-            getattr(attempts, field.name)[: len(call)] = own[field.name]
+    for name, values in own.items():
+        getattr(attempts, name)[: len(call)] = values
     return attempts.take(places.argsort(kind="stable"))
 
 
