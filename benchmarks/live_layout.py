@@ -62,13 +62,17 @@ class LiveRun:
         )
         _append(self.folder / "journal.jsonl", {"type": "launched"})
 
-    def start(self, label: str, prompt: str, model: str = "claude-opus-5-5") -> None:
+    def start(
+        self, label: str, prompt: str, model: str = "claude-opus-5-5", is_isolated: bool = False
+    ) -> None:
         """Give an agent a slot."""
         self._started += 1
         agent = _Agent(f"a{self._started:016x}", label, model, self.now_s)
         self._agents[label] = agent
         self._note("started", agent, label=label)
         meta = {"agentType": "workflow-subagent", "description": label, "modelNotNamed": True}
+        if is_isolated:
+            meta["spawnedWithWorktree"] = True
         self.transcript(label).with_suffix(".meta.json").write_text(json.dumps(meta), encoding="utf-8")
         framed = "The task:\n" + "\n".join(f"  {line}" for line in prompt.split("\n"))
         _append(self.transcript(label), self._line("user", message={"content": framed}))

@@ -215,13 +215,11 @@ def test_max_turns_ends_an_agent(machine):
     assert machine.estimate({"agent": "a", "agent_type": "brief", "usage": usage}).tokens.output.mean == 3000
 
 
-def test_a_definition_in_a_worktree_shares_no_prefix(machine):
+def test_a_definition_gives_a_workflows_agent_no_worktree(machine):
+    """Observed on 2.1.358: only the call's own option does."""
     machine.define("apart", "isolation: worktree")
-    machine.define("together")
-    usage = {**EXACT, "prefix_tokens": 5000}
-    for name, read_tokens in (("apart", 0), ("together", 5000)):
-        step = {"agent": "a", "agent_type": name, "count": 2, "usage": usage}
-        assert machine.estimate(step).tokens.cache_read.mean == read_tokens
+    step = {"agent": "a", "agent_type": "apart", "count": 2, "usage": {**EXACT, "prefix_tokens": 5000}}
+    assert machine.estimate(step).tokens.cache_read.mean == 5000
 
 
 def test_the_report_names_the_file_behind_a_stage(machine):

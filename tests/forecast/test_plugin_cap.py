@@ -28,6 +28,11 @@ def test_requests_in_flight_finish_and_are_kept():
     assert (risk.spent_usd.p50, risk.rest_usd.p50) == approx((0.02, 0.02))
 
 
+def test_an_interrupted_agent_in_a_worktree_is_paid_for_again_in_full():
+    risk = forecast(example("- {agent: a, isolation: worktree}", cap_usd=0.001)).cap
+    assert risk.rest_usd.p50 == approx(LEADER_USD)
+
+
 def test_an_interrupted_agent_goes_on_with_a_cold_cache():
     # Its contexts are 12k, 14k and 16k. The last request would have read 14k at $0.20 a million, and writes it at $5.
     risk = forecast(example("- agent: a", cap_usd=0.09)).cap

@@ -1,7 +1,7 @@
 import pytest
 
 import wfsim
-from tests.workflows import cents, example
+from tests.workflows import LEADER_USD, cents, example
 from wfsim.relaunching.lessons import LESSONS, play_lessons
 from wfsim.relaunching.reasons import Reason
 
@@ -31,6 +31,18 @@ def test_an_edited_agent_is_its_own_reason_even_after_another_edit():
 def test_a_stop_in_the_second_of_three_agents(client, why):
     relaunch = wfsim.relaunch(example(SEQUENCE, client=client), stop_at_s=45)  # each takes 30 seconds
     assert reasons(relaunch) == [(Reason.UNCHANGED, None), (why, None), (Reason.NEW, None)]
+
+
+def test_a_stopped_agent_in_a_worktree_starts_over_and_is_paid_twice():
+    relaunch = wfsim.relaunch(example("- {agent: a, isolation: worktree}"), stop_at_s=20.5)
+    assert reasons(relaunch) == [(Reason.WORKTREE, None)]
+    assert relaunch.relaunch_usd == pytest.approx(LEADER_USD)
+    assert relaunch.paid_twice_usd == relaunch.first_usd > 0
+
+
+def test_a_failure_is_why_a_later_stopped_agent_does_not_continue():
+    relaunch = wfsim.relaunch(example(SEQUENCE), fail=["A"], stop_at_s=15)
+    assert reasons(relaunch)[1] == (Reason.AFTER_RERUN, "A")
 
 
 def test_json_has_the_reason_in_words_alone():

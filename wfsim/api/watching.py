@@ -36,13 +36,15 @@ def progress(
     history: bool = True,
     trials: int | None = None,
     seed: int = 0,
+    with_resume: bool = False,
 ) -> LiveForecast:
     """What has this run spent, and where will it end? With no `run`, it is the newest live one.
 
     `args` and the text of the `script` are those of its latest launch, unless they are given. With `history`, the
-    project's earlier runs speak for the stages that have not begun.
+    project's earlier runs speak for the stages that have not begun. `with_resume` fills in `resume` for a
+    running run too: what a stop now, and a relaunch after it, would keep and cost.
     """
-    return _Watcher(run, _Options(values or {}, args, script, history, trials, seed)).look()
+    return _Watcher(run, _Options(values or {}, args, script, history, trials, seed)).look(with_resume)
 
 
 def watch(
@@ -105,7 +107,7 @@ class _Watcher:
             if every_s > 0:
                 yield from self._rest(live, rest_s, every_s)
 
-    def look(self) -> LiveForecast:
+    def look(self, with_resume: bool = False) -> LiveForecast:
         """Return the forecast as of now. If no file has grown, it is the last one with its clock moved on."""
         has_news = self._follower.catch_up()
         snapshot = self._follower.snapshot()
@@ -113,7 +115,7 @@ class _Watcher:
             return self._latest.later(snapshot.elapsed_s, snapshot.quiet_s)
 
         snapshot = self._as_given(snapshot)
-        live = live_forecast(snapshot, self._method(snapshot))
+        live = live_forecast(snapshot, self._method(snapshot), with_resume=with_resume)
         if self._earlier is None:
             self._earlier = self._forecast_at_launch(snapshot)
         if self._earlier is None and not live.has_ended and not live.is_floor:

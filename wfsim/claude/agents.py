@@ -85,7 +85,6 @@ def _definition(markdown: Markdown, path: Path) -> dict[str, Any]:
         "omit_claude_md": (markdown.text("omitClaudeMd") or "").lower() == "true",
         "max_turns": _max_turns(markdown.text("maxTurns")),
         "compact_window": parse_compact_window(markdown.text("autoCompactWindow")),
-        "isolation": "worktree" if markdown.text("isolation") == "worktree" else None,
         "system_prompt_bytes": len(markdown.body.strip().encode()),
         "file": str(path),
     }

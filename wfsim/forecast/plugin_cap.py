@@ -1,7 +1,7 @@
 """The plugin's cap, `cap_usd`: how often it stops a run, and what finishing costs afterwards.
 
-It loses no work, so it changes when the job is paid for, and hardly what it costs. The forecast's other figures
-are therefore those of a run that goes on.
+The forecast's other figures are those of a run that goes on. A stop adds only what the relaunch does again: stopped
+agents in worktrees, and what came after a failed agent.
 """
 
 from __future__ import annotations

@@ -91,7 +91,7 @@ class RelaunchRules:
     replays_in_finishing_order: bool = False
     """Otherwise saved results come back in the order of their calls."""
     continues_stopped_agents: bool = False
-    """Otherwise an agent that was stopped starts over."""
+    """Otherwise an agent that was stopped starts over, as one in a worktree always does."""
 
 
 GENERATIONS = (

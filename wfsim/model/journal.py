@@ -30,6 +30,8 @@ class Why(Enum):
     FAILED = "failed"
     STOPPED = "stopped"
     CONTINUES = "continues"
+    ISOLATED = "isolated"
+    """It was stopped, and would continue if it had no worktree."""
     QUEUED = "queued"
     NOT_IN_JOURNAL = "not in the journal"
     """Edited, new, or called in another order."""

@@ -28,6 +28,8 @@ class RealCall:
     dropped: bool = False
     """Only an earlier launch made this call."""
     has_schema: bool = False
+    is_isolated: bool = False
+    """Its agent had a worktree of its own."""
     agent_type: str | None = None
     effort: str | None = None
     model: str | None = None

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from wfsim.model.fields import Section, Share, Text, one_of
 from wfsim.model.roles import ROLES
-from wfsim.model.settings import Effort, Usage
+from wfsim.model.settings import Effort, Settings, Usage
 
 _ISOLATION = one_of("isolation", ("worktree", "none"), also={"true": "worktree", "false": "none"})
 
@@ -44,3 +44,8 @@ class Stage:
     """Where its role is unclear, how likely each is. `options.role` is then the likeliest."""
     items_in_role: int = 1
     """How many of its items an agent of its role's size handles: more than one where they are as small as rows."""
+
+    def is_isolated(self, settings: Settings) -> bool:
+        """Return whether each of its agents has a worktree, by its own options or by its agent type's."""
+        agent_type = settings.agent_type(self.options.agent_type)
+        return "worktree" in (self.options.isolation, agent_type.isolation)

@@ -225,8 +225,9 @@ class Follower:
             agent = agents.setdefault(agent_id, Agent(agent_id))
             agent.has_transcript = True
             give_transcript(agent, followed.fresh_transcript(), followed.path, self._unread)
-            # A forecast needs only the label from that file, and a thousand files take a while to open.
-            if self._record or not agent.entry.label:
+            # A forecast needs only the label from that file, and whether an unfinished agent has a worktree.
+            # A thousand files take a while to open.
+            if self._record or not agent.entry.label or agent.entry.outcome is None:
                 agent.meta = followed.meta(self._unread)
 
         relaunched_s = self._relaunched_s(list(agents.values()))

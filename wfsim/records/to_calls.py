@@ -34,6 +34,7 @@ def real_call(attempts: Attempts, number: int, record: Record) -> RealCall:
         by_proxy=last.is_by_proxy,
         dropped=ran_before_last_launch and not is_listed,
         has_schema=_has_schema(last, row),
+        is_isolated=last.meta.get("spawnedWithWorktree") is True,
         agent_type=_agent_type(last, row),
         effort=last.transcript.effort,
         model=_written_model(last),

@@ -20,6 +20,7 @@ class Reason(Enum):
     FAILED = "it failed"
     REFUSED = "the usage limit refused it"
     STARTS_OVER = "it was running at the stop, and starts over"
+    WORKTREE = "it was running at the stop, and an agent in a worktree starts over"
     CONTINUES = "it was running at the stop, and continues"
     NEVER_RAN = "it never got to run"
     EDITED = "it was edited"
@@ -27,7 +28,7 @@ class Reason(Enum):
     CHANGED = "its prompt, options or place changed"
     REORDERED = "called in another order than before"
 
-    # It had completed and is unchanged, but another call, the cause, ended reuse before it.
+    # It would have been replayed or continued, but another call, the cause, ended reuse before it.
     AFTER_RERUN = "called after {cause}'s rerun ends"
     AFTER_FAILED = "called after {cause}, which failed"
     AFTER_EDITED = "called after {cause}, which was edited"
@@ -39,6 +40,7 @@ _REASON_OF_VERDICT = {
     Why.UNCHANGED: Reason.UNCHANGED,
     Why.FAILED: Reason.FAILED,
     Why.STOPPED: Reason.STARTS_OVER,
+    Why.ISOLATED: Reason.WORKTREE,
     Why.CONTINUES: Reason.CONTINUES,
     Why.QUEUED: Reason.NEVER_RAN,
 }
@@ -64,11 +66,12 @@ class Reasons:
         if verdict.cause is None:
             return self._own_reason(agent_id, verdict.why), None
 
-        # Reuse was off by then. That is the reason only if the agent would otherwise have been replayed.
+        # Reuse was off by then. That is the reason only if the agent would otherwise have kept its work.
         if agent_id in self._edited:
             return Reason.EDITED, None
         first_state = self._first_states.get(agent_id, NOT_CALLED)
-        if first_state != "completed":
+        would_continue = first_state == "stopped" and self._rules.continues_stopped_agents
+        if first_state != "completed" and not would_continue:
             why = _VERDICT_OF_STATE.get(first_state, Why.NOT_IN_JOURNAL)
             return self._own_reason(agent_id, why), None
         cause = self._ids[verdict.cause]

@@ -38,7 +38,7 @@ class AgentOutcome:
     """The id of the agent that ended reuse, if that is why this one runs."""
     usd: float
     paid_twice_usd: float
-    """Its cost, if it had completed and runs again unedited."""
+    """The cost of the work that it had done, whole or up to a stop, and does again unedited."""
 
     @property
     def is_replayed(self) -> bool:

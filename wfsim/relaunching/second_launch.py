@@ -12,7 +12,7 @@ from wfsim.model.journal import Journal
 from wfsim.model.plan import Plan
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Notice, Workflow
-from wfsim.relaunching.reasons import NOT_CALLED, Reasons
+from wfsim.relaunching.reasons import NOT_CALLED, Reason, Reasons
 from wfsim.relaunching.results import AgentOutcome, Incident, Relaunch
 from wfsim.runtime.launch import Launch, launch
 
@@ -35,6 +35,7 @@ def compare_launches(
     """Return each call of the second launch beside the first launch's agent with the same id."""
     again = trace_of(workflow, second)
     first_states = {agent.id: agent.state for agent in first.agents}
+    first_usd = {agent.id: agent.usd for agent in first.agents}
     rules = client.relaunch_rules(workflow.settings.client)
     reasons = Reasons(second, first_states=first_states, edited=edited, rules=rules)
 
@@ -42,8 +43,13 @@ def compare_launches(
     for agent in again.agents:
         first_state = first_states.get(agent.id, NOT_CALLED)
         is_replayed = agent.state == "replayed"
-        is_paid_twice = first_state == "completed" and not is_replayed and agent.id not in edited
         why, cause = reasons.of(agent.id)
+        paid_twice_usd = 0.0
+        if why not in (Reason.UNCHANGED, Reason.CONTINUES, Reason.EDITED):
+            if first_state == "completed":
+                paid_twice_usd = agent.usd
+            elif first_state == "stopped":
+                paid_twice_usd = min(first_usd[agent.id], agent.usd)
         outcome = AgentOutcome(
             id=agent.id,
             stage=agent.stage,
@@ -52,7 +58,7 @@ def compare_launches(
             why=why,
             cause=cause,
             usd=agent.usd,
-            paid_twice_usd=agent.usd if is_paid_twice else 0.0,
+            paid_twice_usd=paid_twice_usd,
         )
         outcomes.append(outcome)
 

@@ -95,10 +95,15 @@ def cost_of(alike: Sequence[AgentOutcome]) -> str:
 
 
 def paid_twice(relaunch: Relaunch) -> str:
-    """Return the sentence on completed agents that run again unedited."""
-    ids = [agent.id for agent in relaunch.agents if agent.paid_twice_usd]
-    if ids:
-        who = units.listed(ids) if len(ids) <= MOST_NAMED else f"{len(ids):,} agents that had completed"
+    """Return the sentence on agents that do their work again unedited."""
+    repeated = [agent for agent in relaunch.agents if agent.paid_twice_usd]
+    if repeated:
+        who = units.listed([agent.id for agent in repeated])
+        if len(repeated) > MOST_NAMED:
+            had = (
+                "completed" if all(agent.first == "completed" for agent in repeated) else "begun or completed"
+            )
+            who = f"{len(repeated):,} agents that had {had}"
         return f"You pay {units.usd(relaunch.paid_twice_usd)} twice, for {who}."
     if any(agent.first == "completed" and not agent.is_replayed for agent in relaunch.agents):
         return "No unedited agent is paid for twice."

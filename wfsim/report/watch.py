@@ -9,13 +9,18 @@ from wfsim.model.spread import Spread
 from wfsim.report import ranges
 from wfsim.report.terminal import Screen, heading
 from wfsim.report.text import clipped
-from wfsim.tracking.results import EarlierForecast, LiveForecast, StageProgress
+from wfsim.tracking.results import EarlierForecast, LiveForecast, Resume, StageProgress
 
 _MOST_STAGES = 12
 _NAME_WIDTH = 28
 _BAR_WIDTH = 14
 _NOTABLE_QUIET_S = 120
 _ENDINGS = {"completed": "completed", "failed": "failed", "killed": "was stopped"}
+_WHY_REPEATED = {
+    "worktree": "a stopped agent in a worktree starts over",
+    "failure": "what came after a failed agent runs again",
+    "old_client": "this version of Claude Code does not keep that work",
+}
 
 
 def log_line(live: LiveForecast) -> str:
@@ -138,8 +143,23 @@ def _live_row(stage: StageProgress) -> list[str]:
 
 
 def _draw_next_step(screen: Screen, live: LiveForecast) -> None:
-    if live.status in ("killed", "silent") and not live.is_floor:
-        rest = f"{units.usd(live.rest_usd.p50)} more ({ranges.low_to_high(live.rest_usd, units.usd)})"
-        screen.paragraph(f"A relaunch would finish it for about {rest}.", heading("Resume"))
+    if live.resume and (sentences := _on_a_resume(live.resume, live.is_floor)):
+        screen.paragraph(" ".join(sentences), heading("Resume"))
     if live.status != "running":
         screen.paragraph(f"`wfsim inspect {live.run}` has the whole bill.", heading("Next"))
+
+
+def _on_a_resume(resume: Resume, is_floor: bool) -> list[str]:
+    """Return the sentences on what finishing costs, if that is known, and on what is paid for twice."""
+    sentences = []
+    if not is_floor:
+        rest = f"{units.usd(resume.usd.p50)} more ({ranges.low_to_high(resume.usd, units.usd)})"
+        sentences.append(f"A relaunch would finish it for about {rest}.")
+    for cause, why in _WHY_REPEATED.items():
+        repeats = [repeat for repeat in resume.repeats if repeat.cause == cause]
+        if repeats:
+            usd = units.exact_usd(sum(repeat.usd for repeat in repeats))
+            agents = units.counted(sum(repeat.agents for repeat in repeats), "agent")
+            stages = units.listed([clipped(repeat.stage, _NAME_WIDTH) for repeat in repeats], 3)
+            sentences.append(f"{usd} would be paid twice, for {agents} of {stages}: {why}.")
+    return sentences

@@ -8,7 +8,7 @@ from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.workflow import Workflow
 
 UNSHARED = 0
-"""The group of agents that each have a prefix of their own."""
+"""The group of agents in worktrees, which each have a prefix of their own."""
 INSTANT_S = 1e-6
 """Times closer than this are the same time, whatever rounding did to them."""
 
@@ -22,7 +22,7 @@ def prefix_groups(workflow: Workflow) -> Ints:
     groups = []
     for stage, tariff in zip(workflow.stages, workflow.tariffs, strict=True):
         options = stage.options
-        if "worktree" in (options.isolation, workflow.settings.agent_type(options.agent_type).isolation):
+        if stage.is_isolated(workflow.settings):
             groups.append(UNSHARED)
         else:
             prefix = (tariff.model, options.effort, options.output_schema, options.agent_type)

@@ -65,11 +65,13 @@ class Replay:
             return Why.FAILED
         if entry.state == State.QUEUED:
             return Why.QUEUED
-        if self._rules.continues_stopped_agents:
-            self.continued[call] = entry
-            self._roster.keep_requests(call, entry.finished_requests)
-            return Why.CONTINUES
-        return Why.STOPPED
+        if not self._rules.continues_stopped_agents:
+            return Why.STOPPED
+        if self._roster.is_isolated(call):
+            return Why.ISOLATED
+        self.continued[call] = entry
+        self._roster.keep_requests(call, entry.finished_requests)
+        return Why.CONTINUES
 
 
 class LiveReplay(Replay):

@@ -10,6 +10,7 @@ import numpy as np
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.client import WARM_S
 from wfsim.model.plan import Calls, Fate
+from wfsim.runtime.prefixes import UNSHARED
 from wfsim.runtime.usage import Load
 
 
@@ -43,6 +44,10 @@ class Roster:
         self.hold_s: dict[int, float] = {}
         self.kept_requests: dict[int, int] = {}
         """What a stopped agent that continues brings from the earlier launch."""
+
+    def is_isolated(self, call: int) -> bool:
+        """Return whether the agent has a worktree of its own."""
+        return self.prefix_group[call] == UNSHARED
 
     def requests(self, call: int) -> int:
         """Return how many requests the agent has to send in this launch."""

@@ -13,7 +13,7 @@ from wfsim.bill.run import Inspection
 from wfsim.calibration.observations import Observation
 from wfsim.forecast.outcomes import Outcomes, outcomes_of
 from wfsim.forecast.trials import Study, Task
-from wfsim.model.arrays import Floats, Ints, totals
+from wfsim.model.arrays import Bools, Floats, Ints, totals
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.ledger import State, Status
@@ -25,7 +25,7 @@ from wfsim.records.follow import Snapshot
 from wfsim.runtime.underway import Underway, launch_rest
 from wfsim.script.script import Script
 from wfsim.tracking.learning import learnt
-from wfsim.tracking.results import LiveForecast, RunStatus, StageProgress
+from wfsim.tracking.results import Cause, LiveForecast, Repeat, Resume, RunStatus, StageProgress
 from wfsim.tracking.reuse import last_attempts
 from wfsim.tracking.standing import Standing, in_outline, in_script
 
@@ -68,16 +68,25 @@ class _Tally(NamedTuple):
     running: Floats
     started: Floats
     spent_usd: Floats
+    useful_usd: Floats
+    """Spent on the agents that are done or unfinished, leaving out earlier attempts at their calls."""
+    is_isolated: Bools
 
 
-def live_forecast(snapshot: Snapshot, method: Method) -> LiveForecast:
-    """Return where a run stands, and what it will have cost and taken at its end."""
+def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = False) -> LiveForecast:
+    """Return where a run stands, and what it will have cost and taken at its end.
+
+    `with_resume` also prices a stop now, and a relaunch after it.
+    """
     run = snapshot.run
     bill = Inspection(run)
     is_live = run.ledger.status[0] == Status.RUNNING
-    rest = None
-    if is_live or run.ledger.status[0] == Status.KILLED:
-        rest = _rest(snapshot, method)
+    status = _status(snapshot)
+    resumed = None
+    if status in ("killed", "silent") or (is_live and with_resume):
+        resumed = _rest(snapshot, method, is_resumed=True)
+    rest = _rest(snapshot, method, is_resumed=False) if is_live else resumed
+    resume = _resume(run, resumed) if resumed else None
 
     tally = _tally(run, rest.standing if rest and is_live else None)
     stage_usd = tally.spent_usd[:, None]
@@ -93,11 +102,15 @@ def live_forecast(snapshot: Snapshot, method: Method) -> LiveForecast:
     if rest:
         notices = (*rest.notices, *notices)
 
+    rest_usd = resume.usd if resume else Spread.of(np.zeros(1))
+    if rest and is_live:
+        rest_usd = Spread.of(rest.outcomes.usd)
+
     agents = stage_agents.sum(axis=0)
     return LiveForecast(
         run=run.id,
         name=run.name,
-        status=_status(snapshot),
+        status=status,
         spent_usd=bill.usd,
         elapsed_s=round(snapshot.elapsed_s, 3),
         quiet_s=round(snapshot.quiet_s, 3),
@@ -108,9 +121,10 @@ def live_forecast(snapshot: Snapshot, method: Method) -> LiveForecast:
         usd=Spread.of(stage_usd.sum(axis=0)),
         seconds=Spread.of(seconds),
         agents=Spread.of(agents),
-        rest_usd=Spread.of(rest.outcomes.usd if rest else np.zeros(1)),
+        rest_usd=rest_usd,
         is_floor=rest is not None and rest.standing.is_floor,
         stages=_stages(tally, stage_agents, stage_usd),
+        resume=resume,
         warnings=(*notices, *method.notices),
         bill=bill,
     )
@@ -127,17 +141,17 @@ def without_script(cause: str) -> Notice:
     return Notice("no_script", f"{cause} Agents that have not started are unknown, and are not counted.")
 
 
-def _rest(snapshot: Snapshot, method: Method) -> _Rest:
+def _rest(snapshot: Snapshot, method: Method, *, is_resumed: bool) -> _Rest:
     """Simulate what is left: by the script if it can be used, and otherwise of the running agents alone."""
     if isinstance(method.script, Notice):
         notice = method.script
     else:
         try:
-            standing = in_script(method.script, snapshot)
+            standing = in_script(method.script, snapshot, is_resumed=is_resumed)
             return _Rest(standing, _played(standing, snapshot.run, method), standing.notices)
         except InputError as error:
             notice = unusable_script(error)
-    standing = in_outline(snapshot, method.account)
+    standing = in_outline(snapshot, method.account, is_resumed=is_resumed)
     return _Rest(standing, _played(standing, snapshot.run, method), (notice,))
 
 
@@ -159,6 +173,27 @@ def _trials(workflow: Workflow) -> int:
     median = workflow.plan(Draws(0, np.arange(1), workflow.factors), workflow.failures())
     affordable = _CALLS_IN_ALL_TRIALS // (len(median.calls.key) + 1)
     return min(max(affordable, FEWEST_TRIALS), MOST_TRIALS)
+
+
+def _resume(run: Run, resumed: _Rest) -> Resume:
+    """Return what a relaunch keeps, repeats and costs."""
+    standing = resumed.standing
+    attempts = last_attempts(run)
+    attempt_usd = run.ledger.agent_usd.sum(axis=0)
+    paid_usd = {call: attempt_usd.item(attempts[call]) for call in standing.repeated}
+    names = run.ledger.stages if standing.is_floor else [stage.name for stage in standing.workflow.stages]
+
+    groups: dict[tuple[str, Cause], list[float]] = {}
+    for call, cause in standing.repeated.items():
+        if paid_usd[call]:
+            groups.setdefault((names[standing.places[call].stage], cause), []).append(paid_usd[call])
+    repeats = tuple(Repeat(stage, cause, len(usd), tidy(sum(usd))) for (stage, cause), usd in groups.items())
+
+    usd = resumed.outcomes.usd + sum(paid_usd[call] for call in standing.repaid)
+    is_done = np.isin(run.ledger.agents.state, (State.COMPLETED, State.REPLAYED))
+    lost = {*standing.repeated, *standing.superseded}
+    kept = sum(bool(is_done[attempt]) for call, attempt in attempts.items() if call not in lost)
+    return Resume(Spread.of(usd), agents_kept=kept, repeats=repeats)
 
 
 def _status(snapshot: Snapshot) -> RunStatus:
@@ -190,13 +225,22 @@ def _tally(run: Run, standing: Standing | None) -> _Tally:
     def count(*states: State) -> Floats:
         return totals(stage, is_current & np.isin(agents.state, states), len(names))
 
+    had_worktree = np.array([call.is_isolated for call in run.calls], np.bool_)[agents.call]
+    is_isolated = totals(stage, had_worktree, len(names)) > 0
+    if standing and not standing.is_floor:
+        workflow = standing.workflow
+        is_isolated[:-1] |= [own.is_isolated(workflow.settings) for own in workflow.stages]
+
+    agent_usd = run.ledger.agent_usd.sum(axis=0)
     return _Tally(
         names=names,
         done=count(State.COMPLETED, State.REPLAYED),
         failed=count(State.FAILED),
         running=count(State.RUNNING),
         started=count(*State),
-        spent_usd=totals(stage, run.ledger.agent_usd.sum(axis=0), len(names)),
+        spent_usd=totals(stage, agent_usd, len(names)),
+        useful_usd=totals(stage, agent_usd * (is_current & (agents.state != State.FAILED)), len(names)),
+        is_isolated=is_isolated,
     )
 
 
@@ -214,7 +258,19 @@ def _stages(tally: _Tally, agents: Floats, usd: Floats) -> tuple[StageProgress, 
             spent_usd=tidy(tally.spent_usd[stage]),
             agents=Spread.of(agents[stage]),
             usd=Spread.of(usd[stage]),
+            is_isolated=bool(tally.is_isolated[stage]),
+            agent_usd=_agent_usd(tally, stage, agents[stage], usd[stage]),
         )
         for stage, name in enumerate(tally.names)
         if agents[stage].any() or usd[stage].any()
     )
+
+
+def _agent_usd(tally: _Tally, stage: int, agents: Floats, usd: Floats) -> float:
+    """Return what a stage's agents cost each in the typical trial, leaving out failures and earlier attempts."""
+    useful_agents = agents - tally.failed[stage]
+    useful_usd = usd - tally.spent_usd[stage] + tally.useful_usd[stage]
+    has_any = useful_agents > 0
+    if not has_any.any():
+        return 0.0
+    return tidy(np.median(useful_usd[has_any] / useful_agents[has_any]).item())

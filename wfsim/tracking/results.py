@@ -12,6 +12,8 @@ from wfsim.model.workflow import Notice
 
 RunStatus: TypeAlias = Literal["running", "silent", "completed", "failed", "killed"]
 """A silent run has not ended, but nothing seems to be working on it."""
+Cause: TypeAlias = Literal["worktree", "failure", "old_client"]
+"""Why a resume begins an agent anew: it is stopped in a worktree, it came after a failed one, or the client is old."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,32 @@ class StageProgress:
     agents: Spread
     usd: Spread
     """Like `agents`, at the end of the run."""
+    is_isolated: bool
+    """Each of its agents has a worktree, and so starts over after a stop."""
+    agent_usd: float
+    """The typical whole cost of one more agent. Once the run has ended, it is the mean of those that it had."""
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """The agents of one stage whose work a resume does again, for one cause."""
+
+    stage: str
+    cause: Cause
+    agents: int
+    usd: float
+    """What they have cost so far, which is paid again."""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """What a relaunch would keep and cost, if the run were stopped now or as it was stopped."""
+
+    usd: Spread
+    """The cost to finish, with the repeats and another try of each failed agent."""
+    agents_kept: int
+    """The finished agents whose results are replayed."""
+    repeats: tuple[Repeat, ...]
 
 
 @dataclass(frozen=True)
@@ -61,6 +89,8 @@ class LiveForecast:
     is_floor: bool
     """There is no usable script, so the figures leave out every agent that has not started."""
     stages: tuple[StageProgress, ...]
+    resume: Resume | None = None
+    """Always there for a run that is killed or silent, and for a running one on request."""
     earlier: EarlierForecast | None = None
     warnings: tuple[Notice, ...] = ()
     bill: Inspection = field(repr=False)

@@ -1,4 +1,4 @@
-"""The settings that a run shows it really has: its models, efforts, cache lifetime and slots.
+"""The settings that a run shows it really has: its client, models, efforts, cache lifetime and slots.
 
 They were those of the session that launched it, which the watcher's own files and variables may not tell.
 """
@@ -37,6 +37,8 @@ def as_it_runs(
     tokens = run.ledger.requests.tokens.sum(axis=1)
     if tokens[WRITE_1H] + tokens[WRITE_5M]:
         shown["cache_ttl"] = "1h" if tokens[WRITE_1H] > tokens[WRITE_5M] else "5m"
+    if run.client:
+        shown["client"] = run.client
     shown["concurrency"] = _slots(run.ledger.agents, workflow.settings.slots, has_queue)
     values = {key: value for key, value in shown.items() if key not in given_keys}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,12 +22,15 @@ from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario
 from wfsim.script.live import Answered, Place, with_results_so_far
 from wfsim.script.script import Script
+from wfsim.tracking.results import Cause
 from wfsim.tracking.reuse import (
+    calls_to_try_again,
     earlier_calls,
-    failed_calls,
-    kept_by_next_launch,
     kept_by_this_launch,
     last_attempts,
+    reached_by_script,
+    reached_by_times,
+    repeated_calls,
 )
 from wfsim.tracking.shown_settings import as_it_runs
 
@@ -42,36 +45,41 @@ class Standing:
     places: Mapping[int, Place]
     """By place in `Run.calls`."""
     underway: Underway
-    """The placed calls whose work counts. A relaunch would do the others again."""
+    """The placed calls whose work counts."""
     superseded: Collection[int] = ()
     """The calls of earlier launches that this one does again, or does not make."""
+    repeated: Mapping[int, Cause] = field(default_factory=dict)
+    """After a stop: the calls whose work the relaunch does again, and why."""
+    repaid: Collection[int] = ()
+    """Those of them that `underway` has all the same. Coming as far again costs what it did the first time."""
     is_floor: bool = False
     """The workflow is an outline of the calls that have started, and knows of no others."""
     notices: tuple[Notice, ...] = ()
 
 
-def in_script(script: Script, snapshot: Snapshot) -> Standing:
-    """Return where the run stands in its script. Raises InputError if that does not lead to the run's agents."""
+def in_script(script: Script, snapshot: Snapshot, *, is_resumed: bool) -> Standing:
+    """Return where the run stands in its script. Raises InputError if that does not lead to the run's agents.
+
+    With `is_resumed`, it is where a relaunch would stand, after a stop now if the run is live.
+    """
     run = snapshot.run
     is_live = run.ledger.status[0] == Status.RUNNING
-    started = last_attempts(run).keys()
+    started = set(last_attempts(run))
     earlier = earlier_calls(snapshot)
-    # A failure is final only within its own launch.
-    tried_again = failed_calls(run)
-    if is_live:
-        tried_again &= earlier
-    answered = with_results_so_far(script, run, started - tried_again)
+    failed = calls_to_try_again(run)
+    if is_live:  # A failure is final only within its own launch.
+        started -= failed & earlier
+    answered = with_results_so_far(script, run, started, tried_again=failed & started if is_resumed else ())
     places = answered.places
 
     expected = started - earlier
-    if tried_again and not is_live:  # the script now waits for those, and does not come to what followed them
-        expected = set()
     unplaced = len(expected - places.keys())
     if unplaced > len(expected) / 2:
         remedy = "" if snapshot.has_args else " If it has args, pass them with --args."
         raise InputError(f"executing it does not lead to the agents that have run.{remedy}")
 
-    kept = kept_by_this_launch(snapshot, places) if is_live else kept_by_next_launch(script, run)
+    kept = kept_by_this_launch(snapshot, places) if is_live else started
+    counted = {call: place for call, place in places.items() if call in kept}
     workflow = as_it_runs(
         answered.script,
         run,
@@ -79,16 +87,22 @@ def in_script(script: Script, snapshot: Snapshot) -> Standing:
         has_queue=is_live and answered.waiting > 0,
         given_keys=script.values,
     )
-    return Standing(
+    standing = Standing(
         workflow=workflow,
         places=places,
-        underway=_underway(snapshot, {call: place for call, place in places.items() if call in kept}),
+        underway=_underway(snapshot, counted),
         superseded=earlier - kept,
         notices=(*_notices(script, snapshot, unplaced), *_open_lists(answered, run)),
     )
+    if not is_resumed:
+        return standing
+    on_its_client = replace(script, settings=workflow.settings)
+    reached = reached_by_script(on_its_client, run, answered.before_reruns)
+    placed = {call: place for call, place in answered.before_reruns.items() if call in kept}
+    return _resumed(standing, snapshot, placed, repeated_calls(workflow, run, counted, reached))
 
 
-def in_outline(snapshot: Snapshot, account: Settings) -> Standing:
+def in_outline(snapshot: Snapshot, account: Settings, *, is_resumed: bool) -> Standing:
     """Return where the run stands in a workflow of just the agents that it has started, all side by side."""
     run = snapshot.run
     counts: Counter[int] = Counter()
@@ -106,7 +120,20 @@ def in_outline(snapshot: Snapshot, account: Settings) -> Standing:
     outline = as_it_runs(outline, run, _stage_of_attempts(run, places))
     prices = {key: getattr(account, key) for key in account.model_fields_set}
     outline = replace(outline, settings=outline.settings.model_copy(update=prices))
-    return Standing(outline, places, _underway(snapshot, places), is_floor=True)
+    standing = Standing(outline, places, _underway(snapshot, places), is_floor=True)
+    if not is_resumed:
+        return standing
+    return _resumed(standing, snapshot, places, repeated_calls(outline, run, places, reached_by_times(run)))
+
+
+def _resumed(
+    standing: Standing, snapshot: Snapshot, places: Mapping[int, Place], repeated: Mapping[int, Cause]
+) -> Standing:
+    """Return where a relaunch stands, given the places that real calls have in it."""
+    failed = calls_to_try_again(snapshot.run)
+    places = {call: place for call, place in places.items() if call not in failed}
+    repaid = repeated.keys() & places.keys()
+    return replace(standing, underway=_underway(snapshot, places, repaid), repeated=repeated, repaid=repaid)
 
 
 def _stage_of_attempts(run: Run, places: Mapping[int, Place]) -> dict[int, int]:
@@ -114,8 +141,11 @@ def _stage_of_attempts(run: Run, places: Mapping[int, Place]) -> dict[int, int]:
     return {attempt: places[call].stage for call, attempt in last_attempts(run).items() if call in places}
 
 
-def _underway(snapshot: Snapshot, places: Mapping[int, Place]) -> Underway:
-    """Return what the runtime needs to know of these calls, on a clock that starts now."""
+def _underway(snapshot: Snapshot, places: Mapping[int, Place], repaid: Collection[int] = ()) -> Underway:
+    """Return what the runtime needs to know of these calls, on a clock that starts now.
+
+    An agent in `repaid` has just come as far again, so its context is cached.
+    """
     ledger = snapshot.run.ledger
     agents = ledger.agents
     now_s = ledger.seconds.item(0) + snapshot.quiet_s
@@ -135,7 +165,7 @@ def _underway(snapshot: Snapshot, places: Mapping[int, Place]) -> Underway:
                 State.RUNNING,
                 finished_requests=agents.requests.item(attempt),
                 cached_tokens=ledger.displayed_tokens.item(attempt),
-                cached_at_s=cached_at_s[attempt],
+                cached_at_s=0.0 if call in repaid else cached_at_s[attempt],
             )
         entries.append(entry)
         prefix_used_s[place.stage] = max(prefix_used_s.get(place.stage, -np.inf), cached_at_s[attempt])
