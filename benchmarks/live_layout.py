@@ -12,6 +12,7 @@ from typing import Any
 Json = dict[str, Any]
 START_S = 1_798_900_000
 CLIENT = "2.1.358"
+_LIFETIMES_S = {"5m": 300, "1h": 3600}
 
 
 @dataclass
@@ -23,6 +24,7 @@ class _Agent:
     state: str = "progress"
     requests: int = 0
     context_tokens: int = 0
+    asked_s: float = 0.0
 
 
 class LiveRun:
@@ -37,6 +39,7 @@ class LiveRun:
         self.script_path = self.session / "workflows" / "scripts" / f"job-{run_id}.js"
         self.record_path = self.session / "workflows" / f"{run_id}.json"
         self.now_s = 0.0
+        self.cache_ttl = "5m"
         self._cwd = str(cwd or "/project")
         self.folder.mkdir(parents=True)
         self.script_path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,19 +83,27 @@ class LiveRun:
     def request(
         self, *labels: str, written: int = 10_000, output: int = 1_000, seconds: float = 10, chars: int = 20
     ) -> None:
-        """Let each agent make a request that reads its last context. Its tool result has `chars` characters."""
+        """Let each agent make a request that reads its last context, if that is still cached.
+
+        Its tool result has `chars` characters.
+        """
         asked = self._line("api-request")
         self.now_s += seconds
         for label in labels:
             agent = self._agents[label]
+            is_expired = self.now_s - seconds - agent.asked_s > _LIFETIMES_S[self.cache_ttl]
+            read = 0 if is_expired else agent.context_tokens
+            uncached = agent.context_tokens + written - read
             usage = {
                 "input_tokens": 0,
-                "cache_creation_input_tokens": written,
-                "cache_read_input_tokens": agent.context_tokens,
+                "cache_creation_input_tokens": uncached,
+                "cache_creation": {f"ephemeral_{self.cache_ttl}_input_tokens": uncached},
+                "cache_read_input_tokens": read,
                 "output_tokens": output,
             }
             agent.context_tokens += written
             agent.requests += 1
+            agent.asked_s = self.now_s - seconds
             message = {
                 "id": f"msg_{agent.id}_{agent.requests}",
                 "model": agent.model,

@@ -16,7 +16,7 @@ import numpy as np
 from wfsim.model.arrays import Floats, starts
 from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.ledger import State, Status
-from wfsim.model.prices import OUTPUT, READ, WRITE_1H
+from wfsim.model.prices import OUTPUT, READ, WRITE_1H, WRITE_5M
 from wfsim.model.run import Run
 from wfsim.runtime.expectation import UNITS
 
@@ -40,7 +40,7 @@ class ObservedAgent:
     seconds: float
     requests: int
     units: float
-    """Its bill in tokens of plain input: see `expectation.UNITS`."""
+    """Its bill in tokens of plain input: see `expectation.UNITS`. What long waits cost it is left out."""
     first_tokens: float
     first_read_tokens: float
     """What its first request found in the cache."""
@@ -48,7 +48,7 @@ class ObservedAgent:
     """Of all its requests together."""
     result_tokens: float | None = None
     outlasts_cache: bool = False
-    """Its requests lie further apart than a cache entry lives."""
+    """All of its requests lie further apart than a cache entry lives."""
 
     # The rest describe its requests up to the first compaction, which the engine works out for itself.
     steady_requests: int
@@ -57,9 +57,11 @@ class ObservedAgent:
     cacheable_tokens: float
     """What the requests after the first could have read from the cache."""
     missed_tokens: float
-    """The part of that which they paid for again."""
+    """The part of that which they paid for again, other than after a long wait."""
     cold_requests: int
     """How many of them read nothing at all, not even the shared prefix."""
+    expiring_tokens: float = 0.0
+    """What it lost after waits of 5 to 60 minutes or, with the one-hour cache, would have lost without."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,16 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
     contexts = _until_compaction(tokens[:OUTPUT].sum(axis=0))
     cacheable = contexts[:-1]
     read = tokens[READ, 1 : len(contexts)]
+    missed = np.maximum(cacheable - read, 0)
+
+    gaps_s = np.diff(ledger.requests.start_s[rows[: len(contexts)]])
+    lifetime_s = CACHE_LIFETIMES_S[lifetime]
+    outlasts_cache = seconds / requests > lifetime_s and not (gaps_s <= lifetime_s).any()
+    has_waited = (gaps_s > CACHE_LIFETIMES_S["5m"]) & (gaps_s <= CACHE_LIFETIMES_S["1h"])
+    has_waited &= not call.by_proxy
+    has_expired = has_waited & (lifetime == "5m")
+    expired_tokens = float(missed[has_expired].sum())
+    saved_tokens = float(np.maximum(read - tokens[READ, 0], 0)[has_waited & ~has_expired].sum())
     return ObservedAgent(
         model=tariff.model,
         effort=call.effort,
@@ -157,17 +169,18 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
         by_proxy=call.by_proxy,
         seconds=seconds,
         requests=requests,
-        units=float(UNITS @ tokens.sum(axis=1)),
+        units=float(UNITS @ tokens.sum(axis=1) - expired_tokens * (UNITS[WRITE_5M] - UNITS[READ])),
         first_tokens=float(contexts[0]),
         first_read_tokens=float(tokens[READ, 0]),
         output_tokens=float(tokens[OUTPUT].sum()),
         result_tokens=call.result_tokens,
-        outlasts_cache=seconds / requests > CACHE_LIFETIMES_S[lifetime],
+        outlasts_cache=outlasts_cache,
         steady_requests=len(contexts),
         risen_tokens=float((contexts - contexts[0]).sum()),
         cacheable_tokens=float(cacheable.sum()),
-        missed_tokens=float(np.maximum(cacheable - read, 0).sum()),
-        cold_requests=int((read == 0).sum()),
+        missed_tokens=float(missed[~has_expired].sum()),
+        cold_requests=int((read[~has_expired] == 0).sum()),
+        expiring_tokens=expired_tokens + saved_tokens,
     )
 
 

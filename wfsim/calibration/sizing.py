@@ -95,6 +95,8 @@ class Shape:
     """How many times that growth is in the sum of its contexts."""
     result_tokens: float | None
     seconds: float
+    long_wait_rate: float
+    """The share of requests which, if they missed the cache, would lose what its long waits do."""
 
     def with_requests(self, requests: int) -> Shape:
         """Return the agent that has the same output and sum of contexts in exactly this many requests."""
@@ -121,16 +123,37 @@ def shape_of(sample: Sample) -> Shape:
 
     answered = sample.where(lambda agent: agent.result_tokens is not None)
     timed = sample.where(lambda agent: agent.seconds > 0)
+    prefix_tokens = shared_prefix([sample.agents])
     return Shape(
         requests=requests,
         first_tokens=sample.mean(lambda agent: agent.first_tokens),
-        prefix_tokens=shared_prefix([sample.agents]),
+        prefix_tokens=prefix_tokens,
         output_tokens=output_tokens,
         growth_tokens=growth_tokens,
         growths=sample.mean(lambda agent: _growths(agent.requests)),
         result_tokens=answered.mean(lambda agent: agent.result_tokens or 0) if answered.agents else None,
         seconds=timed.mean(lambda agent: agent.seconds) if timed.agents else 0.0,
+        long_wait_rate=_long_wait_rate(sample, prefix_tokens or 0),
     )
+
+
+def _long_wait_rate(sample: Sample, prefix_tokens: float) -> float:
+    """Return the share of their own contexts that the agents lose to long waits, with a five-minute cache."""
+    timed = sample.where(lambda agent: not agent.by_proxy)
+    if not timed.agents or _outlasts_cache(sample):  # the engine knows that from the time of a request
+        return 0.0
+    own_tokens = timed.mean(lambda agent: _own_cacheable_tokens(agent, prefix_tokens))
+    return min(timed.mean(lambda agent: agent.expiring_tokens) / max(own_tokens, 1), 1)
+
+
+def _outlasts_cache(sample: Sample) -> bool:
+    """Return whether most of the agents are so slow that every request misses the cache."""
+    return sample.mean(lambda agent: agent.outlasts_cache) > 0.5
+
+
+def _own_cacheable_tokens(agent: ObservedAgent, prefix_tokens: float) -> float:
+    """Return what an agent's later requests could have read from the cache, beside the shared prefix."""
+    return max(agent.cacheable_tokens - (agent.steady_requests - 1) * prefix_tokens, 0)
 
 
 def _growths(requests: int) -> float:
@@ -153,21 +176,19 @@ def shared_prefix(stages: Iterable[Sequence[ObservedAgent]]) -> float | None:
 
 
 def cache_miss_rate(agents: Sequence[ObservedAgent], prefix_tokens: float, usual: float) -> float:
-    """Return the share of an agent's own context that it paid for again, drawn towards the usual share."""
+    """Return the share of an agent's own context that it paid for again by chance, drawn towards the usual share."""
     missed_tokens = 0.0
     cacheable_tokens = 0.0
     requests = 0
     for agent in agents:
         if agent.by_proxy or agent.outlasts_cache:
             continue
-        later_requests = agent.steady_requests - 1
-        requests += later_requests
-        cacheable_tokens += max(agent.cacheable_tokens - later_requests * prefix_tokens, 0)
+        requests += agent.steady_requests - 1
+        cacheable_tokens += _own_cacheable_tokens(agent, prefix_tokens)
         missed_tokens += max(agent.missed_tokens - agent.cold_requests * prefix_tokens, 0)
 
     seen = min(missed_tokens / max(cacheable_tokens, 1), 1)
-    rate = (seen * requests + usual * PRIOR_REQUESTS) / (requests + PRIOR_REQUESTS)
-    return 1 / round(1 / rate)  # the engine misses once in a whole number of requests
+    return (seen * requests + usual * PRIOR_REQUESTS) / (requests + PRIOR_REQUESTS)
 
 
 def measure(sample: Sample, role: Profile, calibration: Calibration, least_cached_tokens: float) -> Profile:
@@ -183,6 +204,7 @@ def measure(sample: Sample, role: Profile, calibration: Calibration, least_cache
         tool_result_tokens=shape.growth_tokens - shape.output_tokens,
         result_tokens=role.result_tokens if shape.result_tokens is None else shape.result_tokens,
         crowd_floor=1.0,  # a pilot's agents are as crowded as the run's
+        long_wait_rate=shape.long_wait_rate,
     )
     profile = _with_doubt(profile, sample, calibration)
 
@@ -236,7 +258,8 @@ def _with_doubt(profile: Profile, sample: Sample, calibration: Calibration) -> P
 def _with_cost(profile: Profile, sample: Sample, calibration: Calibration) -> Profile:
     """Return the profile with the requests at which its mean agent costs what the sample's did."""
     units = sample.mean(lambda agent: _warm_units(agent, profile.prefix_tokens))
-    if sample.mean(lambda agent: agent.outlasts_cache) > 0.5:
+    if _outlasts_cache(sample):
+        units += sample.mean(lambda agent: agent.expiring_tokens) * float(UNITS[WRITE_5M] - UNITS[READ])
         calibration = replace(calibration, cache_miss_rate=1.0)
 
     fewest = max(profile.requests / 3, 1)

@@ -165,4 +165,5 @@ def _extended(agent: Running, more: int, rates: Size) -> ObservedAgent:
         steady_requests=longer.requests,
         risen_tokens=so_far.risen_tokens + read_tokens + written_tokens - more * so_far.first_tokens,
         cacheable_tokens=so_far.cacheable_tokens + read_tokens,
+        expiring_tokens=so_far.expiring_tokens * (1 + read_tokens / max(so_far.cacheable_tokens, 1)),
     )

@@ -62,6 +62,8 @@ class Profile:
     """The published cost of the stage's effort, beside that of the effort at which the sizes were measured."""
     model_sd: float = 0.0
     """Of the size that every agent on the stage's model shares."""
+    long_wait_rate: float = 0.0
+    """The share of its requests that follow a wait, as for a build, which only the one-hour cache outlives."""
 
     @property
     def first_tokens(self) -> float:
@@ -124,6 +126,7 @@ def blend(profiles: Sequence[Profile], shares: Sequence[float]) -> Profile:
     values["tool_result_tokens"] = geometric_mean("growth_tokens") - values["output_tokens"]
     values["result_tokens"] = mean("result_tokens")
     values["tool_s"] = mean("tool_s")
+    values["long_wait_rate"] = mean("long_wait_rate")
     return Profile(**values)
 
 

@@ -72,6 +72,7 @@ class Usage(Section):
     result_tokens: Tokens | None = Field(None, description="What a reader of this agent receives.")
     first_response: Seconds | None = Field(None, description="From a request's start to its response's.")
     request_time: Seconds | None = Field(None, description="From one request's start to the next.")
+    long_wait_rate: Share | None = Field(None, description="Requests that follow a wait of 5 to 60 minutes.")
     displayed_tokens: Annotated[Quantity, quantity(Unit.TOKENS, least=1)] | None = Field(
         None, description="The tokens that /workflows showed for one such agent."
     )

@@ -32,7 +32,7 @@ def bill(
     sheet = _Sheet(workflow, load, times)
     is_restart = sheet.compact()
     sheet.read_previous_contexts()
-    sheet.read_only_prefix(np.flatnonzero(is_restart | sheet.breaks.is_stray_miss))
+    sheet.read_only_prefix(np.flatnonzero(is_restart | sheet.breaks.is_miss))
     sheet.read_shared_prefixes(groups, journals)
     sheet.read_contexts_of_earlier_launch()
     sheet.write_what_was_not_read()
@@ -63,7 +63,9 @@ class _Sheet:
         # These have an entry per agent.
         agents = self._agents = times.agents
         kept_requests = times.kept_requests[agents.call]
-        self._outlasts_cache = load.request_s[agents.call] > self._stage_ttl_s[agents.stage] + INSTANT_S
+        has_long_waits = load.has_long_waits[agents.call]
+        longest_s = np.where(has_long_waits, CACHE_LIFETIMES_S["1h"], self._stage_ttl_s[agents.stage])
+        self._outlasts_cache = load.request_s[agents.call] > longest_s + INSTANT_S
         self._starts_too_short = load.first_tokens[agents.call] < self._stage_least_cached[agents.stage]
         self.prefix_read = np.zeros(len(agents.call), np.bool_)
 
@@ -73,7 +75,6 @@ class _Sheet:
             load,
             kept_requests=kept_requests,
             is_irregular=self._outlasts_cache | self._starts_too_short,
-            miss_period=round(1 / workflow.calibration.cache_miss_rate),
         )
         agent = self.breaks.agent
         call = self._call = agents.call[agent]

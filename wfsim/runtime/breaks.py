@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Ints, starts, unroll
+from wfsim.model.arrays import Bools, Floats, Ints, starts, unroll
 from wfsim.model.ledger import Agents
 from wfsim.runtime.usage import Load
 
@@ -19,14 +19,12 @@ class Breaks(NamedTuple):
     """How many requests its agent has sent before it, in this attempt."""
     requests: Ints
     """How many requests its streak has."""
-    is_stray_miss: Bools
-    """It misses its agent's cache for no good reason."""
+    is_miss: Bools
+    """It misses its agent's cache, by chance or after a long wait."""
 
 
-def find_breaks(
-    agents: Agents, load: Load, *, kept_requests: Ints, is_irregular: Bools, miss_period: int
-) -> Breaks:
-    """Return each agent's first request, its stray misses, and its compactions with the requests after them.
+def find_breaks(agents: Agents, load: Load, *, kept_requests: Ints, is_irregular: Bools) -> Breaks:
+    """Return each agent's first request, its misses, and its compactions with the requests after them.
 
     `kept_requests` and `is_irregular` are by agent. Each request of an irregular agent is a streak of its own.
     """
@@ -37,9 +35,9 @@ def find_breaks(
     if is_irregular.any():
         is_break |= is_irregular.repeat(count)
 
-    agent, nth = _every(miss_period, first=load.first_stray_miss[agents.call], below=count)
-    stray_rows = first_row[agent] + nth
-    is_break[stray_rows] = True
+    agent, nth = _every(load.miss_period[agents.call], first=load.first_miss[agents.call], below=count)
+    miss_rows = first_row[agent] + nth
+    is_break[miss_rows] = True
 
     first_compaction = load.first_cycle[agents.call] - kept_requests
     if (first_compaction < count).any():
@@ -51,20 +49,22 @@ def find_breaks(
 
     rows = np.flatnonzero(is_break)
     agent = (first_row + count).searchsorted(rows, side="right")
-    is_stray_miss = np.zeros(len(rows), np.bool_)
-    is_stray_miss[rows.searchsorted(stray_rows)] = True
+    is_miss = np.zeros(len(rows), np.bool_)
+    is_miss[rows.searchsorted(miss_rows)] = True
     return Breaks(
         agent=agent,
         nth=rows - first_row[agent],
         requests=np.diff(rows, append=len(is_break)),
-        is_stray_miss=is_stray_miss,
+        is_miss=is_miss,
     )
 
 
-def _every(period: Ints | int, *, first: Ints, below: Ints) -> tuple[Ints, Ints]:
-    """Return the numbers `range(first, below, period)` of each agent, and before them the agent of each."""
+def _every(period: Ints | Floats, *, first: Ints | Floats, below: Ints) -> tuple[Ints, Ints]:
+    """Return each agent's `range(first, below, period)`, rounded down, and before them the agent of each."""
     concerned = np.flatnonzero(first < below)
     first = first[concerned]
-    periods = np.broadcast_to(period, len(below))[concerned]
-    owner, turn = unroll((below[concerned] - first + periods - 1) // periods)
-    return concerned[owner], first[owner] + turn * periods[owner]
+    period = period[concerned]
+    below = below[concerned]
+    owner, turn = unroll(np.ceil((below - first) / period).astype(np.int64))
+    nth = np.floor(first[owner] + turn * period[owner]).astype(np.int64)
+    return concerned[owner], np.minimum(nth, below[owner] - 1)

@@ -16,6 +16,8 @@ from wfsim.runtime.scaling import batch_exponent, effort_factor
 
 MATCHED_REQUESTS_SD = 0.3
 """Displayed tokens or a duration leave the number of requests this uncertain."""
+_NEVER = 1e-30
+"""A rate that stands for none, and can be divided by."""
 
 
 def given_or(given: Floats, otherwise: Floats) -> Floats:
@@ -39,6 +41,7 @@ class MedianAgents:
         self._draw_size(workflow, draws)
         self._draws = draws
         self._draw_effort()
+        self._find_misses(workflow)
 
     def is_given(self, key: str) -> bool:
         """Return whether the user gave this key of Usage for any stage."""
@@ -109,6 +112,17 @@ class MedianAgents:
         token_factor = np.where(np.isnan(self.given["requests"]), 1, factor)
         self.output_tokens *= token_factor
         self.tool_result_tokens *= token_factor
+
+    def _find_misses(self, workflow: Workflow) -> None:
+        """An agent misses its own cache by chance, and after each long wait if the cache lives five minutes."""
+        is_exact = np.array([[stage.options.usage.is_exact] for stage in workflow.stages])
+        is_short_lived = np.array([[lifetime == "5m"] for lifetime in workflow.cache_ttls])
+        self.long_wait_rate = np.where(is_exact, 0, self.role["long_wait_rate"])
+        if self.is_given("long_wait_rate"):
+            self.long_wait_rate = given_or(self.given["long_wait_rate"], self.long_wait_rate)
+        stray_rate = np.where(is_exact, 0, workflow.calibration.cache_miss_rate)
+        miss_rate = stray_rate + self.long_wait_rate * is_short_lived
+        self.miss_period = 1 / miss_rate.clip(_NEVER, 1)
 
     def _log_size_shown(self) -> Floats:
         """Return the size at which the role agrees with what /workflows showed; NaN where that is not given."""

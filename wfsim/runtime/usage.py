@@ -41,8 +41,12 @@ class Load:
     later_cycle: Ints
     restart_tokens: Floats
     """The context after a compaction."""
-    first_stray_miss: Ints
-    """The first request that misses the agent's own cache for no good reason."""
+    first_miss: Floats
+    """The first request that misses the agent's own cache, by chance or after a long wait. It is rounded down."""
+    miss_period: Floats
+    """How many requests lie between one such miss and the next."""
+    has_long_waits: Bools
+    """Its requests are uneven, so their mean time does not say which of them outlast the cache."""
     first_response_s: Floats
     request_s: Floats
     duration_s: Floats
@@ -106,6 +110,7 @@ def draw_load(workflow: Workflow, calls: Calls, draws: Draws, failures: Failures
     too_long = first_tokens > each(median.window_tokens)
     fate = np.where(too_long, Fate.FAILS_AT_ONCE, calls.fate)
     requests = _until_failure(requests + compactions, fate, calls, failures)
+    miss_period = each(median.miss_period)
 
     return Load(
         fate=fate,
@@ -118,7 +123,9 @@ def draw_load(workflow: Workflow, calls: Calls, draws: Draws, failures: Failures
         first_cycle=first_cycle.astype(np.int64),
         later_cycle=later_cycle.astype(np.int64),
         restart_tokens=restart_tokens.round(),
-        first_stray_miss=_first_stray_miss(workflow, calls, requests),
+        first_miss=1 + uniform(calls.key, "stray miss") * miss_period,
+        miss_period=miss_period,
+        has_long_waits=each(median.long_wait_rate > 0),
         first_response_s=first_response_s,
         request_s=request_s,
         duration_s=np.maximum(requests * request_s, first_response_s),
@@ -251,10 +258,3 @@ def _until_failure(requests: Floats, fate: Ints, calls: Calls, failures: Failure
     share = uniform(calls.key[partway], f"partway {failures.launch}")
     made[partway] = np.ceil(requests[partway] * share)
     return made
-
-
-def _first_stray_miss(workflow: Workflow, calls: Calls, requests: Floats) -> Ints:
-    """Return where each agent first misses its own cache. With exact usage, that is past its last request."""
-    is_exact = np.array([stage.options.usage.is_exact for stage in workflow.stages])
-    drawn = 1 + uniform(calls.key, "stray miss") / workflow.calibration.cache_miss_rate
-    return np.where(is_exact[calls.stage], requests, drawn).astype(np.int64)

@@ -189,6 +189,8 @@ def _usage(size: Size) -> Iterator[str]:
     if size.result_tokens is not None:
         yield f"result_tokens: {_tokens(size.result_tokens)}"
     yield f"request_time: {ranged(max(size.request_s, 0.01), _seconds)}"
+    if round(size.long_wait_rate, 3):
+        yield f"long_wait_rate: {size.long_wait_rate:.1%}"
 
 
 def _tokens(count: float) -> str:

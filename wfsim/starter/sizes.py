@@ -28,8 +28,9 @@ class Size:
     tool_result_tokens: float
     request_s: float
     result_tokens: float | None
+    long_wait_rate: float
     scale: float = 1.0
-    """Of its tokens, for what steady requests leave out: uneven agents and cache misses."""
+    """Of its tokens, for what steady requests leave out: uneven agents and stray cache misses."""
     reads: str | None = None
     """The group whose results are in its prompt."""
 
@@ -80,6 +81,7 @@ def _size_of(run: Run, group: Group) -> Size:
         tool_result_tokens=tool_result_tokens,
         request_s=shape.seconds / requests,
         result_tokens=shape.result_tokens,
+        long_wait_rate=shape.long_wait_rate,
     )
 
 
