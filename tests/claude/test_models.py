@@ -255,6 +255,30 @@ def test_a_variable_that_overrules_a_call_s_model_is_named(machine):
     assert "model_overruled" not in warnings_of(machine.load({}, {"model": "opus"}))
 
 
+@pytest.mark.parametrize(
+    ("variables", "before", "since"),
+    [
+        ({"CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL": "haiku"}, "2.1.295", "2.1.296"),
+        (
+            {"CLAUDE_CODE_SUBAGENT_MODEL": "haiku", "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1"},
+            "2.1.256",
+            "2.1.257",
+        ),
+    ],
+)
+def test_a_variable_overrules_nothing_on_a_client_from_before_it(machine, variables, before, since):
+    machine.export(**variables)
+    old, new = (machine.load({"model": "sonnet"}, values={"client": client}) for client in (before, since))
+    assert (old.models[0].family, new.models[0].family) == ("sonnet", "haiku")
+    assert "model_overruled" not in warnings_of(old)
+
+
+@pytest.mark.parametrize(("client", "effort"), [("2.1.315", "medium"), ("2.1.316", "low")])
+def test_the_variable_for_agents_effort_needs_a_client_that_has_it(machine, client, effort):
+    machine.export(CLAUDE_CODE_SUBAGENT_EFFORT="low")
+    assert machine.load({}, values={"client": client}).efforts == (effort,)
+
+
 def test_a_variable_that_overrules_the_model_of_a_flag_is_named(machine):
     machine.export(CLAUDE_CODE_SUBAGENT_MODEL="haiku")
     assert "model_overruled" not in warnings_of(machine.load({}))

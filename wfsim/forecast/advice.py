@@ -162,7 +162,7 @@ def _dear_stages(first: Outcomes) -> list[int]:
 
 def _cheaper_models(workflow: Workflow, first: Outcomes, dear_stages: Sequence[int]) -> Iterator[_Change]:
     """Yield the next cheaper model for each dear stage, or for all agents if no stage can be singled out."""
-    if dear_stages and not workflow.settings.force_subagent_model:
+    if dear_stages and not workflow.settings.is_in_force("force_subagent_model"):
         stage_by_key = {f"{workflow.stages[place].name}.model": place for place in dear_stages}
     else:
         stage_by_key = {"subagent_model": int(first.stage_usd.mean(axis=1).argmax())}

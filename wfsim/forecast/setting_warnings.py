@@ -60,9 +60,9 @@ def _restricted_models(workflow: Workflow) -> Iterator[Notice]:
 def _overruled_models(workflow: Workflow) -> Iterator[Notice]:
     """Yield a warning if a variable that holds for every agent takes the place of a model that a call names."""
     settings = workflow.settings
-    if settings.force_subagent_model:
+    if settings.is_in_force("force_subagent_model"):
         variable = "CLAUDE_CODE_SUBAGENT_MODEL_FORCE"
-    elif settings.workflow_subagent_model:
+    elif settings.is_in_force("workflow_subagent_model"):
         variable = "CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL"
     else:
         return
@@ -85,7 +85,7 @@ def _overruled_session(workflow: Workflow) -> Iterator[Notice]:
     if sources.get("model", "yours") != "yours" or any(model.id == session_id for model in workflow.models):
         return
     for key in ("workflow_subagent_model", "subagent_model"):
-        if sources.get(key, "").startswith("CLAUDE_CODE"):
+        if settings.is_in_force(key) and sources.get(key, "").startswith("CLAUDE_CODE"):
             message = f"No agent runs on `{settings.model}`: {sources[key]} comes first. Add --set {key}=null"
             yield Notice("model_overruled", message)
 

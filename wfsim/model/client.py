@@ -51,6 +51,12 @@ SCRIPT_MODEL_WINS_SINCE = "2.1.251"
 """Until then CLAUDE_CODE_SUBAGENT_MODEL beat the model that a script or an agent's definition names."""
 WAITS_AT_USAGE_LIMIT_SINCE = "2.1.271"
 """Until then agents failed at the usage limit."""
+READS_SETTING_SINCE = {
+    "force_subagent_model": "2.1.257",
+    "workflow_subagent_model": "2.1.296",
+    "subagent_effort": "2.1.316",
+}
+"""An older client passes over the variable behind each of these."""
 
 
 def is_at_least(version: str, other: str) -> bool:

@@ -27,7 +27,9 @@ def asked_effort(settings: Settings, model: ModelName, own: str | None) -> str |
     default = default_effort(model.id)
     if default is None:
         return None
-    strongest_first = [settings.forced_effort, own, settings.subagent_effort]
+    strongest_first = [settings.forced_effort, own]
+    if settings.is_in_force("subagent_effort"):
+        strongest_first.append(settings.subagent_effort)
     if model.id == chosen_model(settings.model, settings).id:
         strongest_first.append(settings.effort)
     strongest_first.append(_entry_for(model, settings.saved_efforts, settings))

@@ -187,9 +187,9 @@ def _own_choice(
 
 
 def _strongest_choice(settings: Settings, own: str | None) -> str | None:
-    if settings.force_subagent_model:
+    if settings.is_in_force("force_subagent_model"):
         return settings.subagent_model
-    if settings.workflow_subagent_model:
+    if settings.is_in_force("workflow_subagent_model"):
         return settings.workflow_subagent_model
     if not client.is_at_least(settings.client, client.SCRIPT_MODEL_WINS_SINCE):
         return settings.subagent_model or own

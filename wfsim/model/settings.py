@@ -333,6 +333,11 @@ class Settings(Section):
         """How many agents run at a time."""
         return self.concurrency or client.default_slots(self.cpus)
 
+    def is_in_force(self, key: str) -> bool:
+        """Return whether a setting has a value, and the client is new enough to read it."""
+        since = client.READS_SETTING_SINCE.get(key, "0")
+        return bool(getattr(self, key)) and client.is_at_least(self.client, since)
+
     def agent_type(self, name: str | None) -> AgentType:
         """Return an agent type's definition. That of a type which has none sets nothing."""
         if name in self.agent_types:
