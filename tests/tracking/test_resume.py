@@ -5,6 +5,7 @@ from pytest import approx
 
 import wfsim
 from tests.tracking.jobs import EXACT, FAN_OUT, FIRST_USD, HEAD, agent_usd, check, exactly, items
+from wfsim.relaunching.reasons import Reason
 from wfsim.tracking.results import Repeat
 
 AGENT_USD = agent_usd(3)
@@ -137,3 +138,12 @@ def test_a_stage_says_what_one_more_agent_costs_before_any_has_started(run):
     one_finder_fails(run)
     stages = [(stage.name, stage.is_isolated, stage.agent_usd) for stage in exactly(run).stages]
     assert stages == [("find", False, approx(AGENT_USD)), ("check", True, approx(AGENT_USD))]
+
+
+def test_a_relaunch_of_the_run_sizes_its_agents_by_how_far_they_had_come(run):
+    run.launch(IN_WORKTREES, items(4))
+    check(run, items(4), requests=60, finish=False)
+    run.end("killed")
+    relaunch = wfsim.relaunch_run(run.script_path, run.id)
+    assert {agent.why for agent in relaunch.agents} == {Reason.WORKTREE}
+    assert relaunch.relaunch_usd > 4 * agent_usd(60)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -213,11 +212,11 @@ def relaunch_run(
     The run gives the client, the args and the size of its agents, unless `values` or `args` do.
     """
     from wfsim.api.inspecting import account_settings
-    from wfsim.calibration.pilots import with_pilots
     from wfsim.records.read import read_run
     from wfsim.relaunching import real as real_relaunch
     from wfsim.script.resume import resume
     from wfsim.script.script import Script
+    from wfsim.tracking.learning import learnt_for_relaunch
 
     values = dict(values or {})
     real = read_run(str(run), account_settings(values), texts=True)
@@ -230,8 +229,7 @@ def relaunch_run(
         raise InputError(
             Problem("this needs the script to relaunch. For a scenario, use --fail or --edit.", "--run")
         )
-    with suppress(InputError):  # none of its agents completed, so there is nothing to measure
-        edited = with_pilots(edited, [real]).with_values(values)
+    edited = learnt_for_relaunch(edited, real).with_values(values)
     resumed = resume(edited, real, after_s)
     result = real_relaunch.relaunch_run(
         resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed

@@ -9,13 +9,19 @@ from wfsim.model.spread import Spread
 from wfsim.report import ranges
 from wfsim.report.terminal import Screen, heading
 from wfsim.report.text import clipped
-from wfsim.tracking.results import EarlierForecast, LiveForecast, Resume, StageProgress
+from wfsim.tracking.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress
 
 _MOST_STAGES = 12
 _NAME_WIDTH = 28
 _BAR_WIDTH = 14
 _NOTABLE_QUIET_S = 120
 _ENDINGS = {"completed": "completed", "failed": "failed", "killed": "was stopped"}
+_OBSTACLES = {
+    "agent_cap": "the agent cap",
+    "item_cap": "the limit on items",
+    "prompt_too_long": "a prompt that is too long",
+    "uncaught_throw": "a throw in its script",
+}
 _WHY_REPEATED = {
     "worktree": "a stopped agent in a worktree starts over",
     "failure": "what came after a failed agent runs again",
@@ -28,10 +34,13 @@ def log_line(live: LiveForecast) -> str:
     when = "if no more agents start" if live.is_floor else "at the end"
     end = f"about {units.usd(live.usd.p50)} {when} ({ranges.low_to_high(live.usd, units.usd)})"
     left_s = live.seconds.p50 - live.elapsed_s
-    return (
+    line = (
         f"{units.duration(live.elapsed_s):>6}  {units.exact_usd(live.spent_usd)} so far, {end}; "
         f"{_agents(live)}; about {units.duration(left_s)} left"
     )
+    if live.cut_short:
+        return f"{line}; {_will_not_finish(live, live.cut_short)}"
+    return line
 
 
 def draw_watched(screen: Screen, live: LiveForecast) -> None:
@@ -63,7 +72,22 @@ def _headline(live: LiveForecast) -> str:
         return f"{name} has spent {spent}, and has done nothing for {quiet}. Its session seems to have ended."
     if live.is_floor:
         return f"{name} has spent {spent} in {elapsed}. What it will cost in all is unknown."
+    if live.cut_short:
+        return (
+            f"{name} has spent {spent} in {elapsed}. It will end at about {units.usd(live.usd.p50)}, "
+            f"and {_will_not_finish(live, live.cut_short)}."
+        )
     return f"{name} has spent {spent} in {elapsed}, and will cost about {units.usd(live.usd.p50)} in all."
+
+
+def _will_not_finish(live: LiveForecast, cut: CutShort) -> str:
+    """Return the clause that says why the run ends with work undone, and how large the job is if a cap hides that."""
+    verb = "will probably not" if live.finish_chance else "will not"
+    clause = f"{verb} finish because of {_OBSTACLES[cut.cause]}"
+    if cut.cause not in ("agent_cap", "item_cap"):
+        return clause
+    agents = units.counted(cut.job_agents.p50, "agent")
+    return f"{clause}: the whole job is about {units.usd(cut.job_usd.p50)}, for {agents}"
 
 
 def _draw_ranges(screen: Screen, live: LiveForecast) -> None:
@@ -143,17 +167,19 @@ def _live_row(stage: StageProgress) -> list[str]:
 
 
 def _draw_next_step(screen: Screen, live: LiveForecast) -> None:
-    if live.resume and (sentences := _on_a_resume(live.resume, live.is_floor)):
+    if live.resume and (sentences := _on_a_resume(live, live.resume)):
         screen.paragraph(" ".join(sentences), heading("Resume"))
     if live.status != "running":
         screen.paragraph(f"`wfsim inspect {live.run}` has the whole bill.", heading("Next"))
 
 
-def _on_a_resume(resume: Resume, is_floor: bool) -> list[str]:
+def _on_a_resume(live: LiveForecast, resume: Resume) -> list[str]:
     """Return the sentences on what finishing costs, if that is known, and on what is paid for twice."""
     sentences = []
-    if not is_floor:
-        rest = f"{units.usd(resume.usd.p50)} more ({ranges.low_to_high(resume.usd, units.usd)})"
+    rest = f"{units.usd(resume.usd.p50)} more ({ranges.low_to_high(resume.usd, units.usd)})"
+    if live.cut_short:
+        sentences.append(f"A relaunch would cost about {rest}, and {_will_not_finish(live, live.cut_short)}.")
+    elif not live.is_floor:
         sentences.append(f"A relaunch would finish it for about {rest}.")
     for cause, why in _WHY_REPEATED.items():
         repeats = [repeat for repeat in resume.repeats if repeat.cause == cause]

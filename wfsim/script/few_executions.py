@@ -28,10 +28,10 @@ class _SmallPool(Pool):
         self._median = layout_of(median, outline.naming)
 
     def layout(self, member: int, limits: bool = True, nulls: Nulls = ()) -> Layout:
-        """Return a member's layout. A run stops at the client's limits, so the job beyond them is left out."""
-        if member == 0 and not nulls:
+        """Return a member's layout. The median one within the client's limits is at hand."""
+        if member == 0 and limits and not nulls:
             return self._median
-        return super().layout(member, True, nulls)
+        return super().layout(member, limits, nulls)
 
 
 def with_one_execution(script: Script, execution: Execution) -> Script:

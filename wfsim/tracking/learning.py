@@ -9,7 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from wfsim.calibration.apply import with_observations
+from wfsim.calibration.batches import with_most_items
+from wfsim.calibration.matching import Matcher
 from wfsim.calibration.observations import NO_STAGE, Observation, Weights, observe, observed_agents
+from wfsim.calibration.pilots import observe_stages
 from wfsim.calibration.shared_size import Surprise, with_shared_size
 from wfsim.calibration.unfinished import Running, Size, completed, size_of
 from wfsim.model.draws import Draws
@@ -35,7 +38,8 @@ def learnt(standing: Standing, run: Run, history: Sequence[Observation] = ()) ->
     calls_by_stage: dict[str, list[int]] = {stage.name: [] for stage in workflow.stages}
     for call, place in standing.places.items():
         calls_by_stage[workflow.stages[place.stage].name].append(call)
-    running = _running_agents(run, standing)
+    stage_of_call = {call: place.stage for call, place in standing.places.items()}
+    running = _running_agents(run, stage_of_call)
     expected = _expected_sizes(workflow)
 
     observations = []
@@ -58,16 +62,33 @@ def learnt(standing: Standing, run: Run, history: Sequence[Observation] = ()) ->
     return with_few_executions(narrowed.with_values(workflow.values))  # what the user set wins
 
 
-def _running_agents(run: Run, standing: Standing) -> Mapping[int, list[Running]]:
+def learnt_for_relaunch(script: Script, run: Run) -> Script:
+    """Return the script with the run as its pilot. A stage that the stop left unfinished counts those agents too."""
+    matcher = Matcher(script.stages)
+    stage_of_call = {
+        place: stage for place, call in enumerate(run.calls) for stage in matcher.stages_of(call)
+    }
+    stopped = _running_agents(run, stage_of_call)
+    expected = _expected_sizes(script) if stopped else {}
+    observations = observe_stages(script, run)
+    for stage in stopped.keys() & expected.keys():
+        seen = observations[stage]
+        started = completed(seen.agents, stopped[stage], expected[stage], script.profiles[stage])
+        observations[stage] = replace(seen, agents=tuple(started.agents))
+    if not any(seen.agents for seen in observations):
+        return script
+    return with_observations(script, with_most_items(script, run, observations))
+
+
+def _running_agents(run: Run, stage_of_call: Mapping[int, int]) -> Mapping[int, list[Running]]:
     """Return, by stage, the agents that have made a request and have not ended."""
     agents = run.ledger.agents
     is_unfinished = np.isin(agents.state, (State.RUNNING, State.STOPPED)) & (agents.requests > 0)
     by_stage = defaultdict(list)
     for call, attempt in last_attempts(run).items():
-        if is_unfinished[attempt] and call in standing.places:
+        if is_unfinished[attempt] and call in stage_of_call:
             [so_far] = observed_agents(run, [attempt])
-            stage = standing.places[call].stage
-            by_stage[stage].append(Running(so_far, run.ledger.displayed_tokens[attempt]))
+            by_stage[stage_of_call[call]].append(Running(so_far, run.ledger.displayed_tokens[attempt]))
     return by_stage
 
 

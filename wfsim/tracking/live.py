@@ -25,6 +25,7 @@ from wfsim.records.follow import Snapshot
 from wfsim.runtime.underway import Underway, launch_rest
 from wfsim.script.script import Script
 from wfsim.tracking.learning import learnt
+from wfsim.tracking.obstacles import cut_short, obstacle_warnings
 from wfsim.tracking.results import Cause, LiveForecast, Repeat, Resume, RunStatus, StageProgress
 from wfsim.tracking.reuse import last_attempts
 from wfsim.tracking.standing import Standing, in_outline, in_script
@@ -55,6 +56,9 @@ class _Rest(NamedTuple):
     """What is left of a run, in each trial."""
 
     standing: Standing
+    workflow: Workflow
+    """The standing's, with the sizes that the run has shown."""
+    study: Study
     outcomes: Outcomes
     notices: tuple[Notice, ...]
 
@@ -122,6 +126,8 @@ def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = Fal
         seconds=Spread.of(seconds),
         agents=Spread.of(agents),
         rest_usd=rest_usd,
+        finish_chance=tidy(rest.outcomes.finishes.mean()) if rest else float(status == "completed"),
+        cut_short=cut_short(rest.workflow, rest.study, rest.outcomes, bill.usd) if rest else None,
         is_floor=rest is not None and rest.standing.is_floor,
         stages=_stages(tally, stage_agents, stage_usd),
         resume=resume,
@@ -148,20 +154,20 @@ def _rest(snapshot: Snapshot, method: Method, *, is_resumed: bool) -> _Rest:
     else:
         try:
             standing = in_script(method.script, snapshot, is_resumed=is_resumed)
-            return _Rest(standing, _played(standing, snapshot.run, method), standing.notices)
+            return _played(standing, snapshot.run, method, standing.notices)
         except InputError as error:
             notice = unusable_script(error)
     standing = in_outline(snapshot, method.account, is_resumed=is_resumed)
-    return _Rest(standing, _played(standing, snapshot.run, method), (notice,))
+    return _played(standing, snapshot.run, method, (notice,))
 
 
-def _played(standing: Standing, run: Run, method: Method) -> Outcomes:
+def _played(standing: Standing, run: Run, method: Method, notices: tuple[Notice, ...]) -> _Rest:
     """Return the trials of what is left, with the sizes that the run has shown."""
     workflow = learnt(standing, run, method.history)
     study = Study(_trials(workflow) if method.trials is None else method.trials, method.seed)
     task = Task(workflow, np.arange(study.trials), partial(_rest_of_launch, standing.underway))
     [outcomes] = study.run([task])
-    return outcomes
+    return _Rest(standing, workflow, study, outcomes, (*obstacle_warnings(outcomes), *notices))
 
 
 def _rest_of_launch(underway: Underway, workflow: Workflow, draws: Draws) -> Outcomes:

@@ -12,6 +12,8 @@ from wfsim.model.workflow import Notice
 
 RunStatus: TypeAlias = Literal["running", "silent", "completed", "failed", "killed"]
 """A silent run has not ended, but nothing seems to be working on it."""
+Obstacle: TypeAlias = Literal["agent_cap", "item_cap", "prompt_too_long", "uncaught_throw"]
+"""What keeps a run from doing its whole job, named as in an estimate's `chance`."""
 Cause: TypeAlias = Literal["worktree", "failure", "old_client"]
 """Why a resume begins an agent anew: it is stopped in a worktree, it came after a failed one, or the client is old."""
 
@@ -56,6 +58,17 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class CutShort:
+    """Why a run will probably not do its whole job, and how large that job is."""
+
+    cause: Obstacle
+    """The likeliest. A warning with this code says it in words."""
+    job_usd: Spread
+    """What all the work would cost if no limit stopped it, with what has been spent."""
+    job_agents: Spread
+
+
+@dataclass(frozen=True)
 class EarlierForecast:
     """What was expected of a run before, to set its bill against."""
 
@@ -86,6 +99,10 @@ class LiveForecast:
     agents: Spread
     rest_usd: Spread
     """What finishing would cost: from now on or, for a run that was killed, by a relaunch."""
+    finish_chance: float = 1.0
+    """That the script returns and no limit takes work from it: in this launch or, after a kill, in the next."""
+    cut_short: CutShort | None = None
+    """There if that is less likely than not. `usd` and `agents` then cover only what the run gets to do."""
     is_floor: bool
     """There is no usable script, so the figures leave out every agent that has not started."""
     stages: tuple[StageProgress, ...]
