@@ -22,14 +22,14 @@ def spoil(request, monkeypatch):
     def close(path):
         """Permissions do not bind the superuser, so the refusal is staged."""
         path.touch()
-        real_open = Path.open
+        real_open = open
 
-        def guarded(self, *arguments, **options):
-            if self == path:
+        def guarded(file, *arguments, **options):
+            if str(file) == str(path):
                 raise PermissionError(13, "Permission denied")
-            return real_open(self, *arguments, **options)
+            return real_open(file, *arguments, **options)
 
-        monkeypatch.setattr(Path, "open", guarded)
+        monkeypatch.setattr("builtins.open", guarded)
 
     ways = {
         "dangling": lambda path: path.symlink_to("gone"),

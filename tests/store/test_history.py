@@ -14,7 +14,7 @@ import wfsim
 from tests.records import run_files
 from tests.records.run_files import START_S, answer, prompt, row, write_lines
 from tests.store.homes import AGENT_USD, SCRIPT, add_run, run_id, session_of, transcript
-from wfsim.store import catching_up, run_reader
+from wfsim.store import catching_up, summary
 from wfsim.store.forecasts import save_forecast
 from wfsim.store.location import store_path
 from wfsim.store.projects import folder_name
@@ -33,13 +33,13 @@ def project(tmp_path, monkeypatch):
 def reads(monkeypatch):
     """The ids of the runs whose files are read."""
     ids = []
-    read_found = run_reader.read_found
+    read_summary = summary.read_summary
 
     def counting(found, *rest, **options):
         ids.append(found.id)
-        return read_found(found, *rest, **options)
+        return read_summary(found, *rest, **options)
 
-    monkeypatch.setattr(run_reader, "read_found", counting)
+    monkeypatch.setattr(summary, "read_summary", counting)
     return ids
 
 

@@ -17,6 +17,7 @@ from wfsim.api import watching
 from wfsim.model.settings import Settings
 from wfsim.records.follow import Follower
 from wfsim.records.live_runs import files_to_follow
+from wfsim.records.transcript_reader import TranscriptReader
 from wfsim.store.forecasts import save_forecast
 
 RECORDS = sorted(path for path in (ROOT / "tests/data/records").iterdir() if path.is_dir())
@@ -41,13 +42,23 @@ def spent_usd(follower):
     return follower.snapshot().run.ledger.request_usd.sum()
 
 
-def test_only_new_bytes_are_read(started):
+def test_only_new_bytes_are_read(started, monkeypatch):
     looks = wfsim.watch(started.folder, every_s=0)
     next(looks)
+    fed = []
+    feed = TranscriptReader.feed
+
+    def counting(reader, lines):
+        lines = list(lines)
+        fed.extend(lines)
+        feed(reader, lines)
+
+    monkeypatch.setattr(TranscriptReader, "feed", counting)
     path = started.transcript("check:item0")
-    path.write_bytes(b"#" * path.stat().st_size)  # a second reading would lose its request
+    before = path.stat().st_size
     started.request("check:item0")
     assert next(looks).spent_usd == approx(FIRST_USD + agent_usd(2))
+    assert "".join(fed).encode() == path.read_bytes()[before:]
 
 
 def test_a_half_written_line_waits_for_its_rest(started):
@@ -235,4 +246,4 @@ def test_with_no_run_at_all_it_says_where_it_looked(cli):
 def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_billed(started):
     os.mkfifo(started.folder / "agent-pipe.jsonl")
     live = wfsim.progress(started.folder)
-    assert (codes(live), live.spent_usd) == (["unreadable_files"], approx(2 * FIRST_USD))
+    assert (codes(live), live.spent_usd) == (["unreadable_files", "unpriced_agents"], approx(2 * FIRST_USD))

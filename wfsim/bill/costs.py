@@ -55,7 +55,7 @@ class AgentCost(AgentRow):
     """What one attempt cost. The last four fields are those of its `Attempt`."""
 
     model: str | None
-    """That of its last request."""
+    """That of its own last request."""
     tokens: BilledTokens
     agent_id: str | None
     by_proxy: bool
@@ -113,13 +113,13 @@ def agent_costs(run: Run) -> tuple[AgentCost, ...]:
     """Return a line for each attempt, with times to the millisecond."""
     ledger = run.ledger
     rows = agent_rows(ledger, time_digits=3)
-    last_requests = ledger.agents.requests.cumsum() - 1
+    is_own = np.full(len(ledger.request_agent), True) if run.is_aside is None else ~run.is_aside
+    last_tariffs = dict(
+        zip(ledger.request_agent[is_own].tolist(), ledger.requests.tariff[is_own].tolist(), strict=True)
+    )
     costs = []
     for agent, attempt in enumerate(run.attempts):
-        model = None
-        if rows[agent].requests:
-            last_tariff = ledger.requests.tariff[last_requests[agent]]
-            model = ledger.tariffs[last_tariff].model
+        model = ledger.tariffs[last_tariffs[agent]].model if agent in last_tariffs else None
         row = replace(rows[agent], requests=rows[agent].requests - attempt.extra_passes)
         cost = AgentCost(
             **row.shared_fields(),

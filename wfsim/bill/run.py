@@ -166,6 +166,7 @@ class Inspection:
             "tokens": as_json(self.tokens),
             "classes": as_json(self.classes),
             "advisor_usd": run.advisor_usd,
+            "forks_usd": run.forks_usd,
             "web_searches": run.web_searches,
             "stages": [stage.to_json() for stage in self.stages],
             "cache_misses": as_json(self.cache_misses),

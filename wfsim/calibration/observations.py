@@ -40,7 +40,10 @@ class ObservedAgent:
     seconds: float
     requests: int
     units: float
-    """Its bill in tokens of plain input: see `expectation.UNITS`. What long waits cost it is left out."""
+    """Its bill, with its forks and searches, in tokens of plain input: see `expectation.UNITS`.
+
+    What long waits cost it is left out.
+    """
     first_tokens: float
     first_read_tokens: float
     """What its first request found in the cache."""
@@ -141,8 +144,14 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
     ledger = run.ledger
     call = run.calls[ledger.agents.call[attempt]]
     rows = first_row + np.arange(ledger.agents.requests[attempt])
+    delegated_usd = 0.0
+    if run.is_delegated is not None:
+        delegated_usd = ledger.request_usd[:, rows[run.is_delegated[rows]]].sum()
     if run.is_aside is not None:  # The advisor's uncached prompt would look like a cache miss.
         rows = rows[~run.is_aside[rows]]
+    own_usd = ledger.request_usd[:, rows].sum()
+    own_units = UNITS @ ledger.requests.tokens[:, rows].sum(axis=1)
+    delegated_units = own_units * delegated_usd / own_usd if own_usd else 0
     requests = len(rows)
     tokens = ledger.requests.tokens[:, rows]
     tariff = ledger.tariffs[ledger.requests.tariff[rows[0]]]
@@ -169,7 +178,7 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
         by_proxy=call.by_proxy,
         seconds=seconds,
         requests=requests,
-        units=float(UNITS @ tokens.sum(axis=1) - expired_tokens * (UNITS[WRITE_5M] - UNITS[READ])),
+        units=float(own_units + delegated_units - expired_tokens * (UNITS[WRITE_5M] - UNITS[READ])),
         first_tokens=float(contexts[0]),
         first_read_tokens=float(tokens[READ, 0]),
         output_tokens=float(tokens[OUTPUT].sum()),

@@ -82,8 +82,12 @@ class Run:
     estimated_tokens: Floats | None = None
     """The part of `ledger.requests.tokens` that no file states."""
     is_aside: Bools | None = None
-    """Marks the Ledger's requests that are another model's, such as the advisor's, and no step of the agent's."""
+    """Marks the Ledger's requests that are no step of the agent's own, such as the advisor's or a fork's."""
+    is_delegated: Bools | None = None
+    """Marks those of them that are part of its work in any setting: its forks' and its web searches'."""
     advisor_usd: float = 0.0
+    forks_usd: float = 0.0
+    """What the skills that its agents ran as forks cost."""
     web_searches: int = 0
     """Those that are billed, in `ledger.fees_usd`."""
     is_time_partial: bool = False

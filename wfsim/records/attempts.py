@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Hashable, Iterator, Mapping
 from math import inf, isnan
-from pathlib import Path
 from typing import TypeAlias
 
-from wfsim.model.errors import InputError, Problem
 from wfsim.model.ledger import State
-from wfsim.records.disk import noting
-from wfsim.records.journal import read_journals
-from wfsim.records.json_files import Json, as_object, lines_of, parsed, text_of
 from wfsim.records.real_agent import Agent, comparable
 from wfsim.records.record import CLOCK_SLACK_S, Record, Row
-from wfsim.records.run_files import RunFiles, earliest_first
-from wfsim.records.transcript import Transcript
-from wfsim.records.transcript_reader import TranscriptReader
 
 Attempts: TypeAlias = list[Agent]
 """The agents that ran for one call, the oldest first."""
@@ -51,54 +42,6 @@ def is_running(calls: list[Attempts], record: Record | None) -> bool:
     if record is None or record.status == "running":
         return True
     return any(attempts[-1].last_active_s > record.ended_s + CLOCK_SLACK_S for attempts in calls)
-
-
-def read_agents(files: RunFiles, texts: bool, unread: list[Problem]) -> dict[str, Agent]:
-    """Return every agent that has an entry in a journal or a transcript, by id.
-
-    Files that cannot be read are added to `unread`.
-    """
-    agents = {}
-    for agent_id, entry in read_journals(files.folders, texts, unread).items():
-        agents[agent_id] = Agent(agent_id, entry=entry)
-    for agent_id, copies in files.transcripts().items():
-        agent = agents.setdefault(agent_id, Agent(agent_id))
-        _read_transcript(agent, earliest_first(copies), texts, unread)
-    return agents
-
-
-def _read_transcript(agent: Agent, copies: list[Path], texts: bool, unread: list[Problem]) -> None:
-    """Give an agent all that the copies of its transcript say, and the small file beside them."""
-    reader = TranscriptReader(texts)
-    for path in copies:
-        with noting(unread):
-            reader.feed(lines_of(path))
-            agent.has_transcript = True
-        agent.meta = agent.meta or read_meta(path, unread)
-    give_transcript(agent, reader.transcript(), copies[0], unread)
-
-
-def give_transcript(agent: Agent, transcript: Transcript, path: str | Path, unread: list[Problem]) -> None:
-    """Give an agent what was read of its transcript. If that is junk, the file is added to `unread` instead."""
-    if transcript.is_junk:
-        unread.append(Problem("holds no line of a transcript.", str(path)))
-        agent.has_transcript = False
-    else:
-        agent.transcript = transcript
-    agent.lost_transcript = not agent.has_transcript
-
-
-def read_meta(transcript: Path, unread: list[Problem]) -> Json:
-    """Return the small JSON file beside a transcript, or an empty object."""
-    path = transcript.with_suffix(".meta.json")
-    if os.path.lexists(path):
-        with noting(unread):
-            text = text_of(path)
-            meta = parsed(text)
-            if meta is None and text:  # It is empty for a moment as an agent starts.
-                raise InputError(Problem("is not JSON.", str(path)))
-            return as_object(meta)
-    return {}
 
 
 def _has_started(agent: Agent) -> bool:
@@ -141,7 +84,7 @@ def _grouped(listed: list[Agent], others: list[Agent], record: Record | None) ->
         if own_call is None:
             own_call = []
             calls.append(own_call)
-        _insert_by_start(own_call, agent)
+        _insert_by_start(own_call, agent, record)
         if agent.entry.key:
             calls_by_clue["key", agent.entry.key] = [own_call]
     return calls
@@ -174,12 +117,16 @@ def _clues(agent: Agent) -> Iterator[_Clue]:
         yield "label", agent.given_label, agent.phase
 
 
-def _insert_by_start(attempts: Attempts, agent: Agent) -> None:
-    """Put an agent after the attempts whose transcripts began no later than its own."""
+def _insert_by_start(attempts: Attempts, agent: Agent, record: Record | None) -> None:
+    """Put an agent after the attempts that began no later than it did.
+
+    One with no transcript is the record's, so it comes first only if the agent is of a launch after that.
+    """
+    is_of_later_launch = record is not None and agent.transcript.started_s > record.ended_s
     index = 0
     for other in attempts:
         is_later = other.transcript.started_s > agent.transcript.started_s  # False if either is unknown.
-        if other.has_transcript and not is_later:
+        if not is_later and (other.has_transcript or is_of_later_launch):
             index += 1
     attempts.insert(index, agent)
 

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from wfsim.model.errors import InputError, Problem
 from wfsim.model.ledger import State
-from wfsim.records.disk import noting
-from wfsim.records.json_files import Json, as_object, as_text, chars_in, lines_of, parsed
+from wfsim.records.json_files import Json, as_object, as_text, chars_in, parsed
 from wfsim.records.transcript import PROMPT_HEAD_CHARS
 
 
@@ -34,37 +30,18 @@ class Entry:
     """Kept only if the journal was read with its texts."""
 
 
-def read_journals(folders: Iterable[Path], texts: bool, unread: list[Problem]) -> dict[str, Entry]:
-    """Return the entries of a run's journals by agent id, in the order in which the agents started."""
-    entries: dict[str, Entry] = {}
-    for folder in folders:
-        path = folder / "journal.jsonl"
-        if os.path.lexists(path):
-            with noting(unread):
-                _read_into(entries, path, texts)
-    return entries
-
-
-def _read_into(entries: dict[str, Entry], path: Path, texts: bool) -> None:
-    """Add a journal's lines to the entries. Raises InputError if it cannot be read, or is all junk."""
+def take_lines(entries: dict[str, Entry], lines: Iterable[str], texts: bool) -> bool:
+    """Add a journal's lines to the entries, which go by agent id. Return False if they were all junk."""
     has_text = False
     has_events = False
-    for line in lines_of(path):
-        if take_line(entries, line, texts):
-            has_events = True
-        elif not line.isspace():
-            has_text = True
-    if has_text and not has_events:
-        raise InputError(Problem("holds no line of a journal.", str(path)))
-
-
-def take_line(entries: dict[str, Entry], line: str, texts: bool) -> bool:
-    """Add one line of a journal to the entries, and return whether it was an event."""
-    event = as_object(parsed(line))
-    agent_id = as_text(event.get("agentId"))
-    if agent_id:
-        _update(entries.setdefault(agent_id, Entry()), event, texts)
-    return bool(event)
+    for line in lines:
+        event = as_object(parsed(line))
+        agent_id = as_text(event.get("agentId"))
+        if agent_id:
+            _update(entries.setdefault(agent_id, Entry()), event, texts)
+        has_events = has_events or bool(event)
+        has_text = has_text or not line.isspace()
+    return has_events or not has_text
 
 
 def list_lengths(result: Any) -> dict[str, int]:

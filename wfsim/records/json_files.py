@@ -5,20 +5,18 @@ from __future__ import annotations
 import json
 import os
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from io import TextIOWrapper
 from math import nan
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic_core import from_json
 
 from wfsim.model.errors import InputError, Problem
-from wfsim.records.disk import unreadable
+from wfsim.records.disk import AnyPath, plain_file_status, unreadable
 
 Json: TypeAlias = dict[str, Any]
 
@@ -31,25 +29,24 @@ _TIMESTAMP = re.compile(r'"timestamp"\s*:\s*"([^"]{10,40})"')
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[TextIOWrapper]:
+def opened(path: AnyPath) -> Iterator[TextIOWrapper]:
     """Open a JSON file as text, in any encoding that JSON allows."""
+    plain_file_status(path)
     try:
-        if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would wait for ever.
-            raise InputError(Problem("cannot read this: it is not a plain file.", str(path)))
-        with path.open("rb") as raw:
+        with open(path, "rb") as raw:  # noqa: PTH123
             encoding = json.detect_encoding(raw.peek(4)[:4])
             yield TextIOWrapper(raw, encoding, errors="replace", newline="\n")
     except OSError as error:
         raise InputError(unreadable(path, error)) from None
 
 
-def lines_of(path: Path) -> Iterator[str]:
+def lines_of(path: AnyPath) -> Iterator[str]:
     """Yield a file's lines. An overlong line comes in pieces, none of which parses."""
     with opened(path) as file:
         yield from iter(partial(file.readline, MAX_CHARS), "")
 
 
-def text_of(path: Path) -> str:
+def text_of(path: AnyPath) -> str:
     """Return a file's text. Raises InputError if it is too long for a record."""
     with opened(path) as file:
         # Asking for the limit would set that much memory aside, for each of a run's thousand small files.
@@ -116,6 +113,14 @@ def as_moment_s(value: Any) -> float:
     if _YEAR_2001_S < seconds < _YEAR_2286_S:
         return seconds
     return nan
+
+
+def blocks_of(line: Json) -> list[Json]:
+    """Return the blocks of content in a transcript's line."""
+    content = as_object(line.get("message")).get("content")
+    if not isinstance(content, list):
+        return []
+    return [as_object(block) for block in content]
 
 
 def first_timestamp_s(text: str) -> float:

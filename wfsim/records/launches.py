@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfsim.model.launch_args import decoded_args
-from wfsim.records.json_files import Json, as_moment_s, as_object, as_text, lines_of, parsed
+from wfsim.records.json_files import Json, as_moment_s, as_object, as_text, blocks_of, lines_of, parsed
 
 
 class Launch(NamedTuple):
@@ -57,7 +57,7 @@ class LaunchReader:
 
     def _take(self, line: Json) -> None:
         answered_id = None
-        for block in _blocks(line):
+        for block in blocks_of(line):
             if block.get("name") == "Workflow":
                 self._calls[as_text(block.get("id"))] = (line, as_object(block.get("input")))
             elif "tool_use_id" in block:
@@ -86,10 +86,3 @@ class LaunchReader:
 
 def _outcome(line: Json) -> Json:
     return as_object(line.get("toolUseResult") or line.get("tool_use_result"))
-
-
-def _blocks(line: Json) -> list[Json]:
-    content = as_object(line.get("message")).get("content")
-    if not isinstance(content, list):
-        return []
-    return [as_object(block) for block in content]

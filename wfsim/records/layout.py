@@ -52,11 +52,11 @@ def sessions_in(projects: Iterable[Path], unread: list[Problem] | None = None) -
 
 def records_in(session: str | Path, unread: list[Problem] | None = None) -> Iterator[tuple[str, Entry]]:
     """Yield the id and the record of each of a session's runs that has ended."""
-    for entry in entries_in(f"{session}/workflows", unread):
+    for entry in entries_in(f"{session}{os.sep}workflows", unread):
         if entry.name.startswith("wf_") and entry.name.endswith(".json"):
             yield id_in(entry.name.removesuffix(".json")), entry
 
 
 def run_folders_in(session: str | Path, unread: list[Problem] | None = None) -> list[Entry]:
     """Return what stands where a session's runs have their transcripts. Each folder is named by its run's id."""
-    return entries_in(f"{session}/subagents/workflows", unread)
+    return entries_in(f"{session}{os.sep}subagents{os.sep}workflows", unread)

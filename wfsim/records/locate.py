@@ -53,11 +53,11 @@ def in_folder(folder: Path) -> RunFiles | None:
         loose = _loose_records(folder)
         if loose:
             _the_only(loose, str(folder), verb="holds")
-        return _completed(RunFiles(_id_of(folder), folders=[folder]))
+        return _completed(RunFiles(_id_of(folder), folders=[str(folder)]))
     runs = runs_in(_sessions_at(folder))
     if not runs:  # A record and its folder may have been copied side by side.
         copies = [inner for inner in subfolders(folder) if inner.name.startswith("wf_")]
-        runs = [RunFiles(copy.name, folders=[copy]) for copy in copies]
+        runs = [RunFiles(copy.name, folders=[str(copy)]) for copy in copies]
     if not runs:
         return None
     return _completed(_the_only(runs, str(folder), verb="holds"))
@@ -69,7 +69,7 @@ def of_record(record: Path, run_id: str | None) -> RunFiles:
         run_id = id_in(record.stem)
     if is_file(record):  # A link stands for its target, but a broken one can only be named where it is.
         record = _absolute(record)
-    return _completed(RunFiles(run_id, record.absolute()))
+    return _completed(RunFiles(run_id, str(record.absolute())))
 
 
 def stored_run(run_id: str | None, task_id: str | None = None) -> RunFiles | None:
@@ -120,7 +120,7 @@ def _the_only(runs: list[RunFiles], reference: str, verb: str) -> RunFiles:
 
 def _is_folder_of_a_run(folder: Path) -> bool:
     names = names_in(folder)
-    if "journal.jsonl" in names or session_of(folder):
+    if "journal.jsonl" in names or session_of(str(folder)):
         return True
     # A session's `subagents` holds the transcripts of agents that belong to no workflow.
     return folder.name != "subagents" and bool(fnmatch.filter(names, "agent-*.jsonl"))
@@ -129,20 +129,19 @@ def _is_folder_of_a_run(folder: Path) -> bool:
 def _completed(run: RunFiles) -> RunFiles:
     """Add the rest of a run's files: those in any session of any project, or copied next to each other."""
     if run.session:
-        for session in _sessions_beside(run.session):
-            run.add(session / "workflows" / f"{run.id}.json", session / "subagents" / "workflows" / run.id)
+        run.look_in(_sessions_beside(run.session))
     near = run.path.parent
     if not run.record and is_file(near / f"{run.id}.json"):
-        run.record = near / f"{run.id}.json"
-    if near / run.id not in run.folders and is_folder(near / run.id):
-        run.folders.append(near / run.id)
+        run.record = str(near / f"{run.id}.json")
+    if str(near / run.id) not in run.folders and is_folder(near / run.id):
+        run.folders.append(str(near / run.id))
     if not run.record:
-        run.record = next((loose.record for loose in _loose_records(run.folders[0])), None)
+        run.record = next((loose.record for loose in _loose_records(run.path)), None)
     elif not run.folders and fnmatch.filter(names_in(near), "agent-*.jsonl"):
         # Transcripts do not name their run, so beside another's record they may be that one's.
         is_alone = all(loose.id == run.id or loose.record == run.record for loose in _loose_records(near))
         if is_alone:
-            run.folders.append(near)
+            run.folders.append(str(near))
     return run
 
 
@@ -151,17 +150,16 @@ def _loose_records(folder: Path) -> list[RunFiles]:
     runs: dict[str, RunFiles] = {}
     for name in fnmatch.filter(names_in(folder), "wf_*.json"):
         run_id = id_in(name.removesuffix(".json"))
-        runs.setdefault(run_id, RunFiles(run_id)).add_record(folder / name)
+        runs.setdefault(run_id, RunFiles(run_id)).add_record(str(folder / name))
     return list(runs.values())
 
 
-def _sessions_beside(session: Path) -> list[Path]:
+def _sessions_beside(session: Path) -> list[str]:
     """Return a session's folder, and then every other in the same `projects`."""
     projects = session.parent.parent
     if projects.name != "projects":
-        return [session]
-    others = map(Path, sessions_in(subfolders(projects)))
-    return [session, *(other for other in others if other != session)]
+        return [str(session)]
+    return list(dict.fromkeys([str(session), *sessions_in(subfolders(projects))]))
 
 
 def _sessions_at(folder: Path) -> list[Path]:
@@ -185,17 +183,17 @@ def runs_in(sessions: Iterable[str | Path], unread: list[Problem] | None = None)
     broken_folders = []
     for session in sessions:
         for run_id, record in records_in(session, unread):
-            runs.setdefault(run_id, RunFiles(run_id)).add_record(Path(record))
+            runs.setdefault(run_id, RunFiles(run_id)).add_record(record.path)
         for entry in run_folders_in(session, unread):
             if is_folder(entry):
                 run_id = id_in(entry.name)
-                runs.setdefault(run_id, RunFiles(run_id)).folders.append(Path(entry))
+                runs.setdefault(run_id, RunFiles(run_id)).folders.append(entry.path)
             elif entry.name.startswith("wf_") and "." not in entry.name:
-                broken_folders.append(Path(entry))
+                broken_folders.append(entry)
 
     for folder in broken_folders:
         if folder.name in runs:
-            runs[folder.name].folders.append(folder)
+            runs[folder.name].folders.append(folder.path)
         else:
             entries_in(folder, unread)
     return list(runs.values())

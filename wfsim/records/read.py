@@ -4,23 +4,33 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
-from wfsim.model.run import PrintCalls, Run
+from wfsim.model.prices import price
+from wfsim.model.run import Conversation, PrintCalls, Run
 from wfsim.model.settings import Settings
 from wfsim.records import locate
 from wfsim.records.disk import is_file, is_folder, names_in, noting
-from wfsim.records.json_files import text_of
+from wfsim.records.json_files import lines_of, text_of
 from wfsim.records.launches import Launch, launches_in
+from wfsim.records.missing_output import estimate_missing_output
+from wfsim.records.pricing import Tariffs
 from wfsim.records.print_files import files_under
 from wfsim.records.print_results import read_results
+from wfsim.records.reader import RunReader
 from wfsim.records.record import Record, parse_record
-from wfsim.records.record_file import record_in, why_unreadable
-from wfsim.records.run_files import RunFiles
-from wfsim.records.to_run import run_at
+from wfsim.records.record_file import why_unreadable
+from wfsim.records.run_files import RunFiles, earliest_first
+from wfsim.records.transcript import Transcript
+from wfsim.records.transcript_reader import TranscriptReader
 
 _EXPECTED = (
     "Give a run's record (wf_ID.json), its folder, its id, its task output or notification, "
@@ -72,17 +82,64 @@ def read_files(
     files: RunFiles, settings: Settings, *, texts: bool = False, unread: Sequence[Problem] = ()
 ) -> Run:
     """Return the run in these files. An unreadable record is an error only if there is nothing else."""
-    unread = list(unread)
-    record = None
-    try:
-        record = record_in(files)
-    except InputError as error:
-        if not files.transcripts():
-            raise
-        unread += error.problems
+    reader = RunReader(files, texts=texts)
+    reader.catch_up()
+    if reader.record_problems and not files.transcripts():
+        raise InputError(*reader.record_problems)
     if files.record is None and not any(map(names_in, files.folders)):
-        raise InputError(*files.unreadable_folders() or [Problem("is empty.", str(files.path))])
-    return run_at(files, record, settings, texts, unread)
+        raise InputError(*reader.unread or [Problem("is empty.", str(files.path))])
+
+    unread = list(unread)
+    main_transcript = _main_transcript(files, unread)
+    run = reader.run(settings, unread)
+    if reader.record is None:
+        run = replace(run, args=_launch_args(files))
+    if main_transcript:
+        run = replace(run, conversation=_conversation(main_transcript, run, settings))
+    return run
+
+
+def _launch_args(files: RunFiles) -> Any:
+    """Return the args of a run that has no record, from the conversation that launched it."""
+    for session in files.sessions:
+        with suppress(InputError):
+            if launch := launches_in(Path(f"{session}.jsonl")).get(files.id):
+                return launch.args
+    return None
+
+
+def _main_transcript(files: RunFiles, unread: list[Problem]) -> Transcript | None:
+    """Return the main conversation of all the run's sessions as one, if it is there and can be read."""
+    paths = [path for session in files.sessions if os.path.lexists(path := f"{session}.jsonl")]
+    reader = TranscriptReader()
+    transcript = None
+    for path in earliest_first(paths):
+        with noting(unread):
+            reader.feed(lines_of(path))
+            transcript = reader.transcript()
+    if transcript is None:
+        return None
+    if transcript.is_junk:
+        unread.append(Problem("holds no line of a transcript.", paths[0]))
+        return None
+    if len(files.sessions) > 1:  # No one session's total holds the whole run.
+        transcript.session_usd = None
+    return transcript
+
+
+def _conversation(transcript: Transcript, run: Run, settings: Settings) -> Conversation:
+    """Return the cost of the main conversation. Inferred output never takes the session past its own total."""
+    estimate_missing_output([transcript])
+    usage = transcript.usage
+    tariffs = Tariffs(settings)
+    tariff_of_request = np.array([tariffs.index(billing) for billing in usage.billing], np.int64)
+    stated_usd = price(tariffs.used, tariff_of_request, usage.tokens - usage.estimated).sum()
+    usd = price(tariffs.used, tariff_of_request, usage.tokens).sum()
+    fees_usd = tariffs.search_fees_usd(usage.web_searches).sum()
+    if transcript.session_usd:
+        left_usd = transcript.session_usd - run.ledger.request_usd.sum() - fees_usd
+        usd = np.clip(left_usd, stated_usd, usd)
+    return Conversation(usd=float(usd + fees_usd), session_usd=transcript.session_usd)
 
 
 def _by_name(name: str, settings: Settings, texts: bool) -> Run:
@@ -125,7 +182,7 @@ def _from_file(path: Path, settings: Settings, texts: bool, unread: Sequence[Pro
     stored = None if files.folders else original_of(path, record)
     if stored:
         return read_files(stored, settings, texts=texts, unread=unread)
-    return run_at(files, record, settings, texts, unread)
+    return read_files(files, settings, texts=texts, unread=unread)
 
 
 def original_of(path: Path, record: Record) -> RunFiles | None:
@@ -135,7 +192,7 @@ def original_of(path: Path, record: Record) -> RunFiles | None:
     stored = locate.stored_run(record.id, task_id)
     if stored is None or not stored.transcripts():
         return None
-    stored.record = stored.record or path
+    stored.record = stored.record or str(path)
     return stored
 
 

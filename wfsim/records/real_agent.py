@@ -32,7 +32,16 @@ class Agent:
     has_transcript: bool = False
     lost_transcript: bool = False
     """It has one that cannot be read."""
+    forks: list[Transcript] = field(default_factory=list)
+    """Of the skills that it ran as forks, and of theirs."""
+    lost_forks: int = 0
+    """How many more it ran, whose transcripts are gone or cannot be read."""
     state: State = State.COMPLETED
+
+    @property
+    def transcripts(self) -> list[Transcript]:
+        """Its own, and its forks'."""
+        return [self.transcript, *self.forks]
 
     @property
     def listed(self) -> Row:
@@ -100,11 +109,9 @@ class Agent:
 
     @property
     def last_active_s(self) -> float:
-        """When it sent its latest request or, with none, when its transcript began."""
-        starts_s = self.transcript.usage.start_s
-        if len(starts_s):
-            return float(starts_s[-1])
-        return self.transcript.started_s
+        """When it or a fork sent its latest request or, with none, when its transcript began."""
+        starts_s = [float(one.usage.start_s[-1]) for one in self.transcripts if one.usage.billing]
+        return max(starts_s, default=self.transcript.started_s)
 
 
 def comparable(text: str) -> str:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from wfsim.model.errors import InputError, Problem
+from wfsim.records.disk import AnyPath
 from wfsim.records.json_files import text_of
 from wfsim.records.record import Record, parse_record
 from wfsim.records.run_files import RunFiles
@@ -20,7 +19,7 @@ def record_in(files: RunFiles) -> Record | None:
     return record
 
 
-def why_unreadable(file: Path) -> str:
+def why_unreadable(file: AnyPath) -> str:
     """Return why a file gives no figures, as the end of a sentence that starts with its name."""
     text = text_of(file)
     if not text.strip():

@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import isnan, nan
 from pathlib import Path
 
 from wfsim.model.errors import InputError, Problem
-from wfsim.records.disk import entries_in, names_in, size_bytes
+from wfsim.records.disk import entries_in, modified_s, names_in, size_and_time, size_bytes
 from wfsim.records.json_files import as_moment_s, first_timestamp_s, opened
 from wfsim.records.layout import agent_of
 
 SILENT_AFTER_S = 15 * 60
 """The client restarts an agent that has stalled for ten minutes, so a live run seldom writes nothing for longer."""
+_STAMP_SLACK_NS = 2 * 10**9
 _HEAD_CHARS = 400
 _MOST_SEARCHED_CHARS = 1_000_000
 _START_TIME = re.compile(r'"startTime"\s*:\s*(\d+)')
@@ -23,63 +25,60 @@ _START_TIME = re.compile(r'"startTime"\s*:\s*(\d+)')
 
 @dataclass
 class RunFiles:
-    """A run's record, its folders of transcripts, or both. A resumed or forked session spreads them over sessions.
+    """A run's record, its folders of transcripts, or both.
 
-    The client writes `SESSION/workflows/ID.json` and `SESSION/subagents/workflows/ID/`.
+    The client writes `SESSION/workflows/ID.json` and `SESSION/subagents/workflows/ID/`. `/clear`, `/resume`, a
+    forked session and a change of directory each spread them over several sessions. The paths are strings, since
+    making a Path for each of thousands of runs takes longer than looking at them.
     """
 
     id: str
-    record: Path | None = None
-    folders: list[Path] = field(default_factory=list)
+    record: str | None = None
+    folders: list[str] = field(default_factory=list)
     """Any of them may turn out to be unreadable, and so may the record."""
 
     @property
     def path(self) -> Path:
         """The path that stands for the run in a message."""
-        return self.record or self.folders[0]
+        return Path(self.record or self.folders[0])
+
+    @property
+    def sessions(self) -> list[str]:
+        """The folder of each session that it has files in, that of its record first."""
+        sessions = [session_of(folder) for folder in self.folders]
+        if self.record:
+            sessions.insert(0, _session_above(self.record, "workflows"))
+        return [session for session in dict.fromkeys(sessions) if session]
 
     @property
     def session(self) -> Path | None:
-        """Its session's folder, or None if the files were copied out of the client's layout."""
-        if self.record and self.record.parent.name == "workflows":
-            return self.record.parent.parent
-        return next(filter(None, map(session_of, self.folders)), None)
+        """The first of those, or None if the files were copied out of the client's layout."""
+        return next(map(Path, self.sessions), None)
 
-    def add(self, record: Path, folder: Path) -> None:
-        """Add a record and a folder, each if it exists and is not known yet."""
-        if os.path.lexists(record):
-            self.add_record(record)
-        if folder not in self.folders and os.path.lexists(folder):
-            self.folders.append(folder)
+    def look_in(self, sessions: Iterable[str]) -> None:
+        """Add the run's record and folder in each of these sessions, if they exist and are not known yet."""
+        for session in sessions:
+            record = os.sep.join((session, "workflows", f"{self.id}.json"))  # noqa: PTH118
+            folder = os.sep.join((session, "subagents", "workflows", self.id))  # noqa: PTH118
+            if os.path.lexists(record):
+                self.add_record(record)
+            if folder not in self.folders and os.path.lexists(folder):
+                self.folders.append(folder)
 
-    def add_record(self, record: Path) -> None:
+    def add_record(self, record: str) -> None:
         """Add a record. Of two, the later launch's counts."""
-        if self.record is None or is_later_record(record, than=self.record):
+        if self.record is None or (record != self.record and _recency(record) > _recency(self.record)):
             self.record = record
 
-    def transcripts(self) -> dict[str, list[Path]]:
-        """Return the copies of each agent's transcript, by agent id. A fork copies or links them."""
-        copies: dict[str, list[Path]] = {}
-        for folder in self.folders:
-            for name in names_in(folder):
-                agent_id = agent_of(name)
-                if agent_id is not None:
-                    copies.setdefault(agent_id, []).append(folder / name)
-        return copies
-
-    def unreadable_folders(self) -> list[Problem]:
-        """Return a problem for each of its folders that cannot be listed."""
-        unread: list[Problem] = []
-        for folder in self.folders:
-            entries_in(folder, unread)
-        return unread
+    def transcripts(self) -> dict[str, list[str]]:
+        """Return the copies of each agent's transcript, by agent id."""
+        return transcripts_in(self.folders)
 
     def script(self) -> Path | None:
         """Return the file of its script as last launched, which even a run with no record has."""
-        sessions = {session_of(folder) for folder in self.folders} | {self.session}
         scripts = []
-        for session in filter(None, sessions):
-            folder = session / "workflows" / "scripts"
+        for session in self.sessions:
+            folder = Path(session, "workflows", "scripts")
             scripts += [folder / name for name in names_in(folder) if name.endswith(f"-{self.id}.js")]
         return max(sorted(scripts), key=modified_s, default=None)
 
@@ -100,8 +99,8 @@ class RunFiles:
 
     def written_s(self) -> float:
         """Return when a file of it last changed."""
-        journals = [folder / "journal.jsonl" for folder in self.folders]
-        return max(modified_s(path) for path in (self.path, *journals))
+        journals = [f"{folder}/journal.jsonl" for folder in self.folders]
+        return max(modified_s(path) for path in (str(self.path), *journals))
 
     def seems_live(self) -> bool:
         """Return whether it has no record of its latest launch, and has written to a file of late."""
@@ -123,49 +122,71 @@ class RunFiles:
             return max(moments_s)
         return self.written_s()
 
-    def _every_transcript(self) -> list[Path]:
+    def stamp(self) -> str:
+        """Return a text that changes whenever the run goes on, from sizes and times alone.
+
+        A launch ends by writing the record. Between two ends only transcripts grow, and that is told by a journal
+        or a folder that is clearly newer than the record.
+        """
+        record = size_and_time(self.record) if self.record else (0, 0)
+        parts = [record]
+        for folder in self.folders:
+            journal = size_and_time(f"{folder}/journal.jsonl")
+            own = size_and_time(folder)
+            parts += [journal, own]
+            if max(journal[1], own[1]) > record[1] + _STAMP_SLACK_NS:
+                with_forks = [*entries_in(folder), *entries_in(Path(folder).parents[1])]
+                parts.append((sum(map(size_bytes, with_forks)), 0))
+        return " ".join(f"{size}@{modified_ns}" for size, modified_ns in parts)
+
+    def _every_transcript(self) -> list[str]:
         return [path for copies in self.transcripts().values() for path in copies]
 
 
-def earliest_first(copies: list[Path]) -> list[Path]:
-    """Return the copies of a transcript in the order in which to read them, without links to one another."""
+def transcripts_in(folders: Iterable[str], unread: list[Problem] | None = None) -> dict[str, list[str]]:
+    """Return the files of each agent's transcript, by agent id.
+
+    A forked session copies or links a transcript, and after `/clear` it goes on in a second file.
+    """
+    copies: dict[str, list[str]] = {}
+    for folder in folders:
+        for entry in entries_in(folder, unread):
+            agent_id = agent_of(entry.name)
+            if agent_id is not None:
+                copies.setdefault(agent_id, []).append(entry.path)
+    return copies
+
+
+def earliest_first(copies: list[str]) -> list[str]:
+    """Return the files of a transcript in the order in which to read them, without links to one another."""
     if len(copies) < 2:
         return copies
     distinct = {os.path.realpath(path): path for path in copies}
     return sorted(distinct.values(), key=lambda path: (_stated_or_zero_s(path), -size_bytes(path)))
 
 
-def session_of(folder: Path) -> Path | None:
+def session_of(folder: str) -> str | None:
     """Return the session of a run's folder, or None if it was copied out of the client's layout."""
-    if folder.parent.parts[-2:] == ("subagents", "workflows"):
-        return folder.parents[2]
-    return None
+    return _session_above(folder, "subagents", "workflows")
 
 
-def is_later_record(record: Path, *, than: Path) -> bool:
-    """Return whether a record is of a later launch than another of the same run."""
-    return record != than and _recency(record) > _recency(than)
+def _session_above(path: str, *folders: str) -> str | None:
+    """Return SESSION if a path is `SESSION/FOLDERS/NAME`."""
+    session, *below = path.rsplit(os.sep, len(folders) + 1)
+    return session if tuple(below[:-1]) == folders else None
 
 
-def modified_s(path: Path) -> float:
-    """Return when a file last changed, or 0 if that cannot be told."""
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return 0.0
-
-
-def _stated_or_zero_s(path: Path) -> float:
+def _stated_or_zero_s(path: str) -> float:
     moment_s = _stated_s(path)
     return 0.0 if isnan(moment_s) else moment_s
 
 
-def _recency(record: Path) -> tuple[float, int, float]:
+def _recency(record: str) -> tuple[float, int, float]:
     """Return what orders records of one run. One that states no time comes first, and a cut copy before a whole."""
     return _stated_or_zero_s(record), size_bytes(record), modified_s(record)
 
 
-def _stated_s(path: Path) -> float:
+def _stated_s(path: str) -> float:
     """Return the time that a file states, or NaN. It mostly stands at the head, so thousands are quick to order."""
     try:
         with opened(path) as file:

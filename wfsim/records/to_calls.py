@@ -46,16 +46,19 @@ def real_call(attempts: Attempts, number: int, record: Record) -> RealCall:
 def real_attempts(attempts: Attempts, call: RealCall) -> list[Attempt]:
     """Return what is known of each attempt at a call."""
     known = []
-    for agent in attempts:
+    for place, agent in enumerate(attempts):
         last_context_tokens = float(agent.transcript.usage.tokens[:OUTPUT, -1:].sum())
-        is_superseded = call.dropped or agent is not attempts[-1]
+        later = attempts[place + 1 :]
+        is_superseded = call.dropped or any(other.state != State.QUEUED for other in later)
         attempt = Attempt(
             agent_id=agent.id,
             displayed_tokens=agent.listed.tokens or last_context_tokens,
             by_proxy=agent.is_by_proxy,
             repeated=is_superseded and agent.state == State.COMPLETED,
             replayed=agent.listed.cached,
-            extra_passes=int(np.count_nonzero(agent.transcript.usage.kinds != Kind.ANSWER)),
+            extra_passes=sum(
+                int(np.count_nonzero(one.usage.kinds != Kind.ANSWER)) for one in agent.transcripts
+            ),
             saved_error=agent.state == State.FAILED and agent.has_saved_result,
         )
         known.append(attempt)

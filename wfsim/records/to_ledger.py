@@ -23,11 +23,15 @@ def real_ledger(
     calls: list[Attempts],
     facts: Sequence[CallFacts],
     usages: Sequence[Usage],
+    joined: Usage,
     timing: Timing,
     record: Record | None,
     tariffs: Tariffs,
 ) -> Ledger:
-    """Return the Ledger. `facts` has an entry for each call, and `usages` one for each attempt."""
+    """Return the Ledger. `facts` has an entry for each call, and `usages` one for each attempt.
+
+    `joined` is all of those together.
+    """
     stated = record or Record()
     names = stage_names(facts, stated.script, stated.args)
     stages = tuple(dict.fromkeys(names))
@@ -47,8 +51,7 @@ def real_ledger(
         prefix_read=np.array([_read_prefix(usage) for usage in usages], np.bool_),
         requests=np.array([len(usage.billing) for usage in usages], np.int64),
     )
-    requests = _requests(usages, timing, tariffs)  # This fills `tariffs.used`.
-    searches = np.concatenate([usage.web_searches for usage in (Usage.none(), *usages)])
+    requests = _requests(joined, timing, tariffs)  # This fills `tariffs.used`.
     return Ledger(
         stages=stages,
         tariffs=tuple(tariffs.used),
@@ -57,7 +60,7 @@ def real_ledger(
         seconds=np.array([timing.seconds]),
         agents=agents,
         billed=requests,
-        fees_usd=tariffs.search_fees_usd(searches) if searches.any() else None,
+        fees_usd=tariffs.search_fees_usd(joined.web_searches) if joined.web_searches.any() else None,
     )
 
 
@@ -65,13 +68,12 @@ def _read_prefix(usage: Usage) -> bool:
     return bool(usage.tokens[READ, ~usage.is_aside][:1].any())
 
 
-def _requests(usages: Sequence[Usage], timing: Timing, tariffs: Tariffs) -> Requests:
-    usages = [Usage.none(), *usages]  # NumPy joins no empty list, and a run may have no agent.
+def _requests(usage: Usage, timing: Timing, tariffs: Tariffs) -> Requests:
     return Requests(
-        tariff=np.array([tariffs.index(billing) for usage in usages for billing in usage.billing], np.int64),
-        start_s=timing.on_clock(np.concatenate([usage.start_s for usage in usages])),
-        end_s=timing.on_clock(np.concatenate([usage.end_s for usage in usages])),
-        tokens=np.hstack([usage.tokens for usage in usages]),
+        tariff=np.array([tariffs.index(billing) for billing in usage.billing], np.int64),
+        start_s=timing.on_clock(usage.start_s),
+        end_s=timing.on_clock(usage.end_s),
+        tokens=usage.tokens,
     )
 
 

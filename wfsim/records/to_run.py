@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from math import isnan
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import Problem
 from wfsim.model.ledger import Status
-from wfsim.model.prices import price
-from wfsim.model.run import Conversation, Run
+from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.model.spread import tidy
-from wfsim.records.attempts import calls_of, read_agents
+from wfsim.records.attempts import calls_of
 from wfsim.records.disk import noting
 from wfsim.records.json_files import text_of
-from wfsim.records.launches import launches_in
 from wfsim.records.missing_output import estimate_missing_output
 from wfsim.records.missing_prompts import estimate_missing_prompts
 from wfsim.records.missing_transcript import usage_of_row
@@ -30,30 +21,12 @@ from wfsim.records.pricing import Tariffs
 from wfsim.records.real_agent import Agent
 from wfsim.records.record import Record
 from wfsim.records.run_files import RunFiles
+from wfsim.records.side_requests import with_side_requests
 from wfsim.records.timing import Timing
 from wfsim.records.to_calls import naming_facts, real_attempts, real_call
 from wfsim.records.to_ledger import real_ledger
-from wfsim.records.transcript import Kind, Transcript, Usage
-from wfsim.records.transcript_reader import read_transcript
+from wfsim.records.transcript import Kind, Usage
 from wfsim.records.warnings import about_unread, run_warnings
-
-
-def run_at(
-    files: RunFiles, record: Record | None, settings: Settings, texts: bool, unread: Sequence[Problem] = ()
-) -> Run:
-    """Return the run that these files hold. With `texts`, each call keeps its prompt and its result.
-
-    `unread` are the files that are already known to be unreadable.
-    """
-    unread = [*unread, *files.unreadable_folders()]
-    agents = read_agents(files, texts, unread)
-    main_transcript = _main_transcript(files, unread)
-    run = run_of_agents(agents, files, record, settings, unread)
-    if record is None:
-        run = replace(run, args=_launch_args(files))
-    if main_transcript:
-        run = replace(run, conversation=_conversation(main_transcript, run, settings))
-    return run
 
 
 def run_of_agents(
@@ -68,7 +41,7 @@ def run_of_agents(
     It fills in the agents' estimates, so they must be fresh.
     """
     unread = list(unread)
-    if record and not files.transcripts():
+    if record and not any(agent.has_transcript or agent.lost_transcript for agent in agents_by_id.values()):
         record = record.with_unlisted_rows()
     stated = record or Record()
 
@@ -76,8 +49,13 @@ def run_of_agents(
     agents = [agent for attempts in calls for agent in attempts]
     for agent in agents:
         estimate_missing_prompts(agent.transcript, agent.listed.tokens)
-    estimate_missing_output([agent.transcript for agent in agents])
-    usages = [_usage(agent, stated) for agent in agents]
+        for fork in agent.forks:
+            estimate_missing_prompts(fork, displayed_tokens=None)
+    estimate_missing_output([transcript for agent in agents for transcript in agent.transcripts])
+    usages = [
+        with_side_requests(_own_usage(agent, stated), agent.transcript, agent.forks) for agent in agents
+    ]
+    joined = Usage.joined(usages)
     timing = Timing(agents, usages, stated)
 
     known_calls = []
@@ -91,11 +69,10 @@ def run_of_agents(
 
     tariffs = Tariffs(settings)
     ledger = real_ledger(
-        calls=calls, facts=facts, usages=usages, timing=timing, record=record, tariffs=tariffs
+        calls=calls, facts=facts, usages=usages, joined=joined, timing=timing, record=record, tariffs=tariffs
     )
     is_running = ledger.status[0] == Status.RUNNING
     is_time_partial = _is_time_partial(agents, record)
-    kinds = np.concatenate([usage.kinds for usage in (Usage.none(), *usages)])
     script = stated.script or _saved_script(files, unread)
     notices = run_warnings(files, record, agents, is_running=is_running, is_time_partial=is_time_partial)
     return Run(
@@ -105,10 +82,12 @@ def run_of_agents(
         calls=tuple(known_calls),
         notices=(*about_unread(unread), *notices, *tariffs.notices),
         attempts=tuple(known_attempts),
-        estimated_tokens=np.hstack([usage.estimated for usage in (Usage.none(), *usages)]),
-        is_aside=np.concatenate([usage.is_aside for usage in (Usage.none(), *usages)]),
-        advisor_usd=tidy(ledger.request_usd[:, kinds == Kind.ADVICE].sum()),
-        web_searches=round(sum(usage.web_searches.sum() for usage in usages)),
+        estimated_tokens=joined.estimated,
+        is_aside=joined.is_aside,
+        is_delegated=joined.kinds >= Kind.FORK,
+        advisor_usd=tidy(ledger.request_usd[:, joined.kinds == Kind.ADVICE].sum()),
+        forks_usd=tidy(ledger.request_usd[:, joined.kinds == Kind.FORK].sum()),
+        web_searches=round(joined.web_searches.sum()),
         is_time_partial=is_time_partial,
         displayed_tokens=None if is_running else stated.total_tokens,
         last_launch_s=timing.last_launch_s,
@@ -119,8 +98,8 @@ def run_of_agents(
     )
 
 
-def _usage(agent: Agent, record: Record) -> Usage:
-    """Return an agent's requests: those in its transcript, or else those inferred from its row."""
+def _own_usage(agent: Agent, record: Record) -> Usage:
+    """Return an agent's own requests: those in its transcript, or else those inferred from its row."""
     if agent.is_by_proxy:
         return usage_of_row(agent.listed, record)
     usage = agent.transcript.usage
@@ -149,50 +128,8 @@ def _saved_script(files: RunFiles, unread: list[Problem]) -> str | None:
     return None
 
 
-def _launch_args(files: RunFiles) -> Any:
-    """Return the args of a run that has no record, from the conversation that launched it."""
-    if files.session:
-        with suppress(InputError):
-            launch = launches_in(Path(f"{files.session}.jsonl")).get(files.id)
-            return launch.args if launch else None
-    return None
-
-
 def _latest_client(agents: list[Agent]) -> str | None:
     for agent in reversed(agents):
         if agent.transcript.client:
             return agent.transcript.client
     return None
-
-
-def _main_transcript(files: RunFiles, unread: list[Problem]) -> Transcript | None:
-    """Return the transcript of the session's main conversation, if it is there and can be read."""
-    if files.session is None:
-        return None
-    path = Path(f"{files.session}.jsonl")
-    if not os.path.lexists(path):
-        return None
-    try:
-        transcript = read_transcript(path)
-    except InputError as error:
-        unread += error.problems
-        return None
-    if transcript.is_junk:
-        unread.append(Problem("holds no line of a transcript.", str(path)))
-        return None
-    return transcript
-
-
-def _conversation(transcript: Transcript, run: Run, settings: Settings) -> Conversation:
-    """Return the cost of the main conversation. Inferred output never takes the session past its own total."""
-    estimate_missing_output([transcript])
-    usage = transcript.usage
-    tariffs = Tariffs(settings)
-    tariff_of_request = np.array([tariffs.index(billing) for billing in usage.billing], np.int64)
-    stated_usd = price(tariffs.used, tariff_of_request, usage.tokens - usage.estimated).sum()
-    usd = price(tariffs.used, tariff_of_request, usage.tokens).sum()
-    fees_usd = tariffs.search_fees_usd(usage.web_searches).sum()
-    if transcript.session_usd:
-        left_usd = transcript.session_usd - run.ledger.request_usd.sum() - fees_usd
-        usd = np.clip(left_usd, stated_usd, usd)
-    return Conversation(usd=float(usd + fees_usd), session_usd=transcript.session_usd)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from math import isnan, nan
@@ -26,9 +27,16 @@ class Kind(IntEnum):
     EARLIER = 1
     """The agent's own model, before the API ran a tool for it."""
     COMPACTION = 2
-    ADVICE = 3
-    DECLINED = 4
+    """By the API, within a request."""
+    SUMMARY = 3
+    """A compaction by the client, which is a request of its own."""
+    ADVICE = 4
+    DECLINED = 5
     """A model that broke off, so that the API fell back to another."""
+    FORK = 6
+    """Anything of a skill that the agent ran as a fork."""
+    SIDE = 7
+    """Another request that the client made for the agent, such as WebSearch's."""
 
 
 class Billing(NamedTuple):
@@ -60,7 +68,7 @@ class Usage:
 
     @property
     def is_aside(self) -> Bools:
-        """Whether each column is another model's work, which is billed but is no step of the agent's own."""
+        """Whether each column is work done for the agent, which is billed but is no step of the agent's own."""
         return np.asarray(self.kinds >= Kind.ADVICE)
 
     @classmethod
@@ -75,6 +83,62 @@ class Usage:
             kinds=np.zeros(0, np.int64),
             web_searches=np.zeros(0),
         )
+
+    @classmethod
+    def joined(cls, usages: Sequence[Usage]) -> Usage:
+        """Return the columns of some usages, one after another."""
+        usages = [cls.none(), *usages]  # NumPy joins no empty list.
+        return cls(
+            billing=[billing for usage in usages for billing in usage.billing],
+            start_s=np.hstack([usage.start_s for usage in usages]),
+            end_s=np.hstack([usage.end_s for usage in usages]),
+            tokens=np.hstack([usage.tokens for usage in usages]),
+            estimated=np.hstack([usage.estimated for usage in usages]),
+            kinds=np.hstack([usage.kinds for usage in usages]),
+            web_searches=np.hstack([usage.web_searches for usage in usages]),
+        )
+
+    def take(self, columns: Ints) -> Usage:
+        """Return these of its columns, in this order."""
+        return Usage(
+            billing=[self.billing[column] for column in columns],
+            start_s=self.start_s[columns],
+            end_s=self.end_s[columns],
+            tokens=self.tokens[:, columns],
+            estimated=self.estimated[:, columns],
+            kinds=self.kinds[columns],
+            web_searches=self.web_searches[columns],
+        )
+
+
+class SideRequest(NamedTuple):
+    """A request that the client made for an agent, and left out of its transcript."""
+
+    kind: Kind
+    start_s: float
+    end_s: float
+    tokens: tuple[float, ...]
+    model: str | None = None
+    """None if it is taken to be the agent's."""
+    fast: bool = False
+    is_estimate: bool = False
+    web_searches: int = 0
+
+
+class Compaction(NamedTuple):
+    """What a transcript shows of a compaction by the client."""
+
+    at_s: float
+    context_tokens: float | None
+    summary_chars: int = 0
+
+
+class Search(NamedTuple):
+    """What a transcript shows of a call of WebSearch that was answered."""
+
+    at_s: float
+    searches: int
+    answer_chars: int
 
 
 @dataclass
@@ -99,9 +163,14 @@ class Transcript:
     ends_in_answer: bool = False
     is_structured: bool = False
     """It answered through a schema."""
-    search_tool_calls: int = 0
-    """Calls of WebSearch. Like the client's `compactions`, they make requests that no transcript logs."""
-    compactions: int = 0
+    compactions: tuple[Compaction, ...] = ()
+    searches: tuple[Search, ...] = ()
+    side_requests: tuple[SideRequest, ...] = ()
+    """Those that the session's log has for it."""
+    fork_ids: tuple[str, ...] = ()
+    """Of the skills that it ran as forks, and that have returned."""
+    own_sessions: int = 0
+    """Shell commands that start Claude Code, which bills such a session apart."""
     uncounted_advice: int = 0
     """Calls of the advisor whose tokens were never written."""
     unreported: int = 0

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from math import isnan
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,13 @@ from wfsim.records.json_files import (
     as_object,
     as_text,
     as_version,
+    blocks_of,
     first_timestamp_s,
-    lines_of,
     parsed,
 )
 from wfsim.records.responses import Response, output_tokens, tokens_in
 from wfsim.records.to_usage import fill_usage
-from wfsim.records.transcript import PROMPT_HEAD_CHARS, Transcript
+from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, Search, Transcript
 
 _LINE_TYPE = re.compile(r'"type"\s*:\s*"(user|api-request|cost-state|system)"')
 _EDGE_CHARS = 600
@@ -35,13 +34,17 @@ _FRAMED_SINCE = (2, 1, 232)
 """Later clients put one line of their own above a task, and indent the task by two spaces."""
 _NO_ANSWER_NEEDED = "No response requested."
 """The one message of the client's own that is no error."""
-
-
-def read_transcript(path: Path, texts: bool = False) -> Transcript:
-    """Return what a transcript says. With `texts`, it keeps the whole prompt."""
-    reader = TranscriptReader(texts)
-    reader.feed(lines_of(path))
-    return reader.transcript()
+_LINKS = re.compile(r"^(?:Links: \[.*|No links found\.)$", re.MULTILINE)
+"""WebSearch's result has such a line for each search that it made."""
+_STARTS_CLAUDE = re.compile(
+    r"""
+    (?: ^ | [\s;&|(`/] | -c\ ["'] )          # a word of its own, and not the start of quoted text
+    claude(?:-code(?:@\S+)?|\.exe)?
+    (?: \s[^;&|\n]{0,500}? )?? \s(?:-p|--print)\b
+    | (?: ^ | [;&|(] ) \s{0,20} claude \s+ ["'<]  # with no terminal, a prompt alone is enough
+    """,
+    re.VERBOSE,
+)
 
 
 class TranscriptReader:
@@ -52,7 +55,12 @@ class TranscriptReader:
         self._responses: list[Response] = []
         self._latest_by_id: dict[str | None, Response] = {}
         self._by_line: dict[tuple[str | None, str | None], Response] = {}
-        self._compaction_stamps: set[str] = set()
+        self._compactions: dict[str, Compaction] = {}
+        """By the id of the line that marks each."""
+        self._awaits_summary: str | None = None
+        self._awaited_tools: dict[str, str] = {}
+        """The name of each tool whose result bears on the bill and is still to come, by the call's id."""
+        self._searches: dict[str, Search] = {}
         self._cue = ""
         """The latest line that a request could follow from."""
         self._cue_is_request = False
@@ -76,7 +84,11 @@ class TranscriptReader:
 
     def transcript(self) -> Transcript:
         """Return what the lines so far say. More may be fed afterwards."""
-        transcript = replace(self._facts, compactions=len(self._compaction_stamps))
+        transcript = replace(
+            self._facts,
+            compactions=tuple(self._compactions.values()),
+            searches=tuple(self._searches.values()),
+        )
         responses = self._responses
         if self._is_out_of_order:
             responses = sorted(responses, key=lambda response: response.end_s)  # Copies may have diverged.
@@ -92,14 +104,46 @@ class TranscriptReader:
             self._facts.session_usd = as_number(as_object(parsed(text)).get("totalCostUSD"))
         elif line_type == "system":
             if '"compact_boundary"' in text:
-                uuid = as_text(as_object(parsed(text)).get("uuid"))
-                self._compaction_stamps.add(uuid or str(len(self._compaction_stamps)))
+                self._take_compaction(as_object(parsed(text)))
         else:
             self._cue = text
             self._cue_is_request = line_type == "api-request"
             self._cues += 1
             if line_type == "user" and not self._responses:
                 self._take_prompt(as_object(parsed(text)))
+            elif line_type == "user" and (self._awaits_summary or self._awaited_tools):
+                self._take_awaited(text)
+
+    def _take_compaction(self, line: Json) -> None:
+        """Take the line that marks a compaction. The next user line is the summary."""
+        line_id = as_text(line.get("uuid")) or str(len(self._compactions))
+        context_tokens = as_number(as_object(line.get("compactMetadata")).get("preTokens"))
+        self._compactions[line_id] = Compaction(as_moment_s(line.get("timestamp")), context_tokens)
+        self._awaits_summary = line_id
+
+    def _take_awaited(self, text: str) -> None:
+        """Take a user line if it is a compaction's summary, or the result of a search or of a skill."""
+        if not (self._awaits_summary or any(call_id in text for call_id in self._awaited_tools)):
+            return
+        line = as_object(parsed(text))
+        message = as_object(line.get("message"))
+        if self._awaits_summary:
+            compaction = self._compactions[self._awaits_summary]
+            self._compactions[self._awaits_summary] = compaction._replace(
+                summary_chars=len(_text_in(message) or "")
+            )
+            self._awaits_summary = None
+        for block in blocks_of(line):
+            call_id = as_text(block.get("tool_use_id")) or ""
+            tool = self._awaited_tools.pop(call_id, None)
+            if tool == "WebSearch" and not block.get("is_error"):
+                answer, searches = _LINKS.subn("", _text_in(block) or "")
+                at_s = as_moment_s(line.get("timestamp"))
+                self._searches[call_id] = Search(at_s, max(searches, 1), len(answer))
+            elif tool == "Skill":
+                fork_id = as_text(as_object(line.get("toolUseResult")).get("agentId"))
+                if fork_id:
+                    self._facts.fork_ids += (fork_id,)
 
     def _take_if_response(self, text: str) -> bool:
         """Take a line if it is the assistant's or is damaged, and return whether it was."""
@@ -227,8 +271,13 @@ class TranscriptReader:
         for block in map(as_object, content):
             response.measure(block)
             tool = block.get("name")
-            if tool == "WebSearch":
-                self._facts.search_tool_calls += 1
+            if tool in ("WebSearch", "Skill"):
+                if call_id := as_text(block.get("id")):
+                    self._awaited_tools[call_id] = tool
+            elif tool in ("Bash", "PowerShell"):
+                command = as_text(as_object(block.get("input")).get("command")) or ""
+                if "claude" in command and _STARTS_CLAUDE.search(command):
+                    self._facts.own_sessions += 1
             elif tool == "StructuredOutput":
                 self._facts.is_structured = True
                 self._facts.ends_in_answer = True

@@ -13,13 +13,21 @@ from wfsim.model.workflow import Notice
 from wfsim.records.real_agent import Agent
 from wfsim.records.record import UNLISTED, Record
 from wfsim.records.run_files import RunFiles
-from wfsim.records.transcript import TOOL_CALLS, Kind
+from wfsim.records.side_requests import TOKENS_PER_SEARCH, unlogged_compactions
+from wfsim.records.transcript import TOOL_CALLS, Kind, Transcript
 
 _MOST_NAMED_FILES = 3
 _LEAST_SHARE_OF_DISPLAYED = 0.9
 _LEAST_SHARE_REREAD = 0.9
 _LEAST_TELLING_REQUESTS = 3
-_DOUBTS_ABOUT_TOTAL = ("unpriced_agents", "skipped_lines", "short_transcripts", "cache_counted_twice")
+_DOUBTS_ABOUT_TOTAL = (
+    "unpriced_agents",
+    "unpriced_forks",
+    "own_sessions",
+    "skipped_lines",
+    "short_transcripts",
+    "cache_counted_twice",
+)
 
 
 def run_warnings(
@@ -32,7 +40,7 @@ def run_warnings(
 ) -> Iterator[Notice]:
     """Yield the warnings about a run's files, in the order in which they are shown."""
     if files.record and record is None:
-        yield Notice("damaged_record", f"{files.record.name} cannot be read, so the run may well have ended.")
+        yield Notice("damaged_record", f"{files.path.name} cannot be read, so the run may well have ended.")
     elif record and record.is_damaged:
         yield Notice("damaged_record", "The record is not whole JSON, so only its plain figures were read.")
     elif is_running:
@@ -57,8 +65,10 @@ def run_warnings(
         )
     yield from _about_unpriced_agents(files, agents)
     yield from _about_results(agents)
-    yield from _about_counts(agents)
-    yield from _about_transcripts(agents)
+    transcripts = [transcript for agent in agents for transcript in agent.transcripts]
+    yield from _about_counts(transcripts)
+    yield from _about_damage(agents, transcripts)
+    yield from _about_side_requests(agents, transcripts)
 
 
 def is_total_in_doubt(notices: Sequence[Notice]) -> bool:
@@ -132,29 +142,29 @@ def _about_results(agents: Sequence[Agent]) -> Iterator[Notice]:
         )
 
 
-def _about_counts(agents: Sequence[Agent]) -> Iterator[Notice]:
+def _about_counts(transcripts: Sequence[Transcript]) -> Iterator[Notice]:
     """Yield warnings about token counts that the API left out, or that Claude Code does."""
-    unreported = sum(agent.transcript.unreported for agent in agents)
+    unreported = sum(transcript.unreported for transcript in transcripts)
     if unreported:
         yield Notice(
             "no_usage",
             f"No input tokens were reported for {units.counted(unreported, 'response')}, as happens behind some "
             "gateways. They are priced as a usual agent's: a rough guess. Your gateway has the true cost.",
         )
-    doubled = sum(_counts_cache_as_input(agent) for agent in agents)
+    doubled = sum(_counts_cache_as_input(transcript) for transcript in transcripts)
     if doubled:
         yield Notice(
             "cache_counted_twice",
             f"For {units.counted(doubled, 'agent')}, the input seems to include the cached tokens, as some gateways "
             "count it. If so, the bill and Claude Code's own total are too high. Your gateway has the true cost.",
         )
-    advice = sum(agent.transcript.uncounted_advice for agent in agents)
+    advice = sum(transcript.uncounted_advice for transcript in transcripts)
     if advice:
         yield Notice(
             "uncounted_advice",
             f"The bill leaves out {units.counted(advice, 'call')} of the advisor, whose tokens were never logged.",
         )
-    compactions = sum(int((agent.transcript.usage.kinds == Kind.COMPACTION).sum()) for agent in agents)
+    compactions = sum(int((transcript.usage.kinds == Kind.COMPACTION).sum()) for transcript in transcripts)
     if compactions:
         yield Notice(
             "api_compactions",
@@ -163,9 +173,9 @@ def _about_counts(agents: Sequence[Agent]) -> Iterator[Notice]:
         )
 
 
-def _counts_cache_as_input(agent: Agent) -> bool:
+def _counts_cache_as_input(transcript: Transcript) -> bool:
     """Return whether each request reads about the input of the one before, and has all that as input again."""
-    tokens = agent.transcript.usage.tokens
+    tokens = transcript.usage.tokens
     if tokens.shape[1] < _LEAST_TELLING_REQUESTS or tokens[INPUT, -1] <= tokens[READ, -1]:
         return False
     earlier_input = tokens[INPUT, :-1]
@@ -185,9 +195,9 @@ def _stops_short(agent: Agent) -> bool:
     return bool(last_context < _LEAST_SHARE_OF_DISPLAYED * (agent.listed.tokens or 0))
 
 
-def _about_transcripts(agents: Sequence[Agent]) -> Iterator[Notice]:
-    """Yield warnings about requests that the transcripts do not show."""
-    bad_lines = sum(agent.transcript.bad_lines for agent in agents)
+def _about_damage(agents: Sequence[Agent], transcripts: Sequence[Transcript]) -> Iterator[Notice]:
+    """Yield warnings about transcripts that are not whole."""
+    bad_lines = sum(transcript.bad_lines for transcript in transcripts)
     if bad_lines:
         yield Notice(
             "skipped_lines", f"Skipped {units.counted(bad_lines, 'transcript line')}, cut off or damaged."
@@ -199,15 +209,35 @@ def _about_transcripts(agents: Sequence[Agent]) -> Iterator[Notice]:
             f"The transcript of {units.counted(short, 'agent')} ends before the context that the record shows. "
             "It may be a stale copy, and the bill too low.",
         )
-    compactions = sum(agent.transcript.compactions for agent in agents)
+
+
+def _about_side_requests(agents: Sequence[Agent], transcripts: Sequence[Transcript]) -> Iterator[Notice]:
+    """Yield warnings about requests that agents caused, and that no file here states."""
+    compactions = sum(len(unlogged_compactions(transcript)) for transcript in transcripts)
     if compactions:
         yield Notice(
             "compactions",
-            f"The bill leaves out {units.counted(compactions, 'compaction')}: transcripts do not log those requests.",
+            f"The bill estimates {units.counted(compactions, 'compaction')}, from the size of the context and of "
+            "the summary: no file here logs those requests.",
         )
-    searches = sum(agent.transcript.search_tool_calls for agent in agents)
+    searches = sum(len(transcript.searches) for transcript in transcripts)
     if searches:
         yield Notice(
             "web_searches",
-            f"The bill leaves out web search: {units.counted(searches, 'call')}, at $0.01 a search plus its tokens.",
+            f"The bill estimates {units.counted(searches, 'call')} of WebSearch, which Claude Code does not log: "
+            f"$0.01 and {units.tokens(TOKENS_PER_SEARCH)} tokens a search, on the agent's model.",
+        )
+    lost_forks = sum(agent.lost_forks for agent in agents)
+    if lost_forks:
+        yield Notice(
+            "unpriced_forks",
+            f"The bill leaves out {units.counted(lost_forks, 'skill')} run as a fork, with no transcript in the "
+            "session's `subagents` folder. For the whole bill, read the run where Claude Code wrote it.",
+        )
+    starters = sum(any(transcript.own_sessions for transcript in agent.transcripts) for agent in agents)
+    if starters:
+        yield Notice(
+            "own_sessions",
+            f"{units.counted(starters, 'agent')} ran Claude Code from the shell, as with `claude -p`. Those "
+            "sessions are billed apart, so their cost is not in this bill and no cap on the run holds them.",
         )

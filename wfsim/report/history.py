@@ -74,7 +74,7 @@ def _draw_runs(screen: Screen, history: History) -> None:
         notes = (sentences.forecast_range(run), sentences.remark(run))
         started = run.started_at.astimezone()
         row = [
-            f"{started.day:>2} {started:%b}",
+            f"{started.day:>2} {started:%b %Y}",
             clipped(run.id, 15),
             clipped(run.name, 16 if has_forecasts else 24),
             units.count(run.agents),

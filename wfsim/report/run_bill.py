@@ -43,6 +43,9 @@ def draw_footnotes(screen: Screen, bill: Inspection) -> None:
     screen.gap()
     if bill.run.advisor_usd:
         screen.paragraph(f"Included: {units.exact_usd(bill.run.advisor_usd)} for the advisor.", style="dim")
+    if bill.run.forks_usd:
+        forks = units.exact_usd(bill.run.forks_usd)
+        screen.paragraph(f"Included: {forks} for skills that agents ran as forks.", style="dim")
     if bill.estimated.usd:
         screen.paragraph(_estimated_part(bill), style="dim")
     for sentence in _not_counted(bill.run.conversation):

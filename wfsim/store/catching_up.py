@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,14 +12,17 @@ from wfsim.model.errors import Problem
 from wfsim.model.model_names import facts
 from wfsim.model.release import VERSION
 from wfsim.model.settings import Settings
-from wfsim.store import found_runs
+from wfsim.records import locate
+from wfsim.records.disk import modified_s, names_in, size_bytes
+from wfsim.records.layout import every_project, sessions_in
+from wfsim.records.locate import runs_in
+from wfsim.records.run_files import RunFiles
 from wfsim.store.database import Database
 from wfsim.store.earlier import OTHER_RUNS, OWN_RUNS
 from wfsim.store.forecasts import link_launches
-from wfsim.store.found_runs import FoundRun
-from wfsim.store.keys import digest, run_key
+from wfsim.store.keys import digest, kept_name, run_key
 from wfsim.store.projects import Project
-from wfsim.store.runs import forgotten_keys, save_runs, stamps
+from wfsim.store.runs import Stamp, forgotten_keys, save_runs, stamps
 
 if TYPE_CHECKING:
     from wfsim.store.runs import Summary
@@ -45,27 +49,18 @@ def catch_up(
     A run whose files are still there is read again after an upgrade or a change of prices.
     """
     unread: list[Problem] = []
-    projects = project.folders() if project else None
+    projects = project.folders() if project else every_project(unread)
     stored = stamps(database)
     forgotten = forgotten_keys(database)
-    settings = organisation_settings()
-    reader = reader_stamp(settings)
+    reader = reader_stamp(organisation_settings())
     stale = []
-    for found in found_runs.runs_of(projects, unread):
-        stamp = stored.get(found.id)
-        if stamp is None and run_key(found.id) in forgotten:
+    for files in runs_in(sessions_in(projects, unread), unread):
+        stamp = stored.get(kept_name(files.id))
+        if stamp is None and run_key(kept_name(files.id)) in forgotten:
             continue
-        if stamp is None or (stamp.files, stamp.reader) != (found.stamp, reader):
-            stale.append(found)
-    if project and stale:
-        found_runs.add_files_elsewhere(stale)
-
-    for start in range(0, len(stale), _RUNS_IN_A_WRITE):
-        batch = stale[start : start + _RUNS_IN_A_WRITE]
-        save_runs(database, _read_whole(batch, settings, unread))
-        if progress:
-            progress(start + len(batch), len(stale))
-    link_launches(database, {Path(found.session).name: Path(f"{found.session}.jsonl") for found in stale})
+        if stamp is None or (stamp.files, stamp.reader) != (_stamp_of(files), reader):
+            stale.append(files)
+    _store_whole(database, stale, unread, progress, look_elsewhere=project is not None)
     return unread
 
 
@@ -74,32 +69,32 @@ def catch_up_briefly(database: Database, project: Project, *, workflow: str, eff
 
     The work does not grow with the number of runs, beyond one look at each of the project's sessions.
     """
-    sessions = found_runs.latest_sessions(project.folders(), _LATEST_SESSIONS)
+    sessions = _latest_sessions(project)
     if not sessions:
         return
     newest_first = sorted(
-        found_runs.runs_in(sessions), key=lambda run: (run.modified_at, run.id), reverse=True
+        runs_in(sessions), key=lambda files: (modified_s(files.path), files.id), reverse=True
     )
-    own_ids = found_runs.ids_of_workflow(sessions, workflow)
-    own = [found for found in newest_first if found.id in own_ids]
-    others = [found for found in newest_first if found.id not in own_ids]
+    own_ids = _ids_of_workflow(sessions, workflow)
+    own = [files for files in newest_first if files.id in own_ids]
+    others = [files for files in newest_first if files.id not in own_ids]
     stale = _changed(database, own[:OWN_RUNS] + others[:OTHER_RUNS])
     if not stale:
         return
-    from wfsim.store.run_reader import least_bytes, read_found
+    from wfsim.store.summary import read_summary
 
     summaries: list[Summary] = []
     settings = organisation_settings()
     reader = reader_stamp(settings)
     left_bytes = effort.bytes
-    for found in stale:
+    for files in stale:
         if len(summaries) == effort.runs:
             break
-        if summaries and least_bytes(found) > left_bytes:
+        if summaries and _least_bytes(files) > left_bytes:
             continue
-        is_last = found is stale[-1] or len(summaries) + 1 == effort.runs
+        is_last = files is stale[-1] or len(summaries) + 1 == effort.runs
         most_bytes = left_bytes if is_last else left_bytes / 2
-        reading = read_found(found, settings, reader, most_bytes)
+        reading = read_summary(files, Stamp(_stamp_of(files), reader), settings, most_bytes=most_bytes)
         if reading.summary:  # `wfsim history` names what cannot be read.
             summaries.append(reading.summary)
             left_bytes -= reading.read_bytes
@@ -107,13 +102,14 @@ def catch_up_briefly(database: Database, project: Project, *, workflow: str, eff
 
 
 def remember(database: Database, session: Path) -> None:
-    """Store all the runs of one session whole, given the session's folder."""
-    runs = found_runs.runs_in([str(session)])
-    stored = stamps(database, [found.id for found in runs])
-    sampled = [found for found in runs if found.id in stored and stored[found.id].is_sampled]
-    stale = {found.id: found for found in (*_changed(database, runs), *sampled)}
-    save_runs(database, _read_whole(list(stale.values()), organisation_settings(), []))
-    link_launches(database, {session.name: Path(f"{session}.jsonl")})
+    """Store whole every run that has files in a session's folder, however it ended and wherever it went on."""
+    ids = {files.id for files in runs_in([session])}
+    runs = [files for files in runs_in(sessions_in([session.parent])) if files.id in ids]
+    reader = reader_stamp(organisation_settings())
+    stored = stamps(database, [kept_name(files.id) for files in runs])
+    stale = [files for files in runs if stored.get(kept_name(files.id)) != Stamp(_stamp_of(files), reader)]
+    _store_whole(database, stale, unread=[], progress=None, look_elsewhere=True)
+    link_launches(database, [str(session)])
 
 
 def reader_stamp(settings: Settings) -> str:
@@ -124,28 +120,79 @@ def reader_stamp(settings: Settings) -> str:
     return digest(" ".join(parts))
 
 
-def _changed(database: Database, runs: Sequence[FoundRun]) -> list[FoundRun]:
+def _stamp_of(files: RunFiles) -> str:
+    """Return a text that changes whenever a run goes on, or moves to another project."""
+    project = files.sessions[0].split(os.sep)[-2]  # noqa: PTH206
+    return f"{digest(project)} {files.stamp()}"
+
+
+def _changed(database: Database, runs: Sequence[RunFiles]) -> list[RunFiles]:
     """Return those of a few runs that are new, or have gone on since they were stored."""
-    ids = [found.id for found in runs]
+    ids = [kept_name(files.id) for files in runs]
     stored = stamps(database, ids)
     forgotten = forgotten_keys(database, ids)
     changed = []
-    for found in runs:
-        is_stored = found.id in stored and stored[found.id].files == found.stamp
-        if not is_stored and run_key(found.id) not in forgotten:
-            changed.append(found)
+    for run_id, files in zip(ids, runs, strict=True):
+        is_stored = run_id in stored and stored[run_id].files == _stamp_of(files)
+        if not is_stored and run_key(run_id) not in forgotten:
+            changed.append(files)
     return changed
 
 
-def _read_whole(runs: Sequence[FoundRun], settings: Settings, unread: list[Problem]) -> list[Summary]:
-    """Return the summaries of some runs. Files that cannot be read are added to `unread`."""
-    from wfsim.store.run_reader import read_found
+def _store_whole(
+    database: Database,
+    runs: Sequence[RunFiles],
+    unread: list[Problem],
+    progress: Callable[[int, int], None] | None,
+    *,
+    look_elsewhere: bool,
+) -> None:
+    """Read some runs, and store them. Files that cannot be read are added to `unread`.
 
+    A session can go on in another directory. So with `look_elsewhere`, a run's files in other projects are read too.
+    """
+    if not runs:
+        return
+    from wfsim.store.summary import read_summary
+
+    everywhere = {files.id: files for files in locate.stored_runs()} if look_elsewhere else {}
+    settings = organisation_settings()
     reader = reader_stamp(settings)
-    summaries = []
-    for found in runs:
-        reading = read_found(found, settings, reader)
-        unread += reading.unread
-        if reading.summary:
-            summaries.append(reading.summary)
-    return summaries
+    for start in range(0, len(runs), _RUNS_IN_A_WRITE):
+        batch = runs[start : start + _RUNS_IN_A_WRITE]
+        summaries = []
+        for files in batch:
+            # The stamp is taken first, so that whatever is written meanwhile counts as a change.
+            stamp = Stamp(_stamp_of(files), reader)
+            reading = read_summary(files, stamp, settings, whole=everywhere.get(files.id))
+            unread += reading.unread
+            if reading.summary:
+                summaries.append(reading.summary)
+        save_runs(database, summaries)
+        if progress:
+            progress(start + len(batch), len(runs))
+    link_launches(database, [session for files in runs for session in files.sessions])
+
+
+def _latest_sessions(project: Project) -> list[str]:
+    """Return the sessions in which a run began or ended last, with one look at each."""
+    moments_s = {session: modified_s(f"{session}/workflows") for session in sessions_in(project.folders())}
+    with_runs = [session for session, moment_s in moments_s.items() if moment_s]
+    return sorted(sorted(with_runs, key=moments_s.__getitem__)[-_LATEST_SESSIONS:])
+
+
+def _ids_of_workflow(sessions: Sequence[str], workflow: str) -> set[str]:
+    """Return the ids of a workflow's runs in some sessions, by the names of their scripts' copies."""
+    ids = set()
+    for session in sessions:
+        for file_name in names_in(f"{session}/workflows/scripts"):
+            name, _, rest = file_name.removesuffix(".js").rpartition("-wf_")
+            if name == workflow:
+                ids.add(f"wf_{rest}")
+    return ids
+
+
+def _least_bytes(files: RunFiles) -> int:
+    """Return the bytes of what is read even of a sampled run: its record and its journals."""
+    journals = [f"{folder}/journal.jsonl" for folder in files.folders]
+    return sum(size_bytes(path) for path in (files.record, *journals) if path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,12 +82,14 @@ def given_forecast(session: str, launch: str) -> GivenForecast | None:
     return next(iter(_forecasts_in(rows)), None)
 
 
-def link_launches(database: Database, sessions: Mapping[str, Path]) -> None:
-    """Note which run each forecast of these sessions was for. `sessions` gives each one's main transcript."""
+def link_launches(database: Database, sessions: Iterable[str]) -> None:
+    """Note which run each forecast of some sessions was for, given the sessions' folders."""
     waiting = {row["session"] for row in database.read("SELECT session FROM forecasts WHERE run IS NULL")}
     links = []
-    for session in waiting & sessions.keys():
-        links += [(run, session, launch) for launch, run in _runs_by_launch(sessions[session]).items()]
+    for session in map(Path, set(sessions)):
+        if session.name in waiting:
+            runs = _runs_by_launch(Path(f"{session}.jsonl"))
+            links += [(run, session.name, launch) for launch, run in runs.items()]
     if links:
         update = "UPDATE forecasts SET run = ? WHERE session = ? AND launch = ?"
         database.write(lambda connection: connection.executemany(update, links))

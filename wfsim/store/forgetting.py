@@ -8,9 +8,9 @@ from typing import Any
 
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.serialise import as_json
-from wfsim.store import found_runs
+from wfsim.records import locate
 from wfsim.store.database import Database
-from wfsim.store.keys import run_key
+from wfsim.store.keys import kept_name, run_key
 from wfsim.store.rescue import delete_set_aside, set_aside
 
 
@@ -34,7 +34,7 @@ def forget() -> Forgotten:
 
     A digest of each run's id stays, or the runs would come back from Claude Code's folder.
     """
-    on_disk = [found.id for found in found_runs.runs_of(projects=None)]
+    on_disk = [kept_name(files.id) for files in locate.stored_runs()]
     newly_forgotten = 0
 
     def empty(connection: sqlite3.Connection) -> None:

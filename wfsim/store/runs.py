@@ -96,7 +96,7 @@ class Stamp(NamedTuple):
 
     files: str
     reader: str
-    is_sampled: bool
+    """Empty if the run was not read whole."""
 
 
 _RUN_COLUMNS = ", ".join(StoredRun._fields)
@@ -116,7 +116,7 @@ def save_runs(database: Database, summaries: Sequence[Summary]) -> None:
 
 def stamps(database: Database, ids: Sequence[str] | None = None) -> Mapping[str, Stamp]:
     """Return the stamp of each stored run, or of those with these few ids."""
-    query = "SELECT id, stamp, reader, is_sampled FROM runs"
+    query = "SELECT id, stamp, reader FROM runs"
     if ids is not None:
         query += f" WHERE id IN ({_marks(ids)})"
     return {run_id: Stamp(*stamp) for run_id, *stamp in database.read(query, ids or ())}

@@ -6,59 +6,83 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wfsim.bill.run import Inspection
 from wfsim.calibration.observations import Observation, observe
+from wfsim.model.errors import Problem
 from wfsim.model.launch_args import list_lengths
 from wfsim.model.naming import phase_title, stem_of
 from wfsim.model.run import Run
+from wfsim.model.settings import Settings
+from wfsim.records.disk import modified_s
+from wfsim.records.reader import RunReader
+from wfsim.records.run_files import RunFiles
 from wfsim.records.warnings import is_total_in_doubt
 from wfsim.script.discover.roles import role_of
 from wfsim.store import keys
 from wfsim.store.observed import observation_as_json
-from wfsim.store.runs import StoredRun, StoredStage, Summary
+from wfsim.store.projects import directory_in
+from wfsim.store.runs import Stamp, StoredRun, StoredStage, Summary
 
 _MOST_ARG_LISTS = 16
 _SPELLED_NAME = re.compile(r"""\b(?:label|phase|title)['"]?\s*[:(]\s*['"`]([^'"`$\n]{1,120})""")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Origin:
-    """Where a run was found, and how much of it was read."""
+class SummaryReading(NamedTuple):
+    """What came of reading a run."""
 
-    id: str
-    project: str
-    directory: str | None
-    session: str
-    modified_at: float
-    has_record: bool
-    transcripts: int
-    is_sampled: bool
-    stamp: str
-    reader: str
+    summary: Summary | None
+    """None if nothing of it could be read."""
+    read_bytes: int
+    unread: list[Problem]
 
 
-def summarise(run: Run, origin: Origin) -> Summary:
+def read_summary(
+    files: RunFiles,
+    stamp: Stamp,
+    settings: Settings,
+    *,
+    whole: RunFiles | None = None,
+    most_bytes: float = inf,
+) -> SummaryReading:
+    """Read a run of a project, from the `whole` of its files if it has more elsewhere.
+
+    Past `most_bytes`, agents are priced from the record, and the run is marked to be read again. Unlike `inspect`,
+    this leaves out the main conversation, which can be huge.
+    """
+    reader = RunReader(whole or files, most_bytes=most_bytes)
+    reader.catch_up()
+    if reader.is_blank:
+        return SummaryReading(None, 0, reader.unread)
+    bill = Inspection(reader.run(settings))
+    if reader.is_sampled or reader.unread:
+        stamp = stamp._replace(reader="")
+    return SummaryReading(_summary(bill, files, reader, stamp), reader.read_bytes, reader.unread)
+
+
+def _summary(bill: Inspection, files: RunFiles, reader: RunReader, stamp: Stamp) -> Summary:
     """Return the rows that stand for a run."""
-    bill = Inspection(run)
+    run = bill.run
+    session = Path(files.sessions[0])
     observations = {observation.stage: observation for observation in observe(run)}
     wasted_usd = {waste.cause: waste.usd for waste in bill.wasted}
     row = StoredRun(
-        id=origin.id,
+        id=keys.kept_name(files.id),
         workflow=keys.kept_name(run.name),
         script_key=keys.script_key(run.script) if run.script else None,
         args_key=keys.args_key(run.args),
-        project=keys.kept_name(origin.project),
-        directory=origin.directory,
-        session=keys.kept_name(origin.session),
+        project=keys.kept_name(session.parent.name),
+        directory=_directory(session, files),
+        session=keys.kept_name(session.name),
         client=keys.kept_name(run.client) if run.client else None,
         status=bill.status,
-        started_at=run.started_at.timestamp() if run.started_at else origin.modified_at,
+        started_at=run.started_at.timestamp() if run.started_at else modified_s(files.path),
         seconds=float(np.fmax(bill.seconds, 0)),
         is_relaunched=bool(run.last_launch_s > 0),
         agents=sum(stage.agents for stage in bill.stages),
@@ -71,13 +95,24 @@ def summarise(run: Run, origin: Origin) -> Summary:
         repeated_usd=wasted_usd["repeated"],
         arg_lengths=json.dumps(_arg_lengths(run.args)),
         longest_list=_longest_list(run, observations),
-        has_record=origin.has_record,
-        transcripts=origin.transcripts,
-        is_sampled=origin.is_sampled,
-        stamp=origin.stamp,
-        reader=origin.reader,
+        has_record=reader.record is not None,
+        transcripts=reader.logged_agents,
+        is_sampled=reader.is_sampled,
+        stamp=stamp.files,
+        reader=stamp.reader,
     )
-    return Summary(row, _stages(bill, observations, origin))
+    return Summary(row, _stages(bill, observations, row.id))
+
+
+def _directory(session: Path, files: RunFiles) -> str | None:
+    """Return the directory in which the run was launched, if a transcript states it."""
+    project = session.parent.name
+    if directory := directory_in(Path(f"{session}.jsonl"), project):
+        return directory
+    for transcript in next(iter(files.transcripts().values()), []):
+        if directory := directory_in(Path(transcript), project):
+            return directory
+    return None
 
 
 def _uncertain_usd(bill: Inspection) -> float:
@@ -106,7 +141,7 @@ def _longest_list(run: Run, observations: Mapping[str, Observation]) -> int:
     return max(totals, default=0)
 
 
-def _stages(bill: Inspection, observations: Mapping[str, Observation], origin: Origin) -> list[StoredStage]:
+def _stages(bill: Inspection, observations: Mapping[str, Observation], run_id: str) -> list[StoredStage]:
     run = bill.run
     spelled_keys = _spelled_keys(run.script or "")
     phases = _phases(run)
@@ -116,7 +151,7 @@ def _stages(bill: Inspection, observations: Mapping[str, Observation], origin: O
         name_key = keys.name_key(stage.name)
         phase = phases.get(place)
         row = StoredStage(
-            run=origin.id,
+            run=run_id,
             place=place,
             name=keys.kept_name(stage.name) if name_key in spelled_keys else None,
             name_key=name_key,

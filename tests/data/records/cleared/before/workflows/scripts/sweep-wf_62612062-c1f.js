@@ -1,0 +1,3 @@
+export const meta = { name: 'sweep', description: 'a test' }
+const options = {}
+return await parallel(["a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7"].map(n => () => agent(`@@${n}`, { label: `check:${n}`, ...options })))

@@ -1,0 +1,269 @@
+"""The one reader of a run's files. A run that has ended takes one `catch_up`, and a live one takes many."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+
+from wfsim.model.errors import InputError, Problem
+from wfsim.model.run import Run
+from wfsim.model.settings import Settings
+from wfsim.records.disk import modified_s, noting, size_bytes
+from wfsim.records.growing_file import GrowingFile, ReplacedError
+from wfsim.records.journal import Entry, take_lines
+from wfsim.records.json_files import Json, as_object, as_text, parsed, text_of
+from wfsim.records.real_agent import Agent
+from wfsim.records.record import Record
+from wfsim.records.record_file import record_in
+from wfsim.records.run_files import RunFiles, earliest_first, transcripts_in
+from wfsim.records.side_requests import SideLog
+from wfsim.records.to_run import run_of_agents
+from wfsim.records.transcript import Transcript
+from wfsim.records.transcript_reader import TranscriptReader
+
+_RECORD_WRITTEN_WITHIN_S = 3.0
+_BYTES_A_FILE = 10_000
+"""However small a transcript is, its agent takes about as long to read as this many bytes more."""
+
+
+class RunReader:
+    """Keeps what a run's files have said so far, and reads each byte once. Call `catch_up`, and then `run`.
+
+    With `texts`, each call keeps its prompt and its result. Transcripts that would take it past `most_bytes` are
+    left unread, so that their agents are priced from the record.
+    """
+
+    follows = False
+    """Whether it will look again. If so, what is half written waits for the next look, and is no damage."""
+
+    def __init__(self, files: RunFiles, *, texts: bool = False, most_bytes: float = inf) -> None:
+        self.files = files
+        self._texts = texts
+        self._most_bytes = most_bytes
+        self._forget()
+
+    def _forget(self) -> None:
+        self.record: Record | None = None
+        self.record_problems: list[Problem] = []
+        self.is_sampled = False
+        """Some transcripts did not fit in `most_bytes`."""
+        self.read_bytes = 0
+        self.written_s = 0.0
+        """When a journal or a transcript last changed."""
+        self._unread: list[Problem] = []
+        self._record_modified_s: float | None = None
+        self._growing: dict[str, GrowingFile] = {}
+        self._entries: dict[str, Entry] = {}
+        self._side_log = SideLog()
+        # The rest go by the id of an agent or of a fork.
+        self._paths: dict[str, list[str]] = {}
+        """Those of the run's own agents alone."""
+        self._readers: dict[str, TranscriptReader] = {}
+        self._transcripts: dict[str, Transcript] = {}
+        self._metas: dict[str, Json] = {}
+        self._forks: dict[str, list[str]] = {}
+
+    @property
+    def unread(self) -> list[Problem]:
+        """The files and folders that could not be read."""
+        return [*self.record_problems, *self._unread]
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has come upon neither a record nor a transcript."""
+        return self.record is None and not self._paths
+
+    @property
+    def logged_agents(self) -> int:
+        """How many of the agents' transcripts that it has read hold a request."""
+        own = [self._transcripts[agent_id] for agent_id in self._paths if agent_id in self._transcripts]
+        return sum(bool(transcript.usage.billing) for transcript in own)
+
+    def catch_up(self) -> bool:
+        """Read what has been written since the last time, and return whether there was anything."""
+        self._unread = []
+        try:
+            return self._read_news()
+        except ReplacedError:
+            self._forget()
+            self.catch_up()
+            return True
+
+    def has_new_record(self) -> bool:
+        """Return whether a launch has ended since the last `catch_up`. It opens no file, so it is quick."""
+        record = self.files.record
+        return record is not None and modified_s(record) != self._record_modified_s
+
+    def run(self, settings: Settings, unread: Sequence[Problem] = ()) -> Run:
+        """Return the run as of the last `catch_up`. `unread` are other files that its warnings should name."""
+        agents = self.agents()
+        return run_of_agents(agents, self.files, self.record, settings, [*unread, *self.unread])
+
+    def agents(self) -> dict[str, Agent]:
+        """Return every agent that has an entry in a journal or a transcript, by id."""
+        agents = {agent_id: Agent(agent_id, entry=entry) for agent_id, entry in self._entries.items()}
+        for agent_id, paths in self._paths.items():
+            agent = agents.setdefault(agent_id, Agent(agent_id))
+            agent.has_transcript = self._has_transcript(agent_id)
+            agent.lost_transcript = not agent.has_transcript
+            if agent.has_transcript:
+                agent.transcript = self._fresh_transcript(agent_id)
+            # A live forecast needs only the label from that file, and whether an unfinished agent has a worktree.
+            # A thousand files take a while to open.
+            if self.record or not self.follows or not agent.entry.label or agent.entry.outcome is None:
+                agent.meta = self._meta(agent_id, paths, self._unread)
+        for agent_id, forks in self._forks.items():
+            readable = list(filter(self._has_transcript, forks))
+            agents[agent_id].forks = [self._fresh_transcript(fork) for fork in readable]
+            agents[agent_id].lost_forks = len(forks) - len(readable)
+        return agents
+
+    def _read_news(self) -> bool:
+        # The record is the last thing that a launch writes, so what is read after it is whole.
+        # So too an agent's last lines are written before its result is journalled, give or take a moment.
+        has_news = self._read_record()
+        for folder in self.files.folders:
+            self.written_s = max(self.written_s, modified_s(folder))
+            has_news |= self._read_journal(f"{folder}/journal.jsonl")
+        has_news |= self._read_agents()
+        for session in self.files.sessions:
+            has_news |= self._read_side_log(f"{session}/subagents/model-calls/calls.jsonl.record")
+        return has_news
+
+    def _read_record(self) -> bool:
+        if not self.has_new_record():
+            return False
+        assert self.files.record is not None
+        written_s = modified_s(self.files.record)
+        problems: list[Problem] = []
+        record = None
+        with noting(problems):
+            record = record_in(self.files)
+        is_whole = record is not None and not record.is_damaged
+        if self.follows and not is_whole and 0 <= time.time() - written_s < _RECORD_WRITTEN_WITHIN_S:
+            return False
+        self.record = record
+        self.record_problems = problems
+        self._record_modified_s = written_s
+        self.read_bytes += size_bytes(self.files.record)
+        return True
+
+    def _read_journal(self, path: str) -> bool:
+        file = self._if_grown(path) if os.path.lexists(path) else None
+        if file is None:
+            return False
+        self.read_bytes += file.size_bytes
+        self.written_s = max(self.written_s, file.written_s)
+        with noting(self._unread):
+            if not take_lines(self._entries, file.new_lines(), self._texts):
+                raise InputError(Problem("holds no line of a journal.", path))
+        return file.is_read
+
+    def _read_side_log(self, path: str) -> bool:
+        file = self._if_grown(path) if os.path.lexists(path) else None
+        if file is None or not self._fits([path]):
+            return False
+        with noting(self._unread):
+            self._side_log.feed(file.new_lines())
+        return file.is_read
+
+    def _read_agents(self) -> bool:
+        """Read what is new in the transcripts of the run's agents, and of all that they forked."""
+        own = transcripts_in(self.files.folders, self._unread)
+        # Forks lie among the session's other subagents, which belong to no workflow or to another.
+        others = transcripts_in([f"{session}/subagents" for session in self.files.sessions])
+        children = defaultdict(list)
+        for other_id, paths in others.items():
+            parent_id = as_text(self._meta(other_id, paths, unread=[]).get("parentAgentId"))
+            children[parent_id].append(other_id)
+
+        has_news = False
+        claimed = {*own, *self._entries}
+        for agent_id in dict.fromkeys([*own, *self._entries]):
+            if agent_id in own:
+                if not self._fits(own[agent_id]):
+                    continue
+                self._paths[agent_id] = own[agent_id]
+                has_news |= self._read_transcript(agent_id, own[agent_id])
+            family = [agent_id]
+            for member in family:  # It grows as it is walked, since a fork can fork.
+                named = self._transcripts[member].fork_ids if member in self._transcripts else ()
+                for fork in dict.fromkeys([*children.get(member, ()), *named]):
+                    if fork not in claimed and self._fits(others.get(fork, [])):
+                        claimed.add(fork)
+                        family.append(fork)
+                        has_news |= self._read_transcript(fork, others.get(fork, []))
+            if len(family) > 1:
+                self._forks[agent_id] = family[1:]
+        return has_news
+
+    def _fits(self, paths: list[str]) -> bool:
+        """Return whether these files may be read too. Agents' ids are random, so every stage has its chance."""
+        if self._most_bytes == inf:
+            return True
+        more_bytes = sum(map(size_bytes, paths)) + _BYTES_A_FILE
+        if self.read_bytes + more_bytes > self._most_bytes:
+            self.is_sampled = True
+            return False
+        self.read_bytes += more_bytes
+        return True
+
+    def _read_transcript(self, agent_id: str, copies: list[str]) -> bool:
+        """Read what is new in the copies or the parts of a transcript, and return whether there was anything."""
+        grown = {path: file for path in copies if (file := self._if_grown(path))}
+        if grown:
+            reader = self._readers.get(agent_id) or TranscriptReader(self._texts)
+            for path in earliest_first(list(grown)):
+                self.written_s = max(self.written_s, grown[path].written_s)
+                with noting(self._unread):
+                    reader.feed(grown[path].new_lines())
+                    self._transcripts[agent_id] = reader.transcript()
+            if self.follows:  # It holds every response, which is too much to keep for nothing.
+                self._readers[agent_id] = reader
+        if agent_id in self._transcripts and self._transcripts[agent_id].is_junk:
+            self._unread.append(Problem("holds no line of a transcript.", copies[0]))
+        return any(file.is_read for file in grown.values())
+
+    def _if_grown(self, path: str) -> GrowingFile | None:
+        """Return a file if it can be read and has bytes that have not been seen. Raises ReplacedError."""
+        if path not in self._growing:
+            self._growing[path] = GrowingFile(path, may_grow=self.follows)
+        file = self._growing[path]
+        try:
+            return file if file.has_grown() else None
+        except InputError as error:
+            self._unread += error.problems
+            return None
+
+    def _has_transcript(self, agent_id: str) -> bool:
+        return agent_id in self._transcripts and not self._transcripts[agent_id].is_junk
+
+    def _fresh_transcript(self, agent_id: str) -> Transcript:
+        """Return a copy of a transcript, since making a Run fills estimates into it."""
+        transcript = self._transcripts[agent_id]
+        usage = transcript.usage
+        usage = replace(usage, tokens=usage.tokens.copy(), estimated=usage.estimated.copy())
+        return replace(transcript, usage=usage, side_requests=self._side_log.requests_of(agent_id))
+
+    def _meta(self, agent_id: str, copies: list[str], unread: list[Problem]) -> Json:
+        """Return the small JSON file beside any copy of a transcript, or an empty object."""
+        for path in copies:
+            if not self._metas.get(agent_id):
+                self._metas[agent_id] = _meta_beside(path, unread)
+        return self._metas[agent_id]
+
+
+def _meta_beside(transcript: str, unread: list[Problem]) -> Json:
+    path = transcript.removesuffix(".jsonl") + ".meta.json"
+    if os.path.lexists(path):
+        with noting(unread):
+            text = text_of(path)
+            meta = parsed(text)
+            if meta is None and text:  # It is empty for a moment as an agent starts.
+                raise InputError(Problem("is not JSON.", path))
+            return as_object(meta)
+    return {}
