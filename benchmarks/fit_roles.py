@@ -27,7 +27,7 @@ from real_runs import DataSet, RealAgent, user_weights
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import OUTPUT, READ
 from wfsim.model.roles import COMMAND, ROLES, Calibration
-from wfsim.runtime.expectation import mean_agent
+from wfsim.runtime.scaling import mean_agent
 
 ROLES_JSON = Path(__file__).parents[1] / "wfsim/model/data/roles.json"
 

@@ -12,7 +12,7 @@ from mixed_model import Effects, Row
 
 from wfsim.model.arrays import Floats
 from wfsim.model.roles import Calibration, Profile
-from wfsim.runtime.expectation import mean_agent
+from wfsim.runtime.scaling import mean_agent
 
 _ROUNDS = 8
 _STEP = 0.25

@@ -26,7 +26,7 @@ from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_5M, tariff_for
 from wfsim.model.roles import Calibration, calibration
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Workflow
-from wfsim.runtime.expectation import UNITS
+from wfsim.runtime.scaling import UNITS
 from wfsim.store import earlier, relevance
 from wfsim.store.keys import name_key
 from wfsim.store.observed import observation_as_json

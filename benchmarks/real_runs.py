@@ -21,7 +21,7 @@ from wfsim.model.run import RealCall, Run
 from wfsim.model.settings import Settings
 from wfsim.records.missing_transcript import proxy_usage
 from wfsim.records.transcript import Billing
-from wfsim.runtime.expectation import UNITS
+from wfsim.runtime.scaling import UNITS
 
 LIMIT_ERRORS = ("rate_limit", "usage_limit")
 LIMIT_SHARE = 0.2

@@ -42,7 +42,7 @@ class Machine:
                     monkeypatch.delenv(place.name, raising=False)
         monkeypatch.setenv("WFSIM_MANAGED_SETTINGS", str(self.paths["managed"]))
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(10), raising=False)
-        monkeypatch.setattr("wfsim.claude.machine.SYSTEM_ROOT", root / "system")
+        monkeypatch.setattr("wfsim.claude.folders.SYSTEM_ROOT", root / "system")
         monkeypatch.chdir(self.project)
 
     def write(self, layer, **keys):

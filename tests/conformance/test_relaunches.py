@@ -16,8 +16,7 @@ from tests.paths import DATA
 from wfsim.model.client import relaunch_rules
 from wfsim.model.draws import Draws
 from wfsim.model.ledger import State
-from wfsim.runtime.launch import launch
-from wfsim.runtime.write_journal import journals_after
+from wfsim.runtime.launch import journals_after, launch
 
 REPLAYED = json.loads((DATA / "replayed.json").read_bytes())
 

@@ -12,8 +12,8 @@ from wfsim.model.draws import Draws
 from wfsim.model.model_sizes import ModelSize
 from wfsim.model.prices import OUTPUT, READ
 from wfsim.model.roles import ROLES, calibration
-from wfsim.runtime.expectation import UNITS, crowding, mean_agent
 from wfsim.runtime.launch import launch
+from wfsim.runtime.scaling import UNITS, crowding, mean_agent
 
 
 def stage(count=1, **options):

@@ -3,7 +3,7 @@ import pytest
 import wfsim
 from tests.workflows import LEADER_USD, cents, example
 from wfsim.relaunching.lessons import LESSONS, play_lessons
-from wfsim.relaunching.reasons import Reason
+from wfsim.relaunching.results import Reason
 
 SEQUENCE = "[agent: A, agent: B, agent: C]"
 FAN_OUT = "[parallel: [agent: A, agent: B, agent: C]]"

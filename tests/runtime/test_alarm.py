@@ -6,7 +6,7 @@ import simpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wfsim.runtime.alarm import Alarm
+from wfsim.runtime.slots import Alarm
 
 
 def wakings(waits_of_each, new_waiter):

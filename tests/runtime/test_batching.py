@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.model.test_roles import launched, steady
 from wfsim.api.loading import loads
 from wfsim.runtime import scaling
-from wfsim.runtime.expectation import UNITS
+from wfsim.runtime.scaling import UNITS
 
 
 def batch(items, model="opus", **options):

@@ -5,7 +5,7 @@ import pytest
 
 import wfsim
 from wfsim.forecast.trials import run_trials
-from wfsim.runtime import launch, meter
+from wfsim.runtime import launch, outage
 
 LIMITED = {
     "concurrency": 2,
@@ -23,7 +23,7 @@ def test_a_wrong_meter_changes_no_outcome(monkeypatch, error):
     assert (right.finishes & (right.waited_s > 0)).any()
     assert not right.usage_limit.all()
 
-    monkeypatch.setattr(launch, "least_usd", lambda *args: error * meter.least_usd(*args))
+    monkeypatch.setattr(launch, "least_usd", lambda *args: error * outage.least_usd(*args))
     wrong = run_trials(workflow, 64)
     for name, values in vars(right).items():
         assert np.array_equal(getattr(wrong, name), values), name

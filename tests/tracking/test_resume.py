@@ -5,7 +5,7 @@ from pytest import approx
 
 import wfsim
 from tests.tracking.jobs import EXACT, FAN_OUT, FIRST_USD, HEAD, agent_usd, check, exactly, items
-from wfsim.relaunching.reasons import Reason
+from wfsim.relaunching.results import Reason
 from wfsim.tracking.results import Repeat
 
 AGENT_USD = agent_usd(3)

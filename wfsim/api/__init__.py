@@ -213,7 +213,7 @@ def relaunch_run(
     """
     from wfsim.api.inspecting import account_settings
     from wfsim.records.read import read_run
-    from wfsim.relaunching import real as real_relaunch
+    from wfsim.relaunching import second_launch
     from wfsim.script.resume import resume
     from wfsim.script.script import Script
     from wfsim.tracking.learning import learnt_for_relaunch
@@ -231,7 +231,7 @@ def relaunch_run(
         )
     edited = learnt_for_relaunch(edited, real).with_values(values)
     resumed = resume(edited, real, after_s)
-    result = real_relaunch.relaunch_run(
+    result = second_launch.relaunch_run(
         resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed
     )
     return replace(result, warnings=(*resumed.notices, *result.warnings))

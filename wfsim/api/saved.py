@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wfsim.claude.folders import project_folders, user_folder
-from wfsim.claude.plugins import enabled_plugins
-from wfsim.claude.settings_files import read_settings_files
+from wfsim.claude.settings_files import enabled_plugins, read_settings_files
 
 _HEAD_CHARS = 65_536
 """A script's `meta` comes first, so only this much of it is read."""

@@ -18,7 +18,7 @@ from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.ledger import State, Status
 from wfsim.model.prices import OUTPUT, READ, WRITE_1H, WRITE_5M
 from wfsim.model.run import Run
-from wfsim.runtime.expectation import UNITS
+from wfsim.runtime.scaling import UNITS
 
 NO_STAGE = ""
 """The stage of an observation that shows only the first context."""
@@ -40,7 +40,7 @@ class ObservedAgent:
     seconds: float
     requests: int
     units: float
-    """Its bill, with its forks and searches, in tokens of plain input: see `expectation.UNITS`.
+    """Its bill, with its forks and searches, in tokens of plain input: see `scaling.UNITS`.
 
     What long waits cost it is left out.
     """

@@ -13,7 +13,7 @@ from wfsim.calibration.weighing import agent_weight
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.roles import Calibration, Profile
-from wfsim.runtime.expectation import UNITS, mean_agent
+from wfsim.runtime.scaling import UNITS, mean_agent
 
 RUN_DRIFT_SD = 0.08
 STAGE_DRIFT_SD = 0.1

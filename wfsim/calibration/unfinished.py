@@ -18,7 +18,7 @@ from wfsim.calibration.observations import ObservedAgent
 from wfsim.calibration.sizing import Sample, shape_of
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.roles import Profile
-from wfsim.runtime.expectation import UNITS
+from wfsim.runtime.scaling import UNITS
 
 PRIOR_REQUESTS = 3
 """What was expected of a request counts for as much as this many real ones."""

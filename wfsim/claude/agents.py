@@ -1,16 +1,26 @@
-"""The agent types that a session has: the organisation's, the project's, the user's and those of plugins."""
+"""The agent types that a session has: the organisation's, the project's, the user's and those of plugins.
+
+Each is a Markdown file with front matter. Much of that is not YAML as a whole: a description holds colons, or a list
+is indented with tabs. Claude Code takes such files, so each key is read on its own here, and a slip in one leaves the
+others intact.
+
+A running session also says in its transcript which names it accepts as an `agentType`.
+"""
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import yaml
+
 from wfsim.claude import folders
-from wfsim.claude.front_matter import Markdown, split_front_matter
-from wfsim.claude.plugins import Plugin
+from wfsim.claude.settings_files import Plugin
 from wfsim.claude.settings_rules import parse_compact_window, parse_effort
 from wfsim.model import client
 
@@ -20,6 +30,10 @@ Definitions: TypeAlias = dict[str, dict[str, Any]]
 _MOST_FILE_CHARS = 1_000_000
 _TOOL_NAME = re.compile(r"([\w*-]+)(?:\([^()]*\))?")
 """A tool's name, and any rule after it: `Bash(git diff:*)`."""
+_LISTING = b'"agent_listing_delta"'
+_BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_KEY_AT_START_OF_LINE = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[ \t]*:""", re.MULTILINE)
+_LONGEST_VALUE_CHARS = 20_000
 
 
 def read_agent_types(cwd: Path, plugins: list[Plugin]) -> Definitions:
@@ -111,3 +125,71 @@ def _max_turns(text: str | None) -> int | None:
     if text and re.fullmatch(r"[1-9][0-9]{0,8}", text):
         return int(text)
     return None
+
+
+def announced_agent_types(transcript: Path) -> set[str]:
+    """Return the agent types that a session's transcript lists for Claude.
+
+    Only there can those of `--agents`, `--plugin-dir` and the Agent SDK be seen, since no file defines them.
+    """
+    if not os.path.isfile(transcript):  # noqa: PTH113
+        return set()
+    names: set[str] = set()
+    try:
+        with transcript.open("rb") as lines:
+            for line in lines:
+                if _LISTING in line:
+                    names.update(_added_types(line))
+    except OSError:
+        return set()
+    return names
+
+
+def _added_types(line: bytes) -> list[str]:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):  # the client may be writing this line
+        return []
+    match entry:
+        case {"attachment": {"addedTypes": list(names)}}:
+            return [name for name in names if isinstance(name, str)]
+    return []
+
+
+@dataclass(frozen=True)
+class Markdown:
+    """A file's front matter and the text after it."""
+
+    written: dict[str, str]
+    """Each key's value as it stands in the file. Of two equal keys, the last counts."""
+    body: str
+
+    def value(self, key: str) -> Any:
+        """Return a key's value as text, a list or a mapping, or None if it is absent.
+
+        What is not YAML, such as the `*` of `tools: *`, is text.
+        """
+        if key not in self.written:
+            return None
+        written = self.written[key][:_LONGEST_VALUE_CHARS].expandtabs(2)
+        try:
+            return yaml.load(f"value: {written}", yaml.BaseLoader)["value"]
+        except (yaml.YAMLError, RecursionError):
+            return written.strip().partition("\n")[0]
+
+    def text(self, key: str) -> str | None:
+        """Return a key's value if it is text, and not blank."""
+        value = self.value(key)
+        if isinstance(value, str) and value.strip():
+            return value.strip()
+        return None
+
+
+def split_front_matter(text: str) -> Markdown:
+    """Return the front matter and the body of a text. Front matter starts on the very first line."""
+    block = _BLOCK.match(text)
+    if block is None:
+        return Markdown({}, text)
+    _, *keys_and_values = _KEY_AT_START_OF_LINE.split(block[1])
+    written = dict(zip(keys_and_values[::2], keys_and_values[1::2], strict=True))
+    return Markdown(written, text[block.end() :])

@@ -1,30 +1,47 @@
 """The settings that a script would run under, from Claude Code's own files and the environment.
 
-`settings_files` says which files there are; `settings_rules` and `settings_tables` say how each setting is
-read from them. This module adds the agent types and the defaults, and tells where each value came from.
+`settings_files` says which files there are, and `settings_rules` how each setting is read from them. This module adds
+the session's model, the agent types and the defaults, and tells where each value came from.
 """
 
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
-from wfsim.claude import session_model
-from wfsim.claude.agents import read_agent_types
-from wfsim.claude.machine import cpu_count
+from wfsim.claude.agents import Definitions, read_agent_types
+from wfsim.claude.folders import cpu_count
 from wfsim.claude.model_pricing import prices_in
-from wfsim.claude.plugins import enabled_plugins
-from wfsim.claude.settings_files import Found, SettingsFiles, read_settings_files
-from wfsim.claude.settings_rules import CONCURRENCY, find_settings, is_on, parse_effort
-from wfsim.claude.settings_tables import find_tables
+from wfsim.claude.settings_files import (
+    Found,
+    Plugin,
+    SettingsFiles,
+    enabled_plugins,
+    read_client_file,
+    read_settings_files,
+)
+from wfsim.claude.settings_rules import (
+    CONCURRENCY,
+    DEFAULT_MODEL,
+    find_settings,
+    find_tables,
+    first_valid,
+    is_on,
+    parse_effort,
+)
 from wfsim.model import client, units
+from wfsim.model.model_names import default_alias, permitted_model
 from wfsim.model.session import Session
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Assumption
 
 _RETIRED_MODELS = {"claude-opus-4": "opus", "claude-opus-4-0": "opus", "claude-opus-4-1": "opus"}
 """On the Anthropic API the client sends the current model in their place."""
+_FAST_DEFAULT_MODEL = "claude-opus-5-5"
+"""The default model has no fast mode, so a fast session starts on this one."""
+_TAIL_BYTES = 2_000_000
 
 
 def read_claude_settings(
@@ -48,8 +65,8 @@ def read_claude_settings(
     if model and model.lower() != "default":
         own_model = Found(model, "this session")
     else:
-        chosen = session_model.main_agents_model(files, plugins, agent_types) or chosen
-        own_model = session_model.starting_model(chosen, files, Settings.model_validate(_as_data(found)))
+        chosen = main_agents_model(files, plugins, agent_types) or chosen
+        own_model = starting_model(chosen, files, Settings.model_validate(_as_data(found)))
     found = {"model": own_model, **found}
 
     cpus = cpu_count() if counts_cpus else None
@@ -101,3 +118,78 @@ def _as_text(key: str, value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(value)}]"
     return str(value)
+
+
+def starting_model(chosen: Found | None, files: SettingsFiles, settings: Settings) -> Found:
+    """Return the model that a new session starts on: the chosen one if it is allowed, or else the default."""
+    if chosen is None or chosen.value.lower() == "default":
+        return _default_model(files, settings)
+    name = chosen.value
+    permitted = permitted_model(name, settings)
+    if permitted is None:
+        default = _default_model(files, settings)
+        return Found(default.value, f"{default.source}, since availableModels rules out {name}")
+    return Found(permitted, chosen.source)
+
+
+def main_agents_model(files: SettingsFiles, plugins: list[Plugin], definitions: Definitions) -> Found | None:
+    """Return the model of the agent that the setting `agent` runs the session as. It beats every other."""
+    names = [found.value for found in files.key("agent") if isinstance(found.value, str)]
+    for plugin in plugins:
+        if name := read_client_file(plugin.folder / "settings.json").get("agent"):
+            names.append(f"{plugin.name}:{name}")
+    if not names or names[0] not in definitions:
+        return None
+    definition = definitions[names[0]]
+    model = definition["model"]
+    if model is None or model.lower() == "inherit":
+        return None
+    return Found(model, definition["file"])
+
+
+def _default_model(files: SettingsFiles, settings: Settings) -> Found:
+    users_default = first_valid([DEFAULT_MODEL], files)
+    if users_default and permitted_model(users_default.value, settings):
+        return users_default
+    if settings.available_models and _is_list_enforced(files):
+        default = default_alias(settings.provider)
+        first_allowed = permitted_model(default, settings) or settings.available_models[0]
+        return Found(first_allowed, "enforceAvailableModels")
+    if settings.provider == "anthropic" and settings.fast and "opus" not in settings.aliases:
+        return Found(_FAST_DEFAULT_MODEL, "default in fast mode")
+    return Found(default_alias(settings.provider), "default")
+
+
+def _is_list_enforced(files: SettingsFiles) -> bool:
+    """Return whether the default model too must be one of `availableModels`."""
+    found = files.key("enforceAvailableModels")
+    return bool(found) and found[0].value is True
+
+
+def last_model(transcript: Path) -> str | None:
+    """Return the model of the main conversation's last response. Unlike the settings, it shows `--model`."""
+    if not os.path.isfile(transcript):  # noqa: PTH113
+        return None
+    try:
+        with transcript.open("rb") as file:
+            file.seek(max(transcript.stat().st_size - _TAIL_BYTES, 0))
+            lines = file.read(_TAIL_BYTES).splitlines()
+    except OSError:
+        return None
+    for line in reversed(lines):
+        if model := _model_of(line):
+            return model
+    return None
+
+
+def _model_of(line: bytes) -> str | None:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):  # the first line is cut, and the client may be writing the last
+        return None
+    match entry:
+        case {"isSidechain": True} | {"message": {"model": "<synthetic>"}}:
+            return None
+        case {"type": "assistant", "message": {"model": str(model)}}:
+            return model
+    return None

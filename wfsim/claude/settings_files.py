@@ -1,4 +1,7 @@
-"""Which settings files Claude Code reads, and what a key or an environment variable is set to in them."""
+"""Which settings files Claude Code reads, and what a key or an environment variable is set to in them.
+
+They also say which plugins a session loads, and so where more agents and workflows are.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfsim.claude import folders
+from wfsim.claude.folders import repository_root, user_folder
 from wfsim.model.errors import InputError, Problem
 from wfsim.repo.root import main_checkout
 
@@ -190,3 +194,79 @@ def _parse_json(content: bytes, path: Path) -> Any:
 
 def _broken(path: Path, cause: str, line: int | None = None) -> InputError:
     return InputError(Problem(f"this Claude Code settings file {cause}", file=str(path), line=line))
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """An installed plugin."""
+
+    name: str
+    """What comes before the colon in the names of its agents and workflows."""
+    folder: Path
+    manifest: dict[str, Any]
+
+    def paths(self, component: str) -> list[Path]:
+        """Return the files or folders of its `agents` or `workflows`. The manifest's replace the usual one."""
+        written = self.manifest.get(component, component)
+        if not isinstance(written, list):
+            written = [written]
+        return [self.folder / path for path in written if isinstance(path, str)]
+
+
+def enabled_plugins(files: SettingsFiles, cwd: Path) -> list[Plugin]:
+    """Return the plugins that are installed for this folder, and that no settings file switches off."""
+    installed = read_client_file(_plugins_folder() / "installed_plugins.json").get("plugins")
+    if not isinstance(installed, dict):
+        return []
+    plugins = []
+    for plugin_id, installs in installed.items():
+        install = _install_for(cwd, installs)
+        if install is None or _is_switched_off(plugin_id, files):
+            continue
+        name, _, marketplace = plugin_id.partition("@")
+        folder = _source_folder(marketplace, install) or Path(install["installPath"])
+        manifest = read_client_file(folder / ".claude-plugin/plugin.json")
+        plugins.append(Plugin(str(manifest.get("name") or name), folder, manifest))
+    return plugins
+
+
+def _plugins_folder() -> Path:
+    if moved := os.environ.get("CLAUDE_CODE_PLUGIN_CACHE_DIR"):
+        return Path(moved)
+    return user_folder() / "plugins"
+
+
+def _is_switched_off(plugin_id: str, files: SettingsFiles) -> bool:
+    for found in files.key("enabledPlugins"):
+        if isinstance(found.value, dict) and plugin_id in found.value:
+            return found.value[plugin_id] is False
+    return False
+
+
+def _install_for(cwd: Path, installs: Any) -> dict[str, Any] | None:
+    """Return the copy of a plugin that applies in a folder: its project's, in a worktree too, or else the user's."""
+    if not isinstance(installs, list):  # older clients kept one copy of each
+        installs = [installs]
+    places = [Path(os.path.realpath(cwd))]
+    if root := repository_root(cwd):
+        places.append(main_checkout(root))
+    users = None
+    for install in installs:
+        if not isinstance(install, dict) or not isinstance(install.get("installPath"), str):
+            continue
+        project = install.get("projectPath")
+        if not isinstance(project, str):
+            users = install
+        elif any(place.is_relative_to(os.path.realpath(project)) for place in places):
+            return install
+    return users
+
+
+def _source_folder(marketplace: str, install: dict[str, Any]) -> Path | None:
+    """Return the folder of a plugin from a local marketplace. It runs from there, and not from its copy."""
+    known = read_client_file(_plugins_folder() / "known_marketplaces.json")
+    match known.get(marketplace), install.get("entryDeclarations"):
+        case {"source": {"source": "directory", "path": str(root)}}, {"relativeSource": str(relative)}:
+            folder = Path(root, relative)
+            return folder if os.path.isdir(folder) else None  # noqa: PTH112
+    return None

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
-from wfsim.claude.machine import cpu_count
+from wfsim.claude.folders import cpu_count
 
 if TYPE_CHECKING:
     from rich.progress import Progress

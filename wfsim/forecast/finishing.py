@@ -16,8 +16,7 @@ from wfsim.model.journal import Journal
 from wfsim.model.ledger import State
 from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Workflow
-from wfsim.runtime.launch import Launch, launch
-from wfsim.runtime.write_journal import journals_after
+from wfsim.runtime.launch import Launch, journals_after, launch
 
 MOST_RELAUNCHES = 10
 RELAUNCH_GAP_S = 3601.0

@@ -19,8 +19,7 @@ from wfsim.model.draws import Draws
 from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Workflow
 from wfsim.runtime.cut import drained, time_of_spending
-from wfsim.runtime.launch import launch
-from wfsim.runtime.write_journal import journals_after
+from wfsim.runtime.launch import journals_after, launch
 
 CAPPED = "capped"
 """The name of the follow-up."""

@@ -53,8 +53,8 @@ def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflo
     from wfsim.api.loading import load_built_in
     from wfsim.api.saved import find_saved
     from wfsim.api.scripts import read_launched_script
+    from wfsim.claude.agents import announced_agent_types
     from wfsim.claude.folders import settings_folder
-    from wfsim.claude.session_agents import announced_agent_types
     from wfsim.claude.settings import read_claude_settings
     from wfsim.model.client import BUILT_IN_WORKFLOWS
 
@@ -104,7 +104,7 @@ def _model(event: dict[str, Any]) -> str | None:
     """Return the session's model, as the event names it or else as the transcript shows it."""
     if named := _text(event, "model"):
         return named
-    from wfsim.claude.transcript_model import last_model
+    from wfsim.claude.settings import last_model
 
     transcript = transcript_path(event)
     return last_model(transcript) if transcript else None

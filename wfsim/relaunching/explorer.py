@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from wfsim.forecast.trace import AgentTrace
 from wfsim.model import client
-from wfsim.relaunching.other_clients import on_client
 from wfsim.relaunching.results import Incident, Relaunch
+from wfsim.relaunching.second_launch import on_client
 from wfsim.relaunching.simulated import relaunch
 
 MOST_AGENTS = 20

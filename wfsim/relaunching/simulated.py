@@ -1,27 +1,37 @@
-"""A relaunch after a simulated first launch, in which the user's incident happens."""
+"""A relaunch after a simulated first launch, in which the user's incident happens.
+
+The incident names its agents by id or by stage. Where the first launch does not go as it suggests, a warning says so.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
 
 import numpy as np
 
-from wfsim.forecast.trace import trace_of
+from wfsim.forecast.trace import Trace, trace_of
 from wfsim.forecast.trials import too_large
-from wfsim.model import client
+from wfsim.model import client, units
 from wfsim.model.arrays import Bools, Keys, is_among
 from wfsim.model.draws import Draws
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError, Problem, nearest
 from wfsim.model.plan import Plan, PlanTooLargeError
-from wfsim.model.workflow import Workflow
-from wfsim.relaunching.agent_names import keys_of
-from wfsim.relaunching.other_clients import differing_clients, on_client
+from wfsim.model.workflow import Notice, Workflow
 from wfsim.relaunching.results import Incident, Relaunch
-from wfsim.relaunching.second_launch import clean_plan, compare_launches, second_launch
-from wfsim.relaunching.warnings import first_launch_warnings
-from wfsim.runtime.launch import Launch, launch
-from wfsim.runtime.write_journal import journals_after
+from wfsim.relaunching.second_launch import (
+    clean_plan,
+    compare_launches,
+    differing_clients,
+    on_client,
+    second_launch,
+)
+from wfsim.runtime.launch import Launch, journals_after, launch
+
+_MOST_IDS_SEARCHED = 2000
+_MOST_SUGGESTIONS = 5
 
 
 def relaunch(
@@ -85,3 +95,73 @@ def _with_edits(plan: Plan, is_edited: Bools) -> Plan:
     """Return the plan with one bit of each edited call's identity flipped, so that no journal has it."""
     identity = plan.calls.identity ^ is_edited.astype(np.uint64)
     return replace(plan, calls=replace(plan.calls, identity=identity))
+
+
+def keys_of(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Keys:
+    """Return the keys of the calls with these names, and blame `flag` for a name that fits none.
+
+    An id names one agent, and its beginning names all that share it: `verify`, `verify:12`.
+    """
+    ids = plan.ids()
+    stages = [workflow.stages[stage].name for stage in plan.calls.stage]
+    chosen: list[int] = []
+    for name in names:
+        calls = _calls_named(name, ids, stages, spell=str)
+        if not calls:
+            calls = _calls_named(name, ids, stages, spell=_without_case_or_padding)
+        if not calls:
+            raise InputError(Problem(_why_unknown(name, workflow, ids, stages), flag))
+        chosen += calls
+    return plan.calls.key[chosen]
+
+
+def _calls_named(name: str, ids: list[str], stages: list[str], spell: Callable[[str], str]) -> list[int]:
+    """Return the calls with this very id or, failing that, those with this beginning or stage."""
+    wanted = spell(name)
+    with_this_id = [call for call, call_id in enumerate(ids) if spell(call_id) == wanted]
+    if with_this_id:
+        return with_this_id
+    return [
+        call
+        for call, call_id in enumerate(ids)
+        if spell(call_id).startswith(f"{wanted}:") or spell(stages[call]) == wanted
+    ]
+
+
+def _without_case_or_padding(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _why_unknown(name: str, workflow: Workflow, ids: list[str], stages: list[str]) -> str:
+    """Return the message for a name that fits no call."""
+    if not ids or any(stage.name == name for stage in workflow.stages):
+        return f"`{name}` is never called in this trial. See `wfsim trace`."
+    known = dict.fromkeys([*stages, *ids[:_MOST_IDS_SEARCHED]])
+    suggestions = nearest(name, known, most=_MOST_SUGGESTIONS, cutoff=0.3)
+    if not suggestions:
+        suggestions = ids[:_MOST_SUGGESTIONS]
+    return f"no agent is called `{name}`. The nearest: {', '.join(suggestions)}."
+
+
+def first_launch_warnings(incident: Incident, first: Launch, trace: Trace) -> list[Notice]:
+    """Return the limits that the first launch met, and the parts of the incident that never happened."""
+    warnings = list(trace.warnings)
+
+    if first.outages[0]:
+        message = "The relaunch is priced as one that comes after the usage limit's reset."
+        warnings.append(Notice("limit_lifted", message))
+    elif math.isfinite(first.budget_met_s[0]):
+        warnings.append(Notice("limit_lifted", "The relaunch is priced as one that has no dollar cap."))
+
+    ended_s = float(first.uncut.seconds[0])
+    if incident.stop_at_s is not None and incident.stop_at_s >= ended_s:
+        message = (
+            f"The stop at {units.duration(incident.stop_at_s)} comes after the run's end, at "
+            f"{units.duration(ended_s)}, so nothing is stopped."
+        )
+        warnings.append(Notice("stop_after_end", message))
+
+    if incident.fail and not any(agent.state == "failed" for agent in trace.agents):
+        message = f"The first launch ends before {units.listed(incident.fail)} can fail."
+        warnings.append(Notice("failure_not_reached", message))
+    return warnings

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wfsim.model import units
-from wfsim.relaunching.reasons import NOT_CALLED, Reason
-from wfsim.relaunching.results import AgentOutcome, OtherClient, Relaunch
+from wfsim.relaunching.results import NOT_CALLED, AgentOutcome, OtherClient, Reason, Relaunch
 
 WHEN_POSSIBLE = (
     "A relaunch needs the run's saved results: the same session, or one opened with `claude --resume`. "

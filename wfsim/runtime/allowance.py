@@ -14,8 +14,7 @@ from wfsim.model.ledger import Ledger
 from wfsim.model.settings import Settings, UsageLimit
 from wfsim.model.windows import SESSION_WINDOW_S, WEEKLY_WINDOW_S
 from wfsim.runtime.cut import time_of_spending
-from wfsim.runtime.meter import Meter
-from wfsim.runtime.outage import Outage
+from wfsim.runtime.outage import Meter, Outage
 from wfsim.runtime.prefixes import INSTANT_S
 from wfsim.runtime.schedule import Conditions, Scheduler
 

@@ -1,22 +1,25 @@
-"""Turns agents' times into requests, and sorts each request's tokens into input, cache write and cache read."""
+"""Turns agents' times into requests, and sorts each request's tokens into input, cache write and cache read.
+
+Most requests only read the last context and add to it, and form a streak. Only those that break one are looked at.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Floats, Ints
+from wfsim.model.arrays import Bools, Floats, Ints, starts, unroll
 from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.journal import Journal
-from wfsim.model.ledger import Ledger
+from wfsim.model.ledger import Agents, Ledger
 from wfsim.model.plan import Plan
 from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, WRITE_5M
 from wfsim.model.requests import Requests, Streaks
 from wfsim.model.workflow import Workflow
-from wfsim.runtime.breaks import find_breaks
 from wfsim.runtime.prefixes import INSTANT_S, UNSHARED, cache_hits
 from wfsim.runtime.schedule import Schedule
 from wfsim.runtime.usage import Load
@@ -210,3 +213,62 @@ class _Sheet:
             expires_s=np.concatenate([earlier_expires_s, last_use_s + self._stage_ttl_s[stages]]),
         )
         return np.asarray(hits[len(earlier_s) :] & (group != UNSHARED))
+
+
+class Breaks(NamedTuple):
+    """An entry per request that begins a streak: each agent's in order, and the agents one after another."""
+
+    agent: Ints
+    nth: Ints
+    """How many requests its agent has sent before it, in this attempt."""
+    requests: Ints
+    """How many requests its streak has."""
+    is_miss: Bools
+    """It misses its agent's cache, by chance or after a long wait."""
+
+
+def find_breaks(agents: Agents, load: Load, *, kept_requests: Ints, is_irregular: Bools) -> Breaks:
+    """Return each agent's first request, its misses, and its compactions with the requests after them.
+
+    `kept_requests` and `is_irregular` are by agent. Each request of an irregular agent is a streak of its own.
+    """
+    count = agents.requests
+    first_row = starts(count)
+    is_break = np.zeros(count.sum(), np.bool_)
+    is_break[first_row[count > 0]] = True
+    if is_irregular.any():
+        is_break |= is_irregular.repeat(count)
+
+    agent, nth = _every(load.miss_period[agents.call], first=load.first_miss[agents.call], below=count)
+    miss_rows = first_row[agent] + nth
+    is_break[miss_rows] = True
+
+    first_compaction = load.first_cycle[agents.call] - kept_requests
+    if (first_compaction < count).any():
+        period = load.later_cycle[agents.call] + 1
+        for first in (first_compaction, first_compaction + 1):
+            agent, nth = _every(period, first=first, below=count)
+            is_in_attempt = nth >= 0
+            is_break[(first_row[agent] + nth)[is_in_attempt]] = True
+
+    rows = np.flatnonzero(is_break)
+    agent = (first_row + count).searchsorted(rows, side="right")
+    is_miss = np.zeros(len(rows), np.bool_)
+    is_miss[rows.searchsorted(miss_rows)] = True
+    return Breaks(
+        agent=agent,
+        nth=rows - first_row[agent],
+        requests=np.diff(rows, append=len(is_break)),
+        is_miss=is_miss,
+    )
+
+
+def _every(period: Ints | Floats, *, first: Ints | Floats, below: Ints) -> tuple[Ints, Ints]:
+    """Return each agent's `range(first, below, period)`, rounded down, and before them the agent of each."""
+    concerned = np.flatnonzero(first < below)
+    first = first[concerned]
+    period = period[concerned]
+    below = below[concerned]
+    owner, turn = unroll(np.ceil((below - first) / period).astype(np.int64))
+    nth = np.floor(first[owner] + turn * period[owner]).astype(np.int64)
+    return concerned[owner], np.minimum(nth, below[owner] - 1)

@@ -1,12 +1,22 @@
-"""The spans in which a subscription's usage limit refuses every request."""
+"""A subscription's usage limit as the slots meet it.
+
+An outage is a span in which every request is refused. A meter is a rough count of a run's spending, which tells when
+the next one must have begun. `allowance` finds the exact times.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import ceil, inf
 from typing import NamedTuple
 
+import numpy as np
+
+from wfsim.model.arrays import Floats, Ints
+from wfsim.model.workflow import Workflow
 from wfsim.runtime.prefixes import INSTANT_S
+from wfsim.runtime.usage import Load
 
 
 class Outage(NamedTuple):
@@ -34,3 +44,53 @@ def first_refusal(
         if sent < requests and next_request_s < outage.until_s - INSTANT_S:
             return outage, sent
     return None
+
+
+@dataclass(slots=True)
+class Meter:
+    """Halts a trial that is run only to find when it reaches the limit, soon after it does.
+
+    It saves time and decides nothing: the moment itself comes from the bill.
+    """
+
+    least_usd: list[float]
+    """By call."""
+    opens_s: float
+    resets_s: float
+    left_usd: float
+    whole_usd: float
+    window_s: float
+    halted_s: float = inf
+
+    def open_window(self, at_s: float) -> None:
+        """Start to count a new window."""
+        self.opens_s = at_s
+        self.resets_s = at_s + self.window_s
+        self.left_usd = self.whole_usd
+
+    def runs_out(self, call: int, started_s: float, now_s: float) -> bool:
+        """Count an agent that has just ended, and return whether the window's allowance is used up."""
+        if self.halted_s <= now_s:
+            return True
+        if now_s >= self.resets_s:
+            self.open_window(self.resets_s)
+        if started_s >= self.opens_s:
+            self.left_usd -= self.least_usd[call]
+        if self.left_usd > 0:
+            return False
+        self.halted_s = now_s
+        return True
+
+
+def least_usd(workflow: Workflow, stage: Ints, load: Load) -> Floats:
+    """Return a little less than each call's agent costs: as if it never missed the cache or paid for a compaction."""
+    per_million = np.array(
+        [(own.rates.cache_read, own.rates.cache_write_5m, own.rates.output) for own in workflow.tariffs]
+    )
+    read_usd, write_usd, output_usd = (per_million / 1e6).T.take(stage, axis=1)
+    growing_requests = np.minimum(load.requests, load.first_cycle)
+    mean_context = load.first_tokens + load.growth_tokens * (growing_requests - 1) / 2
+    written_tokens = load.first_tokens - load.prefix_tokens + load.growth_tokens * (load.requests - 1)
+    usd = load.requests * (mean_context * read_usd + load.output_tokens * output_usd)
+    usd += written_tokens * (write_usd - read_usd)
+    return np.where(load.requests > 0, usd, 0)

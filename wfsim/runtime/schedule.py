@@ -17,12 +17,10 @@ from wfsim.model.ledger import Agents, State, Status
 from wfsim.model.plan import Fate, Plan
 from wfsim.model.settings import Settings
 from wfsim.runtime.flow import Flow, Graph
-from wfsim.runtime.meter import Meter
-from wfsim.runtime.outage import Outage
+from wfsim.runtime.outage import Meter, Outage
 from wfsim.runtime.replay import replay_of
 from wfsim.runtime.roster import Refusal, Roster
-from wfsim.runtime.slots import Slots
-from wfsim.runtime.stagger import Stagger
+from wfsim.runtime.slots import Slots, Stagger
 from wfsim.runtime.usage import Load
 
 

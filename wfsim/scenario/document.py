@@ -11,8 +11,7 @@ import yaml
 
 from wfsim.model.errors import LONGEST_QUOTED_LINE, BadValueError, InputError, Problem
 from wfsim.model.fields import KeyPath, spelled
-from wfsim.scenario.yaml_errors import explain_syntax_error
-from wfsim.scenario.yaml_tree import LinedDict, LinedList, LineError, build_tree
+from wfsim.scenario.yaml_tree import LinedDict, LinedList, LineError, build_tree, explain_syntax_error
 
 MAX_BYTES = 1_000_000
 

@@ -1,30 +1,94 @@
-"""From a YAML document, and what `--set` changes in it, to a Scenario."""
+"""From a YAML document to a Scenario, which is the workflow that it describes.
+
+Each key of `--set` changes one place in the file. The settings that come from Claude Code go beneath the file's own.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self, cast
 
+from wfsim.model.draws import Draws
 from wfsim.model.errors import MOST_PROBLEMS, BadValueError, InputError, Problem
+from wfsim.model.failures import Failures
 from wfsim.model.fields import Inputs, KeyPath, Locate, fold, is_name, spelled, text_of, validate
 from wfsim.model.files import CountFiles, FileCount, no_files
-from wfsim.model.overrides import Overrides
+from wfsim.model.overrides import Flag, Overrides, address, layered
+from wfsim.model.plan import Plan
 from wfsim.model.quantity import Unit, parse_quantity
 from wfsim.model.session import NO_SESSION, Session
-from wfsim.model.workflow import Notice
+from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.scenario import checks
+from wfsim.scenario.amounts import Resize
 from wfsim.scenario.document import Document
-from wfsim.scenario.files import with_file_counts
-from wfsim.scenario.language import ScenarioFile
-from wfsim.scenario.outline import Outline
-from wfsim.scenario.overrides import overridden
-from wfsim.scenario.scenario import Scenario
-from wfsim.scenario.session import about_unapplied_prices, sources_in_force, under_session
+from wfsim.scenario.expansion import expand
+from wfsim.scenario.language import AgentStep, PipelineStep, RepeatStep, ScenarioFile, Step
+from wfsim.scenario.outline import Outline, with_file_counts
+from wfsim.scenario.step_index import Placed, StepIndex, can_resize
 
 _INPUT_UNITS = (Unit.NUMBER, Unit.COUNT, Unit.SHARE, Unit.SECONDS, Unit.USD, Unit.TOKENS)
+# `--set AGENT.KEY` hands these keys to the nearest such step around the agent.
+_PIPELINE_KEYS = ("pipeline", "keep", "cap", "peragent")
+_REPEAT_KEYS = ("repeat", "untildry", "decay")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scenario(Workflow):
+    """A workflow whose plans come from unrolling the steps of a scenario file."""
+
+    steps: tuple[Step, ...]
+    values: Mapping[str, Any]
+    """What `--set` has changed."""
+    read_again: Callable[[Mapping[str, Any]], Scenario] = field(repr=False)
+    """Builds the same scenario again, with other values in place of `values`."""
+    is_fixed: bool
+    """Whether nothing about its calls is left to chance."""
+    resize: Resize | None = None
+    """What `resized` has asked for."""
+
+    def plan(self, draws: Draws, failures: Failures, *, limits: bool = True) -> Plan:
+        """Return the graph of each trial."""
+        return expand(self, self._index, draws=draws, failures=failures, limits=limits, resize=self.resize)
+
+    @property
+    def has_fixed_shape(self) -> bool:
+        """Whether every trial has the same calls."""
+        return self.is_fixed
+
+    def as_written(self) -> Self:
+        """Return the scenario without what `--set` has changed of how its items are shared among agents."""
+        batch_names = {fold("per_agent")}
+        for step in self._index.steps:
+            if isinstance(step, AgentStep | PipelineStep) and step.per_agent and step.per_agent.input:
+                batch_names.add(fold(step.per_agent.input))
+        kept = {}
+        for key, value in self.values.items():
+            last_part = key.rpartition(".")[2]
+            if fold(last_part) not in batch_names:
+                kept[key] = value
+        return cast(Self, self.read_again(kept))
+
+    def resized(self, most: int, *, batched: bool) -> Self | None:
+        """Return the scenario with its outermost steps cut to this size, or None if none can be."""
+        if any(can_resize(step) or isinstance(step, RepeatStep) for step in self._index.steps):
+            return replace(self, resize=Resize(most, batched))
+        return None
+
+    def _rebuilt(self, values: Mapping[str, Any]) -> Self:
+        rebuilt = self.read_again(layered(self.values, values))
+        return cast(Self, replace(rebuilt, resize=self.resize))
+
+    @cached_property
+    def _index(self) -> StepIndex:
+        return StepIndex(self.steps)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the fields alone, since the index would be wrong in another process."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
 def read_scenario(
@@ -171,3 +235,106 @@ def _scalars(tree: Any) -> Iterator[Any]:
             pending.extend(node)
         else:
             yield node
+
+
+def overridden(tree: dict[str, Any], file: ScenarioFile, values: Mapping[str, Any]) -> Overrides:
+    """Return a file's tree with the values applied. Raises InputError for a key that points to nothing."""
+    agents = {step.agent: placed for step, placed in StepIndex(file.steps).placed_agents}
+    overrides = Overrides(tree)
+    for key, value in values.items():
+        flag = Flag(key, value)
+        try:
+            overrides.apply(flag, _path_of(key, file, agents))
+        except BadValueError as error:
+            raise InputError(flag.problem(error)) from None
+    return overrides
+
+
+def _path_of(key: str, file: ScenarioFile, agents: Mapping[str, Placed]) -> KeyPath:
+    """Return the path in the file that a flag's key points to. Raises BadValueError."""
+    target = address(key, list(file.inputs), list(agents))
+    if target.section != "agents":
+        return (target.section, *target.path)
+
+    name, *keys = target.path
+    agent = agents[name]
+    assert isinstance(agent.step, AgentStep)
+    first_key = fold(keys[0])
+    if first_key == "peragent" and _batches_its_own_count(agent.step, agent):
+        return (*agent.path, *keys)
+    if first_key in _PIPELINE_KEYS:
+        return (*_path_around(agent, name, PipelineStep, "pipeline"), *keys)
+    if first_key in _REPEAT_KEYS:
+        return (*_path_around(agent, name, RepeatStep, "repeat"), *keys)
+    if first_key not in AgentStep.key_names() and spelled(keys[0], agent.step.returns):
+        return (*agent.path, "returns", *keys)
+    return (*agent.path, *keys)
+
+
+def _batches_its_own_count(step: AgentStep, placed: Placed) -> bool:
+    """Return whether `AGENT.per_agent` means the agent's `count`. In a pipeline it means that, as a rule."""
+    if step.per_agent:
+        return True
+    is_in_pipeline = any(isinstance(outer.step, PipelineStep) for outer in placed.within)
+    return step.count is not None and not is_in_pipeline
+
+
+def _path_around(agent: Placed, name: str, kind: type, kind_name: str) -> KeyPath:
+    """Return the path of the nearest step of a kind around an agent. Raises BadValueError if none is."""
+    for outer in reversed(agent.within):
+        if isinstance(outer.step, kind):
+            return outer.path
+    raise BadValueError(f"`{name}` is not inside a `{kind_name}`.")
+
+
+def under_session(tree: dict[str, Any], session: Session) -> dict[str, Any]:
+    """Return a scenario's tree, with the session's value for each setting that it leaves out."""
+    own = _own_settings(tree)
+    if own is None:  # the check of the file will say what is wrong
+        return tree
+    inherited = {key: value for key, value in session.settings.items() if not _gives(own, key)}
+    if not inherited:
+        return tree
+    kept = {key: value for key, value in own.items() if not spelled(key, inherited)}
+    return {**tree, spelled("settings", tree) or "settings": {**inherited, **kept}}
+
+
+def sources_in_force(tree: dict[str, Any], session: Session, flags: Overrides) -> tuple[Assumption, ...]:
+    """Return the sources of the session's values that neither the scenario, as written, nor a flag replaces."""
+    own = _own_settings(tree) or {}
+    sources = []
+    for source in session.sources:
+        path = source.key.split(".")
+        if not _gives(own, path[0]) and not flags.flag_at(("settings", *path)):
+            sources.append(source)
+    return tuple(sources)
+
+
+def about_unapplied_prices(tree: dict[str, Any], session: Session) -> tuple[Notice, ...]:
+    """Return a warning if the organisation has prices, and they cannot be used or the scenario replaces them."""
+    for source in session.sources:
+        if source.key != "prices":
+            continue
+        if "prices" not in session.settings:
+            message = f"Your organisation's modelPricing is not applied: {source.value} ({source.source})."
+            return (Notice("managed_prices", message),)
+        if _gives(_own_settings(tree) or {}, "prices"):
+            message = (
+                f"The scenario's `prices` replace all of your organisation's modelPricing: {source.value}."
+            )
+            return (Notice("managed_prices", message),)
+    return ()
+
+
+def _gives(settings: dict[str, Any], key: str) -> bool:
+    """Return whether a scenario gives a setting. A key with no value is a key left out."""
+    written = spelled(key, settings)
+    return written is not None and settings[written] is not None
+
+
+def _own_settings(tree: dict[str, Any]) -> dict[str, Any] | None:
+    """Return what the scenario has under `settings`, or None if that is no mapping."""
+    settings = tree.get(spelled("settings", tree) or "settings")
+    if settings is None:
+        return {}
+    return settings if isinstance(settings, dict) else None

@@ -17,7 +17,7 @@ from wfsim.model.roles import COMMAND
 from wfsim.model.sizes import Size
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Workflow
-from wfsim.runtime.expectation import mean_agent
+from wfsim.runtime.scaling import mean_agent
 from wfsim.store.earlier import EarlierRun, Likeness
 from wfsim.store.keys import name_key
 from wfsim.store.observed import observation_from

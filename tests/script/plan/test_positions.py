@@ -9,8 +9,7 @@ from wfsim.model.client import relaunch_rules
 from wfsim.model.draws import Draws
 from wfsim.model.journal import Why
 from wfsim.relaunching.simulated import clean_plan, second_launch
-from wfsim.runtime.launch import launch
-from wfsim.runtime.write_journal import journals_after
+from wfsim.runtime.launch import journals_after, launch
 
 Z = "await run('Z')"
 ONE_ITEM = "await pipeline(['A'], x => run(x));"
