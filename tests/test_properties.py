@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import astuple
 from itertools import count
 from multiprocessing import get_context
 
@@ -11,8 +12,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import wfsim
-from tests.workflows import EXAMPLE, example, forecast
+from tests.workflows import CENT, EXAMPLE, example, forecast, scenario_text
 from wfsim.forecast.trials import Study, first_launch
+from wfsim.model import units
+from wfsim.report.sentences import estimate_headline
+from wfsim.report.stage_rows import stage_rows
 
 SEEDS = st.integers(0, 999)
 SIZES = st.sampled_from([1, 2, 3, 0, "1 to 4", "n"])
@@ -221,6 +225,53 @@ def test_a_lower_cap_never_spends_more(text, seed, one, other):
     caps = [round(share * whole, 6) for share in sorted((one, other))]
     low, high = (wfsim.trace(wfsim.loads(text, {"max_budget_usd": cap}), seed=seed).usd for cap in caps)
     assert caps[0] <= low <= high <= whole
+
+
+def _caps(usd):
+    """Each way to limit spending to about so many dollars."""
+    window = {"usd_per_percent": usd / 100, "resets_in": "1h"}
+    return [
+        {"max_budget_usd": usd},
+        {"cap_usd": usd},
+        {"usage_limit": window},
+        {"usage_limit": window | {"auto_continue": False}},
+        {"usage_limit": window, "max_budget_usd": 1.5 * usd, "cap_usd": usd / 2},
+    ]
+
+
+TOO_LARGE = st.sampled_from(["600 to 1500", "1200", "3000 to 6000"]).map(
+    lambda size: scenario_text(
+        "- agent: list\n- {pipeline: n, steps: [agent: fix]}\n- agent: report", CENT, {"n": size}
+    )
+)
+"""Jobs that may be past the agent cap or the item cap."""
+
+
+@settings(max_examples=40)
+@given(UNLIMITED | TOO_LARGE, SEEDS, st.floats(0.02, 1.2), st.integers(0, 4))
+def test_no_cap_changes_the_job_or_makes_a_stage_dearer(text, seed, share, kind):
+    free = forecast(wfsim.loads(text), 10, seed=seed)
+    assume(free.usd.p50 > 0.01)
+    capped = forecast(wfsim.loads(text, _caps(round(share * free.usd.p50, 4))[kind]), 10, seed=seed)
+    np.testing.assert_allclose(capped.job.stage_usd, free.job.stage_usd, atol=1e-9)
+    assert astuple(capped.job.spread_usd) == approx(astuple(free.job.spread_usd))
+    assert capped.job.spread_agents == free.job.spread_agents
+    assert [row.usd for row in stage_rows(capped)] == approx([row.usd for row in stage_rows(free)])
+    assert [own.usd_each for own in capped.stages] == approx([own.usd_each for own in free.stages])
+    assert units.usd(free.job.spread_usd.p50) in estimate_headline(capped)
+
+
+@settings(max_examples=40)
+@given(UNLIMITED | TOO_LARGE, SEEDS, st.floats(0.02, 0.9), st.integers(0, 4))
+def test_what_is_spent_at_a_stop_and_the_cost_to_finish_cover_the_job(text, seed, share, kind):
+    free = forecast(wfsim.loads(text), 10, seed=seed)
+    assume(free.usd.p50 > 0.01)
+    capped = forecast(wfsim.loads(text, _caps(round(share * free.usd.p50, 4))[kind]), 10, seed=seed)
+    assert capped.to_finish.usd.mean >= free.job.usd.mean() - 1e-9
+    if capped.cap and capped.cap.chance:
+        # Whichever runs were stopped, their jobs cost at least as much as the cheapest so many.
+        cheapest = np.sort(free.job.usd)[: round(10 * capped.cap.chance)]
+        assert capped.cap.spent_usd.mean + capped.cap.rest_usd.mean >= cheapest.mean() - 1e-9
 
 
 @settings(max_examples=40)

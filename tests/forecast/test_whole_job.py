@@ -1,10 +1,16 @@
 """A run cut short is never the cheaper one, and a tie is a tie. An agent costs a cent unless it has a role."""
 
+import re
+
 import pytest
 from pytest import approx
 
 import wfsim
 from tests.workflows import cents, forecast
+from wfsim.plugin.line import summary
+from wfsim.report.pages import render
+from wfsim.report.sentences import estimate_headline
+from wfsim.report.stage_rows import stage_rows
 
 FILES = "- {pipeline: files, steps: [agent: fix]}"
 REVIEWS = "steps: [{agent: review, role: review, count: 30}]"
@@ -94,3 +100,33 @@ def test_rows_that_tie_for_the_best_are_all_named():
 def test_the_high_cost_of_a_job_whose_size_is_a_range_is_that_of_the_ranges_high_end():
     job = forecast(cents(FILES, inputs={"files": "1100 to 3500"}), 400).to_finish.usd
     assert (job.p10, job.p90) == approx((11, 35), rel=0.08)
+
+
+@pytest.mark.parametrize(
+    "cap", [{"max_budget_usd": 5}, {"max_budget_usd": 60}, {"usage_limit.usd_per_percent": 0.4}]
+)
+def test_no_cap_changes_how_many_trials_are_run_and_so_the_job(cap):
+    free, capped = (wfsim.estimate(wfsim.load("review", own), advice=False) for own in ({}, cap))
+    assert capped.to_json()["job"]["usd"] == free.to_json()["job"]["usd"]
+
+
+def test_a_low_cap_does_not_give_the_job_the_cost_of_its_rare_large_runs():
+    workflow = cents(FILES, inputs={"files": "100 to 900"}, max_budget_usd=0.1)
+    estimate = forecast(workflow, 256)
+    assert estimate.without_limits.usd.p10 > 10
+    assert estimate.job.spread_usd.p50 == approx(3, rel=0.03)  # 300 is the middle of the range
+    assert re.search(r"The whole job is about \$(2\.9|3)", estimate_headline(estimate))
+
+
+def test_the_headline_the_tables_the_page_and_the_hook_give_one_job():
+    steps = f"- {{agent: list, count: 100}}\n{FILES}"
+    estimate = wfsim.estimate(cents(steps, inputs={"files": 2400}), trials=8)
+    assert estimate.launch.spread_usd == estimate.usd
+    assert (estimate.usd.p50, estimate.job.spread_usd.p50) == approx((10, 25))
+    assert [row.usd for row in stage_rows(estimate)] == approx([1, 24])
+    assert estimate.split.usd.p50 == approx(27)  # each of three runs has the first hundred
+    assert estimate_headline(estimate).endswith("The whole job is about $25.")
+    assert "2,500 agents, $25," in summary(estimate, is_relaunch=False)
+    assert "The whole job is about $25" in render(estimate)
+    job = estimate.to_json()["job"]
+    assert (job["seconds"], job["is_floor"], job["stages"][1]["agents"]["p50"]) == (None, False, 2400)

@@ -20,7 +20,7 @@ _PAGE_START = re.compile(
     rb"form-action &#39;none&#39;; img-src data:; style-src &#39;sha256-"
 )
 _CSV_START = re.compile(
-    rb"label,[^\n]*\busd_p10,usd_p50,[^\n]*,chance_finishes,warnings(,to_finish_usd_\w+)*\r?\n"
+    rb"label,[^\n]*\busd_p10,usd_p50,[^\n]*,chance_finishes,warnings(,to_finish_usd_\w+)*(,chance_cap)?\r?\n"
 )
 """How wfsim's pages and sheets have begun since its first release. A sheet with a column added is the user's."""
 

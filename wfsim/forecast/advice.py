@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import Advice
-from wfsim.forecast.trials import Played, Study, Task
+from wfsim.forecast.trials import Study, Task
 from wfsim.model.arrays import Bools, Ints
 from wfsim.model.client import MAX_SLOTS
 from wfsim.model.errors import InputError
@@ -61,16 +61,12 @@ def ideas(study: Study, workflow: Workflow, first: Outcomes) -> list[Idea]:
     return found
 
 
-def best(first: Outcomes, tried: Sequence[Idea], played: Mapping[str, Played]) -> tuple[Advice, ...]:
-    """Return up to three ideas: those that save most money, and the one that saves most time.
-
-    `played` holds each idea's outcomes under its flag.
-    """
+def best(study: Study, first: Outcomes, tried: Sequence[Idea]) -> tuple[Advice, ...]:
+    """Return up to three ideas: those that save most money, and the one that saves most time."""
     cheaper = []
     faster = []
-    for idea in tried:
+    for idea, after in zip(tried, study.run([idea.task for idea in tried]), strict=True):
         before = first.take(idea.task.trials)
-        after = played[idea.flag].outcomes
         advice = _measured(idea, before=before, after=after)
         if advice is None:
             continue

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from wfsim.forecast.advisor import advisor_usd
+from wfsim.forecast.job import Job
 from wfsim.forecast.outcomes import Outcomes
-from wfsim.forecast.results import BudgetRisk, JobRuns, SuggestedCap
+from wfsim.forecast.results import BudgetRisk, SuggestedCap
 from wfsim.model.arrays import Floats
 from wfsim.model.spread import Spread, percentile, tidy
 from wfsim.model.workflow import Workflow
@@ -20,17 +21,17 @@ _ABOVE_TYPICAL = 1.2
 _MOST_RUNS = 0.5
 
 
-def suggested_cap(workflow: Workflow, first: Outcomes, job: JobRuns) -> SuggestedCap | None:
+def suggested_cap(workflow: Workflow, first: Outcomes, job: Job) -> SuggestedCap | None:
     """Return a round figure above 98 runs in 100, and always some way above the typical one.
 
     None if most runs are too large to finish: no cap is of use to a job that should not be launched.
     """
-    is_too_large = first.outgrows | first.too_long
+    is_too_large = job.outgrows | first.too_long
     if is_too_large.mean() > _MOST_RUNS:
         return None
     # A run that ends early on an error is cheap for the wrong reason.
     is_healthy = job.is_whole & ~first.item_cap
-    launch_usd = np.where(first.uncut_refused & ~first.outgrows, job.usd, first.uncut_usd)
+    launch_usd = np.where(first.uncut_refused & ~job.outgrows, job.usd, first.uncut_usd)
     launch_usd = launch_usd + advisor_usd(workflow.settings, first)
     least_usd = max(_CENT, _least_cap_usd(launch_usd))
     if is_healthy.any():
@@ -44,7 +45,7 @@ def suggested_cap(workflow: Workflow, first: Outcomes, job: JobRuns) -> Suggeste
     return SuggestedCap(usd=cap_usd, chance=tidy((first.uncut_usd >= cap_usd).mean()), command=command)
 
 
-def budget_risk(workflow: Workflow, first: Outcomes) -> BudgetRisk | None:
+def budget_risk(workflow: Workflow, first: Outcomes, job: Job) -> BudgetRisk | None:
     """Return what becomes of the runs that the user's cap kills, or None if it kills none."""
     cap_usd = workflow.settings.max_budget_usd
     if cap_usd is None or not first.killed.any():
@@ -55,7 +56,7 @@ def budget_risk(workflow: Workflow, first: Outcomes) -> BudgetRisk | None:
         kill_chance=tidy(first.killed.mean()),
         overshoot_usd=Spread.of(killed.usd - cap_usd),
         lost_usd=Spread.of(killed.unfinished_usd),
-        work_left_share=Spread.of(1 - useful_usd / killed.uncut_usd),
+        work_left_share=Spread.of(1 - useful_usd / np.maximum(job.usd[first.killed], killed.usd)),
     )
 
 

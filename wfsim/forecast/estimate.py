@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from wfsim.bill.totals import by_class
-from wfsim.forecast import advice, dollar_cap, finishing, gate, plugin_cap
+from wfsim.forecast import advice, dollar_cap, finishing, gate
 from wfsim.forecast.item_prices import open_lists
+from wfsim.forecast.job import Job, job_of, job_tasks, launch_cost
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.rate_risk import rate_risk
-from wfsim.forecast.results import Chances, Estimate, StageForecast, TokenForecast, WorstCase
+from wfsim.forecast.results import Chances, Estimate, StageForecast, TokenForecast
 from wfsim.forecast.split import split_of
-from wfsim.forecast.trials import Played, Study, Task
+from wfsim.forecast.trials import Study
 from wfsim.forecast.usage_window import window_use
 from wfsim.forecast.warnings import warnings_of
 from wfsim.model import client
-from wfsim.model.arrays import Bools, Floats
-from wfsim.model.spread import Spread, percentile, tidy
+from wfsim.model.arrays import Bools
+from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Workflow
 
 
@@ -30,94 +31,67 @@ def estimate_in_full(
     forecast against `limits_usd`, it is made again with more.
     """
     study = study.settled([workflow])
-    [estimate] = estimate_each(study, [workflow], with_advice=with_advice)
+    [estimate] = _figures_of_each(study, [workflow], with_advice=with_advice)
     if not gate.is_decisive(estimate, limits_usd):
         study = replace(study, trials=gate.DECISIVE_TRIALS)
-        [estimate] = estimate_each(study, [workflow], with_advice=with_advice)
+        [estimate] = _figures_of_each(study, [workflow], with_advice=with_advice)
 
     split = split_of(study, estimate) if with_advice else None
-    estimate = replace(estimate, split=split, open_ended=open_lists(study, estimate))
-    return replace(estimate, warnings=warnings_of(estimate))
+    return _with_warnings(replace(estimate, split=split, open_ended=open_lists(study, estimate)))
 
 
-def estimate_each(
-    study: Study, workflows: Sequence[Workflow], *, with_advice: bool = False
-) -> list[Estimate]:
-    """Return the forecast of each workflow.
+def estimate_each(study: Study, workflows: Sequence[Workflow]) -> list[Estimate]:
+    """Return the forecast of each workflow, with no advice and no prices of items."""
+    return [_with_warnings(figures) for figures in _figures_of_each(study, workflows, with_advice=False)]
+
+
+def _with_warnings(figures: Estimate) -> Estimate:
+    return replace(figures, warnings=warnings_of(figures))
+
+
+def _figures_of_each(study: Study, workflows: Sequence[Workflow], *, with_advice: bool) -> list[Estimate]:
+    """Return each workflow's forecast, as yet with no warnings.
 
     The first launches show which trials deserve a follow-up: a relaunch, a run without limits, or an idea for
-    a saving. All the workflows go through each of the two rounds together, to keep the executor busy.
+    a saving. All the follow-ups are run in one round, to keep the executor busy, and the study keeps their outcomes.
     """
     study = study.settled(workflows)
-    first_launches = study.first_launches(workflows)
-
+    launched = []
     follow_ups = []
-    ideas = []
-    for workflow, first in zip(workflows, first_launches, strict=True):
-        own_ideas = advice.ideas(study, workflow, first) if with_advice else []
-        tasks = finishing.follow_ups(study, workflow, first)
-        tasks |= plugin_cap.follow_ups(study, workflow, first)
-        tasks |= {idea.flag: idea.task for idea in own_ideas}
-        follow_ups.append(tasks)
-        ideas.append(own_ideas)
-    played = _play(study, follow_ups)
-
-    return [
-        _estimate(study, workflow, first=first_launches[place], ideas=ideas[place], played=played[place])
-        for place, workflow in enumerate(workflows)
-    ]
+    for workflow, first in zip(workflows, study.first_launches(workflows), strict=True):
+        ideas = advice.ideas(study, workflow, first) if with_advice else []
+        launched.append((workflow, first, ideas))
+        follow_ups += finishing.relaunch_tasks(study, workflow, first)
+        follow_ups += job_tasks(study, workflow)
+        follow_ups += finishing.stop_tasks(study, workflow, first)
+        follow_ups += [idea.task for idea in ideas]
+    study.run(follow_ups)
+    return [_figures(study, workflow, first, ideas) for workflow, first, ideas in launched]
 
 
-def _play(study: Study, groups: Sequence[Mapping[str, Task]]) -> list[dict[str, Played]]:
-    """Run every group's tasks in one round, and return their outcomes under the same names."""
-    results = iter(study.run([task for group in groups for task in group.values()]))
-    played = []
-    for group in groups:
-        played.append({name: Played(task.trials, next(results)) for name, task in group.items()})
-    return played
-
-
-def _estimate(
-    study: Study,
-    workflow: Workflow,
-    *,
-    first: Outcomes,
-    ideas: Sequence[advice.Idea],
-    played: Mapping[str, Played],
-) -> Estimate:
+def _figures(study: Study, workflow: Workflow, first: Outcomes, ideas: Sequence[advice.Idea]) -> Estimate:
     """Sum a workflow's first launches and their follow-ups."""
-    unlimited = played.get(finishing.WITHOUT_LIMITS)
-    job = finishing.job_runs(first, unlimited)
-    figures = Estimate(
-        usd=Spread.of(first.usd),
-        seconds=Spread.of(first.seconds),
-        agents=Spread.of(first.agents),
-        worst_case=WorstCase(usd=_worst(first.usd), seconds=_worst(first.seconds), job_usd=_worst(job.usd)),
+    job = job_of(study, workflow, first)
+    return Estimate(
+        launch=launch_cost(first),
+        job=job,
         trials=study.trials,
         seed=study.seed,
         tokens=_tokens(first),
         usd_by_token_class={name: tidy(usd.mean()) for name, usd in by_class(first.class_usd).items()},
         chance=_chances(workflow, first),
-        stages=tuple(_stage(workflow, first, place) for place in range(len(workflow.stages))),
+        stages=tuple(_stage(workflow, first, job, place) for place in range(len(workflow.stages))),
         suggested_cap=dollar_cap.suggested_cap(workflow, first, job),
-        to_finish=finishing.cost_to_finish(first, job, played.get(finishing.RELAUNCHED)),
-        without_limits=finishing.whole_job(first, job, unlimited),
-        budget=dollar_cap.budget_risk(workflow, first),
-        cap=plugin_cap.cap_risk(workflow, first, played.get(plugin_cap.CAPPED)),
-        usage_limit=window_use(study, workflow, first),
+        to_finish=finishing.cost_to_finish(study, workflow, first, job),
+        budget=dollar_cap.budget_risk(workflow, first, job),
+        cap=finishing.cap_risk(study, workflow, first, job),
+        usage_limit=window_use(study, workflow, first, job),
         rate_limit=rate_risk(study, workflow, first),
-        advice=advice.best(first, ideas, played),
+        advice=advice.best(study, first, ideas),
         warnings=(),
         workflow=workflow,
         outcomes=first,
-        job=job,
     )
-    return replace(figures, warnings=warnings_of(figures))
-
-
-def _worst(values: Floats) -> float:
-    """Return the value that only 1 trial in 100 exceeds."""
-    return tidy(percentile(values, 99))
 
 
 def _tokens(first: Outcomes) -> TokenForecast:
@@ -153,17 +127,16 @@ def _share(trials: Bools) -> float:
     return tidy(trials.mean())
 
 
-def _stage(workflow: Workflow, first: Outcomes, place: int) -> StageForecast:
+def _stage(workflow: Workflow, first: Outcomes, job: Job, place: int) -> StageForecast:
     stage = workflow.stages[place]
     agents = first.stage_agents[place]
-    usd = first.stage_usd[place]
-    started = (agents - first.stage_unstarted[place]).sum()
+    job_agents = job.stage_agents[place].sum()
     return StageForecast(
         name=stage.name,
         model=workflow.tariffs[place].model,
         agents=Spread.of(agents),
-        usd=Spread.of(usd),
-        usd_each=tidy(usd.sum() / started) if started else None,
+        usd=Spread.of(first.stage_usd[place]),
+        usd_each=tidy(job.stage_usd[place].sum() / job_agents) if job_agents else None,
         role=stage.options.role,
         read_tokens=round(first.stage_read_tokens[place].sum() / max(agents.sum(), 1)),
         measured=workflow.is_measured(stage.name),

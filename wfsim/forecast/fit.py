@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from wfsim.forecast.advisor import advisor_usd
 from wfsim.forecast.estimate import estimate_each
+from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.size_search import SCOUTS, SizeSearch
+from wfsim.forecast.sizes import MOST_ITEMS, Point, SizeCurve
 from wfsim.forecast.trials import Study
-from wfsim.model.arrays import Ints
+from wfsim.model.arrays import Bools, Ints
+from wfsim.model.client import MAX_AGENTS
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.fields import spelled
 from wfsim.model.quantity import Unit
@@ -22,6 +26,11 @@ from wfsim.model.workflow import Workflow
 
 CONFIDENCE = 0.9
 _SUSPECT_SHARE = 0.3
+_SCOUTS = 16
+"""The fewest trials that are worth running together."""
+_CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
+_LONG_LIST = 10_000
+"""If a list longer than this starts no more agents, its length is taken not to matter."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,11 @@ class Fit:
     chance: float
     """That a run of this size stays within the budget and finishes."""
     limited_by: str
-    """What stops one more: `budget`, `agent_cap`, `item_cap`, `usage_limit`, `failures`, or `nothing`."""
+    """What stops one more: `budget`, `agent_cap`, `item_cap`, `usage_limit` or `failures`.
+
+    It is `longest_list` if wfsim can simulate no more. It is `nothing` if any size fits: `value` is then a million,
+    and the estimate is that of the workflow as it was given.
+    """
     estimate: Estimate
 
     def to_json(self) -> dict[str, Any]:
@@ -51,57 +64,147 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
         hint = "A shell turns `$50` into `0`: write `--budget 50`."
         raise InputError(Problem(f"the budget must be more than 0. {hint}", "--budget"))
     name = _input_to_fit(workflow, name)
-    search = SizeSearch(study, workflow, input_name=name, budget_usd=budget_usd)
+    study.check_room(workflow)
+    curve = SizeCurve.of_input(study, workflow, name)
+    search = _Search(curve, study.trials, budget_usd)
     size = round(workflow.inputs[name].median)
-    if study.trials > 4 * SCOUTS and not workflow.is_exact:
-        size, suspects = _scout(search, study.trials, start=size)
-        size = _largest_that_fits(search, suspects, start=size, stride=1.05)
+    if study.trials > 4 * _SCOUTS and not workflow.is_exact:
+        size, suspects = search.scout(start=size)
+        size = search.largest(suspects, start=size, stride=1.05)
     else:
-        size = _largest_that_fits(search, np.arange(study.trials), start=size, stride=2.0)
+        size = search.largest(np.arange(study.trials), start=size, stride=2.0)
 
     # Only near the answer does it show how many trials make it steady.
-    settled = study.settled([search.resized(size)])
+    settled = study.settled([curve.at(max(size, 1)).workflow])
     if settled.trials > study.trials:
-        search.grow(settled)
-        suspects = _suspects(search.dearest_first(size))
-        size = _largest_that_fits(search, suspects, start=size, stride=1.02)
+        search.grow(settled.trials)
+        size = search.largest(_suspects(search.dearest_first(size)), start=size, stride=1.02)
 
-    [estimate] = estimate_each(settled, [search.resized(size)])
-    return Fit(
-        input=name,
-        value=size,
-        budget_usd=budget_usd,
-        chance=tidy(1 - search.failures(size).mean()),
-        limited_by=search.main_cause(size + 1),
-        estimate=estimate,
-    )
-
-
-def _largest_that_fits(search: SizeSearch, suspects: Ints, *, start: int, stride: float) -> int:
-    """Return the largest size that fits. The suspects find it, and then all the trials confirm it."""
-    may_fail = _may_fail(search.trials)
-    size = search.largest(suspects, may_fail=may_fail, start=start, stride=stride)
-    while size > 0 and search.failures(size).sum() > may_fail:  # trials other than the suspects failed too
-        size = search.largest(np.arange(search.trials), may_fail=may_fail, start=size, stride=1.02)
-    return size
+    chance = tidy(1 - search.failures(size).mean())
+    if size < MOST_ITEMS:
+        limited_by = search.main_cause(size + 1)
+    elif _only_seems_to_fit(curve, name):
+        size = curve.largest(lambda point: not _is_cut(point, name), start=_LONG_LIST)
+        limited_by = "longest_list"
+    else:
+        [as_given] = estimate_each(study, [workflow])
+        return Fit(name, size, budget_usd, chance, limited_by="nothing", estimate=as_given)
+    [estimate] = estimate_each(settled, [curve.at(max(size, 1)).workflow])
+    return Fit(name, size, budget_usd, chance, limited_by, estimate=_as_found(estimate, name))
 
 
-def _scout(search: SizeSearch, trials: int, start: int) -> tuple[int, Ints]:
-    """Return a size near the answer, and the trials that are likeliest to fail there.
+def _only_seems_to_fit(curve: SizeCurve, name: str) -> bool:
+    """Return whether the largest size fits only since wfsim cuts its list short, while the job is still growing."""
+    longest = curve.at(MOST_ITEMS)
+    if not _is_cut(longest, name):
+        return False
+    return bool(longest.agents(1)[0] > curve.at(_LONG_LIST).agents(1)[0])
 
-    A trial that is dear at a small size is dear at any, so only the dearest need the exact search.
+
+def _is_cut(point: Point, name: str) -> bool:
+    return any(size.is_cut for size in point.workflow.sizes if size.key == name)
+
+
+def _as_found(estimate: Estimate, name: str) -> Estimate:
+    """Return the forecast with the search, and not the user, as the source of the input's value."""
+    workflow = estimate.workflow
+    assumptions = [replace(own, source="fit") if own.key == name else own for own in workflow.assumptions]
+    return replace(estimate, workflow=replace(workflow, assumptions=tuple(assumptions)))
+
+
+class _Search:
+    """Tests the points of a curve against a budget, on as few trials as will decide each.
+
+    More items never cost less, so a trial that passed at one size need not be run at a smaller one.
     """
-    rough_size = search.largest(
-        np.arange(SCOUTS), may_fail=_may_fail(SCOUTS), start=start, stride=2.0, slack=0.3
-    )
-    small_size = max(rough_size // 5, min(rough_size, 8), 1)
-    ranked = search.dearest_first(small_size)
 
-    # The trials around the one that decides the answer.
-    first_scout = max(_may_fail(trials) - SCOUTS // 2, 0)
-    scouts = ranked[first_scout : first_scout + SCOUTS]
-    size = search.largest(scouts, may_fail=SCOUTS // 2, start=rough_size, stride=1.25, slack=0.03)
-    return size, _suspects(ranked)
+    def __init__(self, curve: SizeCurve, trials: int, budget_usd: float) -> None:
+        self._curve = curve
+        self._budget_usd = budget_usd
+        # Each has an entry for every trial.
+        self._trials: Ints = np.arange(trials)
+        self._passes_up_to: Ints = np.zeros(trials, np.int64)
+        self._fails_from: Ints = np.full(trials, MOST_ITEMS + 1)
+        self._causes: Ints = np.zeros(trials, np.int64)
+
+    def grow(self, trials: int) -> None:
+        """Go on with more trials."""
+        added = (0, trials - len(self._trials))
+        self._trials = np.arange(trials)
+        self._passes_up_to = np.pad(self._passes_up_to, added)
+        self._fails_from = np.pad(self._fails_from, added, constant_values=MOST_ITEMS + 1)
+        self._causes = np.pad(self._causes, added)
+
+    def scout(self, start: int) -> tuple[int, Ints]:
+        """Return a size near the answer, and the trials that are likeliest to fail there.
+
+        A trial that is dear at a small size is dear at any, so only the dearest need the exact search.
+        """
+        passes = self._test(np.arange(_SCOUTS), _may_fail(_SCOUTS))
+        rough_size = self._curve.largest(passes, start=start, slack=0.3)
+        ranked = self.dearest_first(max(rough_size // 5, min(rough_size, 8)))
+
+        # The trials around the one that decides the answer.
+        first_scout = max(_may_fail(len(ranked)) - _SCOUTS // 2, 0)
+        passes = self._test(ranked[first_scout : first_scout + _SCOUTS], _SCOUTS // 2)
+        return self._curve.largest(passes, start=rough_size, stride=1.25, slack=0.03), _suspects(ranked)
+
+    def largest(self, suspects: Ints, *, start: int, stride: float) -> int:
+        """Return the largest size that fits. The suspects find it, and then all the trials confirm it."""
+        may_fail = _may_fail(len(self._trials))
+        size = self._curve.largest(self._test(suspects, may_fail), start=start, stride=stride)
+        while size > 0 and self.failures(size).sum() > may_fail:  # trials other than the suspects failed too
+            size = self._curve.largest(self._test(self._trials, may_fail), start=size, stride=1.02)
+        return size
+
+    def failures(self, size: int) -> Bools:
+        """Return which of all the trials fail at a size, or at 1 if that is 0."""
+        _, failed = self._run(self._curve.at(max(size, 1)), self._trials)
+        return failed
+
+    def dearest_first(self, size: int) -> Ints:
+        """Return all trials: those that do not finish, then by how near they come to the budget or the agent cap."""
+        tried, _ = self._run(self._curve.at(max(size, 1)), self._trials)
+        load = np.maximum(tried.uncut_usd / self._budget_usd, tried.agents / MAX_AGENTS)
+        return np.lexsort((-load, tried.finishes))
+
+    def main_cause(self, size: int) -> str:
+        """Return what stops most of the trials that fail at a size."""
+        causes = self._causes[self._fails_from <= size]
+        return _CAUSES[np.bincount(causes).argmax()]
+
+    def _test(self, trials: Ints, may_fail: int) -> Callable[[Point], bool]:
+        """Return a test that a point passes if at most `may_fail` of these trials fail there."""
+
+        def passes(point: Point) -> bool:
+            while True:  # run the undecided trials, in their order, until the answer is certain
+                failed = self._fails_from[trials] <= point.size
+                undecided = trials[~failed & (self._passes_up_to[trials] < point.size)]
+                may_still_fail = may_fail - failed.sum()
+                if may_still_fail < 0:
+                    return False
+                if len(undecided) <= may_still_fail:
+                    return True
+                count = max(may_still_fail + 1, len(undecided) // 2, _SCOUTS)
+                self._run(point, np.sort(undecided[:count]))
+
+        return passes
+
+    def _run(self, point: Point, trials: Ints) -> tuple[Outcomes, Bools]:
+        """Launch these trials at a point, and remember how each did. Return their outcomes, and which failed."""
+        tried = point.launches(trials)
+        usd = tried.usd + advisor_usd(point.workflow.settings, tried)
+        is_over_budget = usd > self._budget_usd * (1 + 1e-12)
+        failed = is_over_budget | ~tried.finishes
+        passing = trials[~failed]
+        failing = trials[failed]
+        self._passes_up_to[passing] = np.maximum(self._passes_up_to[passing], point.size)
+        self._fails_from[failing] = np.minimum(self._fails_from[failing], point.size)
+
+        # A row for each of _CAUSES. The first that applies to a trial is its cause.
+        applies = [is_over_budget | tried.killed, tried.agent_cap, tried.item_cap, tried.refused, failed]
+        self._causes[failing] = np.argmax(applies, axis=0)[failed]
+        return tried, failed
 
 
 def _suspects(dearest_first: Ints) -> Ints:

@@ -7,14 +7,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
+
+import numpy as np
 
 from wfsim.forecast.advisor import advisor_usd
-from wfsim.forecast.results import Estimate, JobRuns, OpenList
+from wfsim.forecast.job import NEAR_ZERO_USD
+from wfsim.forecast.results import Estimate, OpenList
+from wfsim.forecast.sizes import largest
+from wfsim.model.arrays import Floats
 from wfsim.model.sizes import Unpriced
-from wfsim.model.spread import tidy
+from wfsim.model.spread import Spread, tidy
 
 DECISIVE_TRIALS = 1000
 """So many are run for a job that is close to a limit."""
@@ -97,7 +101,7 @@ class Judgement:
 def judge(estimate: Estimate, limit_usd: float) -> Judgement:
     """Return how a forecast stands against a limit. See `is_decisive` for how many trials that takes."""
     high_usd = estimate.job.spread_usd.p90
-    advised_high_usd = advised_job(estimate).spread_usd.p90
+    advised_high_usd = Spread.of(_advised_usd(estimate)[estimate.job.counted]).p90
     agents_limit_usd = limit_usd
     if 0 < high_usd < advised_high_usd <= limit_usd:  # the advisor's part grows with a list too
         agents_limit_usd *= high_usd / advised_high_usd
@@ -119,10 +123,12 @@ def judge(estimate: Estimate, limit_usd: float) -> Judgement:
     )
 
 
-def advised_job(estimate: Estimate) -> JobRuns:
-    """Return each trial's whole job with room for the advisor, if that is on."""
+def _advised_usd(estimate: Estimate) -> Floats:
+    """Return the cost of each trial's whole job with room for the advisor, if that is on."""
     room_usd = advisor_usd(estimate.workflow.settings, estimate.outcomes)
-    return replace(estimate.job, usd=estimate.job.usd + room_usd)
+    # Where a launch is cut short, the rest of the job needs room in the same proportion.
+    launches = np.maximum(estimate.job.usd / np.maximum(estimate.launch.usd, NEAR_ZERO_USD), 1)
+    return np.asarray(estimate.job.usd + room_usd * launches)
 
 
 def is_decisive(estimate: Estimate, limits_usd: Sequence[float]) -> bool:
@@ -138,8 +144,8 @@ def is_decisive(estimate: Estimate, limits_usd: Sequence[float]) -> bool:
     # Each share, with the figure at which it changes the answer.
     shares = [(_too_large_share(estimate), _HIGH_TAIL), (1 - estimate.chance.finishes, _MOST_RUNS)]
     if estimate.job.is_whole.any():
-        for job in (estimate.job, advised_job(estimate)):
-            whole_usd = job.usd[job.is_whole]
+        for usd in (estimate.job.usd, _advised_usd(estimate)):
+            whole_usd = usd[estimate.job.is_whole]
             shares += [(float((whole_usd > limit).mean()), _HIGH_TAIL) for limit in limits_usd]
     for share, threshold in shares:
         standard_error = math.sqrt(threshold * (1 - threshold) / trials)
@@ -178,21 +184,12 @@ def length_that_passes(open_list: OpenList, limit_usd: float) -> int | None:
 
     None if that is an absurd length: past its `most_items`.
     """
-    costs = open_list.at_sizes
-    if costs[0].usd.p90 > limit_usd:
-        return costs[0].items
-    # The stretch in which the limit falls, or else the last one, carried on.
-    stretches = list(pairwise(costs))
-    shorter, longer = next((pair for pair in stretches if pair[1].usd.p90 > limit_usd), stretches[-1])
-    usd_per_item = (longer.usd.p90 - shorter.usd.p90) / (longer.items - shorter.items)
-    if usd_per_item <= 0:
+    within = largest(lambda items: open_list.high_usd_at(items) <= limit_usd, most=open_list.most_items)
+    if within == open_list.most_items:
         return None
-    length = shorter.items + math.floor((limit_usd - shorter.usd.p90) / usd_per_item + 1e-9) + 1
-    if length > open_list.most_items:
-        return None
-    return length
+    return within + 1
 
 
 def _too_large_share(estimate: Estimate) -> float:
     """Return the share of runs that no relaunch could finish."""
-    return float((estimate.outcomes.outgrows | estimate.outcomes.too_long).mean())
+    return float((estimate.job.outgrows | estimate.outcomes.too_long).mean())

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from wfsim.forecast.finishing import launch_without_limits
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import CostAtSize, Estimate, OpenList
-from wfsim.forecast.trials import Study, Task
+from wfsim.forecast.sizes import SizeCurve
+from wfsim.forecast.trials import Study
 from wfsim.model import client
 from wfsim.model.sizes import Size
 from wfsim.model.spread import Spread, tidy
-from wfsim.model.workflow import Workflow
 
 _TRIALS = 128
 """Whatever `--trials` is, since a gate rests on these prices."""
@@ -35,18 +33,19 @@ def open_lists(study: Study, estimate: Estimate) -> tuple[OpenList, ...]:
     sizes = [size for size in estimate.workflow.sizes if size.is_open_ended]
     # Runs this large are the slowest to simulate, and no further list could make their forecast worse.
     most_lists = 1 if estimate.agents.p50 >= client.MAX_AGENTS else _MOST_LISTS
-    return tuple(_priced(study, estimate, size) for size in sizes[:most_lists])
+    priced = [_priced(study, estimate, size) for size in sizes[:most_lists]]
+    return tuple(sorted(priced, key=lambda open_list: -open_list.most_usd))
 
 
 def _priced(study: Study, estimate: Estimate, size: Size) -> OpenList:
     """Simulate the job with a few lengths of the list. The last two give the price of each further item."""
-    workflow = estimate.workflow
+    curve = SizeCurve.of_input(study, estimate.workflow.coarse(), size.key)
     lengths = _lengths_to_try(estimate, size)
-    tried = _simulate(study, workflow, size.key, lengths)
+    tried = curve.jobs_at(lengths, _TRIALS)
     starts_agents = tried[-1].agents.mean() >= tried[-2].agents.mean() + 1
-    is_work = starts_agents or _is_shared_out(study, estimate, size, short=tried[-1])
+    is_work = starts_agents or _is_shared_out(curve, estimate, size, short=tried[-1])
     if is_work and not starts_agents:
-        [long] = _simulate(study, workflow, size.key, [_long_length(size)])
+        long = curve.at(_long_length(size)).jobs(_TRIALS)
         if not long.too_long.any():  # an agent that cannot start costs nothing
             lengths.append(_long_length(size))
             tried.append(long)
@@ -77,7 +76,7 @@ def _long_length(size: Size) -> int:
     return max(_LONG_LIST, math.ceil(_LONG_TIMES_ASSUMED * size.quantity.high))
 
 
-def _is_shared_out(study: Study, estimate: Estimate, size: Size, *, short: Outcomes) -> bool:
+def _is_shared_out(curve: SizeCurve, estimate: Estimate, size: Size, *, short: Outcomes) -> bool:
     """Return whether a list is the job's work, although a few dozen entries start no more agents.
 
     It is if it holds all the files of a kind, goes whole to a stage of several agents, or is cut into large
@@ -89,8 +88,7 @@ def _is_shared_out(study: Study, estimate: Estimate, size: Size, *, short: Outco
         )
         if size.globs or has_several_readers:
             return True
-    long_list = estimate.workflow.with_values({size.key: _long_length(size)})
-    [median] = study.run([Task(long_list, np.arange(1), launch_without_limits)])
+    median = curve.at(_long_length(size)).jobs(1)
     return bool(median.agents[0] > short.agents[0])
 
 
@@ -111,10 +109,3 @@ def _lengths_to_try(estimate: Estimate, size: Size) -> list[int]:
     # A stage's first items cost more than the rest, so no straight line may span the end of those.
     full_size_items = round(estimate.workflow.profiles[0].crowd_width)
     return sorted({1, full_size_items, max(top // 6, 2), top})
-
-
-def _simulate(study: Study, workflow: Workflow, key: str, lengths: Sequence[int]) -> list[Outcomes]:
-    trials = np.arange(_TRIALS)
-    coarse = workflow.coarse()
-    tasks = [Task(coarse.with_values({key: length}), trials, launch_without_limits) for length in lengths]
-    return study.run(tasks)

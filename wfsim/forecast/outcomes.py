@@ -19,12 +19,12 @@ from wfsim.runtime.launch import Launch
 class Outcomes(Columns):
     """The figures of many trials, a column for each.
 
-    Where there are rows, they are classes of token, stages or outermost steps.
+    Where there are rows, they are classes of token, stages or outermost steps. A column whose name starts with
+    `uncut` is as it would have been with no dollar cap.
     """
 
     usd: Floats
     uncut_usd: Floats
-    """Had there been no dollar cap."""
     unfinished_usd: Floats
     """Spent on agents that never returned a result."""
     seconds: Floats
@@ -36,8 +36,8 @@ class Outcomes(Columns):
     displayed_tokens: Floats
     stage_usd: Floats
     stage_agents: Floats
-    stage_unstarted: Floats
-    """Of those, the ones still queued when the run was killed."""
+    uncut_stage_usd: Floats
+    uncut_stage_agents: Floats
     stage_read_tokens: Floats
     """Summed over the stage's agents."""
     stage_items: Floats
@@ -53,10 +53,13 @@ class Outcomes(Columns):
     throws: Bools
     agent_cap: Bools
     item_cap: Bools
+    uncut_item_cap: Bools
     outgrows: Bools
     """It meets one of those two caps, or would have if no dollar cap had killed it first."""
     too_long: Bools
     """An agent failed because its prompt was over its model's window."""
+    uncut_breaks: Bools
+    """The script throws or a prompt is too long, so that a part of the work never shows."""
     budget: Bools
     """The dollar cap was met, if only by the last response."""
     killed: Bools
@@ -64,7 +67,6 @@ class Outcomes(Columns):
     refused: Bools
     """The usage limit failed agents rather than making them wait."""
     uncut_refused: Bools
-    """It did, or would have if no dollar cap had killed the run first."""
 
     @classmethod
     def joined(cls, parts: Sequence[Outcomes]) -> Outcomes:
@@ -81,82 +83,86 @@ class Outcomes(Columns):
             getattr(self, name)[..., start:end] = values
 
 
+class _Sums:
+    """Adds up figures of a Ledger's agents. An agent may stand for several, where a large job is sampled."""
+
+    def __init__(self, launch: Launch, ledger: Ledger) -> None:
+        agents = ledger.agents
+        self._shape = (len(ledger.stages), len(ledger.seconds))
+        self._weight = launch.plan.calls.weight[agents.call]
+        self._agents_in_trial = np.bincount(agents.row, minlength=len(ledger.seconds))
+        self._stage_and_trial = agents.stage * len(ledger.seconds) + agents.row
+
+        self.agent_usd = ledger.agent_usd.sum(axis=0)
+        self.stage_usd = self.by_stage(self.agent_usd)
+        self.stage_agents = self.by_stage(agents.is_first_attempt)
+        failed = agents.state == State.FAILED
+        self.failed_agents = self.by_trial(failed)
+        self.too_long = self.by_trial(failed & launch.load.too_long[agents.call]) > 0
+        self.refused = self.by_trial(failed & launch.times.refused[agents.call]) > 0
+        self.agent_cap = launch.times.agent_cap_s <= ledger.seconds
+        self.item_cap = launch.times.item_cap_s <= ledger.seconds
+        self.outgrows = self.agent_cap | self.item_cap
+        self.throws = (ledger.status == Status.FAILED) & ~self.outgrows
+
+    def by_trial(self, values: Floats | Bools) -> Floats:
+        """Return the total of each trial's agents."""
+        return run_totals(self._agents_in_trial, values * self._weight)
+
+    def by_stage(self, values: Floats | Bools) -> Floats:
+        """Return the same, with a row for each stage."""
+        stages, trials = self._shape
+        return totals(self._stage_and_trial, values * self._weight, stages * trials).reshape(stages, trials)
+
+
 def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
     """Reduce a launch to each trial's figures."""
     ledger = launch.ledger
     agents = ledger.agents
-    trials = len(ledger.seconds)
-    stages = len(ledger.stages)
-    weight = launch.plan.calls.weight[agents.call]
-    agents_in_trial = np.bincount(agents.row, minlength=trials)
-    stage_and_trial = agents.stage * trials + agents.row
-
-    def by_trial(values: Floats | Bools) -> Floats:
-        return run_totals(agents_in_trial, values * weight)
-
-    def by_stage(values: Floats | Bools) -> Floats:
-        return totals(stage_and_trial, values * weight, stages * trials).reshape(stages, trials)
-
-    agent_usd = ledger.agent_usd.sum(axis=0)
-    stage_usd = by_stage(agent_usd)
-    stage_agents = by_stage(agents.is_first_attempt)
-    usd = stage_usd.sum(axis=0)
-    uncut_usd = usd
-    if launch.uncut is not ledger:
-        uncut_usd = np.maximum(_trial_usd(launch.uncut), usd)
-
-    failed = agents.state == State.FAILED
-    agent_cap = launch.times.agent_cap_s <= ledger.seconds
-    item_cap = launch.times.item_cap_s <= ledger.seconds
-    too_long = by_trial(failed & launch.load.too_long[agents.call]) > 0
-    refused = by_trial(failed & launch.times.refused[agents.call]) > 0
-    meets_usage_limit, waited_s = _usage_waits(launch)
+    calls = launch.plan.calls
+    sums = uncut = _Sums(launch, ledger)
     seconds, rate_load = throttle(workflow, ledger)
+    uncut_seconds = seconds
+    if launch.uncut is not ledger:
+        uncut = _Sums(launch, launch.uncut)
+        uncut_seconds, _ = throttle(workflow, launch.uncut)
+
+    usd = sums.stage_usd.sum(axis=0)
+    meets_usage_limit, waited_s = _usage_waits(launch)
     return Outcomes(
         usd=usd,
-        uncut_usd=uncut_usd,
-        unfinished_usd=by_trial(np.where(agents.state == State.COMPLETED, 0, agent_usd)),
+        uncut_usd=np.maximum(uncut.stage_usd.sum(axis=0), usd),
+        unfinished_usd=sums.by_trial(np.where(agents.state == State.COMPLETED, 0, sums.agent_usd)),
         seconds=seconds,
-        uncut_seconds=np.maximum(launch.uncut.seconds, seconds),
-        agents=stage_agents.sum(axis=0),
-        failed_agents=by_trial(failed),
-        class_usd=by_trial(ledger.agent_usd),
-        tokens=by_trial(ledger.agent_tokens),
-        displayed_tokens=by_trial(np.where(agents.state == State.BLOCKED, 0, ledger.displayed_tokens)),
-        stage_usd=stage_usd,
-        stage_agents=stage_agents,
-        stage_unstarted=by_stage(agents.state == State.QUEUED),
-        stage_read_tokens=by_stage(launch.plan.calls.read_tokens[agents.call]),
-        stage_items=by_stage(launch.plan.calls.items[agents.call] * agents.is_first_attempt),
+        uncut_seconds=np.maximum(uncut_seconds, seconds),
+        agents=sums.stage_agents.sum(axis=0),
+        failed_agents=sums.failed_agents,
+        class_usd=sums.by_trial(ledger.agent_usd),
+        tokens=sums.by_trial(ledger.agent_tokens),
+        displayed_tokens=sums.by_trial(np.where(agents.state == State.BLOCKED, 0, ledger.displayed_tokens)),
+        stage_usd=sums.stage_usd,
+        stage_agents=sums.stage_agents,
+        uncut_stage_usd=uncut.stage_usd,
+        uncut_stage_agents=uncut.stage_agents,
+        stage_read_tokens=sums.by_stage(calls.read_tokens[agents.call]),
+        stage_items=sums.by_stage(calls.items[agents.call] * agents.is_first_attempt),
         work=launch.plan.work,
         rate_load=rate_load,
         waited_s=waited_s,
-        finishes=(ledger.status == Status.COMPLETED) & ~(agent_cap | item_cap | too_long | refused),
-        throws=(ledger.status == Status.FAILED) & ~(agent_cap | item_cap),
-        agent_cap=agent_cap,
-        item_cap=item_cap,
-        outgrows=np.minimum(launch.times.agent_cap_s, launch.times.item_cap_s) <= launch.uncut.seconds,
-        too_long=too_long,
+        finishes=(ledger.status == Status.COMPLETED) & ~(sums.outgrows | sums.too_long | sums.refused),
+        throws=sums.throws,
+        agent_cap=sums.agent_cap,
+        item_cap=sums.item_cap,
+        uncut_item_cap=uncut.item_cap,
+        outgrows=uncut.outgrows,
+        too_long=sums.too_long,
+        uncut_breaks=uncut.throws | uncut.too_long,
         budget=np.isfinite(launch.budget_met_s),
         killed=ledger.status == Status.KILLED,
         usage_limit=meets_usage_limit,
-        refused=refused,
-        uncut_refused=refused | _refused_later(launch),
+        refused=sums.refused,
+        uncut_refused=uncut.refused,
     )
-
-
-def _refused_later(launch: Launch) -> Bools:
-    """Return which of the runs that a dollar cap kills would otherwise have failed at the usage limit."""
-    trials = len(launch.ledger.seconds)
-    if launch.uncut is launch.ledger:
-        return np.zeros(trials, np.bool_)
-    agents = launch.uncut.agents
-    is_refused = (agents.state == State.FAILED) & launch.times.refused[agents.call]
-    return np.bincount(agents.row[is_refused], minlength=trials) > 0
-
-
-def _trial_usd(ledger: Ledger) -> Floats:
-    return totals(ledger.agents.row, ledger.agent_usd.sum(axis=0), len(ledger.seconds))
 
 
 def _usage_waits(launch: Launch) -> tuple[Bools, Floats]:

@@ -2,20 +2,49 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from wfsim.forecast.assumptions import assumptions_of, batching_assumptions
+from wfsim.forecast.job import NEAR_ZERO_USD, Cost, Job
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.window_shares import WindowShare, window_share
-from wfsim.model.arrays import Bools, Floats
 from wfsim.model.overrides import set_flag
 from wfsim.model.serialise import as_json, attributes_as_json
-from wfsim.model.spread import Spread
+from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Assumption, Notice, Workflow
 
 _EXAMPLE_ITEMS = 50
+_JSON_KEYS = (
+    "usd",
+    "seconds",
+    "agents",
+    "worst_case",
+    "trials",
+    "seed",
+    "tokens",
+    "usd_by_token_class",
+    "chance",
+    "stages",
+    "suggested_cap",
+    "to_finish",
+    "without_limits",
+    "budget",
+    "usage_limit",
+    "rate_limit",
+    "advice",
+    "cap",
+    "split",
+    "open_ended",
+    "suggested_max_budget_usd",
+    "warnings",
+    "assumptions",
+    "windows",
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +87,7 @@ class StageForecast:
     agents: Spread
     usd: Spread
     usd_each: float | None
-    """The mean cost of an agent that gets to start."""
+    """The mean cost of one of its agents, in the whole job."""
     role: str
     read_tokens: float
     """Other agents' results in the prompt of one of its agents, on average."""
@@ -100,36 +129,8 @@ class Finishing:
 
 
 @dataclass(frozen=True)
-class JobRuns:
-    """Each trial's job as if nothing had cut it short: no dollar cap, usage limit, agent cap or item cap."""
-
-    usd: Floats
-    seconds: Floats
-    is_whole: Bools
-    """`usd` is that of all the work. It is not where the script throws, or where a prompt is too long."""
-    is_paired: Bools
-    """It also rests on the trial's own luck, and so can be set against the same trial of another forecast."""
-    is_timed: Bools
-    """`seconds` is that of all the work."""
-
-    @property
-    def spread_usd(self) -> Spread:
-        """Return the cost over the trials that show all the work. If none does, it is only a floor."""
-        if not self.is_whole.any():
-            return Spread.of(self.usd)
-        return Spread.of(self.usd[self.is_whole])
-
-    @property
-    def whole_seconds(self) -> Spread | None:
-        """Return the time of all the work, or None if most trials do not show it."""
-        if self.is_timed.mean() < 0.5:
-            return None
-        return Spread.of(self.seconds[self.is_timed])
-
-
-@dataclass(frozen=True)
-class WholeJob:
-    """The runs that a limit on agents or items cuts short, had there been no such limit."""
+class OversizedRuns:
+    """The whole job of only those runs that a limit on agents or items cuts short."""
 
     usd: Spread
     agents: Spread
@@ -151,7 +152,7 @@ class Split:
     """In each run."""
     total_items: int
     usd: Spread
-    """Of all the runs."""
+    """Of all the runs: the whole job, and the agents that each run repeats."""
     seconds: Spread
     """Of all the runs, one after another, with the waits for a usage window to reset."""
     limited_by: str
@@ -192,6 +193,23 @@ class OpenList:
     at_sizes: tuple[CostAtSize, ...]
     """The lengths that were simulated, the shortest first."""
 
+    def high_usd_at(self, items: int) -> float:
+        """Return the high cost (p90) of the job at a length: on the line between two that were simulated.
+
+        Past the longest, the last stretch carries on. The line never falls.
+        """
+        high_usd = self.at_sizes[0].usd.p90
+        for shorter, longer in pairwise(self.at_sizes):
+            usd_per_item = max(longer.usd.p90 - high_usd, 0) / (longer.items - shorter.items)
+            end = items if longer is self.at_sizes[-1] else min(items, longer.items)
+            high_usd += usd_per_item * max(end - shorter.items, 0)
+        return tidy(high_usd)
+
+    @property
+    def most_usd(self) -> float:
+        """Return the high cost of the job with the longest list that is priced."""
+        return self.high_usd_at(self.most_items)
+
     @property
     def example_flag(self) -> str:
         """Return a flag that gives the list a length, and that runs as it stands."""
@@ -207,7 +225,7 @@ class BudgetRisk:
     lost_usd: Spread
     """Spent on agents that returned nothing."""
     work_left_share: Spread
-    """Of a whole run's cost."""
+    """Of the whole job's cost."""
 
 
 @dataclass(frozen=True)
@@ -216,19 +234,21 @@ class CapRisk:
 
     usd: float
     chance: float
+    unstopped_chance: float
+    """That a run finishes with no stop."""
     spent_usd: Spread | None = None
     """By the stop, with the requests that were in flight."""
     rest_usd: Spread | None = None
-    """Of the relaunch that finishes the run, once the cache is cold."""
+    """Of all that is left of the job, with what a relaunch on a cold cache pays for again."""
     total_usd: Spread | None = None
 
 
 @dataclass(frozen=True)
 class WindowUse:
-    """How a launch stands against a subscription's usage limit."""
+    """How a job stands against a subscription's usage limit."""
 
     share: Spread
-    """Of one whole usage window, beyond what was already used."""
+    """What the whole job takes of one whole usage window, beyond what was already used."""
     wait_chance: float
     fail_chance: float
     wait_s: Spread | None
@@ -276,12 +296,12 @@ class Advice:
 
 @dataclass(frozen=True)
 class Estimate:
-    """The forecast of one workflow. `usd` and `seconds` are those of one launch."""
+    """The forecast of one workflow. It has two costs, `launch` and `job`, and each other sum is a view of those."""
 
-    usd: Spread
-    seconds: Spread
-    agents: Spread
-    worst_case: WorstCase
+    launch: Cost = field(compare=False)
+    """What one launch spends, up to wherever it ends."""
+    job: Job = field(compare=False)
+    """What all the work takes. Headlines, comparisons and gates go by this: a run cut short is no bargain."""
     trials: int
     seed: int
     tokens: TokenForecast
@@ -291,7 +311,6 @@ class Estimate:
     suggested_cap: SuggestedCap | None
     """None if most runs are too large to finish under any cap."""
     to_finish: Finishing
-    without_limits: WholeJob | None
     budget: BudgetRisk | None
     usage_limit: WindowUse | None
     rate_limit: RateRisk | None
@@ -300,11 +319,54 @@ class Estimate:
     workflow: Workflow = field(repr=False, compare=False)
     outcomes: Outcomes = field(repr=False, compare=False)
     """Each trial's figures, as NumPy columns."""
-    job: JobRuns = field(repr=False, compare=False)
-    """What rows are compared on and limits are judged on, since a run cut short is cheap for the wrong reason."""
     cap: CapRisk | None = None
     split: Split | None = None
     open_ended: tuple[OpenList, ...] = ()
+    """The one that could cost most comes first."""
+
+    @property
+    def usd(self) -> Spread:
+        """Return the dollars of one launch."""
+        return self.launch.spread_usd
+
+    @property
+    def seconds(self) -> Spread:
+        """Return the time of one launch."""
+        return self.launch.spread_seconds
+
+    @property
+    def agents(self) -> Spread:
+        """Return the agents of one launch."""
+        return self.launch.spread_agents
+
+    @property
+    def worst_case(self) -> WorstCase:
+        """Return what only 1 run in 100 exceeds."""
+        return WorstCase(
+            usd=self.launch.worst_usd, seconds=self.launch.worst_seconds, job_usd=self.job.worst_usd
+        )
+
+    @cached_property
+    def without_limits(self) -> OversizedRuns | None:
+        """Return the job of the runs that are too large for one launch, or None if there is none."""
+        job = self.job
+        if not job.outgrows.any():
+            return None
+        return OversizedRuns(
+            usd=Spread.of(job.usd[job.outgrows]),
+            agents=Spread.of(job.agents[job.outgrows]),
+            work_share=tidy(1 - (job.beyond_usd / np.maximum(job.usd, NEAR_ZERO_USD)).mean()),
+            all_runs_usd=job.spread_usd,
+            stage_usd=tuple(map(tidy, job.stage_usd[:, job.outgrows].mean(axis=1))),
+            stage_agents=tuple(map(tidy, job.stage_agents[:, job.outgrows].mean(axis=1))),
+        )
+
+    @property
+    def unstopped_chance(self) -> float:
+        """Return the chance that one launch finishes, where a stop at the plugin's cap counts against it too."""
+        if self.cap:
+            return self.cap.unstopped_chance
+        return self.chance.finishes
 
     @property
     def suggested_max_budget_usd(self) -> float | None:
@@ -327,12 +389,10 @@ class Estimate:
         return tuple(window_share(own, self.job.usd, self.job.seconds) for own in self.workflow.windows)
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `wfsim estimate --json` prints. A new field of this class joins it by itself."""
-        left_out = ("warnings", "workflow", "outcomes", "job")
-        figures = [own.name for own in fields(self) if own.name not in left_out]
+        """Return what `wfsim estimate --json` prints."""
         answer: dict[str, Any] = {"name": self.workflow.name}
-        answer |= attributes_as_json(self, *figures, "suggested_max_budget_usd", "warnings", "assumptions")
-        answer["windows"] = as_json(self.windows)
+        answer |= attributes_as_json(self, *_JSON_KEYS)
+        answer["job"] = self.job.to_json([stage.name for stage in self.stages])
         answer["earlier_runs"] = list(self.workflow.earlier_runs)
         if self.workflow.sites:
             answer["sites"] = as_json(self.workflow.sites)

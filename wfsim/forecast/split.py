@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.forecast.finishing import launch_without_limits
+from wfsim.forecast.job import NEAR_ZERO_USD
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import Estimate, Split
-from wfsim.forecast.trials import Study, Task
+from wfsim.forecast.sizes import Point, SizeCurve, largest
+from wfsim.forecast.trials import Study
 from wfsim.model import client
 from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.spread import Spread, percentile
@@ -29,7 +30,8 @@ _WINDOW_FITTING_PERCENT = 60
 
 Sized for the high cost, a plan would wait for several times the windows that the job is likely to need.
 """
-_MOST_TRIES = 6
+_SLACK = 0.05
+"""How far below the largest run that fits a run of the plan may be. Each size that is tried takes time."""
 _MOST_SHARED_AGENTS = 10
 """A stage of more agents than this is taken to grow with the items."""
 
@@ -46,33 +48,32 @@ class _Part(NamedTuple):
 
 def split_of(study: Study, estimate: Estimate) -> Split | None:
     """Return the fewest equal runs that each fit, or None if one run will do or even one item is too much."""
-    workflow = estimate.workflow
     concerned = _too_large_runs(study, estimate)
     if concerned is None:
         return None
-    job = _Job(study, workflow, concerned)
-    if job.items < 2:
+    parts = _Parts(study, estimate, concerned)
+    if parts.items < 2:
         return None
 
-    loads = job.loads(job.part(1))
+    loads = parts.loads(parts.items)
     limited_by = max(loads, key=lambda limit: loads[limit])
-    runs = max(math.ceil(loads[limited_by]), 2)
-    for _ in range(_MOST_TRIES):
-        runs = min(runs, job.items)
-        part = job.part(runs)
-        load = max(job.loads(part).values())
-        if load <= 1:
-            return job.split(runs, part, limited_by)
-        if runs == job.items:
-            break
-        runs = max(math.ceil(runs * load), job.fewest_runs_of_fewer_items(runs))
-    return None
+    # No run can take more than its proportion, and as a rule it can take that.
+    most = math.ceil(parts.items / max(math.ceil(loads[limited_by]), 2))
+
+    def load_at(items: int) -> float:
+        return max(parts.loads(parts.evened(items)).values())
+
+    stride = max(load_at(most), 1 + _SLACK / 2)
+    items = largest(lambda items: load_at(items) <= 1, start=most, stride=stride, slack=_SLACK, most=most)
+    if not items:
+        return None
+    return parts.split(parts.evened(items), limited_by)
 
 
 def _too_large_runs(study: Study, estimate: Estimate) -> Bools | None:
     """Return which trials are too large for one run, or None if too few are to call for a plan."""
-    if estimate.outcomes.outgrows.mean() > _TOO_LARGE_SHARE:
-        return estimate.outcomes.outgrows
+    if estimate.job.outgrows.mean() > _TOO_LARGE_SHARE:
+        return estimate.job.outgrows
     whole_window_usd = _window_usd(study, estimate.workflow, np.arange(study.trials))
     if whole_window_usd is None:
         return None
@@ -97,15 +98,16 @@ def _smallest_learnt_window(workflow: Workflow) -> Window | None:
     return min(workflow.windows, key=lambda window: window.usd_per_percent, default=None)
 
 
-class _Job:
-    """A job that is too large, and the parts that it can be cut into."""
+class _Parts:
+    """The parts that a job can be cut into."""
 
-    def __init__(self, study: Study, workflow: Workflow, concerned: Bools) -> None:
-        self._study = study
-        self._workflow = workflow
-        self._trials = np.arange(_TRIALS)
-        self._whole = self._simulate(workflow)
-        self._whole_window_usd = _window_usd(study, workflow, self._trials)
+    def __init__(self, study: Study, estimate: Estimate, concerned: Bools) -> None:
+        self._workflow = estimate.workflow
+        self._job = estimate.job
+        self._as_given = Point(study, self._workflow)
+        self._curve = SizeCurve.of_outer_steps(study, self._workflow, batched=False)
+        self._whole = self._as_given.jobs(_TRIALS)
+        self._whole_window_usd = _window_usd(study, self._workflow, np.arange(_TRIALS))
 
         self._step = self._widest_step()
         self._trial_items = self._items_in(self._whole)
@@ -114,15 +116,16 @@ class _Job:
         self.items = round(Spread.of(items).p50)
         """Where the size is a range: the typical one among the runs that are too large."""
 
-    def part(self, runs: int) -> _Part:
-        """Return one of so many equal runs: simulated, or by proportion if the workflow has no size to change."""
-        items = math.ceil(self.items / runs)
-        smaller = None
-        if runs > 1 and self._step is not None:
-            smaller = self._workflow.resized(items, batched=False)
-        if smaller is None:
+    def evened(self, most_items: int) -> int:
+        """Return the items in each of the fewest equal runs that have at most so many."""
+        return math.ceil(self.items / math.ceil(self.items / most_items))
+
+    def _part(self, items: int) -> _Part:
+        """Return a run of so many items: simulated, or by proportion if the workflow has no size to change."""
+        if items == self.items or self._step is None or self._curve is None:
             return self._in_proportion(items)
-        outcomes = self._simulate(smaller)
+        smaller = self._curve.at(items)
+        outcomes = smaller.jobs(_TRIALS)
         own_items = self._items_in(outcomes)
         is_full = own_items >= min(items, own_items.max())  # a range gives some trials a shorter list
         usd = _filled(outcomes.usd, is_full)
@@ -130,11 +133,12 @@ class _Job:
             usd=usd,
             seconds=_filled(outcomes.seconds, is_full),
             agents=_filled(outcomes.agents, is_full),
-            throwing_items=items if self._meets_item_cap(smaller, items) else 0,
+            throwing_items=items if _meets_item_cap(smaller, items) else 0,
         )
 
-    def loads(self, part: _Part) -> dict[str, float]:
-        """Return how much of each limit a run is planned to take, where 1 is all of it."""
+    def loads(self, items: int) -> dict[str, float]:
+        """Return how much of each limit a run of so many items is planned to take, where 1 is all of it."""
+        part = self._part(items)
         loads = {
             "agent_cap": percentile(part.agents / client.MAX_AGENTS, _FITTING_PERCENT),
             "item_cap": part.throwing_items / client.MAX_ITEMS,
@@ -143,13 +147,9 @@ class _Job:
             loads["usage_limit"] = percentile(part.usd / self._whole_window_usd, _WINDOW_FITTING_PERCENT)
         return {name: round(load, 9) for name, load in loads.items()}
 
-    def fewest_runs_of_fewer_items(self, runs: int) -> int:
-        """Return the next number of runs at which each has at least one item less."""
-        return math.ceil(self.items / (math.ceil(self.items / runs) - 1))
-
-    def split(self, runs: int, part: _Part, limited_by: str) -> Split:
-        """Return the plan of so many runs, one after another."""
-        items = math.ceil(self.items / runs)
+    def split(self, items: int, limited_by: str) -> Split:
+        """Return the plan of runs of so many items, one after another."""
+        part = self._part(items)
         runs = math.ceil(self.items / items)
         full_runs = self.items / items  # the last one may be smaller
         seconds = part.seconds * full_runs
@@ -161,10 +161,19 @@ class _Job:
             runs=runs,
             items=items,
             total_items=self.items,
-            usd=Spread.of(part.usd * full_runs),
+            usd=self._beside_the_job(part.usd * full_runs),
             seconds=Spread.of(seconds),
             limited_by=limited_by,
         )
+
+    def _beside_the_job(self, plan_usd: Floats) -> Spread:
+        """Return a plan's cost as a multiple of the forecast's job, so that luck makes no difference between them.
+
+        The few trials here show how much dearer the plan is than the job: the cheapest run, the next, and so on.
+        """
+        ratios = np.sort(plan_usd) / np.maximum(np.sort(self._whole.usd), NEAR_ZERO_USD)
+        job_usd = np.sort(self._job.usd[self._job.counted])
+        return Spread.of(job_usd * ratios[np.arange(len(job_usd)) * _TRIALS // len(job_usd)])
 
     def _in_proportion(self, items: int) -> _Part:
         """Return a run of so many items. A stage of a few agents, such as a report, is in every run whole."""
@@ -176,14 +185,8 @@ class _Job:
             usd=(whole.stage_usd * stage_shares).sum(axis=0),
             seconds=whole.seconds * share,
             agents=(whole.stage_agents * stage_shares).sum(axis=0),
-            throwing_items=items if self._meets_item_cap(self._workflow, items) else 0,
+            throwing_items=items if _meets_item_cap(self._as_given, items) else 0,
         )
-
-    def _meets_item_cap(self, workflow: Workflow, items: int) -> bool:
-        if items <= client.MAX_ITEMS:
-            return False
-        [outcomes] = self._study.run([Task(workflow, self._trials[:_ITEM_CAP_TRIALS])])
-        return bool(outcomes.item_cap.any())
 
     def _widest_step(self) -> int | None:
         """Return which outermost step has most items, if any has several."""
@@ -207,9 +210,11 @@ class _Job:
         learnt = _smallest_learnt_window(self._workflow)
         return learnt.length_s if learnt else SESSION_WINDOW_S
 
-    def _simulate(self, workflow: Workflow) -> Outcomes:
-        [outcomes] = self._study.run([Task(workflow, self._trials, launch_without_limits)])
-        return outcomes
+
+def _meets_item_cap(point: Point, items: int) -> bool:
+    if items <= client.MAX_ITEMS:
+        return False
+    return bool(point.launches(np.arange(_ITEM_CAP_TRIALS)).uncut_item_cap.any())
 
 
 def _filled(values: Floats, is_kept: Bools) -> Floats:

@@ -29,11 +29,8 @@ def is_steady(rows: Sequence[Outcomes]) -> bool:
 
 def _unsteadiness(outcomes: Outcomes) -> float:
     """Return the worst standard error, where 1 is the most that will do."""
-    return max(
-        _usd_unsteadiness(outcomes.usd),
-        _usd_unsteadiness(outcomes.uncut_usd),
-        _share_error(outcomes.finishes) / _MOST_CHANCE_ERROR,
-    )
+    finishes = ~(outcomes.outgrows | outcomes.uncut_breaks)
+    return max(_usd_unsteadiness(outcomes.uncut_usd), _share_error(finishes) / _MOST_CHANCE_ERROR)
 
 
 def _usd_unsteadiness(usd: Floats) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from wfsim.forecast.finishing import MOST_RELAUNCHES
-from wfsim.forecast.results import Estimate, WholeJob
+from wfsim.forecast.results import Estimate, OversizedRuns
 from wfsim.forecast.setting_warnings import setting_warnings
 from wfsim.forecast.throughput import MEASURES
 from wfsim.model import client, units
@@ -95,14 +95,14 @@ def _item_cap(estimate: Estimate) -> Iterator[Notice]:
     yield Notice("item_cap", " ".join(parts), cause=parts[0])
 
 
-def _size_of(whole_job: WholeJob, *, has_plan: bool) -> str:
+def _size_of(oversized: OversizedRuns, *, has_plan: bool) -> str:
     """Return what finishing would take. A plan has a cost of its own, and two figures would confuse."""
-    agents = whole_job.agents.p50
-    if whole_job.agents.p10 < whole_job.agents.p90:
+    agents = oversized.agents.p50
+    if oversized.agents.p10 < oversized.agents.p90:
         agents = units.significant(agents, 2)
     if has_plan:
         return f"Finishing would take about {units.count(agents)} agents."
-    return f"Finishing would take about {units.count(agents)} agents and {units.usd(whole_job.usd.p50)}."
+    return f"Finishing would take about {units.count(agents)} agents and {units.usd(oversized.usd.p50)}."
 
 
 def _loss(estimate: Estimate, concerned: Bools) -> str:
@@ -168,7 +168,7 @@ def _budget(estimate: Estimate) -> Iterator[Notice]:
         )
         yield Notice("budget", message)
         return
-    uncut_usd = Spread.of(estimate.outcomes.uncut_usd[estimate.outcomes.killed])
+    uncut_usd = Spread.of(estimate.job.usd[estimate.outcomes.killed])
     cause = (
         f"{_runs(risk.kill_chance)} are killed at {cap}, "
         f"typically with {units.percent(risk.work_left_share.p50)} of the work undone."
@@ -187,7 +187,7 @@ def _plugin_cap(estimate: Estimate) -> Iterator[Notice]:
         return
     message = (
         f"The plugin's {units.exact_usd(risk.usd)} cap stops {units.runs(risk.chance)}, typically at "
-        f"{units.usd(risk.spent_usd.p50)}. Their work is kept, and finishing would cost about "
+        f"{units.usd(risk.spent_usd.p50)}. Finished agents are kept, and finishing would cost about "
         f"{units.usd(risk.rest_usd.p50)} more (high: {units.usd(risk.rest_usd.p90)})."
     )
     yield Notice("cap", message)

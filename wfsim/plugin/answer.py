@@ -9,7 +9,7 @@ from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
 
 if TYPE_CHECKING:
     from wfsim.forecast.gate import Judgement
-    from wfsim.forecast.results import Estimate, StageForecast
+    from wfsim.forecast.results import Estimate
 
 _STAGES_SHOWN = 5
 _CAUSE_CHARS = 600
@@ -22,7 +22,7 @@ _SHRINK = (
 
 
 class Limits(NamedTuple):
-    """The user's limits on the high cost (p90) of one launch."""
+    """The user's limits on the high cost (p90) of a launch's whole job."""
 
     ask_over_usd: float | None = None
     deny_over_usd: float | None = None
@@ -91,26 +91,24 @@ def _reasons(judgement: Judgement, flag: str) -> str:
 def _how_to_shrink(estimate: Estimate, judgement: Judgement) -> str:
     """Return the advice for Claude, which has the script but none of wfsim's flags."""
     allowed_share = judgement.limit_usd / judgement.high_usd
-    agents = estimate.agents.p90
-    if estimate.without_limits and judgement.unfinished:
-        agents = max(agents, estimate.without_limits.agents.p50)
-    allowed_agents = int(allowed_share * agents)
+    allowed_agents = int(allowed_share * estimate.job.spread_agents.p90)
     target = "less than one such agent"
     if allowed_agents:
         target = f"roughly {units.counted(allowed_agents, 'such agent')}"
 
-    lines = []
-    if not estimate.chance.item_cap:  # or the dearest stage would be missing
-        stages = [stage for stage in estimate.stages if stage.agents.mean]
-        stages.sort(key=lambda stage: -stage.usd.mean)
-        lines.append("Where the money goes, on average:")
-        lines += [_stage_line(stage) for stage in stages[:_STAGES_SHOWN]]
+    stage_usd = estimate.job.stage_usd.sum(axis=1)
+    places = [place for place, agents in enumerate(estimate.job.stage_agents) if agents.any()]
+    places.sort(key=lambda place: -stage_usd[place])
+    lines = ["Where the money goes, on average:"]
+    lines += [_stage_line(estimate, place) for place in places[:_STAGES_SHOWN]]
     lines.append(f"The limit allows {units.percent(allowed_share)} of this work: {target}.")
     lines.append(_SHRINK)
     return "\n".join(lines)
 
 
-def _stage_line(stage: StageForecast) -> str:
+def _stage_line(estimate: Estimate, place: int) -> str:
+    stage = estimate.stages[place]
+    agents = units.counted(estimate.job.agents_of_stage(place).mean, "agent")
     name = one_line(stage.name, NAME_CHARS)
     model = one_line(units.model(stage.model), NAME_CHARS)
-    return f"- {name}: {units.counted(stage.agents.mean, 'agent')} on {model}, {units.usd(stage.usd.mean)}"
+    return f"- {name}: {agents} on {model}, {units.usd(estimate.job.usd_of_stage(place).mean)}"

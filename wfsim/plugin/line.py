@@ -6,11 +6,12 @@ from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.setting_warnings import setting_warnings
 from wfsim.model import units
-from wfsim.model.workflow import Notice
+from wfsim.model.workflow import Notice, Workflow
 from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
 from wfsim.report import ranges, windows
 from wfsim.report.gate import unpriced_parts
 from wfsim.report.risks import MISTAKES, NOTABLE_CHANCE
+from wfsim.report.stage_rows import stage_rows
 
 _MODELS_SHOWN = 4
 _RISKS_SHOWN = 3
@@ -44,15 +45,8 @@ def summary(estimate: Estimate, *, is_relaunch: bool) -> str:
 
 def _agents(estimate: Estimate) -> str:
     """Return how many agents the whole job takes, even if the client would stop it sooner."""
-    low = estimate.agents.p10
-    high = estimate.agents.p90
-    too_large = estimate.without_limits
-    too_large_share = estimate.outcomes.outgrows.mean()
-    if too_large and too_large_share > 0.9:  # both ends of the range are among those runs
-        low = too_large.agents.p10
-        high = too_large.agents.p90
-    elif too_large and too_large_share > 0.1:  # only the high end is
-        high = too_large.agents.p50
+    low = estimate.job.spread_agents.p10
+    high = estimate.job.spread_agents.p90
     if low >= high:
         return units.counted(high, "agent")
     return f"{units.count(low)} to {units.counted(high, 'agent')}"
@@ -61,9 +55,9 @@ def _agents(estimate: Estimate) -> str:
 def _models(estimate: Estimate) -> str:
     """Return the models that the agents run on, the one that costs most first."""
     usd_by_model: dict[str, float] = {}
-    for stage in estimate.stages:
+    for place, stage in enumerate(estimate.stages):
         model = one_line(units.model(stage.model), NAME_CHARS)
-        usd_by_model[model] = usd_by_model.get(model, 0) + stage.usd.mean
+        usd_by_model[model] = usd_by_model.get(model, 0) + estimate.job.usd_of_stage(place).mean
     return units.listed(sorted(usd_by_model, key=lambda model: -usd_by_model[model]), _MODELS_SHOWN)
 
 
@@ -73,14 +67,19 @@ def _risks(estimate: Estimate) -> list[str]:
     risks = [_cause(notice) for notice in notices if notice.code in MISTAKES]
     risks += [_cause(notice) for notice in _stoppers(estimate)[:1]]
     item_prices = [warning for warning in estimate.warnings if warning.code == "price_per_item"]
-    risks += [_cause(warning) for warning in item_prices[:1]]
+    if item_prices:
+        # The dearest list with no limit may still be only a small part of the cost.
+        guess = _dearest_guess(estimate)
+        if guess and guess != estimate.open_ended[0].key:
+            risks.append(_main_risk(estimate))
+        risks.append(_cause(item_prices[0]))
     unpriced = unpriced_calls(estimate)
     if unpriced:
         risks.append(unpriced_parts(unpriced))
     others = [_cause(notice) for notice in setting_warnings(estimate)]
     others += [_cause(notice) for notice in notices if notice.code not in MISTAKES]
     risks += others[: max(_RISKS_SHOWN - len(risks), 0)]
-    return risks or [_main_guess(estimate)]
+    return risks or [_main_risk(estimate)]
 
 
 def _cause(notice: Notice) -> str:
@@ -88,15 +87,42 @@ def _cause(notice: Notice) -> str:
     return notice.cause or notice.message
 
 
-def _main_guess(estimate: Estimate) -> str:
+def _main_risk(estimate: Estimate) -> str:
     """Return the dearest input that is uncertain, or else the dearest stage."""
-    sources = {size.key: size.source for size in estimate.workflow.sizes}
-    for name, quantity in estimate.workflow.inputs.items():
-        source = sources.get(name, "guess")
-        if source == "history" or not quantity.is_exact:
-            return f"Main risk: `{name}` {_ORIGINS.get(source, 'may be')} {quantity}."
-    dearest = max(estimate.stages, key=lambda stage: stage.usd.mean)
-    return f"Main risk: how long the agents of `{dearest.name}` work."
+    workflow = estimate.workflow
+    key = _dearest_guess(estimate)
+    if key is None:
+        dearest = estimate.stages[int(estimate.job.stage_usd.sum(axis=1).argmax())]
+        return f"Main risk: how long the agents of `{dearest.name}` work."
+    source = _source_of(workflow, key)
+    return f"Main risk: `{key}` {_ORIGINS.get(source, 'may be')} {workflow.inputs[key]}."
+
+
+def _dearest_guess(estimate: Estimate) -> str | None:
+    """Return the uncertain input on which most dollars rest, if any is uncertain. Of equals, the main one."""
+    workflow = estimate.workflow
+    uncertain = [
+        key
+        for key, quantity in workflow.inputs.items()
+        if not quantity.is_exact or _source_of(workflow, key) == "history"
+    ]
+    return max(uncertain, key=lambda key: _usd_resting_on(estimate, key), default=None)
+
+
+def _usd_resting_on(estimate: Estimate, key: str) -> float:
+    """Return what an input's entries cost: by their price if they have one, or else as the agents that they start."""
+    workflow = estimate.workflow
+    for open_list in estimate.open_ended:
+        if open_list.key == key:
+            return open_list.usd_per_item.p50 * workflow.inputs[key].median
+    if any(entry.key == key and entry.consumer is None for entry in workflow.yields):
+        return 0.0
+    consumers = [name for size in workflow.sizes if size.key == key for name in size.consumers]
+    return sum(row.usd for row in stage_rows(estimate) if row.name in consumers)
+
+
+def _source_of(workflow: Workflow, key: str) -> str:
+    return next((size.source for size in workflow.sizes if size.key == key), "guess")
 
 
 def _stoppers(estimate: Estimate) -> list[Notice]:

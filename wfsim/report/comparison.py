@@ -48,7 +48,7 @@ def _draw_rows(screen: Screen, comparison: Comparison) -> None:
     for place, (row, estimate) in enumerate(zip(comparison.rows, estimates, strict=True)):
         cells = _whole_job_cells(estimate)
         if shows_finishing:
-            cells.append(units.percent(estimate.chance.finishes))
+            cells.append(units.percent(estimate.unstopped_chance))
         cells.append("" if place == 0 else _ratio(row.usd_ratio))
         figures.append(cells)
 
@@ -77,7 +77,7 @@ def _guideline_cells(row: GuidelineRow) -> list[str]:
         return [row.label, f"cannot fit: {row.reason}"]
     return [
         row.label,
-        units.count(row.estimate.agents.p50),
+        units.count(row.estimate.job.spread_agents.p50),
         units.percent(row.work_share or 0),
         *_whole_job_cells(row.estimate),
         units.usd(row.usd_per_item) if row.usd_per_item else "",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from wfsim.forecast.results import Estimate, RateRisk, WholeJob
+from wfsim.forecast.results import Estimate, RateRisk
 from wfsim.forecast.throughput import MEASURES
 from wfsim.model import client, units
 from wfsim.model.settings import Settings
@@ -21,11 +21,10 @@ _BAR_WIDTH = 8
 
 def draw_ranges(screen: Screen, estimate: Estimate, *, verbose: bool) -> None:
     """Draw the low, typical and high value of each main figure."""
-    whole_job = sentences.too_large_job(estimate)
-    if whole_job:
-        rows = _whole_job_rows(estimate, whole_job)
-    else:
-        rows = _launch_rows(estimate, verbose=verbose)
+    rows = _cost_rows(estimate, verbose=verbose)
+    rows += _time_and_agent_rows(estimate)
+    if verbose or not sentences.needs_several_runs(estimate):
+        rows += _token_rows(estimate, verbose=verbose)
     rows += _window_rows(estimate, verbose=verbose)
     if verbose and estimate.rate_limit:
         rows += _peak_rows(estimate.rate_limit)
@@ -43,25 +42,56 @@ def draw_stages(screen: Screen, estimate: Estimate, most_rows: int) -> None:
     screen.table(header, lines, "<<<>>><")
 
 
-def _launch_rows(estimate: Estimate, *, verbose: bool) -> list[list[str]]:
-    rows = [_range_row("cost", estimate.usd, units.usd, f"at {sentences.prices_used(estimate.workflow)}")]
+def _cost_rows(estimate: Estimate, *, verbose: bool) -> list[list[str]]:
+    """Return the job's cost, and those of one launch and of all relaunches where they differ from it."""
+    job_usd = estimate.job.spread_usd
+    prices = f"at {sentences.prices_used(estimate.workflow)}"
+    rows = [_range_row("cost", job_usd, units.usd, prices)]
+    if sentences.is_launch_unlike_job(estimate):
+        why = sentences.why_launch_is_unlike_job(estimate)
+        rows = [
+            _range_row("whole job", job_usd, units.usd, prices),
+            _range_row("as one run", estimate.launch.spread_usd, units.usd, why),
+        ]
     finished = estimate.to_finish.usd
-    is_much_more = finished.p50 > (1 + _NOTABLE_EXTRA_SHARE) * estimate.usd.p50
+    is_much_more = finished.p50 > (1 + _NOTABLE_EXTRA_SHARE) * job_usd.p50
     if sentences.to_finish(estimate) and (verbose or is_much_more):
         rows.append(_range_row("cost to finish", finished, units.usd, "relaunches included"))
+    return rows
 
-    agents_note = "the most that a run may start" if estimate.agents.p90 >= client.MAX_AGENTS else ""
-    rows.append(_range_row("time", estimate.seconds, units.duration, _at_a_time(estimate.workflow.settings)))
-    rows.append(_range_row("agents", estimate.agents, units.count, agents_note))
 
+def _time_and_agent_rows(estimate: Estimate) -> list[list[str]]:
+    """Return the job's time, as one run or else as the runs of its plan, and its agents."""
+    job = estimate.job
+    rows = []
+    if sentences.has_one_time(estimate):
+        rows.append(
+            _range_row("time", job.spread_seconds, units.duration, _at_a_time(estimate.workflow.settings))
+        )
+    elif estimate.split:
+        runs = f"{units.counted(estimate.split.runs, 'run')}, one after another"
+        rows.append(_range_row("time", estimate.split.seconds, units.duration, runs))
+    else:
+        rows.append(
+            _range_row("time", estimate.launch.spread_seconds, units.duration, "until it is cut short")
+        )
+    note = "for the whole job" if job.spread_agents.p90 > client.MAX_AGENTS else ""
+    return [*rows, _range_row("agents", job.spread_agents, units.count, note)]
+
+
+def _token_rows(estimate: Estimate, *, verbose: bool) -> list[list[str]]:
+    """Return the tokens, which are known only of a launch."""
     tokens = estimate.tokens
-    if not verbose:
+    if sentences.is_launch_unlike_job(estimate):
+        note = "as one run"
+    elif verbose:
+        read_share = tokens.cache_read.mean / tokens.billed.mean if tokens.billed.mean else 0
+        note = f"{units.percent(read_share)} are cache reads"
+    else:
         note = f"/workflows omits re-reads: about {units.tokens(tokens.displayed.p50)}"
-        return [*rows, _range_row("tokens billed", tokens.billed, units.tokens, note)]
-    read_share = tokens.cache_read.mean / tokens.billed.mean if tokens.billed.mean else 0
-    note = f"{units.percent(read_share)} are cache reads"
-    rows.append(_range_row("tokens billed", tokens.billed, units.tokens, note))
-    rows.append(_range_row("tokens displayed", tokens.displayed, units.tokens, "what /workflows shows"))
+    rows = [_range_row("tokens billed", tokens.billed, units.tokens, note)]
+    if verbose:
+        rows.append(_range_row("tokens displayed", tokens.displayed, units.tokens, "what /workflows shows"))
     return rows
 
 
@@ -71,18 +101,6 @@ def _at_a_time(settings: Settings) -> str:
     if settings.concurrency is None and settings.cpus:
         return f"{note} on a {settings.cpus}-CPU machine"
     return note
-
-
-def _whole_job_rows(estimate: Estimate, whole_job: WholeJob) -> list[list[str]]:
-    """Return the rows of a job that no run finishes. The two rows of dollars come first."""
-    prices = f"at {sentences.prices_used(estimate.workflow)}"
-    rows = [_range_row("whole job", sentences.headline_usd(estimate), units.usd, prices)]
-    rows.append(_range_row("as one run", estimate.usd, units.usd, "spent before it is cut short"))
-    if estimate.split:
-        runs = f"{units.counted(estimate.split.runs, 'run')}, one after another"
-        rows.append(_range_row("time", estimate.split.seconds, units.duration, runs))
-    rows.append(_range_row("agents", whole_job.agents, units.count, "for the whole job"))
-    return rows
 
 
 def _window_rows(estimate: Estimate, *, verbose: bool) -> list[list[str]]:

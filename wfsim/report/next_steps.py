@@ -50,7 +50,7 @@ def next_steps(estimate: Estimate) -> list[Step]:
 def step_after_fit(fit: Fit) -> Step:
     """Return what to do with the size that fits a budget."""
     if fit.limited_by == "nothing":
-        return Step("Check that the workflow does all of the work, or size another input with --input.")
+        return Step("Launch it as it is, if it does all of the work. To size another input, use --input.")
     flag = set_flag(fit.input, max(fit.value, 1))
     action = "Raise the budget, or make the workflow cheaper."
     if fit.value:
@@ -141,12 +141,13 @@ def _to_finish(estimate: Estimate) -> Iterator[Step]:
 
 def _to_narrow(estimate: Estimate) -> Iterator[Step]:
     """Yield a pilot, if much money hangs on the size of a wide stage that no real agent has shown."""
-    usd = sentences.headline_usd(estimate)
+    usd = estimate.job.spread_usd
     if usd.p90 - usd.p10 < _WIDE_RANGE_USD:
         return
     guessed = stages_sized_by_role(estimate.workflow)
-    dearest = max(estimate.stages, key=lambda stage: stage.usd.mean)
-    if dearest.name in guessed and dearest.agents.p50 >= _LEAST_AGENTS_FOR_A_PILOT:
+    place = int(estimate.job.stage_usd.sum(axis=1).argmax())
+    dearest = estimate.stages[place]
+    if dearest.name in guessed and estimate.job.agents_of_stage(place).p50 >= _LEAST_AGENTS_FOR_A_PILOT:
         items = max(_PILOT_ITEMS, round(dearest.items_each))  # a part of a batch says little of a full one
         size = sentences.so_many(f"{items:,}", estimate.workflow.work_unit)
         yield Step(
@@ -156,8 +157,8 @@ def _to_narrow(estimate: Estimate) -> Iterator[Step]:
 
 
 def _is_worthwhile(estimate: Estimate, advice: Advice) -> bool:
-    saved_usd = (1 - advice.usd_ratio) * estimate.usd.p50
-    saved_s = (1 - advice.seconds_ratio) * estimate.seconds.p50
+    saved_usd = (1 - advice.usd_ratio) * estimate.job.spread_usd.p50
+    saved_s = (1 - advice.seconds_ratio) * estimate.job.spread_seconds.p50
     return saved_usd >= _NOTABLE_SAVING_USD or saved_s >= _NOTABLE_SAVING_S
 
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 
-import numpy as np
-
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.gate import unpriced_calls
-from wfsim.forecast.results import Advice, Estimate, OpenList, WholeJob
+from wfsim.forecast.results import Advice, Estimate, OpenList
 from wfsim.model import client, units
 from wfsim.model.quantity import Unit
-from wfsim.model.spread import Spread
 from wfsim.model.workflow import Workflow
 from wfsim.report.text import clipped
 
@@ -23,6 +20,7 @@ _WHAT_LIMITS_A_FIT = {
     "agent_cap": f"The {client.MAX_AGENTS:,}-agent cap is the limit, not the budget.",
     "item_cap": f"The {client.MAX_ITEMS:,}-item cap is the limit, not the budget.",
     "usage_limit": "Your usage limit is the limit, not the budget.",
+    "longest_list": "wfsim can simulate no longer list, so more may fit.",
     "failures": "With more, the run fails too often.",
 }
 _PLURAL_ENDINGS = (
@@ -31,6 +29,10 @@ _PLURAL_ENDINGS = (
     (r"(?<=[^su])s$", ""),
 )
 _NOTABLE_RISK = 0.02
+_NOTABLE_GAP = 0.05
+"""Between the cost of a launch and that of the job."""
+_NOTABLE_GROWTH = 1.5
+"""Of the high cost, as a list that nothing limits grows to its longest."""
 _NAME_WIDTH = 60
 _LEAST_TRIALS_FOR_A_FIT = 30
 _NOTABLE_COST_CHANGE = 0.05
@@ -39,72 +41,91 @@ _NOTABLE_RELAUNCH_CHANCE = 0.005
 
 
 def estimate_headline(estimate: Estimate) -> str:
-    """Return a forecast in one sentence: the typical cost and time, and any real risk of not finishing."""
-    answer = f"{units.usd(estimate.usd.p50)} and {units.spoken_duration(estimate.seconds.p50)}"
-    if not (estimate.usd.is_point and estimate.seconds.is_point):
+    """Return a forecast in one sentence: the whole job's typical cost and time, and any real risk of not finishing."""
+    subject = _subject(estimate.workflow)
+    usd = estimate.job.spread_usd
+    answer = units.usd(usd.p50)
+    if needs_several_runs(estimate):
+        return f"{subject}: it does not finish in one run. The whole job is about {answer}."
+
+    if has_one_time(estimate):
+        answer += f" and {units.spoken_duration(estimate.job.spread_seconds.p50)}"
+    else:
+        answer += " for the whole job"
+    if not (usd.is_point and estimate.job.spread_seconds.is_point):
         answer = f"about {answer}"
-    risk = 1 - estimate.chance.finishes
     open_list = dearest_open_list(estimate)
     if open_list:
         answer += f" if `{open_list.key}` has only {open_list.assumed}"
-    if too_large_job(estimate):
-        answer = (
-            f"it does not finish in one run. The whole job is about {units.usd(headline_usd(estimate).p50)}"
-        )
-    elif risk >= SURE_CHANCE:
+    risk = 1 - estimate.chance.finishes
+    if risk >= SURE_CHANCE:
         answer += ", but it does not finish"
     elif risk >= _NOTABLE_RISK:
         answer += f", but {units.runs(risk)} do not finish"
-    return f"{_subject(estimate.workflow)}: {answer}."
+    return f"{subject}: {answer}."
 
 
-def too_large_job(estimate: Estimate) -> WholeJob | None:
-    """Return the whole job if no run finishes it. What a run spends before a cap ends it is then no answer."""
-    if 1 - estimate.chance.finishes >= SURE_CHANCE:
-        return estimate.without_limits
-    return None
+def needs_several_runs(estimate: Estimate) -> bool:
+    """Return whether a limit cuts every launch short of a job that is otherwise sound."""
+    return 1 - estimate.chance.finishes >= SURE_CHANCE and bool(estimate.job.is_whole.any())
 
 
-def headline_usd(estimate: Estimate) -> Spread:
-    """Return the cost that the headline gives: one launch's or, if none can finish, the whole job's."""
-    whole_job = too_large_job(estimate)
-    if whole_job is None:
-        return estimate.usd
-    if estimate.split:
-        return estimate.split.usd
-    return whole_job.usd
+def has_one_time(estimate: Estimate) -> bool:
+    """Return whether the job's time means anything. It does not if most jobs take several launches."""
+    job = estimate.job
+    return bool(job.is_timed[job.counted].mean() >= 0.5 or not job.is_whole.any())
+
+
+def is_launch_unlike_job(estimate: Estimate) -> bool:
+    """Return whether what one launch spends is far enough from the job's cost to be shown beside it."""
+    launch = estimate.launch.spread_usd
+    job = estimate.job.spread_usd
+    pairs = ((launch.p10, job.p10), (launch.p50, job.p50), (launch.p90, job.p90))
+    is_far = any(abs(launch_usd - job_usd) > _NOTABLE_GAP * job_usd for launch_usd, job_usd in pairs)
+    return is_far or needs_several_runs(estimate)
+
+
+def why_launch_is_unlike_job(estimate: Estimate) -> str:
+    """Return a few words on the cost of one launch, to set it beside the job's."""
+    if estimate.launch.spread_usd.mean > estimate.job.spread_usd.mean and estimate.chance.usage_limit:
+        return "agents start over after a wait"
+    return "spent before it is cut short"
 
 
 def dearest_open_list(estimate: Estimate) -> OpenList | None:
     """Return the list with no limit that could add most to the cost, if any could add much."""
-    dearest = max(estimate.open_ended, key=_usd_at_longest, default=None)
-    if dearest is None or _usd_at_longest(dearest) <= estimate.usd.p90:
-        return None
-    return dearest
+    for open_list in estimate.open_ended[:1]:
+        if open_list.most_usd > _NOTABLE_GROWTH * estimate.job.spread_usd.p90:
+            return open_list
+    return None
+
+
+def worst_usd(estimate: Estimate) -> float:
+    """Return the dollars that only 1 run in 100 exceeds. Waits for a usage limit can take a launch past its job."""
+    return max(estimate.job.worst_usd, estimate.launch.worst_usd)
 
 
 def worst_case(estimate: Estimate) -> str | None:
     """Return how bad it can get, or None if every run is the same."""
-    worst = estimate.worst_case
+    job = estimate.job
     open_list = dearest_open_list(estimate)
-    if open_list and _usd_at_longest(open_list) > worst.usd and not _has_dollar_cap(estimate.workflow):
-        usd = units.usd(units.significant(_usd_at_longest(open_list), 2))
+    if open_list and open_list.most_usd > worst_usd(estimate) and not _has_dollar_cap(estimate.workflow):
+        usd = units.usd(units.significant(open_list.most_usd, 2))
         items = units.counted(units.significant(open_list.most_items, 2), "item")
         return f"Worst case: about {usd}, if `{open_list.key}` reaches {items}{_why_no_more(open_list)}."
 
-    typical = headline_usd(estimate)
-    if typical.is_point and estimate.seconds.is_point:
+    if job.spread_usd.is_point and job.spread_seconds.is_point:
         return None
     among = min(estimate.trials, 100)
-    if too_large_job(estimate):
-        return f"Worst case (1 in {among}): {units.usd(max(worst.job_usd, typical.p95))} for the whole job."
     start = f"Worst case (1 run in {among})"
     if estimate.budget and estimate.budget.kill_chance >= 1 / among:
         return (
-            f"{start}: stopped unfinished at the cap, with {units.usd(worst.usd)} spent. "
-            f"With no cap, finishing would cost {units.usd(worst.job_usd)} in all."
+            f"{start}: stopped unfinished at the cap, with {units.usd(estimate.launch.worst_usd)} spent. "
+            f"With no cap, finishing would cost {units.usd(job.worst_usd)} in all."
         )
-    return f"{start}: {units.usd(worst.usd)}, {units.spoken_duration(worst.seconds)}."
+    if not has_one_time(estimate):
+        return f"Worst case (1 in {among}): {units.usd(worst_usd(estimate))} for the whole job."
+    return f"{start}: {units.usd(worst_usd(estimate))}, {units.spoken_duration(job.worst_seconds)}."
 
 
 def _why_no_more(open_list: OpenList) -> str:
@@ -131,20 +152,12 @@ def _has_dollar_cap(workflow: Workflow) -> bool:
     return workflow.settings.max_budget_usd is not None
 
 
-def _usd_at_longest(open_list: OpenList) -> float:
-    """Return the high cost of the job with the longest list that is priced."""
-    longest_tried = open_list.at_sizes[-1]
-    return longest_tried.usd.p90 + (open_list.most_items - longest_tried.items) * open_list.usd_per_item.p90
-
-
 def fit_headline(fit: Fit) -> str:
     """Return how many items fit a budget, and what stops one more."""
     budget = units.exact_usd(fit.budget_usd)
     if fit.limited_by == "nothing":
-        return (
-            f"{budget} sets no limit on `{fit.input}`: more add next to nothing, "
-            "as when a cap in the workflow leaves them out."
-        )
+        caveat = _caveat_of_fit(fit) or "Past some size, more add next to nothing."
+        return f"{budget} sets no limit on `{fit.input}`: at any size it fits and finishes, 9 times in 10. {caveat}"
     if fit.value:
         limit = _caveat_of_fit(fit) or _WHAT_LIMITS_A_FIT[fit.limited_by]
         size = so_many(f"{fit.value:,}", fit.input)
@@ -153,7 +166,7 @@ def fit_headline(fit: Fit) -> str:
             return f"{start} {size} stays within {budget} and finishes, 9 times in 10. {limit}"
         return f"{start} {size} stay within {budget} and finish, 9 times in 10. {limit}"
     if fit.limited_by == "budget":
-        why = f"it can cost {units.usd(fit.estimate.usd.p90)}"
+        why = f"it can cost {units.usd(fit.estimate.job.spread_usd.p90)}"
         if fit.estimate.workflow.settings.advisor_model:
             why += ", and the advisor adds to that"
     else:
@@ -192,8 +205,7 @@ def to_finish(estimate: Estimate) -> str | None:
     if chance < _NOTABLE_RELAUNCH_CHANCE:
         return None
     # The cost to finish also holds the work past the agent cap or the item cap, which no relaunch does.
-    outcomes = estimate.outcomes
-    without_relaunch_usd = np.where(outcomes.outgrows, estimate.job.usd, outcomes.usd)
+    without_relaunch_usd = estimate.launch.usd + estimate.job.beyond_usd
     mean_extra_usd = max(estimate.to_finish.usd.mean - without_relaunch_usd.mean(), 0)
     return (
         f"{units.runs(chance).capitalize()} need a relaunch to get every agent's result, "

@@ -23,6 +23,10 @@ def csv_text(comparison: Comparison) -> str:
     Lines end in CR LF, so write it with `newline=""`.
     """
     rows = [_cells(row) for row in comparison.rows]
+    caps = [row.estimate.cap if row.estimate else None for row in comparison.rows]
+    if any(caps):
+        for cells, cap in zip(rows, caps, strict=True):
+            cells["chance_cap"] = cap.chance if cap else None
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_inert(column) for column in rows[0])

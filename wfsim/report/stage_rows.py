@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wfsim.forecast.results import Estimate
-from wfsim.report.sentences import headline_usd, too_large_job
 
 NOTABLE_READ_TOKENS = 10_000
 """A stage whose agents read this much of other agents' results is said to."""
@@ -15,7 +14,7 @@ NOTABLE_READ_TOKENS = 10_000
 
 @dataclass(frozen=True)
 class StageRow:
-    """One stage's part of the typical cost."""
+    """One stage's part of the whole job's typical cost."""
 
     name: str
     role: str
@@ -35,17 +34,15 @@ def stage_rows(estimate: Estimate) -> list[StageRow]:
 
     Medians do not add up, and means add up to more than the headline. So the means only share out the headline.
     """
-    mean_usd = [stage.usd.mean for stage in estimate.stages]
-    agents = [stage.agents.p50 or stage.agents.mean for stage in estimate.stages]
-    whole_job = too_large_job(estimate)
-    if whole_job:
-        mean_usd = list(whole_job.stage_usd)
-        agents = list(whole_job.stage_agents)
+    job = estimate.job
+    places = range(len(estimate.stages))
+    mean_usd = [job.usd_of_stage(place).mean for place in places]
+    agents = [spread.p50 or spread.mean for spread in map(job.agents_of_stage, places)]
 
     total_usd = sum(mean_usd)
     shares = [usd / total_usd if total_usd else 0.0 for usd in mean_usd]
     percents = _whole_percents(shares)
-    typical_usd = headline_usd(estimate).p50
+    typical_usd = job.spread_usd.p50
     return [
         StageRow(
             name=stage.name,

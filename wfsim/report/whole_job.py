@@ -19,4 +19,4 @@ def whole_cost(estimate: Estimate) -> Spread | None:
 
 def may_be_cut_short(comparison: Comparison) -> bool:
     """Return whether some row's runs fail to finish often enough to say so."""
-    return any(row.estimate and row.estimate.chance.finishes < SURE_CHANCE for row in comparison.rows)
+    return any(row.estimate and row.estimate.unstopped_chance < SURE_CHANCE for row in comparison.rows)

@@ -37,6 +37,10 @@ def about_prices(estimates: Sequence[Estimate]) -> list[str]:
     for estimate in estimates:
         notes += [own.message for own in estimate.warnings if own.code in _WARNINGS_OF_A_WRONG_PRICE]
         notes += _evidence(estimate)
+    if any(estimate.cap and estimate.cap.chance for estimate in estimates):
+        notes.append(
+            "A run that the plugin's cap stops counts as not finishing, though a resume would finish it."
+        )
     if all("prices" in estimate.workflow.settings.model_fields_set for estimate in estimates):
         notes.append("Dollars are at your rates, not at list prices.")
     return list(dict.fromkeys(notes))

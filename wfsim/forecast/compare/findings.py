@@ -38,6 +38,8 @@ class Ranking:
     """The rows that are left out since many more of their agents fail, each with the share that do."""
     partly_priced: tuple[str, ...]
     """The rows that are left out since they have calls with no price, which the others have not."""
+    stopped: dict[str, float]
+    """Each row's chance of a stop at the plugin's cap, where the rows differ in that. A stop bars no row from a win."""
     cheapest: Win | None
     """None if no contender is clearly cheaper than another."""
     fastest: Win | None

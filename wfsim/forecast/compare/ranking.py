@@ -70,12 +70,22 @@ def rank(labels: Sequence[str], estimates: Sequence[Estimate], *, is_one_workflo
         left_out=left_out,
         failing=failing,
         partly_priced=tuple(partly_priced),
+        stopped=_stop_chances(labels, estimates),
         cheapest=_win(contenders, usd, least_sd) if is_any_likely else None,
         fastest=_win(contenders, seconds, least_sd) if is_any_likely else None,
         are_costs_alike=_are_alike(usd),
         are_times_alike=_are_alike(seconds),
         has_few_trials=has_few_trials,
     )
+
+
+def _stop_chances(labels: Sequence[str], estimates: Sequence[Estimate]) -> dict[str, float]:
+    """Return how often the plugin's cap stops each row, or nothing if it treats them all alike."""
+    chances = [estimate.cap.chance if estimate.cap else 0.0 for estimate in estimates]
+    are_caps_alike = len({estimate.workflow.settings.cap_usd for estimate in estimates}) == 1
+    if not any(chances) or (are_caps_alike and max(chances) - min(chances) < _CHANCE_SLACK):
+        return {}
+    return dict(zip(labels, chances, strict=True))
 
 
 def _failed_share(estimate: Estimate) -> float:

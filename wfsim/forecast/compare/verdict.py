@@ -31,6 +31,9 @@ def verdict_sentences(ranking: Ranking, differences: Sequence[Unmodelled]) -> tu
     sentences = []
     if len(ranking.contenders) > 1:
         sentences += _contest(ranking, differences)
+    if ranking.stopped:
+        place = len(sentences) if ranking.cheapest or ranking.fastest else 0
+        sentences.insert(place, _stopped(ranking.stopped))
     if ranking.left_out:
         sentences.append(_left_out(ranking))
     if ranking.failing:
@@ -52,6 +55,8 @@ def _contest(ranking: Ranking, differences: Sequence[Unmodelled]) -> list[str]:
         return ["What these settings make Claude write is not modelled here.", "Try `--guidelines`."]
     if ranking.has_few_trials:
         return ["So few trials cannot tell these rows apart.", "Raise `--trials`."]
+    if ranking.stopped and ranking.are_costs_alike:
+        return [f"The job itself costs the same{basis} in each, and a resume finishes it."]
     if ranking.are_costs_alike and ranking.are_times_alike:
         return [f"The differences in cost and time{basis} are negligible.", "It is a tie."]
     return _on_each_measure(ranking, basis)
@@ -83,6 +88,16 @@ def _winner(win: Win, *, title: str, measure: str, basis: str) -> str:
     if win.tied:
         who = f"{units.listed([win.winner, *win.tied])} tie for {title}"
     return f"{who}{basis}, at {ratio} the {measure} of {win.against}."
+
+
+def _stopped(chances: dict[str, float]) -> str:
+    """Return how often the plugin's cap stops the row that it stops least, and the one that it stops most."""
+    least = min(chances, key=lambda label: chances[label])
+    most = max(chances, key=lambda label: chances[label])
+    if chances[least] == chances[most]:
+        return f"The plugin's cap stops {units.runs(chances[most])} in every row."
+    seldom = units.runs(chances[least]) if chances[least] else "no run"
+    return f"The plugin's cap stops {seldom} with {least}, and {units.runs(chances[most])} with {most}."
 
 
 def _failing(ranking: Ranking) -> str:

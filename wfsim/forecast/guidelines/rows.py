@@ -55,14 +55,12 @@ def guideline_row(option: Option, estimate: Estimate | None, as_written: Estimat
 
 
 def _work_share(estimate: Estimate, as_written: Estimate, *, is_capped: bool) -> float:
-    """Return how much of the job a row does, after its cap on items, a dollar cap and the client's limits."""
-    own = estimate.outcomes
-    share = 1.0
+    """Return how much of the job a row does, after its cap on items and whatever cuts a launch short."""
+    share = float(_shares(estimate.launch.usd.sum(), estimate.job.usd.sum()))
     if is_capped:  # the step that loses most decides
-        share = _shares(own.work.sum(axis=1), as_written.outcomes.work.sum(axis=1)).min(initial=1)
-    share *= float(_shares(own.usd.sum(), own.uncut_usd.sum()))
-    if estimate.without_limits:
-        share *= estimate.without_limits.work_share
+        share *= _shares(estimate.outcomes.work.sum(axis=1), as_written.outcomes.work.sum(axis=1)).min(
+            initial=1
+        )
     return tidy(share)
 
 
@@ -75,7 +73,7 @@ def _usd_per_item(estimate: Estimate, as_written: Estimate, *, is_capped: bool) 
     typical_items = Spread.of(items).p50
     if not len(whole_work) or not typical_items:
         return None
-    return tidy(Spread.of(estimate.job.usd).p50 / typical_items)
+    return tidy(estimate.job.spread_usd.p50 / typical_items)
 
 
 def _shares(parts: Floats, wholes: Floats) -> Floats:

@@ -70,8 +70,8 @@ def forecast_costs(estimate: Estimate, colours: Mapping[str, str]) -> Costs:
         for place, row in enumerate(stage_rows(estimate))
     ]
     stage_lines = _stage_lines(stages, colours)
-    total_usd = sentences.headline_usd(estimate).p50
-    if sentences.too_large_job(estimate):
+    total_usd = estimate.job.spread_usd.p50
+    if sentences.needs_several_runs(estimate):
         # Tokens are known only of launches that were cut short.
         return Costs(stage_lines, classes=[], note=f"The whole job's {units.usd(total_usd)}, by stage.")
 

@@ -225,7 +225,7 @@ def _panels(curves: _Curves) -> list[Panel]:
         axis = axes.axis_for(times, linear=axes.time_axis, log=axes.log_time_axis)
         panels.append(_panel("Time", curves, axis=axis, figure=_whole_time, show=units.duration))
 
-    chances = [estimate.chance.finishes for estimate in estimates]
+    chances = [estimate.unstopped_chance for estimate in estimates]
     if max(chances) - min(chances) > _NOTABLE_CHANCE_GAP:
         axis = axes.share_axis()
         panels.append(_panel("Runs that finish", curves, axis=axis, figure=_finishes, show=units.percent))
@@ -237,7 +237,7 @@ def _whole_time(estimate: Estimate) -> Spread | None:
 
 
 def _finishes(estimate: Estimate) -> Spread:
-    chance = estimate.chance.finishes
+    chance = estimate.unstopped_chance
     return Spread(p10=chance, p50=chance, p90=chance, p95=chance, mean=chance)
 
 
@@ -268,7 +268,7 @@ def _panel(
                 typical=height(spread.p50),
                 high=height(spread.p90),
                 title=f"{row.label}: {show(spread.p50)}",
-                is_cut_short=row.estimate.chance.finishes < LIKELY,
+                is_cut_short=row.estimate.unstopped_chance < LIKELY,
             )
             points[curve].append(point)
     return Panel(title=title, axis=axis, points=points, ties=_ties(points))

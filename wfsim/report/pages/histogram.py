@@ -74,12 +74,12 @@ class _Mark(NamedTuple):
 
 
 def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram | None:
-    """Return the chart of what one launch may cost, or None if all are alike or none can do the job.
+    """Return the chart of what the job may cost, or None if all are alike or none can do the job.
 
-    A run that a dollar cap kills is drawn at what it would have cost. At the cap they would pile up in one bar.
+    A run that is cut short is drawn at what it would have cost. At a cap they would pile up in one bar.
     """
-    usd = estimate.outcomes.uncut_usd
-    if Spread.of(usd).is_point or sentences.too_large_job(estimate):
+    usd = estimate.job.usd
+    if Spread.of(usd).is_point or estimate.job.outgrows.mean() >= sentences.SURE_CHANCE:
         return None
 
     marks = _marks(estimate, budget_usd)
@@ -138,15 +138,14 @@ def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Group] | N
 
 def _marks(estimate: Estimate, budget_usd: float | None) -> list[_Mark]:
     """Return the typical cost, the worst case and each limit in dollars."""
-    typical_usd = Spread.of(estimate.outcomes.uncut_usd).p50
-    name = "typical" if units.usd(typical_usd) == units.usd(estimate.usd.p50) else "with no cap"
-    marks = [_Mark(typical_usd, f"{name} {units.usd(typical_usd)}", "typical")]
+    typical_usd = estimate.job.spread_usd.p50
+    marks = [_Mark(typical_usd, f"typical {units.usd(typical_usd)}", "typical")]
 
     cap_usd = estimate.workflow.settings.max_budget_usd
     if cap_usd is not None:
         marks.append(_Mark(cap_usd, f"your cap {units.exact_usd(cap_usd)}", "killed"))
     elif not estimate.open_ended:
-        worst_usd = estimate.worst_case.usd
+        worst_usd = sentences.worst_usd(estimate)
         marks.append(_Mark(worst_usd, f"worst case {units.usd(worst_usd)}", "worst"))
     if estimate.cap:
         marks.append(_Mark(estimate.cap.usd, f"plugin's cap {units.exact_usd(estimate.cap.usd)}", "paused"))

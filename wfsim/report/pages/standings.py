@@ -32,8 +32,6 @@ class Standing:
     usd: Spread | None = None
     seconds: Spread | None = None
     usd_per_item: float | None = None
-    agents_are_cut: bool = False
-    """Whether the typical run meets a limit before it has started all its agents."""
 
 
 def standings(comparison: Comparison) -> list[Standing]:
@@ -70,13 +68,14 @@ def _standing(comparison: Comparison, place: int) -> Standing:
         badges.append(Badge("does not finish", "loses"))
     elif chance < LIKELY:
         badges.append(Badge("may be cut short", "loses"))
+    if estimate.cap and estimate.cap.chance > 1 - LIKELY:
+        badges.append(Badge(f"the cap stops {units.runs(estimate.cap.chance)}", "doubt"))
     return Standing(
         row,
         badges=badges,
         usd=usd,
         seconds=estimate.job.whole_seconds,
         usd_per_item=usd_per_item,
-        agents_are_cut=chance < 0.5,
     )
 
 

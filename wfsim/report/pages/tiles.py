@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wfsim.forecast.guidelines.judging import LIKELY
-from wfsim.forecast.results import Estimate, WholeJob
+from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.report import ranges, sentences, windows
@@ -24,12 +24,13 @@ class Tile:
 
 def forecast_tiles(estimate: Estimate) -> list[Tile]:
     """Return the figures of a forecast. They are about whatever its headline is about."""
-    whole_job = sentences.too_large_job(estimate)
-    tiles = _whole_job_tiles(estimate, whole_job) if whole_job else _launch_tiles(estimate)
+    tiles = (
+        _several_runs_tiles(estimate) if sentences.needs_several_runs(estimate) else _one_run_tiles(estimate)
+    )
 
     if estimate.cap and estimate.cap.chance:
         name = f"Stopped at {units.exact_usd(estimate.cap.usd)}"
-        note = "of runs, by the plugin's cap; their work is kept"
+        note = "of runs, by the plugin's cap; finished agents are kept"
         tiles.append(Tile(name, units.percent(estimate.cap.chance), note, is_bad=True))
     open_list = sentences.dearest_open_list(estimate)
     if open_list:
@@ -37,32 +38,37 @@ def forecast_tiles(estimate: Estimate) -> list[Tile]:
     return tiles + _window_tiles(estimate)
 
 
-def _launch_tiles(estimate: Estimate) -> list[Tile]:
+def _one_run_tiles(estimate: Estimate) -> list[Tile]:
     chance = estimate.chance.finishes
     note = "of simulated runs"
     if estimate.open_ended:
         note = "of runs, at the size assumed"
     if estimate.cap and estimate.cap.chance:
         note = "of runs, if resumed after the cap"
-    return [
-        _ranged("Cost", estimate.usd, units.usd),
-        _ranged("Time", estimate.seconds, units.duration),
-        _ranged("Agents", estimate.agents, units.count),
-        Tile("Finishes", units.percent(chance), note, is_bad=chance < LIKELY),
-    ]
+    job = estimate.job
+    tiles = [_ranged("Cost", job.spread_usd, units.usd)]
+    if sentences.has_one_time(estimate):
+        tiles.append(_ranged("Time", job.spread_seconds, units.duration))
+    tiles.append(_ranged("Agents", job.spread_agents, units.count))
+    return [*tiles, Tile("Finishes", units.percent(chance), note, is_bad=chance < LIKELY)]
 
 
-def _whole_job_tiles(estimate: Estimate, whole_job: WholeJob) -> list[Tile]:
+def _several_runs_tiles(estimate: Estimate) -> list[Tile]:
     """Return the figures of a job that no run finishes: what all of it takes, and what one launch would spend."""
-    tiles = [_ranged("Whole job", sentences.headline_usd(estimate), units.usd)]
+    tiles = [_ranged("Whole job", estimate.job.spread_usd, units.usd)]
     if estimate.split:
         size = f"{estimate.workflow.work_unit} in each: {estimate.split.items:,}"
         tiles.append(Tile("Runs needed", units.count(estimate.split.runs), size))
         tiles.append(_ranged("Time in all", estimate.split.seconds, units.duration))
     else:
-        tiles.append(_ranged("Agents needed", whole_job.agents, units.count))
+        tiles.append(_ranged("Agents needed", estimate.job.spread_agents, units.count))
     tiles.append(
-        Tile("Launched as it is", units.usd(estimate.usd.p50), "spent, and not finished", is_bad=True)
+        Tile(
+            "Launched as it is",
+            units.usd(estimate.launch.spread_usd.p50),
+            "spent, and not finished",
+            is_bad=True,
+        )
     )
     return tiles
 
