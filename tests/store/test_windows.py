@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from wfsim.forecast.window_shares import window_share
+from wfsim.forecast.results import window_share
 from wfsim.model.windows import Window
 from wfsim.store.database import Database
 from wfsim.store.readings import Reading, save_readings

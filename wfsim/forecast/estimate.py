@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wfsim.bill.totals import by_class
-from wfsim.forecast import advice, dollar_cap, finishing, gate
-from wfsim.forecast.item_prices import open_lists
+from wfsim.forecast import advice, finishing, gate, limits
 from wfsim.forecast.job import Job, job_of, job_tasks, launch_cost
 from wfsim.forecast.outcomes import Outcomes
-from wfsim.forecast.rate_risk import rate_risk
 from wfsim.forecast.results import Chances, Estimate, StageForecast, TokenForecast
+from wfsim.forecast.sizes import open_lists
 from wfsim.forecast.split import split_of
 from wfsim.forecast.trials import Study
-from wfsim.forecast.usage_window import window_use
 from wfsim.forecast.warnings import warnings_of
 from wfsim.model import client
 from wfsim.model.arrays import Bools
@@ -81,12 +79,12 @@ def _figures(study: Study, workflow: Workflow, first: Outcomes, ideas: Sequence[
         usd_by_token_class={name: tidy(usd.mean()) for name, usd in by_class(first.class_usd).items()},
         chance=_chances(workflow, first),
         stages=tuple(_stage(workflow, first, job, place) for place in range(len(workflow.stages))),
-        suggested_cap=dollar_cap.suggested_cap(workflow, first, job),
+        suggested_cap=limits.suggested_cap(workflow, first, job),
         to_finish=finishing.cost_to_finish(study, workflow, first, job),
-        budget=dollar_cap.budget_risk(workflow, first, job),
+        budget=limits.budget_risk(workflow, first, job),
         cap=finishing.cap_risk(study, workflow, first, job),
-        usage_limit=window_use(study, workflow, first, job),
-        rate_limit=rate_risk(study, workflow, first),
+        usage_limit=limits.window_use(study, workflow, first, job),
+        rate_limit=limits.rate_risk(study, workflow, first),
         advice=advice.best(study, first, ideas),
         warnings=(),
         workflow=workflow,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from wfsim.forecast.advisor import advisor_usd
 from wfsim.forecast.estimate import estimate_each
+from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.sizes import MOST_ITEMS, Point, SizeCurve

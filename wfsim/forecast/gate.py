@@ -12,8 +12,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from wfsim.forecast.advisor import advisor_usd
 from wfsim.forecast.job import NEAR_ZERO_USD
+from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.results import Estimate, OpenList
 from wfsim.forecast.sizes import largest
 from wfsim.model.arrays import Floats

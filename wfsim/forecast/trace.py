@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wfsim.bill.rows import AgentRow, agent_rows, status_of
-from wfsim.forecast.throughput import throttle
+from wfsim.forecast.outcomes import throttle
 from wfsim.forecast.trials import MAX_TRIALS, too_large
 from wfsim.model import client, units
 from wfsim.model.draws import Draws

@@ -1,4 +1,4 @@
-"""Runs many trials: in batches that suit NumPy, and in jobs that suit an executor."""
+"""Runs many trials: in batches that suit NumPy, in jobs that suit an executor, and until the answer is steady."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wfsim.forecast.outcomes import Outcomes, outcomes_of
-from wfsim.forecast.steadiness import is_steady
-from wfsim.model.arrays import Ints
+from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem
@@ -45,6 +44,13 @@ _BATCH_BYTES = 24 << 20
 Simulate: TypeAlias = Callable[[Workflow, Draws], Outcomes]
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many jobs are done, and of how many."""
+
+_LEAST_BLOCKS = 16
+_MOST_ERROR_BY_QUANTILE = {0.5: 0.03, 0.9: 0.042}
+"""As shares of the dollars. They keep the true errors within 2.5% and 3.5%."""
+_MOST_CHANCE_ERROR = 0.025
+_NEARBY = 0.06
+"""How far to look on each side of a quantile, to see how fast the dollars rise there."""
 
 
 def first_launch(workflow: Workflow, draws: Draws) -> Outcomes:
@@ -142,7 +148,7 @@ class Study:
     def _is_steady(self, workflows: Sequence[Workflow]) -> bool:
         """Return whether there are trials enough. No limit on spending has a say, or it would move the job's cost."""
         self.first_launches(workflows)  # in one round, to keep the executor busy
-        return is_steady([self.free_launches(workflow) for workflow in workflows])
+        return _are_steady([self.free_launches(workflow) for workflow in workflows])
 
     def first_launches(self, workflows: Sequence[Workflow]) -> list[Outcomes]:
         """Return each workflow's outcomes in all the trials. Raises InputError if they are too many to keep."""
@@ -310,3 +316,42 @@ def _run_job(job: _Job) -> Outcomes:
         else:
             done += len(trials)
     return Outcomes.joined(parts)
+
+
+def _are_steady(rows: Sequence[Outcomes]) -> bool:
+    """Return whether the cost and the chance of finishing are steady, on average over the rows of a comparison.
+
+    They are if another seed would give nearly the same. The trials are cut into blocks, each of which covers the
+    ranges evenly by itself. How far the blocks disagree gives a standard error. It comes out a little too high,
+    since blocks make up for one another.
+    """
+    return bool(np.mean([_unsteadiness(outcomes) for outcomes in rows]) <= 1)
+
+
+def _unsteadiness(outcomes: Outcomes) -> float:
+    """Return the worst standard error, where 1 is the most that will do."""
+    finishes = ~(outcomes.outgrows | outcomes.uncut_breaks)
+    return max(_usd_unsteadiness(outcomes.uncut_usd), _share_error(finishes) / _MOST_CHANCE_ERROR)
+
+
+def _usd_unsteadiness(usd: Floats) -> float:
+    """Return the errors of the typical and the high cost as one figure. Each alone is a noisy measure."""
+    errors = [_quantile_error(usd, share) / most for share, most in _MOST_ERROR_BY_QUANTILE.items()]
+    return math.sqrt(np.mean(np.square(errors)))
+
+
+def _quantile_error(usd: Floats, share: float) -> float:
+    """Return the standard error of a quantile, as a share of it."""
+    ordered = np.sort(usd)
+    below, quantile, above = (ordered[int(len(usd) * (share + step))] for step in (-_NEARBY, 0, _NEARBY))
+    if above == below:
+        return 0.0
+    rise = (above - below) / ((above + below) / 2)
+    return float(_share_error(usd <= quantile) * rise / (2 * _NEARBY))
+
+
+def _share_error(happens: Bools) -> float:
+    """Return the standard error of the share of trials in which something happens."""
+    block_size = 2 ** int(math.log2(len(happens) / _LEAST_BLOCKS))  # only a power of two is even by itself
+    block_shares = happens.reshape(-1, block_size).mean(axis=1)
+    return float(block_shares.std(ddof=1) / math.sqrt(len(block_shares)))

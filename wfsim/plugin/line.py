@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.setting_warnings import setting_warnings
+from wfsim.forecast.warnings import setting_warnings
 from wfsim.model import units
 from wfsim.model.workflow import Notice, Workflow
 from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from wfsim.forecast.compare import Comparison, Row, written
-from wfsim.forecast.guidelines import GuidelineRow
+from wfsim.forecast.compare import Comparison, GuidelineRow, Row, written
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from wfsim.forecast.outcomes import MEASURES
 from wfsim.forecast.results import Estimate, RateRisk
-from wfsim.forecast.throughput import MEASURES
 from wfsim.model import client, units
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread

@@ -6,8 +6,7 @@ import csv
 import io
 from typing import TypeAlias
 
-from wfsim.forecast.compare import Comparison, Row, written
-from wfsim.forecast.guidelines import GuidelineRow
+from wfsim.forecast.compare import Comparison, GuidelineRow, Row, written
 from wfsim.model.spread import Spread
 
 Cell: TypeAlias = str | float | None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from wfsim.model import units
 
 if TYPE_CHECKING:
-    from wfsim.forecast.window_shares import WindowShare
+    from wfsim.forecast.results import WindowShare
 
 WINDOW_NAMES = {"five_hour": "five-hour", "seven_day": "weekly"}
 _NEARLY_SURE = 0.9

@@ -6,12 +6,11 @@ from typing import TypeAlias
 
 from wfsim.bill.print_mode import PrintInspection
 from wfsim.bill.run import Inspection
-from wfsim.forecast.compare import Comparison
-from wfsim.forecast.compare.findings import GuidelineFindings
+from wfsim.forecast.compare import Comparison, GuidelineFindings
 from wfsim.forecast.fit import Fit
-from wfsim.forecast.guidelines.judging import LIKELY
+from wfsim.forecast.guidelines import LIKELY
+from wfsim.forecast.outcomes import MEASURES
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.throughput import MEASURES
 from wfsim.forecast.trace import Trace, trace
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.relaunching.lessons import Course

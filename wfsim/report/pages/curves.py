@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from wfsim.forecast.compare.findings import NEGLIGIBLE
-from wfsim.forecast.compare.rows import Comparison, Row, row_label, written
-from wfsim.forecast.guidelines.judging import LIKELY
+from wfsim.forecast.compare import Comparison, Row, row_label, written
+from wfsim.forecast.guidelines import LIKELY
+from wfsim.forecast.ranking import NEGLIGIBLE
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.spread import Spread

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from wfsim.forecast.compare.findings import NEGLIGIBLE, BestBatching, GuidelineFindings, Ranking, Saving, Win
-from wfsim.forecast.compare.rows import Comparison, Row
-from wfsim.forecast.guidelines import GuidelineRow
-from wfsim.forecast.guidelines.judging import LIKELY
-from wfsim.forecast.guidelines.resizing import SAME_WORK
+from wfsim.forecast.compare import BestBatching, Comparison, GuidelineFindings, GuidelineRow, Row, Saving
+from wfsim.forecast.guidelines import LIKELY, SAME_WORK
+from wfsim.forecast.ranking import NEGLIGIBLE, Ranking, Win
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.report.whole_job import whole_cost

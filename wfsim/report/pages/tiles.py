@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wfsim.forecast.guidelines.judging import LIKELY
+from wfsim.forecast.guidelines import LIKELY
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.spread import Spread
