@@ -7,7 +7,6 @@ from tests.machine import put, script
 
 CHILD = script("await agent('Look', { label: 'child', model: 'haiku' })", "child")
 GHOST = "await agent('Look', { label: 'ghost', agentType: 'no-such-type' })"
-WITH_FALLBACK = "try {{ {call} }} catch {{ await agent('Look', {{ label: 'fallback' }}) }}"
 TREE = "await agent('Fix it', { label: 'tree', isolation: 'worktree' })"
 
 
@@ -47,34 +46,6 @@ def test_a_script_calls_a_plugins_workflow(machine, load):
     """Observed."""
     machine.install("cost", {"workflows/file.js": CHILD})
     assert [model.family for model in load("await workflow('cost:child')").models] == ["haiku"]
-
-
-def test_an_unknown_type_takes_the_scripts_fallback(machine, load):
-    """Observed."""
-    body = WITH_FALLBACK.format(call=GHOST)
-    assert stages_run(load(body)) == ["fallback"]
-    machine.define("no-such-type")
-    assert stages_run(load(body)) == ["ghost"]
-
-
-def test_a_fallback_may_check_that_the_type_was_not_found(load):
-    """Observed: the client's error has those words."""
-    fallback = "if (!/not found/.test(error.message)) throw error; await agent('Look', { label: 'own' })"
-    assert stages_run(load(f"try {{ {GHOST} }} catch (error) {{ {fallback} }}")) == ["own"]
-
-
-def test_a_report_that_every_agent_failed_is_no_fallback(load):
-    body = f"""const seen = await parallel([1, 2, 3].map(() => async () => {GHOST}))
-    if (!seen.some(Boolean)) await agent('Say that it failed', {{ label: 'sorry' }})"""
-    assert stages_run(load(body)) == ["ghost"] * 3
-
-
-def test_a_worktree_outside_git_takes_the_scripts_fallback(machine, load):
-    """Observed."""
-    body = WITH_FALLBACK.format(call=TREE)
-    assert stages_run(load(body)) == ["tree"]
-    (machine.project / ".git").rmdir()
-    assert stages_run(load(body)) == ["fallback"]
 
 
 def test_a_script_for_another_folder_is_priced_with_a_warning(machine, load):

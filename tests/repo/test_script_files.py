@@ -49,8 +49,7 @@ def item_tokens(workflow):
     "prompt",
     [
         "List every file matching src/**/*.ts",
-        "List all files under src/",
-        "Find all TypeScript files in `src`.",
+        "Find all of `./src/*.ts`, except lib/**/*.ts.",
     ],
 )
 def test_a_listing_agent_finds_the_files_that_its_prompt_names(prompt):
@@ -63,7 +62,7 @@ def test_a_listing_agent_finds_the_files_that_its_prompt_names(prompt):
 
 
 def test_a_prompt_that_wants_some_of_them_gets_up_to_all():
-    assert length(listing("List every .ts file under src/ that imports lodash")) == (4, 40)
+    assert length(listing("List every file in src/**/*.ts that imports lodash")) == (4, 40)
 
 
 def test_a_folder_with_no_files_leaves_the_size_unknown():
@@ -77,7 +76,7 @@ def test_the_schema_only_bounds_the_count(most, files):
 
 def test_the_user_and_the_script_come_before_the_files():
     assert length(listing("List every file matching src/**/*.ts", values={"files": 70})) == (70, 70)
-    assert length(listing("List the 3 largest files matching src/**/*.ts"))[1] == 3
+    assert length(listing("List the top 3 files matching src/**/*.ts"))[1] == 3
 
 
 def test_a_flag_may_be_a_glob():

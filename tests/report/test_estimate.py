@@ -20,7 +20,8 @@ COUNTED = """export const meta = { name: 'counted', description: 'd' }
 const schema = { type: 'object', properties: { count: { type: 'integer' } } }
 const { count } = await agent('Count the rows in the orders table', { label: 'count', schema })
 const starts = []; for (let at = 0; at < count; at += 100) starts.push(at)
-await pipeline(starts, at => agent(`Review rows ${at} to ${at + 99}`, { label: 'review' }))
+const rows = Array.from({ length: count }, (_, n) => `row${n}`)
+await pipeline(starts, at => agent(`Review ${rows.slice(at, at + 100)}`, { label: 'review' }))
 """
 
 

@@ -71,7 +71,7 @@ def read_launched_script(
 
     The client refuses an unknown agent type, or a worktree outside git, at no cost. Unless a running session
     has said which types it has, such calls are priced all the same: the script may be meant for another
-    folder, and must not look free. Only a script that has a fallback for them is taken at its word.
+    folder, and must not look free.
     """
     place = _Surroundings(cwd, session, announced_types)
     script = read_script(

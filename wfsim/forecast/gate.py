@@ -17,7 +17,7 @@ from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.results import Estimate, OpenList
 from wfsim.forecast.sizes import largest
 from wfsim.model.arrays import Floats
-from wfsim.model.sizes import Unpriced
+from wfsim.model.sizes import Size, Unpriced
 from wfsim.model.spread import Spread, tidy
 
 DECISIVE_TRIALS = 1000
@@ -72,6 +72,8 @@ class Judgement:
     """The calls that this launch may make, and that are not in `high_usd`."""
     is_size_cut: bool
     """Whether a size that was given is longer than wfsim can simulate, so that `high_usd` is that of a part."""
+    hinted: tuple[Size, ...]
+    """The lengths that were read from prose. A cost that they alone put over the limit is a doubt, and no price."""
     unbounded: tuple[Unbounded, ...]
     """The one that passes the limit soonest comes first."""
 
@@ -119,6 +121,7 @@ def judge(estimate: Estimate, limit_usd: float) -> Judgement:
         unfinished=unfinished_runs(estimate),
         unpriced=unpriced_calls(estimate),
         is_size_cut=any(size.is_cut for size in estimate.workflow.sizes),
+        hinted=tuple(size for size in estimate.workflow.sizes if size.rests_on_words),
         unbounded=tuple(unbounded),
     )
 

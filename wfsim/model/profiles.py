@@ -43,8 +43,6 @@ def stage_profile(
     unmeasured_share = round(1 - sum(shares), 9)
     if unmeasured_share > 0:
         by_roles = _by_roles(stage, calibration, model, effort)
-        items = stage.items_in_role
-        by_roles = replace(by_roles, items=items, result_tokens=by_roles.result_tokens / items)
         profiles.append(with_first_context_of(definition, by_roles) if definition else by_roles)
         shares.append(unmeasured_share)
     return blend(profiles, shares)

@@ -12,6 +12,15 @@ DEFAULT_DECAY = 0.5
 
 
 @dataclass(frozen=True)
+class Hint:
+    """Words of a prompt from which a length was read. They may have been misread, so they never refuse a launch."""
+
+    words: str
+    otherwise: Quantity
+    """The length that would be assumed without them."""
+
+
+@dataclass(frozen=True)
 class Size:
     """A list or a count that decides how much work a script starts, and the evidence for it."""
 
@@ -19,8 +28,8 @@ class Size:
     """As `--set` takes it."""
     quantity: Quantity
     source: str
-    """`yours` (--set or args), `script` (its code, schema or prompt), `guess` (a default from real runs),
-    `inferred` (an arg that was not given), or whatever evidence has replaced one of the last two."""
+    """`yours` (--set or args), `script` (its code or schema), `prompt` (its prose), `guess` (a default from real
+    runs), `inferred` (an arg that was not given), or whatever evidence has replaced one of the last three."""
     is_open_ended: bool = False
     """It counts things that exist, such as "every file that ...", and nothing says how many there are.
 
@@ -41,6 +50,12 @@ class Size:
     """For a list of files: those that the prompt names, as globs from the working folder."""
     is_subset: bool = False
     """The prompt asks for only some of the files that `globs` match, such as those that import something."""
+    hint: Hint | None = None
+
+    @property
+    def rests_on_words(self) -> bool:
+        """Whether prose decides the length, in whole or as the start that history has moved it from."""
+        return self.hint is not None and self.source in ("prompt", "history")
 
 
 class Cause(StrEnum):
@@ -52,6 +67,8 @@ class Cause(StrEnum):
     """The script threw before it came there, which a made-up answer may have caused."""
     MISSING_WORKFLOW = "missing_workflow"
     """It calls a workflow that was not found."""
+    UNTRIED = "untried"
+    """The search ran out before it had found what leads to it, or whether a list in its answer starts agents."""
     NEEDS_ARGS = "needs_args"
     """No args were given, and it runs only with some that the forecast leaves out."""
     SWITCHED_OFF = "switched_off"
@@ -66,7 +83,7 @@ class Unpriced:
     file: str
     line: int | None
     name: str | None = None
-    """The start of the call's label, or the name of the missing workflow, where the text shows it."""
+    """The start of the call's label, or the name of the missing workflow or of the untried field."""
 
     @property
     def may_run(self) -> bool:

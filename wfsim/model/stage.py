@@ -42,8 +42,6 @@ class Stage:
     """The title of a script's phase."""
     role_shares: Mapping[str, float] = field(default_factory=dict, hash=False)
     """Where its role is unclear, how likely each is. `options.role` is then the likeliest."""
-    items_in_role: int = 1
-    """How many of its items an agent of its role's size handles: more than one where they are as small as rows."""
 
     def is_isolated(self, settings: Settings) -> bool:
         """Return whether each of its agents has a worktree, by its own options or by its agent type's."""

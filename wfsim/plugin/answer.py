@@ -38,7 +38,8 @@ class Limits(NamedTuple):
 def answer(estimate: Estimate, limits: Limits, *, is_relaunch: bool = False) -> dict[str, Any]:
     """Return the hook's JSON: a line for the user, with a refusal or a question if a limit calls for one.
 
-    Only a price refuses a launch. What is merely unknown is put to the user, under either limit.
+    Only a price refuses a launch. What is merely unknown, or only read from prose, is put to the user, under
+    either limit.
     """
     from wfsim.forecast.gate import judge
     from wfsim.plugin.line import summary
@@ -50,7 +51,7 @@ def answer(estimate: Estimate, limits: Limits, *, is_relaunch: bool = False) -> 
             judgements[flag] = judge(estimate, limit_usd)
 
     strict = judgements.get("--deny-over")
-    if strict and strict.is_over:
+    if strict and strict.is_over and _is_over_without_hints(estimate, strict):
         refusal = f"{line} {_reasons(strict, '--deny-over')}"
         return _decision("deny", message=refusal, reason=f"{refusal}\n{_how_to_shrink(estimate, strict)}")
     for flag, judgement in judgements.items():
@@ -68,6 +69,22 @@ def no_estimate(cause: str, *, is_limited: bool) -> dict[str, Any]:
     if is_limited:
         return _decision("ask", message=line, reason=f"{line} It has not been checked against your limit.")
     return {"systemMessage": line}
+
+
+def _is_over_without_hints(estimate: Estimate, judgement: Judgement) -> bool:
+    """Return whether a job that is over a limit would be so too, had no length been read from its prose."""
+    from wfsim import api
+    from wfsim.forecast.gate import judge
+
+    lengths = {size.key: str(size.hint.otherwise) for size in judgement.hinted if size.hint}
+    if not lengths:
+        return True
+    unhinted = estimate.workflow.with_values(lengths)
+    limit_usd = judgement.limit_usd
+    again = api.estimate(
+        unhinted, trials=estimate.trials, seed=estimate.seed, advice=False, limits_usd=[limit_usd]
+    )
+    return judge(again, limit_usd).is_over
 
 
 def _decision(decision: Literal["ask", "deny"], *, message: str, reason: str) -> dict[str, Any]:

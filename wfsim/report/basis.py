@@ -29,6 +29,7 @@ def basis(estimate: Estimate) -> list[Ground]:
         Ground("Counted", _counted(estimate)),
         Ground("Pilot", _piloted(estimate)),
         Ground("History", _recalled(estimate)),
+        Ground("Read", _read(estimate)),
         Ground("Guessed", _guessed(estimate)),
     ]
     return [ground for ground in grounds if ground.parts]
@@ -57,6 +58,13 @@ def _is_news(stated: Assumption, workflow: Workflow) -> bool:
 def _counted(estimate: Estimate) -> list[str]:
     counted = [entry for entry in estimate.assumptions if entry.source.startswith(SOURCE_START)]
     return [f"{_stated(estimate, entry)}, from the {entry.source}" for entry in counted]
+
+
+def _read(estimate: Estimate) -> list[str]:
+    """Return the lengths that were read from prose, each with its words."""
+    words = {size.key: size.hint.words for size in estimate.workflow.sizes if size.hint}
+    read = _from(estimate, "prompt")
+    return [f'{_stated(estimate, entry)}, from the words "{words[entry.key]}"' for entry in read]
 
 
 def _piloted(estimate: Estimate) -> list[str]:

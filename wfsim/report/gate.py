@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from wfsim.forecast.gate import Judgement, Stopper, Unbounded, Unfinished
 from wfsim.model import client, units
-from wfsim.model.sizes import Cause, Unpriced
+from wfsim.model.sizes import Cause, Size, Unpriced
 
 _STOPPERS = {
     Stopper.AGENT_CAP: f"reach the {client.MAX_AGENTS:,}-agent cap",
@@ -28,6 +28,7 @@ def reasons(judgement: Judgement, flag: str, *, with_stopper: bool = True) -> li
     found = []
     if judgement.is_over:
         found.append(f"The high cost of the whole job, {_high_cost(judgement)}, is over {limit}.")
+        found += [_read_from_words(size) for size in judgement.hinted[:_MOST_LISTS]]
     elif judgement.advisor_may_pass:
         advised = units.exact_usd(judgement.advised_high_usd)
         found.append(f"With the advisor, the high cost may come to {advised}, which is over {limit}.")
@@ -53,6 +54,8 @@ def unpriced_parts(calls: Sequence[Unpriced]) -> str:
             )
         elif call.cause is Cause.MISSING_WORKFLOW:
             names.append(f"the workflow `{call.name}`, which was not found")
+        elif call.cause is Cause.UNTRIED and call.name:
+            names.append(f"`{call.name}`, which the search had no effort left for")
         elif call.name:
             names.append(f"`{call.name}` at line {call.line}")
         else:
@@ -69,6 +72,11 @@ def _high_cost(judgement: Judgement) -> str:
     if judgement.high_usd < 1.05 * judgement.limit_usd:
         return units.exact_usd(judgement.high_usd)
     return units.usd(judgement.high_usd)
+
+
+def _read_from_words(size: Size) -> str:
+    assert size.hint
+    return f'That takes `{size.key}` to be {size.quantity}, from the words "{size.hint.words}", which may be misread.'
 
 
 def _unbounded(entry: Unbounded, limit: str) -> str:

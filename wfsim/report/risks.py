@@ -21,6 +21,7 @@ _PRICE_MAY_BE_LOW = (
     "price_per_item",
     "missing_workflow",
     "branch_throws",
+    "search_ran_out",
     "unknown_model",
     "assumed_model",
     "advisor",

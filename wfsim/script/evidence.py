@@ -58,4 +58,5 @@ def _size_of(one: Input, naming: Naming) -> Size:
         is_cut=one.is_cut,
         globs=one.files.globs,
         is_subset=one.files.is_subset,
+        hint=one.hint,
     )

@@ -44,7 +44,7 @@ def _awaits_a_count(one: Input) -> bool:
     if not one.files.globs or one.quantity.unit is not Unit.COUNT:
         return False
     is_only_bounded = one.most is not None and one.quantity.high >= one.most
-    return one.source == "guess" or is_only_bounded
+    return one.is_open_ended or is_only_bounded
 
 
 def _counted(one: Input, files: FileCount) -> Input:

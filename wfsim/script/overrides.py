@@ -55,13 +55,7 @@ class Changes:
         if item_tokens:
             usage = usage.with_file_tokens(item_tokens)
         role_shares = {} if self.has_set("agents", name, "role") else cast.role_shares
-        return Stage(
-            name,
-            options.model_copy(update={"usage": usage}),
-            cast.phase,
-            role_shares=role_shares,
-            items_in_role=cast.items_in_role,
-        )
+        return Stage(name, options.model_copy(update={"usage": usage}), cast.phase, role_shares=role_shares)
 
     def has_set(self, *path: str) -> bool:
         """Return whether a flag has set this path, which starts with `settings` or `agents`."""

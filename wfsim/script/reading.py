@@ -18,7 +18,6 @@ from wfsim.script.discover.attempts import FindWorkflow, Launch
 from wfsim.script.discover.outline import Outline, outline_of
 from wfsim.script.overrides import Changes
 from wfsim.script.plan.pool import Pool
-from wfsim.script.prompts.counts import with_large_counts
 from wfsim.script.sandbox.execution import Setup
 from wfsim.script.sandbox.program import Program, checked_source
 from wfsim.script.script import Reading, Script
@@ -48,7 +47,7 @@ def read_script(
     `settings` are the user's own in Claude Code, and `sources` say where each came from.
     `find_workflow` gives the content and file name of a saved workflow, and `find_script` those of a path.
     `agent_types` are all that the client would accept, and `is_git_repository` is of the working folder. Calls that
-    these rule out throw. Without `is_place_sure`, they throw only in a script that has a fallback for them.
+    these rule out throw. Without `is_place_sure`, they are priced all the same.
     `folder` has the real files that may size its lists and its agents.
     `values` are what `--set` changes.
     """
@@ -61,7 +60,7 @@ def read_script(
     reading = Reading(
         name=meta["name"],
         origin=origin,
-        outline=built_in.with_measured_usage(_outline(program, launch, _purpose(meta))),
+        outline=built_in.with_measured_usage(_outline(program, launch)),
         settings=dict(settings or {}),
         sources=tuple(sources),
         phase_models=_phase_models(meta),
@@ -101,7 +100,7 @@ def script_of(reading: Reading, values: Mapping[str, Any]) -> Script:
         inputs={one.name: one.quantity for one in inputs},
         work_unit=description.work_unit(pool.inputs),
         yields=description.yields(outline, inputs),
-        factors=outline.factors,
+        factors=pool.factors,
         assumptions=description.assumptions(
             outline, inputs=inputs, stages=stages, sources=reading.sources, changes=changes
         ),
@@ -119,7 +118,7 @@ def script_of(reading: Reading, values: Mapping[str, Any]) -> Script:
     )
 
 
-def _outline(program: Program, launch: Launch, purpose: str) -> Outline:
+def _outline(program: Program, launch: Launch) -> Outline:
     """Return the script's outline. Raises InputError.
 
     The client decodes args that are text with a JSON object or array in it. Older ones did not, so a script that
@@ -128,8 +127,8 @@ def _outline(program: Program, launch: Launch, purpose: str) -> Outline:
     if isinstance(launch.args, str) and launch.args.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError, InputError):
             decoded = _as_plain_json(json.loads(launch.args))
-            return outline_of(program, launch._replace(args=decoded), purpose)
-    return outline_of(program, launch, purpose)
+            return outline_of(program, launch._replace(args=decoded))
+    return outline_of(program, launch)
 
 
 def _as_plain_json(args: Any) -> Any:
@@ -138,14 +137,6 @@ def _as_plain_json(args: Any) -> Any:
         return json.loads(json.dumps(args, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(Problem(f"these are not plain JSON ({error}).", "--args")) from None
-
-
-def _purpose(meta: Mapping[str, Any]) -> str:
-    """Return what `meta` says of the job: its description, and any large count in a phase's detail."""
-    clauses = [meta["description"]]
-    for phase in _phases(meta):
-        clauses += with_large_counts(str(phase.get("detail", "")))
-    return "\n".join(clauses)
 
 
 def _phases(meta: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -62,7 +62,7 @@ def is_learnable(size: Size) -> bool:
     """Return whether history may speak for a size: neither the user, real files nor the script has settled it."""
     if size.source == "script":
         return not size.quantity.is_exact
-    return size.source in ("guess", "inferred")
+    return size.source in ("guess", "inferred", "prompt")
 
 
 def weighed_observations(workflow: Workflow, earlier: Sequence[EarlierRun]) -> list[Observation]:

@@ -82,7 +82,6 @@ def test_more_items_never_start_fewer_agents(script, counts):
     [
         ("{ maxItems: 5 }", "files", "3 to 5"),
         ("{ minItems: 8, maxItems: 20 }", "files", "8 to 20"),
-        ("{ description: 'Give 4-6 of them' }", "files", "4 to 6"),
         ("{}", "files.slice(0, 4)", "2 to 4"),
     ],
 )

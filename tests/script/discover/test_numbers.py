@@ -1,9 +1,6 @@
 """Numbers that agents return, and jobs that are cut into very large batches."""
 
-import numpy as np
 import pytest
-
-from wfsim.model.draws import Draws
 
 COUNT = "{ type: 'object', properties: { count: { type: 'integer' } } }"
 
@@ -44,14 +41,6 @@ def test_a_list_in_large_batches_is_open_ended(script, counts, batch, going_thro
     {going_through}"""
     assert sizes(script(body)) == [("ids", True)]
     assert counts(script(body, {"ids": 2 * batch}), trials=1).tolist() == [1 + 2]
-
-
-@pytest.mark.parametrize(("count", "items"), [(100, [100]), (101, [100, 1])])
-def test_a_job_that_fits_in_one_range_is_a_batch_too(script, count, items):
-    rows = "rows ${n * 100 + 1} to ${Math.min(n * 100 + 100, count)}"
-    workflow = script(counted("Count the rows", 100, rows), {"count": count})
-    calls = workflow.plan(Draws(0, np.arange(1), workflow.factors), workflow.failures()).calls
-    assert calls.items.tolist() == [1, *items]
 
 
 @pytest.mark.parametrize("number", ["+answer", "Number(BigInt(answer))", "parseInt(answer)"])

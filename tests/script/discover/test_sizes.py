@@ -53,9 +53,6 @@ def test_what_an_agent_thinks_up_has_a_measured_length(script, prompt, name, exp
 @pytest.mark.parametrize(
     ("prompt", "schema", "items", "expected"),
     [
-        ("List the files. There are about 1,200 of them.", "{}", None, "1000 to 1440"),
-        ("List the files", "{ description: '1,200-1,500 files' }", None, "1200 to 1500"),
-        ("List at most 10 files", "{}", None, "6 to 10"),
         ("List every file", "{ maxItems: 900 }", None, "90 to 900"),
         ("List every file", "{}", "answer.files.slice(0, 200)", "20 to 200"),
         ("List every file", "{}", "answer.files.filter((_, index) => index < 5)", "3 to 5"),
@@ -65,16 +62,49 @@ def test_what_the_script_states_or_allows_is_its_size(script, prompt, schema, it
     assert main_size(script(listing(prompt, "files", schema, items))) == (expected, "script", False)
 
 
+@pytest.mark.parametrize(
+    ("prompt", "schema", "expected", "words"),
+    [
+        ("List the sources. There are about 1,200 files.", "{}", "1000 to 1440", "about 1,200 files"),
+        ("List the files", "{ description: '1,200-1,500 paths' }", "1200 to 1500", "1,200-1,500 paths"),
+        ("List at most 10 files", "{}", "6 to 10", "at most 10 files"),
+        ("List 20 to 90 files", "{ maxItems: 50 }", "20 to 50", "20 to 90 files"),
+    ],
+)
+def test_a_length_from_prose_is_marked_and_quoted(script, prompt, schema, expected, words):
+    workflow = script(listing(prompt, "files", schema))
+    assert main_size(workflow) == (expected, "prompt", False)
+    assert workflow.sizes[0].hint.words == words
+
+
+def test_prose_does_not_limit_a_list_of_all_that_there_is(script):
+    workflow = script(listing("List every file, in groups of 5-10 files"))
+    assert main_size(workflow) == ("5 to 10", "prompt", True)
+
+
+def test_what_several_agents_extract_in_full_is_open_ended(script):
+    body = """
+    await pipeline(['a.md', 'b.md'], part => agent(`Extract every statement in ${part}`, { schema: listOf('claims') }),
+      found => parallel(found.claims.map(() => () => run('verify'))))"""
+    assert main_size(script(body)) == ("3 to 14", "guess", True)
+
+
+@pytest.mark.parametrize("key", ["id.replace(/\\D/g, '')", "parseInt(id.match(/\\d+/)[0])", "id.slice(0, 8)"])
+def test_ids_still_differ_when_a_script_keeps_only_a_part(script, counts, key):
+    body = listing("List the tickets", "ids", items=f"[...new Set(answer.ids.map(id => {key}))]")
+    assert counts(script(body, {"ids": 100}), trials=1).tolist() == [1 + 100]
+
+
 def test_the_length_of_a_made_up_list_in_a_prompt_states_nothing(script):
     body = """
     const { bugs } = await run('find', { schema: listOf('bugs') })
-    const kept = await agent(`There are ${bugs.length} bugs. Dedupe them.`, { label: 'dedupe', schema: listOf('bugs') })
+    const kept = await agent(`Dedupe about ${bugs.length} bugs`, { label: 'dedupe', schema: listOf('bugs') })
     await pipeline(kept.bugs, () => run('fix'))"""
     assert main_size(script(body)) == ("3 to 14", "guess", False)
 
 
 def test_the_files_that_a_prompt_names_are_a_fact(script):
-    [size] = script(listing("List the Python files under app/api that have no test")).sizes
+    [size] = script(listing("List the files in app/api/**/*.py that have no test")).sizes
     assert (size.globs, size.is_subset) == (("app/api/**/*.py",), True)
 
 

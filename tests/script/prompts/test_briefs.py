@@ -4,7 +4,6 @@ import pytest
 
 import wfsim
 from wfsim.script.prompts.briefs import briefs_of
-from wfsim.script.prompts.listings import files_named
 
 PREAMBLE = "You are a careful reviewer. Verify every claim before you act. Check your work twice.\n\n"
 
@@ -78,24 +77,6 @@ def test_one_command_costs_a_fraction_of_a_review(script):
         for prompt in ("Run `git status` and return its output", "Review the service")
     )
     assert command < review / 3
-
-
-@pytest.mark.parametrize(
-    ("prompt", "globs", "is_subset"),
-    [
-        ("List every file that matches src/**/*.{ts,tsx}.", ["src/**/*.{ts,tsx}"], True),
-        ("List the files in `packages/*/lib/*.js`", ["packages/*/lib/*.js"], False),
-        ("List every .ts file in the repo", ["**/*.ts"], False),
-        ("List all *.py files under app and tests/unit", ["app/**/*.py", "tests/unit/**/*.py"], False),
-        ("List **every** file in the routes directory, except those in build/", ["routes/**"], False),
-        ("List the Rust files in src that use unsafe", ["src/**/*.rs"], True),
-        ("List the files that README.md names", [], False),
-        ("List the changed .ts files under src", [], True),
-        ("List the files. Drop any file under testdata/golden. Tests live in test/.", [], False),
-    ],
-)
-def test_the_files_that_a_prompt_names(prompt, globs, is_subset):
-    assert files_named(brief(prompt), "files", "") == (tuple(globs), is_subset)
 
 
 def test_to_look_for_something_is_to_find_it():

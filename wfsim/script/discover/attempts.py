@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
+from wfsim.model.client import MAX_ITEMS
 from wfsim.script.sandbox.engine import RunawayError, execute
 from wfsim.script.sandbox.execution import NO_LIMIT, Execution, Setup, Unknown
 from wfsim.script.sandbox.program import Program
@@ -17,7 +19,8 @@ Fixed: TypeAlias = Mapping[str, Any]
 FindWorkflow: TypeAlias = Callable[[str], tuple[bytes, str] | None]
 """Gives the content and the file name of a workflow, or None if there is none."""
 
-WIDEST = 40
+_WIDEST = 40
+"""Of a wider fan-out, a search runs only so many branches, since most are alike."""
 MOST_CHILDREN = 20
 _MOST_RUNAWAYS = 2
 """Each takes as long as the sandbox allows, so the search ends after this many."""
@@ -93,6 +96,7 @@ class Attempts:
         self._made: dict[str, Attempt] = {}
         self._shapes: dict[str, tuple[Any, ...]] = {}
         self._runaways = 0
+        self._widest = _WIDEST
 
     @property
     def all(self) -> list[Attempt]:
@@ -145,6 +149,18 @@ class Attempts:
             self._made[key] = Attempt({**fixed, **guesses}, execution, has_other_args=args is not None)
         return self._made[key]
 
+    def widen(self, attempt: Attempt) -> Attempt:
+        """Return an attempt with every branch of its fan-outs. If that reaches new sites, all later ones are so."""
+        widest_before = self._widest
+        self._widest = MAX_ITEMS
+        with suppress(RunawayError):
+            whole = self.trial(attempt.fixed)
+            if not whole.sites <= self.reached:
+                self._made = {key: one for key, one in self._made.items() if not one.execution.is_thinned}
+                return self.keep(whole, attempt.fixed)
+        self._widest = widest_before
+        return attempt
+
     def without_idle(self, attempt: Attempt, keys: Collection[str]) -> Attempt:
         """Return an attempt without some values that changed nothing in it. That needs no new execution."""
         if not keys:
@@ -158,7 +174,7 @@ class Attempts:
         """Return an execution that does not count as something the script can do. Raises RunawayError."""
         given = self.launch.args if args is None else args
         while True:
-            execution = execute(self.program, Setup(given, fixed, widest=WIDEST, max_items=NO_LIMIT))
+            execution = execute(self.program, Setup(given, fixed, widest=self._widest, max_items=NO_LIMIT))
             self.effort_left -= self.effort_of(execution)
             if not self._add_children(execution):
                 return execution

@@ -8,12 +8,8 @@ from dataclasses import replace
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.script.discover.forcing import branch_of
 from wfsim.script.discover.input import Input
-from wfsim.script.discover.lengths import WORK_UNITS
 from wfsim.script.discover.probe import Probe, difference, gives_up, throws_more
 from wfsim.script.discover.search import MOST_OPTIONS
-from wfsim.script.prompts.briefs import Brief
-from wfsim.script.prompts.counts import count_in_prompt
-from wfsim.script.prompts.workload import takes_next_item
 from wfsim.script.sandbox.execution import Execution, Unknown
 from wfsim.script.sandbox.program import Program
 
@@ -27,7 +23,6 @@ EARLY_EXITS = 0.1
 """The high end of the chance that any check ends the script early."""
 
 _LONG_LOOP = 5
-_LEAST_CHANCE = 0.0001
 _DOUBT = 2.5
 """Where nothing tells, the odds are those of the options' numbers, give or take this factor."""
 _LONGEST_NAME = 48
@@ -39,7 +34,7 @@ def chance_input(probe: Probe, program: Program) -> Input | None:
     runs = _run_for_each_option(probe)
     indexes = range(len(runs))
     top = max(
-        indexes, key=lambda index: (runs[index].returns, len(runs[index].sites), len(runs[index].calls))
+        indexes, key=lambda index: (runs[index].is_complete, len(runs[index].sites), len(runs[index].calls))
     )
     options = [index for index in indexes if runs[index].counts == runs[top].counts]
     if len(options) == len(runs) or _is_filter_on_names(unknown, runs):
@@ -101,6 +96,8 @@ def _is_filter_on_names(unknown: Unknown, runs: list[Execution]) -> bool:
 def _ends_script(probe: Probe, runs: list[Execution], option: int, top: int) -> bool:
     """Return whether one answer with this option makes the script give up, or a branch of it throw."""
     unknown = probe.unknown
+    if runs[option].sites > runs[top].sites:  # however it ends, its further agents have run by then
+        return False
     if throws_more(runs[option], runs[top]):
         return True
     sounds_bad = unknown.moods[option] < unknown.moods[top]
@@ -120,10 +117,10 @@ def _likely(
     rounds_with = runs[options[0]].counts[unknown.origin]
     rounds_without = runs[others[0]].counts[unknown.origin]
     if rounds_with >= _LONG_LOOP * max(rounds_without, 1):  # they send its own agent round again and again
-        least_ending, most_ending = _ends_a_loop(probe.brief)
+        least_ending, most_ending = ENDS_A_LOOP
         return round(1 - most_ending, 4), round(1 - least_ending, 4)
     if rounds_without >= _LONG_LOOP * max(rounds_with, 1):
-        return _ends_a_loop(probe.brief)
+        return ENDS_A_LOOP
     if unknown.kind == "pattern" and not unknown.is_whole:
         return GOES_WELL  # the names that a script looks for are those that its author expects
     if mood:
@@ -133,15 +130,6 @@ def _likely(
         return IS_NOT_LEFT_OUT
     odds = len(options) / len(others)
     return _rounded_share(odds / _DOUBT), _rounded_share(odds * _DOUBT)
-
-
-def _ends_a_loop(brief: Brief) -> tuple[float, float]:
-    """Return the chance that a round is a long loop's last. One that works off a backlog has a round for each item."""
-    if not takes_next_item(brief):
-        return ENDS_A_LOOP
-    stated = count_in_prompt(brief.text, "items", is_only_list=True)
-    backlog = stated if stated and stated.low >= _LONG_LOOP else WORK_UNITS
-    return max(round(1 / backlog.high, 4), _LEAST_CHANCE), max(round(1 / backlog.low, 4), _LEAST_CHANCE)
 
 
 def _rounded_share(odds: float) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from wfsim.model.naming import stem_of
 from wfsim.model.sizes import Cause, Unpriced
@@ -10,7 +10,7 @@ from wfsim.model.workflow import Sites
 from wfsim.script.discover.attempts import Attempt
 from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.search import Search
-from wfsim.script.sandbox.execution import Ending, Execution
+from wfsim.script.sandbox.execution import Ending, Execution, Unknown
 from wfsim.script.syntax.sites import Site
 
 
@@ -44,9 +44,36 @@ def unpriced_in(search: Search, best: Attempt) -> Iterator[Unpriced]:
             cause = Cause.THROWS
         else:
             cause = Cause.UNREACHED
-        yield Unpriced(
-            cause, program.source_of(site.number).name, site.line, name=stem_of(site.label) or None
-        )
+        yield _unpriced_at(search, site, cause)
+
+
+def untried_parts(search: Search, untried: Sequence[Unknown], sites_priced: set[int]) -> list[Unpriced]:
+    """Return what a forecast leaves out because the search ran out.
+
+    That is each untried list or number, at the call that answers it. An untried choice keeps the value that led
+    furthest, so what it leaves out is the sites that only other paths come to.
+    """
+    if not untried:
+        return []
+    program = search.attempts.program
+    parts = []
+    for unknown in untried:
+        if unknown.kind in ("list", "number"):
+            site = None if unknown.site is None else program.sites[unknown.site]
+            file = program.source_of(site.number).name if site else program.main.name
+            parts.append(Unpriced(Cause.UNTRIED, file, site.line if site else None, name=unknown.name))
+
+    ordinary = [one for one in search.attempts.all if not one.has_mishap]
+    elsewhere = (
+        {site for one in ordinary for site in one.execution.sites} - sites_priced - search.optional_sites
+    )
+    parts += [_unpriced_at(search, site, Cause.UNTRIED) for site in _telling(search, elsewhere)]
+    return list(dict.fromkeys(parts))
+
+
+def _unpriced_at(search: Search, site: Site, cause: Cause) -> Unpriced:
+    file = search.attempts.program.source_of(site.number).name
+    return Unpriced(cause, file, site.line, name=stem_of(site.label) or None)
 
 
 def throws_in(execution: Execution) -> list[Ending]:

@@ -13,7 +13,8 @@ from wfsim.script.sandbox.execution import LONGEST_LIST, USUAL_LENGTH, Execution
 _SOME = 12
 _MANY = 30
 _VERY_MANY = 120
-_HUGE_LIST = 2_500
+_LEAST_LARGE_BATCH = 100
+"""A list that goes in batches of dozens is taken to fill one of this size."""
 _LARGEST_CAP = 4096
 _MOST_CAPS_TRIED = 3
 
@@ -22,7 +23,6 @@ class Use(Enum):
     """What a script does with a list."""
 
     FANS_OUT = auto()
-    IN_LARGE_BATCHES = auto()
     TESTS_FOR_EMPTY = auto()
     NEEDS_EMPTY = auto()
     """It gets further only if there is nothing in it, as with ids that would have to name a sibling."""
@@ -40,7 +40,7 @@ class Growth:
     cap: int | None = None
     """The length past which the script ignores the rest, as `slice(0, 5)` does."""
     batch_size: int | None = None
-    """About how many entries go to one agent, where that is hundreds or more."""
+    """About how many entries go to one agent, where that is dozens or more."""
     is_per_item: bool = False
     """Its agents get batches, and it has entries for each item in one."""
 
@@ -51,7 +51,7 @@ class Growth:
 
 
 def growth_of(probe: Probe) -> Growth | None:
-    """Return what a list's length does, or None if it changes nothing."""
+    """Return what a list's length does, or None if it changes nothing. Only a thorough probe tries long lists."""
     unknown = probe.unknown
     if unknown.least == unknown.most:
         return None
@@ -62,16 +62,20 @@ def growth_of(probe: Probe) -> Growth | None:
     few = _with_length(probe, short)
     more = _with_length(probe, short + 2)
 
-    use = Use.FANS_OUT
     effect = difference(probe.work(few), probe.work(more))
     entries_added = min(short + 2, unknown.most or short + 2) - short
     consumer = _consumer(unknown, difference(few.counts, more.counts), entries_added)
+    batch_size = None
+    if not effect and probe.is_thorough:
+        effect, batch_size = _effect_of_many(probe, few)
     if not effect:
-        effect, use = _effect_of_many(probe, few)
-    if not effect:
-        return _effect_of_huge(probe, few) or _effect_of_none(probe, few, short)
-    cap = _cap(probe, more) if _is_lone(unknown) and not unknown.most else None
-    return Growth(unknown, use, effect, consumer=None if cap else consumer, cap=cap)
+        return _effect_of_none(probe, few, short)
+    cap = None
+    if probe.is_thorough and _is_lone(unknown) and not unknown.most:
+        cap = _cap(probe, more)
+    return Growth(
+        unknown, Use.FANS_OUT, effect, consumer=None if cap else consumer, cap=cap, batch_size=batch_size
+    )
 
 
 def is_count(probe: Probe) -> bool:
@@ -80,8 +84,10 @@ def is_count(probe: Probe) -> bool:
     most = probe.unknown.most or _VERY_MANY
     # A score that is weighed with others lets a few more entries through at each step. A count adds to every one.
     least_added = probe.unknown.draws if probe.unknown.is_nested else 0
-    ladders = [(least, least + 1, least + 2), (least, (least + most) // 2, most)]
-    if _is_lone(probe.unknown) and not probe.unknown.most:  # it may be cut into large batches
+    ladders = [(least, least + 1, least + 2)]
+    if probe.is_thorough:
+        ladders.append((least, (least + most) // 2, most))
+    if probe.is_thorough and _is_lone(probe.unknown) and not probe.unknown.most:  # it may go in large batches
         ladders.append((least, _VERY_MANY, 4 * _VERY_MANY))
         ladders.append((least, LONGEST_LIST // 2, LONGEST_LIST))
     for values in ladders:
@@ -120,47 +126,34 @@ def _work_with(probe: Probe, length: int) -> Counter[str]:
     return probe.work(_with_length(probe, length))
 
 
-def _effect_of_many(probe: Probe, few: Execution) -> tuple[dict[str, float], Use]:
-    """Return the effect of a list that is filtered, or goes in batches, so that only a long one shows it."""
-    lengths = (_SOME, _VERY_MANY) if _is_lone(probe.unknown) else (_SOME,)
-    for length in lengths:
-        work = _work_with(probe, length)
-        if work.total() <= probe.work(few).total():
+def _effect_of_many(probe: Probe, few: Execution) -> tuple[dict[str, float], int | None]:
+    """Return the effect of a list that is filtered or batched, so that only a long one shows it, and its batch size."""
+    for length in _long_lengths(probe.unknown, few):
+        many = _with_length(probe, length)
+        if probe.work(many).total() <= probe.work(few).total():
             continue
-        effect = {origin: 2 * items / length for origin, items in difference(probe.work(few), work).items()}
-        if length == _VERY_MANY and _with_length(probe, _MANY).counts != _with_length(probe, length).counts:
-            return effect, Use.IN_LARGE_BATCHES
-        return effect, Use.FANS_OUT
-    return {}, Use.FANS_OUT
+        added = difference(probe.work(few), probe.work(many))
+        effect = {origin: 2 * items / length for origin, items in added.items()}
+        more_calls = many.counts - _with_length(probe, min(length, _MANY)).counts
+        if not more_calls:
+            return effect, None
+        batch_count = 1 + min(calls / max(few.counts[origin], 1) for origin, calls in more_calls.items())
+        return effect, max(round(length / batch_count), _LEAST_LARGE_BATCH)
+    return {}, None
 
 
-def _effect_of_huge(probe: Probe, few: Execution) -> Growth | None:
-    """Return what a list or a count does whose batches are so large that every length tried so far made only one."""
-    unknown = probe.unknown
-    if not _is_lone(unknown) or unknown.most:
-        return None
-    is_number = unknown.kind == "number" or unknown.is_count
-    if not is_number and not _may_be_one_batch(probe, few):  # a huge list is slow to make up
-        return None
-    length = LONGEST_LIST if is_number else _HUGE_LIST
-    added = _with_length(probe, length).counts - few.counts
-    if not added:
-        return None
-    batch_count = 1 + min(calls / max(few.counts[origin], 1) for origin, calls in added.items())
-    effect = {origin: 2 * calls / length for origin, calls in added.items()}
-    return Growth(unknown, Use.IN_LARGE_BATCHES, effect, batch_size=round(length / batch_count))
-
-
-def _may_be_one_batch(probe: Probe, few: Execution) -> bool:
-    """Return whether some calls need a list's entries, and are a fan-out of one or follow a long `slice`."""
-    lost = few.counts - _with_length(probe, 0).counts
-    if lost and any(cap >= _VERY_MANY for cap in few.caps):
-        return True
-    return any(few.origin_of(call) in lost and few.is_only_branch(call) for call in few.calls)
+def _long_lengths(unknown: Unknown, few: Execution) -> list[int]:
+    """Return the lengths to try. A huge list is slow to make up, so that takes a `slice` which asks for one."""
+    if not _is_lone(unknown):
+        return [_SOME]
+    if unknown.kind == "number" or unknown.is_count:
+        return [_SOME, _VERY_MANY, LONGEST_LIST]
+    long_slices = sorted(cap for cap in few.caps if _VERY_MANY <= cap <= _LARGEST_CAP)
+    return [_SOME, _VERY_MANY, *(2 * cap for cap in long_slices[:1])]
 
 
 def _effect_of_none(probe: Probe, few: Execution, short: int) -> Growth | None:
-    """Return what a list does of which it matters only whether there is any entry, or only the first few."""
+    """Return the growth of a list that starts no more work when longer, as under `if (errors.length)`."""
     unknown = probe.unknown
     none = _with_length(probe, 0)
     effect = difference(few.counts, none.counts)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from math import inf
 
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.script.prompts.listings import NamedFiles
+from wfsim.model.sizes import Hint
+from wfsim.script.prompts.lists import NamedFiles
 from wfsim.script.sandbox.execution import LONGEST_LIST
 
 DECAY = "decay"
@@ -41,6 +42,7 @@ class Input:
     """Its agents get batches, and its value is for each item in one."""
     most_asked: int | None = None
     """The most entries that a prompt or a description asks of one agent, however large its batch."""
+    hint: Hint | None = None
     is_check: bool = False
     """One of its outcomes ends the script early."""
     is_size: bool = False

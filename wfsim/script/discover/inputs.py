@@ -2,57 +2,67 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
-from wfsim.model.quantity import Quantity
 from wfsim.script.discover.args import arg_inputs
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
 from wfsim.script.discover.chances import as_one_of_checks, chance_input
-from wfsim.script.discover.echoes import Lengths
 from wfsim.script.discover.growth import Growth, Use, growth_of, is_count
 from wfsim.script.discover.input import Input
-from wfsim.script.discover.items import ROWS_IN_AN_ITEM, mean_batches, origins_with_rows
-from wfsim.script.discover.lengths import Asking
+from wfsim.script.discover.items import mean_batches
+from wfsim.script.discover.lengths import length_input
 from wfsim.script.discover.probe import Probe, role_at
 from wfsim.script.discover.search import Search
-from wfsim.script.prompts.briefs import briefs_of
+from wfsim.script.prompts.briefs import Brief, briefs_of
 from wfsim.script.sandbox.execution import Unknown
 
-PROBE_EFFORT = 6_000
-_OVERDRAFT = 3_000
+CHEAP_EFFORT = 6_000
+THOROUGH_EFFORT = 3_000
+"""Long lists get this, and whatever the cheap probes have left."""
 _MOST_PROMPTS = 8
+_MOST_LAST_LOOKS = 3
+_LARGE_VALUES = {"list": 5, "number": {"count": 5}}
+"""By kind of unknown: a value that is larger than its usual one."""
+
+Waiting: TypeAlias = deque[tuple[Attempt, str]]
+"""Unknowns to probe: each one's key, after the attempt that met it."""
 
 
 class InputFinder:
-    """Probes the unknowns of the best path, and then those of the other paths that the probes lead to."""
+    """Probes the unknowns of the best path, and then those of the other paths that the probes lead to.
+
+    Every unknown gets a cheap probe before any gets a thorough one, so that no dear probe can starve the rest.
+    """
 
     def __init__(self, search: Search, best: Attempt) -> None:
         self._search = search
         self._attempts = search.attempts
         self._best = best
         self._briefs = briefs_of(_first_prompts(self._attempts))
-        self.origins_with_rows: set[str] = set()
-        """Those whose calls get batches of rows. It is filled in by `inputs`."""
         self._growths: dict[str, Growth] = {}
         self._chances: dict[str, Input] = {}
         self._origins_seen: set[str] = set()
+        self._paths: set[Attempt] = set()
         self._keys_seen: set[str] = set()
-        self._new_lists: deque[tuple[Attempt, str]] = deque()
-        self._choices: deque[tuple[Attempt, str]] = deque()
-        self._old_lists: deque[tuple[Attempt, str]] = deque()
+        self._new_lists: Waiting = deque()
+        self._choices: Waiting = deque()
+        self._old_lists: Waiting = deque()
+        self._for_thorough_probe: Waiting = deque()
 
-    def inputs(self, purpose: str) -> list[Input]:
-        """Return the inputs, each with a range to assume. `purpose` is the script's description."""
-        self._attempts.effort_left = PROBE_EFFORT
+    def inputs(self) -> list[Input]:
+        """Return the inputs, each with a range to assume."""
+        self._attempts.effort_left = CHEAP_EFFORT
         found = list(arg_inputs(self._search, self._best, self._briefs))
         self._enqueue(self._best)
-        while queue := self._next_queue():
-            start, key = queue.popleft()
-            if key not in self._growths and key not in self._chances:
-                self._probe(Probe(self._attempts, start, key, self._briefs))
+        self._probe_cheaply()
+        self._attempts.effort_left = max(self._attempts.effort_left, 0) + THOROUGH_EFFORT
+        while self._for_thorough_probe and self._attempts.can_go_on:
+            self._probe(*self._for_thorough_probe.popleft(), is_thorough=True)
+        self._probe_cheaply()  # what long lists have led to
 
         # With no effort left, a list that the code seems to fan out over is taken to matter.
         for start, key in self._new_lists:
@@ -60,21 +70,34 @@ class InputFinder:
             if unknown.least != unknown.most:
                 self._growths[key] = Growth(unknown, Use.FANS_OUT, effect={})
 
-        lengths = Lengths([self._best, *self._attempts.all], self._growths, self._askings(purpose))
-        batched = self._batched_origins()
-        for key in self._growths:
-            growth = lengths.growth_at(key)
-            unknown = growth.unknown
-            is_per_item = unknown.origin in batched and not unknown.is_nested
-            is_per_row = is_per_item and unknown.origin in self.origins_with_rows
-            one = lengths.input_for(replace(growth, is_per_item=is_per_item))
-            if is_per_row and one.varies:  # what is usual for an agent is for all the rows that it handles
-                one = replace(one, quantity=_per_row(one.quantity))
-            found.append(replace(one, origin=unknown.origin, unknowns=(key,), repeats=unknown.repeats))
+        found += self._length_inputs()
         check_count = sum(one.is_check for one in self._chances.values())
         for one in self._chances.values():
             found.append(as_one_of_checks(one, check_count) if one.is_check else one)
         return found
+
+    def untried(self) -> list[Unknown]:
+        """Return the unknowns that `inputs` had no effort left for, and that may start more work.
+
+        Lists and numbers get a last look, all at once: if the work does not grow with them, none matters.
+        """
+        by_start: dict[Attempt, dict[str, Unknown]] = defaultdict(dict)
+        for start, key in self._choices:
+            by_start[start][key] = start.execution.unknowns[key]
+
+        in_doubt = [
+            (start, key) for start, key in self._for_thorough_probe if self._may_hide_work(start, key)
+        ]
+        untried = [start.execution.unknowns[key] for start, key in in_doubt]
+        for place, (start, unknowns) in enumerate(by_start.items()):
+            sizes = {key: one for key, one in unknowns.items() if one.kind in _LARGE_VALUES}
+            are_idle = place < _MOST_LAST_LOOKS and not self._grows_with(start, sizes)
+            untried += [one for key, one in unknowns.items() if not (are_idle and key in sizes)]
+        return untried
+
+    def sites_priced(self) -> set[int]:
+        """Return the sites on the best path, and on those that its inputs lead to."""
+        return {site for attempt in self._paths for site in attempt.execution.sites}
 
     def steady_origins(self) -> Fixed:
         """Return the values that keep lists from shrinking in loops that empty lists would not end."""
@@ -89,15 +112,26 @@ class InputFinder:
         steady = [origin for origin in sorted(origins) if dry.execution.counts[origin] >= best.counts[origin]]
         return {f"steady {origin}": True for origin in steady}
 
-    def _next_queue(self) -> deque[tuple[Attempt, str]] | None:
-        """Return what to probe next. Lists that are fanned out weigh most, so they may overdraw the effort."""
-        if self._new_lists and self._attempts.effort_left > -_OVERDRAFT:
-            return self._new_lists
-        if self._attempts.can_go_on:
-            return self._choices or self._old_lists
-        return None
+    def _probe_cheaply(self) -> None:
+        """Probe what waits, while the effort lasts. Lists that are fanned out weigh most, so they come first."""
+        while self._attempts.can_go_on and (waiting := self._new_lists or self._choices or self._old_lists):
+            start, key = waiting.popleft()
+            if key not in self._growths and key not in self._chances:
+                self._probe(start, key, is_thorough=False)
+
+    def _may_hide_work(self, start: Attempt, key: str) -> bool:
+        """Return whether the code seems to fan out over a list, although no short one has shown that."""
+        is_known_to_grow = key in self._growths and self._growths[key].use is Use.FANS_OUT
+        return self._is_fanned_out(start.execution.unknowns[key]) and not is_known_to_grow
+
+    def _grows_with(self, start: Attempt, sizes: Mapping[str, Unknown]) -> bool:
+        """Return whether an attempt may start other agents if all these lists and numbers are larger."""
+        larger = {key: _LARGE_VALUES[one.kind] for key, one in sizes.items()}
+        attempt = self._attempts.attempt({**start.fixed, **larger})
+        return attempt is None or attempt.execution.counts != start.execution.counts
 
     def _enqueue(self, start: Attempt) -> None:
+        self._paths.add(start)
         is_new_path = not self._origins_seen.issuperset(start.execution.counts)
         self._origins_seen.update(start.execution.counts)
         for key, unknown in start.execution.unknowns.items():
@@ -122,48 +156,63 @@ class InputFinder:
             unknown.name in source.analysis.fanned_out_names for source in self._attempts.program.sources
         )
 
-    def _probe(self, probe: Probe) -> None:
+    def _probe(self, start: Attempt, key: str, *, is_thorough: bool) -> None:
+        probe = Probe(self._attempts, start, key, self._briefs, is_thorough=is_thorough)
         unknown = probe.unknown
         chance = None
         if unknown.kind != "list":
             chance = chance_input(probe, self._attempts.program)
-        if unknown.kind == "list" or (unknown.kind == "number" and chance and is_count(probe)):
+        may_be_length = unknown.kind == "list" or (unknown.kind == "number" and chance is not None)
+        if unknown.kind == "list" or (may_be_length and is_count(probe)):
+            self._chances.pop(key, None)
             if growth := growth_of(probe):
-                self._growths[probe.key] = growth
+                self._growths[key] = growth
         elif chance:
-            self._chances[probe.key] = replace(
-                chance, origin=unknown.origin, unknowns=(probe.key,), repeats=unknown.repeats
+            self._chances[key] = replace(
+                chance, origin=unknown.origin, unknowns=(key,), repeats=unknown.repeats
             )
+
+        if may_be_length and not is_thorough:
+            self._await_thorough_probe(start, key)
         for attempt in probe.made:
             self._enqueue(attempt)
 
-    def _batched_origins(self) -> set[str]:
-        """Return the origins whose calls get batches of the job in any attempt, and note those that get rows."""
-        origins: set[str] = set()
-        role_of = partial(role_at, self._briefs)
-        for attempt in self._attempts.all:
-            batches = mean_batches(attempt.execution, role_of)
-            if not origins.issuperset(batches):
-                self.origins_with_rows |= origins_with_rows(attempt.execution, role_of)
-            origins.update(batches)
-        return origins
+    def _await_thorough_probe(self, start: Attempt, key: str) -> None:
+        """Queue a list or a number, ahead of the rest if the script is seen or seems to fan out over it."""
+        if key in self._growths or self._is_fanned_out(start.execution.unknowns[key]):
+            self._for_thorough_probe.appendleft((start, key))
+        else:
+            self._for_thorough_probe.append((start, key))
 
-    def _askings(self, purpose: str) -> dict[str, Asking]:
-        """Return how each origin is asked for its answer."""
+    def _length_inputs(self) -> Iterator[Input]:
+        """Yield the input for each list or count that was found to matter."""
         briefs = briefs_of(_first_prompts(self._attempts))
+        prompts = self._prompts()
+        batched = self._batched_origins()
+        for key, growth in self._growths.items():
+            origin = growth.unknown.origin
+            is_per_item = origin in batched and not growth.unknown.is_nested
+            brief = briefs.get(origin, Brief())
+            one = length_input(replace(growth, is_per_item=is_per_item), brief, prompts.get(origin, ()))
+            yield replace(one, origin=origin, unknowns=(key,), repeats=growth.unknown.repeats)
+
+    def _batched_origins(self) -> set[str]:
+        """Return the origins whose calls get batches of the job in any attempt."""
+        role_of = partial(role_at, self._briefs)
+        return {
+            origin for attempt in self._attempts.all for origin in mean_batches(attempt.execution, role_of)
+        }
+
+    def _prompts(self) -> dict[str, list[str]]:
+        """Return, by origin, a few of its prompts that differ in length."""
         prompts: dict[str, dict[int, str]] = defaultdict(dict)
-        schemas = {}
         for attempt in self._attempts.all:
             if attempt.has_other_args or self._has_other_default(attempt):
                 continue
             for form, prompt in attempt.execution.samples:
                 if len(prompts[form.origin]) < _MOST_PROMPTS:
                     prompts[form.origin].setdefault(len(prompt), prompt)
-                    schemas[form.origin] = form.schema
-        return {
-            origin: Asking(briefs[origin], list(own.values()), _has_one_list(schemas[origin]), purpose)
-            for origin, own in prompts.items()
-        }
+        return {origin: list(own.values()) for origin, own in prompts.items()}
 
     def _has_other_default(self, attempt: Attempt) -> bool:
         """Return whether an attempt has an inferred arg that the best path leaves at the script's default."""
@@ -173,10 +222,6 @@ class InputFinder:
             if is_arg and shape != best.get(key, "absent"):
                 return True
         return False
-
-
-def _per_row(usual: Quantity) -> Quantity:
-    return Quantity(usual.low / ROWS_IN_AN_ITEM, usual.high / ROWS_IN_AN_ITEM, usual.unit)
 
 
 def _first_prompts(attempts: Attempts) -> dict[str, list[str]]:
@@ -190,11 +235,3 @@ def _first_prompts(attempts: Attempts) -> dict[str, list[str]]:
             if form.origin in new_origins:
                 prompts.setdefault(form.origin, []).append(prompt)
     return prompts
-
-
-def _has_one_list(schema: str | None) -> bool:
-    """Return whether an answer has at most one list at its root, which any count in its prompt must then mean."""
-    fields = json.loads(schema or "{}").get("properties")
-    if not isinstance(fields, dict):
-        return True
-    return sum(isinstance(field, dict) and field.get("type") == "array" for field in fields.values()) <= 1

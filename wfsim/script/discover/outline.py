@@ -13,19 +13,15 @@ from wfsim.model.sizes import DEFAULT_DECAY, Unpriced
 from wfsim.model.workflow import Assumption, Notice, Sites
 from wfsim.script.discover import warnings
 from wfsim.script.discover.args import texts_taken_for_lists
-from wfsim.script.discover.attempts import WIDEST, Attempt, Attempts, Fixed, Launch
-from wfsim.script.discover.factors import factors_of
-from wfsim.script.discover.fallbacks import REFUSED
+from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Launch
 from wfsim.script.discover.forcing import forced_keys
-from wfsim.script.discover.gaps import sites_of, unpriced_in
+from wfsim.script.discover.gaps import sites_of, unpriced_in, untried_parts
 from wfsim.script.discover.input import DECAY, SPENT, Input
 from wfsim.script.discover.input_names import named_inputs
 from wfsim.script.discover.inputs import InputFinder
-from wfsim.script.discover.items import ROWS_IN_AN_ITEM
 from wfsim.script.discover.search import Search
 from wfsim.script.discover.stages import Naming, name_stages
-from wfsim.script.sandbox.engine import execute
-from wfsim.script.sandbox.execution import SPENT_PER_AGENT, Execution, Setup
+from wfsim.script.sandbox.execution import SPENT_PER_AGENT, Execution
 from wfsim.script.sandbox.program import Program
 
 _AN_ARG = re.compile(r"args(\.[^.\[\]]+)?")
@@ -43,17 +39,13 @@ class Outline:
     inputs: tuple[Input, ...]
     sites: Sites
     unpriced: tuple[Unpriced, ...]
-    factors: tuple[str, ...]
     inferred: tuple[Assumption, ...]
     """The args that the script needs and that are not sizes."""
     notices: tuple[Notice, ...]
 
 
-def outline_of(program: Program, launch: Launch, purpose: str = "") -> Outline:
-    """Return a script's outline. Raises InputError if it starts no agent, misuses the API or runs away.
-
-    `purpose` is its description, which may say how large the job is.
-    """
+def outline_of(program: Program, launch: Launch) -> Outline:
+    """Return a script's outline. Raises InputError if it starts no agent, misuses the API or runs away."""
     attempts = Attempts(program, launch)
     search = Search(attempts)
     best = search.best_path()
@@ -61,33 +53,31 @@ def outline_of(program: Program, launch: Launch, purpose: str = "") -> Outline:
 
     finder = InputFinder(search, best)
     steady = finder.steady_origins()
-    found = finder.inputs(purpose)
+    found = finder.inputs()
     fixed = {**search.settled(best), **steady}
     naming = name_stages(_executions(attempts, best, fixed))
-    naming = naming.with_small_items(finder.origins_with_rows, ROWS_IN_AN_ITEM)
     inputs = [*named_inputs(found, naming), *_inputs_of_loops(found, steady, attempts.program)]
 
     sites = sites_of(search)
-    unpriced = tuple(unpriced_in(search, best))
+    untried = finder.untried()
+    unpriced = (*unpriced_in(search, best), *untried_parts(search, untried, finder.sites_priced()))
     notices = [
         *warnings.unreached_notices(search, unpriced, sites),
         *warnings.trouble_notices(search, best.execution),
     ]
     notices += [warnings.text_as_list_notice(key) for key in texts_taken_for_lists(search, best)]
+    if untried:
+        notices.append(warnings.ran_out_notice(untried))
     if attempts.is_inferring_args:
         notices.append(warnings.inferred_args_notice(search, best))
-    program = attempts.program
-    if REFUSED in fixed:  # so that a real run is replayed with its fallbacks too
-        program = replace(program, is_place_sure=True)
     return Outline(
-        program=program,
+        program=attempts.program,
         args=launch.args,
         fixed=fixed,
         naming=naming,
         inputs=tuple(inputs),
         sites=sites,
         unpriced=unpriced,
-        factors=factors_of(best.execution, naming, has_inputs=bool(found)),
         inferred=tuple(_inferred_args(best)),
         notices=tuple(notices),
     )
@@ -96,9 +86,6 @@ def outline_of(program: Program, launch: Launch, purpose: str = "") -> Outline:
 def _executions(attempts: Attempts, best: Attempt, fixed: Fixed) -> list[Execution]:
     """Return the executions from which stages are named, the most telling first."""
     executions = [best.execution]
-    is_thinned = any(lane.weight > 1 for lane in best.execution.lanes)
-    if is_thinned and len(attempts.program.counted_sites) > WIDEST:  # each branch may be a site of its own
-        executions.insert(0, execute(attempts.program, Setup(attempts.launch.args, fixed)))
 
     # Forcing a condition can lead to calls that no real run makes, so it counts only for the sites that it adds.
     sites_seen = set(best.execution.sites)

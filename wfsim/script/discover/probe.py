@@ -14,13 +14,15 @@ from wfsim.script.sandbox.execution import Execution
 
 
 class Probe:
-    """One unknown, as an attempt met it."""
+    """One unknown, as an attempt met it. A thorough probe also tries long lists and large numbers, which are dear."""
 
-    def __init__(self, attempts: Attempts, start: Attempt, key: str, briefs: Mapping[str, Brief]) -> None:
+    def __init__(
+        self, attempts: Attempts, start: Attempt, key: str, briefs: Mapping[str, Brief], *, is_thorough: bool
+    ) -> None:
+        self.is_thorough = is_thorough
         self.start = start
         self.key = key
         self.unknown = start.execution.unknowns[key]
-        self.brief = briefs.get(self.unknown.origin, Brief())
         self.made: list[Attempt] = []
         self._attempts = attempts
         self._briefs = briefs
@@ -74,9 +76,9 @@ def _throw_positions(execution: Execution) -> set[int | None]:
 
 def gives_up(short: Execution, whole: Execution, sounds_bad: bool = True) -> bool:
     """Return whether the script gave up in one execution, rather than took a shorter way than in the other."""
-    if not whole.returns or not whole.calls or short.is_full:
+    if not whole.is_complete or not whole.calls or short.is_full or short.sites > whole.sites:
         return False
-    if not short.returns:
+    if not short.is_complete:
         return True
     assert short.ending
     assert whole.ending

@@ -11,7 +11,6 @@ from itertools import zip_longest
 from typing import Any
 
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
-from wfsim.script.discover.fallbacks import REFUSED, with_fallback
 from wfsim.script.discover.forcing import NATURAL, Forcing, branch_of, forced_keys
 from wfsim.script.sandbox.execution import Unknown
 from wfsim.script.syntax.bindings import Depends
@@ -47,9 +46,10 @@ class Search:
         best = attempts.insist({"args": "absent"})  # a runaway here is the script's own
         if attempts.is_inferring_args:
             best = self._with_args(best)
+        best = self._widened(best)
         self.forcing.find_exits(best)
         best = self._climb(best, CLIMB_EFFORT, until=self._reaches_all)
-        best = with_fallback(attempts, best)
+        best = self._widened(best)
         self._explore(EXPLORE_EFFORT)
 
         forced = self._force()
@@ -58,9 +58,7 @@ class Search:
         usual = [
             one
             for one in attempts.all
-            if not one.has_mishap
-            and needed_keys.issuperset(forced_keys(one.fixed))
-            and one.fixed.get(REFUSED) == best.fixed.get(REFUSED)
+            if not one.has_mishap and needed_keys.issuperset(forced_keys(one.fixed))
         ]
         best = max([best, *usual], key=lambda attempt: attempt.reach)
         self.forcing.find_exits(best)
@@ -90,6 +88,12 @@ class Search:
     def _reaches_all(self, attempt: Attempt) -> bool:
         """Return whether an attempt finishes, and no site is left to look for. Probes will find the other paths."""
         return attempt.progress.is_finished and not self.forcing.sites_left()
+
+    def _widened(self, best: Attempt) -> Attempt:
+        """Return an attempt with its fan-outs in full, if sites are left that their skipped branches may hold."""
+        if best.execution.is_thinned and self.forcing.sites_left():
+            return self.attempts.widen(best)
+        return best
 
     def _with_args(self, without_args: Attempt) -> Attempt:
         """Return the best start: with no args, or with args of one shape or another."""
@@ -159,9 +163,7 @@ class Search:
         """Return the attempts, the furthest first, that each show a site, an unknown or an ending that is new."""
         seen: set[object] = set()
         fruitful = []
-        in_order = sorted(
-            self.attempts.all, key=lambda one: (REFUSED in one.fixed, one.progress), reverse=True
-        )
+        in_order = sorted(self.attempts.all, key=lambda one: one.progress, reverse=True)
         for attempt in in_order:
             execution = attempt.execution
             endings = [execution.ending, *execution.throws]

@@ -27,7 +27,7 @@ from wfsim.script.sandbox.execution import Execution, Form
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _SHARE_OF_A_NAME = 0.25
-_MADE_UP = re.compile(r"(?:https://)?zq[12][0-9a-z]{2,8}", re.I)
+_MADE_UP = re.compile(r"(?:https://)?zq[0-9][0-9a-z]{2,10}", re.I)
 """Text that the sandbox invented in place of an agent's answer."""
 
 
@@ -42,8 +42,6 @@ class Cast:
     options: dict[str, Any]
     role_shares: dict[str, float] = field(default_factory=dict)
     """Where its role is unclear: those that it may have."""
-    items_in_role: int = 1
-    """As in `Stage`."""
 
 
 @dataclass(frozen=True)
@@ -78,13 +76,6 @@ class Naming:
         if not origin:
             return "args"
         return self.stages[self.stage_at(origin)].name
-
-    def with_small_items(self, origins: Iterable[str], items_in_role: int) -> Naming:
-        """Return the naming with the stages of these origins handling so many items for the work of one."""
-        stages = list(self.stages)
-        for number in map(self.stage_at, origins):
-            stages[number] = replace(stages[number], items_in_role=items_in_role)
-        return replace(self, stages=tuple(stages))
 
     def ids(self, labels: Sequence[str | None], stages: Sequence[int]) -> list[str]:
         """Return each call's id. A label that holds made-up text gives way to the stage's name and a number."""

@@ -13,10 +13,11 @@ from wfsim.model.workflow import Notice, Sites
 from wfsim.script.discover.attempts import Attempt
 from wfsim.script.discover.gaps import throws_in
 from wfsim.script.discover.search import Search
-from wfsim.script.sandbox.execution import MADE_UP, Execution
+from wfsim.script.sandbox.execution import MADE_UP, Execution, Unknown
 from wfsim.script.sandbox.program import Program
 
 _MOST_LINES = 12
+_MOST_NAMES = 4
 _MOST_THROWS = 3
 
 
@@ -92,6 +93,16 @@ def inferred_args_notice(search: Search, best: Attempt) -> Notice:
     if search.optional_args:
         cause += f" With {units.listed(search.optional_args[:4])}, it starts agents that are not priced here."
     return Notice.with_flag_remedy("inferred_args", cause=cause, remedy="Pass the real ones with --args.")
+
+
+def ran_out_notice(untried: Sequence[Unknown]) -> Notice:
+    """Return the warning that the search ended before it had tried everything."""
+    names = dict.fromkeys(f"`{one.name}`" if one.name else "a condition" for one in untried)
+    message = (
+        f"The search ran out before it had tried other values for {units.listed(list(names), _MOST_NAMES)}. "
+        "Any further agents that those would start are not priced."
+    )
+    return Notice("search_ran_out", message)
 
 
 def text_as_list_notice(key: str) -> Notice:

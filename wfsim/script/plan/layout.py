@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -141,19 +141,22 @@ def _sizes(execution: Execution, stages: list[int], items: list[float]) -> list[
 def _reads(execution: Execution, stages: list[int], items: list[float]) -> list[tuple[int, int, float]]:
     """Return a call, a stage, and how many of that stage's results the call reads.
 
-    The share of an answer's made-up words that turn up in a prompt is the share of it that is read.
+    A prompt reads a share of an answer: that of its made-up words, among those that the script passes on at all.
     """
+    words_in_prompts = [set(_MADE_UP.findall(prompt)) for prompt in execution.prompts]
+    passed_on = Counter(word[-_CODE_CHARS:] for word in set().union(*words_in_prompts))
     authors = {}
     for call, stage, item_count in zip(execution.calls, stages, items, strict=True):
-        if call.words:
-            authors[call.code] = (stage, item_count / call.words)  # a batch gives a result for each item
-    if not authors:
-        return []
+        if call.code in passed_on:
+            authors[call.code] = (
+                stage,
+                item_count / passed_on[call.code],
+            )  # a batch gives a result for each item
 
     reads = []
-    for reader, prompt in enumerate(execution.prompts):
+    for reader, words in enumerate(words_in_prompts):
         results: dict[int, float] = defaultdict(float)
-        for word in set(_MADE_UP.findall(prompt)):
+        for word in words:
             code = word[-_CODE_CHARS:]
             if code in authors:
                 stage, results_per_word = authors[code]

@@ -16,7 +16,6 @@ from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.script.discover.args import with_arg
-from wfsim.script.discover.factors import MEMBER
 from wfsim.script.discover.input import DECAY, SPENT, Input
 from wfsim.script.discover.items import mean_batches
 from wfsim.script.discover.outline import Outline
@@ -30,6 +29,8 @@ Nulls: TypeAlias = tuple[tuple[str, ...], ...]
 Batches: TypeAlias = Mapping[str, float]
 """By origin: the mean number of items that its calls get."""
 
+_MEMBER = "script.member"
+"""The factor that picks a trial's execution."""
 _SIZE_BY_EFFORT = {250: 31, 450: 17, 700: 13, 2_500: 7}
 """Sizes are primes, so that a lattice gives each member its own stretch of every range."""
 _SMALLEST_SIZE = 3
@@ -73,10 +74,16 @@ class Pool:
                 return size
         return _SMALLEST_SIZE
 
+    @property
+    def factors(self) -> tuple[str, ...]:
+        """The names of a trial's own draws: its member, if the script has inputs, and the size of each stage."""
+        sizes = [f"{stage.name}.size" for stage in self._outline.naming.stages]
+        return (_MEMBER, *sizes) if self.inputs else tuple(sizes)
+
     def members(self, draws: Draws) -> Ints:
         """Return each trial's member. They are in the order of the main input, and trial 0 takes member 0."""
         edges = [NormalDist().inv_cdf(place / self.size) for place in range(1, self.size)]
-        return np.searchsorted(edges, draws.factor(MEMBER)) - self.size // 2
+        return np.searchsorted(edges, draws.factor(_MEMBER)) - self.size // 2
 
     def layout(self, member: int, limits: bool = True, nulls: Nulls = ()) -> Layout:
         """Return a member's layout, with or without the client's limits, and with these calls failing."""

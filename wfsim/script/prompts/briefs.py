@@ -21,7 +21,6 @@ _CLAUSE_END = re.compile(r"[,;:—]\s|\s(?:and|then|--?)\s")
 _HEADING = re.compile(r"\W*\w+(?: \w+)?\W?:(?:\s|$)")
 _ASIDE = re.compile(r'\([^()]*\)|"[^"]*"')
 _FORBIDDING = re.compile(r"\b(?:do not|don['’]t|never|must not|without|avoid)\b.*", re.I)
-_PERSONA = re.compile(r"you are an? ", re.I)
 _QUOTED = re.compile(r"`[^`]*`")
 _PATH = re.compile(r"\S*\w[/.]\w\S*")
 _LEAD_IN = word_set(
@@ -94,11 +93,6 @@ class Brief:
         """The verbs of what it asks for, in order."""
         return [ask.verb for sentence in self.sentences for ask in _asks_in(sentence)]
 
-    @property
-    def first_verb(self) -> str | None:
-        """The first thing that it asks for, but for reading or running something in preparation."""
-        return next((verb for verb in self.verbs if verb not in _PREPARING_VERBS), None)
-
     @cached_property
     def role_shares(self) -> dict[str, float]:
         """The roles that it asks for, the likeliest first. Empty if nothing tells."""
@@ -119,13 +113,6 @@ class Brief:
     def role(self) -> str:
         """The likeliest role."""
         return next(iter(self.role_shares), GENERAL)
-
-    def without_persona(self) -> Brief:
-        """Return the brief without any `You are an architect`, which says who answers and not what is asked."""
-        orders = tuple(sentence for sentence in self.sentences if not _PERSONA.match(sentence))
-        if len(orders) in (0, len(self.sentences)):
-            return self
-        return Brief(orders, self.varying)
 
     def _role_weights(self) -> dict[str, float]:
         """Return how strongly it asks for each role. What comes first counts most."""

@@ -1,4 +1,4 @@
-"""The words and nouns of a text, and the kinds of list that they give away: files, findings and ideas."""
+"""The words and nouns of a text, and the kinds of list that they give away: files and findings."""
 
 from __future__ import annotations
 
@@ -18,12 +18,6 @@ _FINDINGS = word_set(
     "finding bug problem issue defect flaw vulnerability risk gap concern weakness violation claim"
 )
 _CODE = word_set("endpoint api function method class table service handler dependency repo repository")
-_IDEAS = word_set(
-    "idea task subtask step phase stage wave milestone plan workstream track angle lens perspective persona "
-    "aspect dimension theme topic subtopic area question subquestion query hypothesis cause theory option approach "
-    "way alternative strategy design variant proposal suggestion recommendation improvement opportunity action "
-    "fix change section chapter scenario criterion search insight assumption group cluster"
-)
 _IRREGULAR = {"lenses": "lens", "hypotheses": "hypothesis", "criteria": "criterion", "people": "person"}
 _PATH = re.compile(r"[\w-]/[\w.@\[(-]|\w\.[a-z]\w{0,5}\b")
 
@@ -32,11 +26,6 @@ def words_of(text: str) -> list[str]:
     """Return the words of a text or a name in lower case: `changedFiles` has two."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
     return re.findall(r"[^\W\d_]+", spaced.lower())
-
-
-def words_outside_paths(text: str) -> list[str]:
-    """Return the words of a text, less those of its paths and extensions: `.ts` is no plural."""
-    return words_of(re.sub(r"\S*[./]\w\S*", " ", text))
 
 
 def singular(word: str) -> str:
@@ -50,11 +39,6 @@ def singular(word: str) -> str:
     if word.endswith(("ss", "us", "is", "lens")):
         return word
     return word.removesuffix("s")
-
-
-def is_plural(name: str) -> bool:
-    """Return whether a name has a noun in the plural, as `openTickets` does and `ledger` does not."""
-    return any(singular(word) != word for word in words_of(name))
 
 
 def nouns_of(text: str) -> set[str]:
@@ -76,11 +60,6 @@ def names_code(text: str) -> bool:
 def names_findings(text: str) -> bool:
     """Return whether a name or a phrase speaks of what a reviewer finds."""
     return not _FINDINGS.isdisjoint(nouns_of(text))
-
-
-def names_ideas(text: str) -> bool:
-    """Return whether a name or a phrase speaks of what an agent thinks up, such as tasks or hypotheses."""
-    return not _IDEAS.isdisjoint(nouns_of(text))
 
 
 def are_alike(one: str, other: str) -> bool:

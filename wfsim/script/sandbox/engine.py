@@ -110,7 +110,7 @@ class _Recording(Thread):
         prompts: list[str] = []
         prompt_chars = 0
         # Promise jobs are drained before each event. A step gives True, a call's prompt, or False at the end.
-        while (step := context.execute_pending_job() or host("step")) is not False:
+        while (step := context.execute_pending_job() or _handed_over(host("step"))) is not False:
             self._steps += 1
             if step is not True:
                 prompts.append(step)
@@ -120,8 +120,15 @@ class _Recording(Thread):
             if self._is_check_due:
                 self._is_check_due = False
                 _stop_if_too_slow(thread_time() - started_s, host("count"))
-        record: dict[str, Any] = interpreter.from_json(host("report"))
+        record: dict[str, Any] = interpreter.from_json(_handed_over(host("report")))
         return {**record, "prompts": prompts}
+
+
+def _handed_over(value: Any) -> Any:
+    """Return what the host gave. Raises MemoryError for None, which is text that QuickJS had no memory to copy."""
+    if value is None:
+        raise MemoryError
+    return value
 
 
 def _stop_if_too_slow(cpu_s: float, calls: int) -> None:

@@ -15,7 +15,7 @@ from wfsim.model.sizes import DEFAULT_DECAY
 ROOM = MAX_AGENTS + 100
 """The calls that are recorded. Timing decides which are the first thousand, so there are some to spare."""
 NO_LIMIT = 2**31
-MADE_UP = r"zq[0-9a-z]{9}"
+MADE_UP = r"zq[0-9]{5}[0-9a-z]{6}"
 """A word of a made-up answer. Its last six characters name the call that gave it."""
 SPENT_PER_AGENT = 18_000
 """What an agent adds to `budget.spent()`: about the output tokens of one with the general role."""
@@ -94,6 +94,12 @@ class Unknown(NamedTuple):
     is_whole: bool = False
     """A pattern in a whole answer in free text, and not of one field."""
 
+    @property
+    def site(self) -> int | None:
+        """Return the first site on the way to the call that answers it, or None for args."""
+        first = self.origin.partition("|")[0].partition(",")[0]
+        return int(first) if first else None
+
 
 class Form(NamedTuple):
     """What calls from one place in the script have in common."""
@@ -128,7 +134,6 @@ class Call(NamedTuple):
     then: list[int]
     code: str
     """How the words of its answer end."""
-    words: int
     is_caught: bool
     is_passed_on: bool
     """Its answer is what a pipeline stage returned."""
@@ -166,8 +171,6 @@ class Carried(NamedTuple):
     first: str
     """The first of them: its text or, for a made-up one, `LIST#INDEX`."""
     last: str
-    lead: str
-    """The end of the prompt's text before them."""
     is_cut: bool
     """The script cut this real list out of a longer one."""
     is_nested: bool
@@ -286,3 +289,13 @@ class Execution:
     def returns(self) -> bool:
         """Return whether the script came to its end without a throw."""
         return self.ending is not None and self.ending.error is None
+
+    @property
+    def is_complete(self) -> bool:
+        """Return whether the script got as far as can be followed: to its end, or to a workflow that is not here."""
+        return self.ending is not None and self.ending.error in (None, "WorkflowMissingError")
+
+    @property
+    def is_thinned(self) -> bool:
+        """Return whether a wide fan-out ran only some of its branches."""
+        return any(lane.weight > 1 for lane in self.lanes)

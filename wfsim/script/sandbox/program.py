@@ -102,6 +102,7 @@ class Program:
                 "sites_in_try": [site.number for site in sites if site.is_caught],
                 "written_texts": sorted({text for one in analyses for text in one.written_texts}),
                 "tested_names": sorted({name for one in analyses for name in one.tested_names}),
+                "fields_read": sorted({name for one in analyses for name in one.fields_read}),
                 "moods": {text: mood for one in analyses for text, mood in one.moods.items()},
                 "thresholds": {name: most for one in analyses for name, most in one.thresholds.items()},
                 "arg_names": self.main.analysis.arg_names,

@@ -6,7 +6,8 @@ const POSITION = /^(i|idx|index|indices|indexes)$|(_i|I)(dx|ndex|ndices|ndexes)$
 const USUAL_HIGH_NUMBER = 100
 const LONGEST_PADDED_TEXT = 200
 const testedNames = new Set(setup.tested_names)
-let valuesMade = 0
+const fieldsRead = new Set(setup.fields_read)
+let valuesMade = 0 // for the effort, which a field that the code never names must not change
 
 // Returns an answer: free text, or a value that fits a schema from `checkedSchema`.
 function makeAnswer(schema, subject, place) {
@@ -65,16 +66,17 @@ function objectMaker(schema, subject, root, depth) {
   const fields = []
   for (const name in schema.properties) {
     const part = subject.part(`.${name}`, name)
-    fields.push({ name, part, make: makerOf(schema.properties[name], part, root, depth + 1) })
+    fields.push({ name, part, isNamed: fieldsRead.has(name), make: makerOf(schema.properties[name], part, root, depth + 1) })
   }
   const notesReads = !setup.with_prompts
 
   return place => {
     const object = {}
-    valuesMade += fields.length
     for (let index = 0; index < fields.length; index++) {
-      const { name, part, make } = fields[index]
+      const { name, part, isNamed, make } = fields[index]
+      const madeBefore = valuesMade
       const value = make(place)
+      valuesMade = isNamed ? valuesMade + 1 : madeBefore
       if (notesReads && part.unknown && !part.unknown.is_read) addNotingReads(object, name, value, part.unknown)
       else object[name] = value
     }

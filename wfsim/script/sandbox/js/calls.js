@@ -93,7 +93,7 @@ function originOf(key) {
 
 function checkOptions(agentType, isolation) {
   if (isolation === 'remote') throw refusal("agent() cannot use isolation: 'remote'.", Error)
-  if (!setup.is_place_sure && !setup.fixed.refused) return // see discover/fallbacks.py
+  if (!setup.is_place_sure) return // the script may be meant for another folder, and must not look free
   if (isolation === 'worktree' && setup.is_git_repository === false) {
     throw refusal("agent() cannot use isolation: 'worktree' outside a git repository.", Error)
   }
@@ -181,6 +181,7 @@ function notePrompt(call, prompt) {
   prompts.push(setup.with_prompts ? prompt : shortened(prompt))
   promptChars += prompt.length
   noteListsCarried(call, prompt)
+  if (prompt.length > LONGEST_PROMPT_IN_A_SEARCH) wordsShown(call.source) // which lets go of the prompt
   call.form.opening ??= prompt.slice(0, OPENING_CHARS)
   call.form.callCount++
 }

@@ -3,7 +3,6 @@
 const LATEST_LISTS_CHECKED = 6
 const MOST_LISTS_CHECKED = 300
 const LONGEST_ENTRY = 200
-const LEAD_CHARS = 120
 const LEAST_IN_A_LONG_LIST = 10
 const carried = []
 const longLists = []
@@ -76,7 +75,7 @@ function stretchIn(prompt, list, start) {
   if (!count || count === list.length) return undefined
   const first = textOfEntry(list[start])
   const last = textOfEntry(list[start + count - 1])
-  return { key: '', name: '', count, first, last, at: placeIn(prompt, first), isCut: true, isNested: false }
+  return { key: '', name: '', count, first, last, isCut: true, isNested: false }
 }
 
 // Returns the next stretch of the long list that a form's first call began, as when a loop adds entries to a text.
@@ -101,7 +100,7 @@ function realListsIn(prompt, form) {
     if (at < 0 || placeOfEnd(prompt, last) < 0) return
     if (last.at < at && !prompt.includes(last.text, at)) return
     nextListWritten = index + 1
-    found.push({ key: '', name: '', count, first: first.text, last: last.text, at, isCut, isNested: false })
+    found.push({ key: '', name: '', count, first: first.text, last: last.text, isCut, isNested: false })
   }
   const checked = form.callCount ? LATEST_LISTS_CHECKED : MOST_LISTS_CHECKED
   const firstChecked = max(listsWritten.length - checked, 0)
@@ -111,7 +110,7 @@ function realListsIn(prompt, form) {
 }
 
 // Returns, for each field of made-up lists, the entries that these words of a prompt are from.
-function madeUpListsIn(prompt, found, call) {
+function madeUpListsIn(found, call) {
   const bySubject = new Map()
   for (let index = 0; index < found.length; index++) {
     const word = found[index]
@@ -123,13 +122,13 @@ function madeUpListsIn(prompt, found, call) {
         seen.count++
         seen.last = entry
       } else {
-        bySubject.set(entry.list.subject, { count: 1, first: entry, last: entry, word })
+        bySubject.set(entry.list.subject, { count: 1, first: entry, last: entry })
       }
     }
   }
 
   const lists = []
-  for (const { count, first, last, word } of bySubject.values()) {
+  for (const { count, first, last } of bySubject.values()) {
     const { key, name } = first.list.subject
     if (count === 1 && !call.form.listsCarried.has(key)) continue
     lists.push({
@@ -138,7 +137,6 @@ function madeUpListsIn(prompt, found, call) {
       count,
       first: `${first.list.id}#${first.index}`,
       last: `${last.list.id}#${last.index}`,
-      at: call.form.callCount ? 0 : placeIn(prompt, word.text),
       isCut: false,
       isNested: !!first.outer,
     })
@@ -152,12 +150,11 @@ function noteListsCarried(call, prompt) {
   const lists = listsWritten.length ? realListsIn(prompt, form) : []
   if (longLists.length && !lists.some(list => list.count > 1)) lists.push(...stretchesIn(prompt, form))
   const found = listCount ? wordsShown(call.source) : []
-  if (found.length > 1 || form.listsCarried.size) lists.push(...madeUpListsIn(prompt, found, call))
-  for (const { key, name, count, first, last, at, isCut, isNested } of lists) {
+  if (found.length > 1 || form.listsCarried.size) lists.push(...madeUpListsIn(found, call))
+  for (const { key, name, count, first, last, isCut, isNested } of lists) {
     if (count > 1) form.listsCarried.add(key)
     if (!form.listsCarried.has(key)) continue
-    const lead = form.callCount ? '' : prompt.slice(max(at - LEAD_CHARS, 0), at) // only a lone call's is read
-    carried.push([calls.length, key, name, count, first, last, lead, isCut, isNested])
+    carried.push([calls.length, key, name, count, first, last, isCut, isNested])
   }
 }
 
@@ -177,7 +174,7 @@ function watchLists() {
   for (const name of ['slice', 'splice']) {
     watch(name, (list, start, end, given) => {
       if (!Array.isArray(list)) return undefined
-      if (name === 'slice' && start === 0 && end > 0) capsSeen.add(floor(end))
+      if (start === 0 && end > 0) capsSeen.add(floor(end))
       const part = list[name].apply(list, given)
       if (given.length > 1) cutLists.add(part)
       return part

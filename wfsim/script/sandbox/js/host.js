@@ -128,7 +128,7 @@ function nextEvent() {
 function report() {
   delete Object.prototype.toJSON // which a script may have added
   delete Array.prototype.toJSON
-  const subjectsRead = setup.with_prompts ? [] : subjectsMet.filter(subject => subject.unknown.is_read !== false)
+  const subjectsRead = setup.with_prompts ? [] : subjectsMet.filter(subject => subject.isRead())
   return stringify({
     entry,
     calls: calls.map(call => [
@@ -139,7 +139,6 @@ function report() {
       call.round,
       call.point,
       call.source.code,
-      call.source.words,
       call.isCaught,
       call.isPassedOn,
       call.past,
@@ -160,7 +159,7 @@ function report() {
     caps: [...capsSeen].slice(0, 50),
     sites: [...sitesReached],
     sides: sidesSeen,
-    steps: conditionsTested + 8 * valuesMade,
+    steps: conditionsTested + 16 * valuesMade,
     refusals: [...refusals],
     throws: [...branchThrows.values()],
     missing_children: [...missingChildren],

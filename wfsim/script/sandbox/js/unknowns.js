@@ -20,9 +20,10 @@ let entriesLeft = 3 * setup.longest_list
 // A part of the answers from one origin, or of the args, or something that the script asks of such a part.
 // There is one for each key, so that what the setup says of it is looked up once and not for each value.
 class Subject {
-  constructor(key, name) {
+  constructor(key, name, whole) {
     this.key = key
     this.name = name // of its field
+    this.whole = whole // the subject that it is a part of, if any
     this.isId = ID.test(name)
     this.odds = setup.odds[key]
     this.fixed = setup.fixed[key]
@@ -35,10 +36,15 @@ class Subject {
     this.parts ??= new Map()
     let part = this.parts.get(ending)
     if (!part) {
-      part = new Subject(this.key + ending, name)
+      part = new Subject(this.key + ending, name, this)
       this.parts.set(ending, part)
     }
     return part
+  }
+
+  // Returns whether the script has read it. What lies inside a field that it never read is unread too.
+  isRead() {
+    return this.unknown?.is_read !== false && (this.whole?.isRead() ?? true)
   }
 }
 

@@ -1,11 +1,11 @@
 // Made-up text is a unique word that names the answer it is part of, so it can be traced into later prompts.
 
 const WORD_START = 'zq'
-const WORD_LENGTH = 11
+const WORD_LENGTH = 13
 const LONGEST_TEXT_OF_A_WORD = 300
 const CODES = 2176782317 // the largest prime with six digits in base 36
-const FIRST_SERIAL = 36 ** 2 // the first with three digits
-const SERIALS = 36 ** 3 - FIRST_SERIAL
+const SERIAL_DIGITS = 5 // decimal, so that ids still differ when a script keeps only their digits
+const SERIALS = 10 ** SERIAL_DIGITS - 1
 const wordStarts = []
 const words = new Map()
 
@@ -25,7 +25,7 @@ function newSource(hash, prompt, isSteady = false) {
 function newWord(subject, place, isWhole = false) {
   const source = place.source
   const serial = source.words++ % SERIALS
-  wordStarts[serial] ??= WORD_START + (FIRST_SERIAL + serial).toString(36)
+  wordStarts[serial] ??= WORD_START + String(serial + 1).padStart(SERIAL_DIGITS, '0')
   const text = wordStarts[serial] + source.code
   words.set(text, { text, subject, place, isWhole })
   return text
@@ -67,6 +67,7 @@ function wordsIn(text) {
 // Returns all the words in the prompt that a source answers.
 function wordsShown(source) {
   source.wordsShown ??= wordsIn(source.prompt)
+  source.prompt = null
   return source.wordsShown
 }
 
