@@ -193,13 +193,15 @@ def test_tiny_runs_of_other_workflows_hardly_lower_a_forecast(project):
     assert forecast(values={"files": 20}).usd.p90 > 0.7 * cold.usd.p90
 
 
-def test_a_dear_stage_of_the_same_name_raises_it_less_than_the_workflow_s_own(project):
+def test_another_workflow_s_dear_run_raises_it_only_while_recent_and_less_than_its_own(project):
     values = {"files": 20}
-    cold = forecast(values=values).usd.p50
-    add_run(project, 1, name="other", usage={"output": 600_000})
-    by_namesake = forecast(values=values).usd.p50
-    add_run(project, 2, usage={"output": 600_000})
-    assert 1.1 * cold < by_namesake < forecast(values=values).usd.p50 / 1.5
+    add_run(project, 1, name="other", start=-30 * 86_400, usage={"output": 600_000})
+    by_old_run = forecast(values=values)
+    assert "review" not in [key for key, source in sources(by_old_run).items() if source == "history"]
+    add_run(project, 2, name="other", start=time.time() - START_S - 600, usage={"output": 600_000})
+    by_recent_run = forecast(values=values).usd.p50
+    add_run(project, 3, usage={"output": 600_000})
+    assert 1.1 * by_old_run.usd.p50 < by_recent_run < forecast(values=values).usd.p50 / 1.5
 
 
 def test_a_pilot_has_the_last_word_and_counts_once(project):

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from enum import Enum
 from math import inf, log
 from statistics import fmean
 
@@ -23,23 +22,16 @@ from wfsim.store.keys import name_key
 from wfsim.store.observed import observation_from
 from wfsim.store.runs import StoredStage
 
-
-class Kinship(Enum):
-    """What a stage of another workflow shares with one. Each value is the odds of its weight."""
-
-    NAME = 0.3
-    PHASE = 0.15
-    ROLE = 0.05
-    PROJECT = 0.0
-
-
-RECENT_ODDS = 0.3
-"""What a recent run adds to those. Runs of one sitting are more alike than any that share a name."""
+OTHER_ODDS = 0.4
+"""Of the weight of another workflow's recent run. Runs of one sitting are alike, but a shared name says nothing."""
 MOST_OTHERS = 3
-"""How many runs of other workflows speak for one stage."""
+"""How many such runs speak for one stage."""
 _OTHER_DRIFT = 0.75
 _FAR_CHEAPER = 1.2
-"""In logarithms: agents that were this much cheaper than the role have their odds halved."""
+"""In logarithms: agents that were this much cheaper than the role have their odds halved.
+
+The back-test does a little better without this. It is here so that a smoke test cannot open the gate.
+"""
 
 _ENOUGH_LOGGED = 5
 """This many transcripts of a sampled stage say more than the record does of its other agents."""
@@ -168,40 +160,28 @@ def _drift_variance(surprises: Sequence[float], usual: float) -> float:
 
 
 def _other_observations(workflow: Workflow, place: int, earlier: Sequence[EarlierRun]) -> list[Observation]:
-    """Return what the most telling runs of other workflows show of a stage's size."""
+    """Return what the latest recent runs of other workflows show of a stage's size."""
     stage = workflow.stages[place]
-    candidates = []
+    observations: list[Observation] = []
     for run in earlier:
-        if run.likeness == Likeness.PROJECT:
-            kinship, rows = _nearest_kin(workflow, stage, run)
-            odds = kinship.value + (RECENT_ODDS if run.is_recent else 0)
-            if odds and rows:
-                candidates.append((odds, run, rows))
-    # Of the recent runs the latest say most, and of the others the nearest kin.
-    candidates.sort(key=lambda candidate: -inf if candidate[1].is_recent else -candidate[0])
-
-    observations = []
-    for odds, run, rows in candidates[:MOST_OTHERS]:
-        seen = _merged(workflow, stage, run, rows)
+        if run.likeness > Likeness.PROJECT or not run.is_recent or len(observations) == MOST_OTHERS:
+            continue
+        seen = _merged(workflow, stage, run, _rows_of_like_work(stage, run))
         if seen and seen.agents:
             # Far cheaper agents most likely did another kind of work, and must not make this stage look cheap.
             doubt = (min(_log_ratio(seen, _expected_units(workflow, place)), 0) / _FAR_CHEAPER) ** 2
-            odds /= 1 + doubt**2
+            odds = OTHER_ODDS / (1 + doubt**2)
             weights = Weights(size=odds / (1 + odds), context=0, lists=0, drift=_OTHER_DRIFT + doubt)
             observations.append(replace(seen, weights=weights))
     return observations
 
 
-def _nearest_kin(workflow: Workflow, stage: Stage, run: EarlierRun) -> tuple[Kinship, list[StoredStage]]:
-    """Return the stages of another workflow's run that are most like a stage, and what they share with it."""
-    rows = _matching_rows(workflow, stage, run)
-    if rows:
-        has_its_name = rows[0].name_key == name_key(stage.name)
-        return Kinship.NAME if has_its_name else Kinship.PHASE, rows
+def _rows_of_like_work(stage: Stage, run: EarlierRun) -> list[StoredStage]:
+    """Return the stages of another workflow's run that have a stage's role or, with none, all but mere commands."""
     rows = [row for row in run.stages if row.role == stage.options.role]
     if rows or stage.options.role == COMMAND:
-        return Kinship.ROLE, rows
-    return Kinship.PROJECT, [row for row in run.stages if row.role != COMMAND]
+        return rows
+    return [row for row in run.stages if row.role != COMMAND]
 
 
 def _first_contexts(earlier: Sequence[EarlierRun]) -> list[Observation]:
