@@ -18,11 +18,10 @@ from tests.paths import DATA, ROOT
 from tests.store.homes import AGENT_USD, SCRIPT, add_run, session_of
 from wfsim.model.errors import InputError
 from wfsim.store import schema
-from wfsim.store.database import Database
+from wfsim.store.database import Database, store_path
 from wfsim.store.forecasts import given_forecast
 from wfsim.store.forgetting import forget
 from wfsim.store.listing import history
-from wfsim.store.location import store_path
 from wfsim.store.readings import Reading, latest_readings, save_readings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and signals")
@@ -75,7 +74,8 @@ def test_only_the_user_can_read_it_or_its_journal():
 
     with Database() as database:
         database.write(look)
-    assert modes == {"wfsim-data": 0o700, "history.sqlite3": 0o600, "history.sqlite3-journal": 0o600}
+    assert modes.pop("wfsim-data") == 0o700
+    assert modes == dict.fromkeys(["history.sqlite3", "history.sqlite3-journal", "history.lock"], 0o600)
 
 
 def test_there_is_a_sample_store_of_every_version():
@@ -155,8 +155,8 @@ def zeroed(content, start, length):
 @pytest.mark.parametrize(
     ("damage", "least_runs"),
     [
-        (lambda content: zeroed(content, 0, 100), 60),
-        (lambda content: zeroed(content, 0, 4096), 60),
+        (lambda content: zeroed(content, 0, 100), 0),
+        (lambda content: zeroed(content, 0, 4096), 0),
         (lambda content: zeroed(content, len(content) - 8 * 4096, 4096), 40),
         (lambda content: content[: len(content) // 2 + 77], 20),
         (lambda content: b"not a database at all" * 500, 0),
@@ -170,6 +170,7 @@ def test_a_damaged_file_is_set_aside_and_its_readable_runs_are_kept(tmp_path, da
 
     found = history(tmp_path)
     assert codes(found) == ["store_damaged"]
+    assert ".recover" in found.warnings[0].message
     assert len(found.runs) >= least_runs
     assert {round(run.usd, 6) for run in found.runs} <= {2 * AGENT_USD}
     assert store_path().with_name("history.sqlite3.damaged-1").read_bytes() == damaged
@@ -178,6 +179,16 @@ def test_a_damaged_file_is_set_aside_and_its_readable_runs_are_kept(tmp_path, da
     assert (again.runs, again.warnings) == (found.runs, ())
     if os.name == "posix":
         assert {stat.S_IMODE(path.stat().st_mode) for path in store_path().parent.iterdir()} == {0o600}
+
+
+def test_a_store_that_has_been_emptied_is_said_to_be_so_once(tmp_path):
+    stored_only(tmp_path, 2)
+    add_run(tmp_path, 3)
+    store_path().write_bytes(b"")
+    found = history(tmp_path)
+    assert (len(found.runs), codes(found)) == (1, ["store_damaged"])
+    assert "emptied" in found.warnings[0].message
+    assert codes(history(tmp_path)) == []
 
 
 def test_no_scrambled_bytes_make_history_fail(tmp_path):
@@ -227,7 +238,7 @@ def test_a_full_disk_loses_nothing_and_the_answer_is_whole(tmp_path):
     assert sql("SELECT count(*) FROM runs") == [(2,)]
 
 
-@pytest.mark.parametrize(("lock", "rows"), [("IMMEDIATE", 2), ("EXCLUSIVE", 1)])
+@pytest.mark.parametrize(("lock", "rows"), [("IMMEDIATE", 1), ("EXCLUSIVE", 0)])
 def test_a_lock_that_is_never_released_blocks_nobody(lock, rows):
     with Database() as database:
         database.write(lambda connection: connection.execute("INSERT INTO forgotten VALUES ('a')"))

@@ -15,8 +15,8 @@ from tests.records import run_files
 from tests.records.run_files import START_S, answer, prompt, row, write_lines
 from tests.store.homes import AGENT_USD, SCRIPT, add_run, run_id, session_of, transcript
 from wfsim.store import catching_up, summary
+from wfsim.store.database import store_path
 from wfsim.store.forecasts import save_forecast
-from wfsim.store.location import store_path
 from wfsim.store.projects import folder_name
 from wfsim.store.readings import Reading, save_readings
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +23,7 @@ from wfsim.store.earlier import OTHER_RUNS, OWN_RUNS
 from wfsim.store.forecasts import link_launches
 from wfsim.store.keys import digest, kept_name, run_key
 from wfsim.store.projects import Project
-from wfsim.store.runs import Stamp, forgotten_keys, save_runs, stamps
+from wfsim.store.runs import Stamp, StoredRun, forgotten_keys, save_runs, stamps
 
 if TYPE_CHECKING:
     from wfsim.store.runs import Summary
@@ -39,12 +40,21 @@ class Effort(NamedTuple):
     bytes: int
 
 
+@dataclass
+class Leftovers:
+    """What could not be brought into the store."""
+
+    unread: list[Problem] = field(default_factory=list)
+    unsaved: list[StoredRun] = field(default_factory=list)
+    """The runs that were read while the store could not be written."""
+
+
 def catch_up(
     database: Database,
     project: Project | None,
     progress: Callable[[int, int], None] | None = None,
-) -> list[Problem]:
-    """Store all the runs of a project, or of every project. Return the files that could not be read.
+) -> Leftovers:
+    """Store all the runs of a project, or of every project.
 
     A run whose files are still there is read again after an upgrade or a change of prices.
     """
@@ -60,8 +70,8 @@ def catch_up(
             continue
         if stamp is None or (stamp.files, stamp.reader) != (_stamp_of(files), reader):
             stale.append(files)
-    _store_whole(database, stale, unread, progress, look_elsewhere=project is not None)
-    return unread
+    left = _store_whole(database, stale, progress, look_elsewhere=project is not None)
+    return Leftovers([*unread, *left.unread], left.unsaved)
 
 
 def catch_up_briefly(database: Database, project: Project, *, workflow: str, effort: Effort) -> None:
@@ -79,7 +89,7 @@ def catch_up_briefly(database: Database, project: Project, *, workflow: str, eff
     own = [files for files in newest_first if files.id in own_ids]
     others = [files for files in newest_first if files.id not in own_ids]
     stale = _changed(database, own[:OWN_RUNS] + others[:OTHER_RUNS])
-    if not stale:
+    if not stale or not database.is_saved:
         return
     from wfsim.store.summary import read_summary
 
@@ -108,7 +118,7 @@ def remember(database: Database, session: Path) -> None:
     reader = reader_stamp(organisation_settings())
     stored = stamps(database, [kept_name(files.id) for files in runs])
     stale = [files for files in runs if stored.get(kept_name(files.id)) != Stamp(_stamp_of(files), reader)]
-    _store_whole(database, stale, unread=[], progress=None, look_elsewhere=True)
+    _store_whole(database, stale, progress=None, look_elsewhere=True)
     link_launches(database, [str(session)])
 
 
@@ -142,17 +152,17 @@ def _changed(database: Database, runs: Sequence[RunFiles]) -> list[RunFiles]:
 def _store_whole(
     database: Database,
     runs: Sequence[RunFiles],
-    unread: list[Problem],
     progress: Callable[[int, int], None] | None,
     *,
     look_elsewhere: bool,
-) -> None:
-    """Read some runs, and store them. Files that cannot be read are added to `unread`.
+) -> Leftovers:
+    """Read some runs, and store them.
 
     A session can go on in another directory. So with `look_elsewhere`, a run's files in other projects are read too.
     """
+    left = Leftovers()
     if not runs:
-        return
+        return left
     from wfsim.store.summary import read_summary
 
     everywhere = {files.id: files for files in locate.stored_runs()} if look_elsewhere else {}
@@ -165,13 +175,16 @@ def _store_whole(
             # The stamp is taken first, so that whatever is written meanwhile counts as a change.
             stamp = Stamp(_stamp_of(files), reader)
             reading = read_summary(files, stamp, settings, whole=everywhere.get(files.id))
-            unread += reading.unread
+            left.unread += reading.unread
             if reading.summary:
                 summaries.append(reading.summary)
         save_runs(database, summaries)
+        if not database.is_saved:
+            left.unsaved += [summary.run for summary in summaries]
         if progress:
             progress(start + len(batch), len(runs))
     link_launches(database, [session for files in runs for session in files.sessions])
+    return left
 
 
 def _latest_sessions(project: Project) -> list[str]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from wfsim.model import units
 from wfsim.model.workflow import Notice
 from wfsim.store import schema
-from wfsim.store.connections import connect, create_privately
-from wfsim.store.location import store_path
 
 T = TypeVar("T")
 
@@ -26,26 +28,41 @@ _TROUBLE = (
 )
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _PRIMARY_CODE = 0xFF
-_FILE_ATTEMPTS = 3
-"""Damage and another process's rescue can each spoil one."""
+_ATTEMPTS = 3
+"""Damage and another process's renewal can each spoil one."""
+_OWNER_ONLY = 0o600
+_OWNER_ONLY_FOLDER = 0o700
+_OTHERS = 0o077
+
+
+def store_path() -> Path:
+    """Return the store's file: in `WFSIM_DATA_DIR`, or else in the platform's folder for user data."""
+    folder = os.environ.get("WFSIM_DATA_DIR")
+    if not folder:
+        from platformdirs import user_data_dir
+
+        folder = user_data_dir("wfsim", appauthor=False)
+    # `Path.expanduser` would raise for an unknown `~user`.
+    return Path(os.path.expanduser(folder)).absolute() / "history.sqlite3"  # noqa: PTH111
 
 
 class Database:
-    """The store, for use in a `with` block.
+    """The store, for use in a `with` block. The file is not created until there is a write.
 
-    A damaged file is rescued. If the file cannot be used at all, the work goes on in memory, with a copy of
-    what can be read. `notices` then says what happened. The file is not created until there is a write.
+    A damaged file is set aside, and replaced by one with its readable rows. A file that cannot be read has no rows,
+    and one that cannot be written keeps those that it has. `notices` then says what happened.
     """
 
     def __init__(self, wait_s: float = PATIENT_S) -> None:
         self.path = store_path()
         self.notices: list[Notice] = []
         self.is_saved = True
-        """False once writes go to memory alone."""
+        """False once a read or a write has failed. Nothing is written after that."""
+        self._is_readable = True
         self._wait_s = wait_s
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
-        """Of the file that was opened. A rescue puts another in its place."""
+        """Of the file that was opened. A renewal puts another in its place."""
 
     def __enter__(self) -> Self:
         return self
@@ -55,9 +72,11 @@ class Database:
 
     def read(self, query: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
         """Return the rows of a query."""
-        if self.is_saved and _inode_of(self.path) is None:
+        if not self._is_readable or _inode_of(self.path) is None:
             return []
-        return self._attempt(lambda connection: connection.execute(query, parameters).fetchall())
+        rows = self._attempt(lambda connection: connection.execute(query, parameters).fetchall())
+        self._is_readable = rows is not None  # A stuck lock must not be waited for at every query.
+        return rows or []
 
     def write(self, change: Callable[[sqlite3.Connection], object]) -> None:
         """Make a change, wholly or not at all. It may be called again if the first try fails."""
@@ -66,7 +85,8 @@ class Database:
             with _transaction(connection):
                 change(connection)
 
-        self._attempt(in_transaction)
+        if self.is_saved:
+            self._attempt(in_transaction)
 
     def check(self) -> None:
         """Read the whole file, so that damage is found even where no query has looked yet."""
@@ -77,32 +97,35 @@ class Database:
         """Give the space of deleted rows back."""
         self._attempt(lambda connection: connection.execute("VACUUM"))
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Do some work on the file or, failing that, on a copy in memory or, failing that, on an empty store."""
-        for attempts_left in reversed(range(_FILE_ATTEMPTS)):
-            if not self.is_saved:
-                break
-            try:
-                return work(self._opened())
-            except _TROUBLE as error:
-                lasting = self._recover_from(error) if attempts_left else error
-                if lasting:
-                    self._move_to_memory(lasting)
+    def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
+        """Do some work on the file. If it cannot be done, add a notice and return None."""
         try:
+            for _ in range(_ATTEMPTS - 1):
+                try:
+                    return work(self._opened())
+                except _TROUBLE as error:
+                    if not (_is_damage(error) or self._is_replaced()):
+                        raise
+                self._renew()
             return work(self._opened())
-        except _TROUBLE:
-            self._close()
-            return work(self._opened())
+        except _TROUBLE as error:
+            if self.is_saved:
+                self.notices.append(_not_saved(self.path, error))
+            self.is_saved = False
+            return None
 
     def _opened(self) -> sqlite3.Connection:
         # SQLite finds a journal by its name, so a replaced file would take its successor's for its own.
-        if self.is_saved and self._is_replaced():
+        if self._is_replaced():
             self._close()
         if self._connection is None:
-            if self.is_saved:
-                create_privately(self.path)
-                self._inode = _inode_of(self.path)
-            self._connection = connect(self.path if self.is_saved else None, self._wait_s)
+            if _inode_of(self.path) is None:
+                self._inode = None
+                self._renew()
+            self._inode = _inode_of(self.path)
+            self._connection = _connect(self.path, self._wait_s)
+            if not schema.version_of(self._connection):
+                raise _DamageError("the file is empty")
             schema.migrate(self._connection)
         return self._connection
 
@@ -114,43 +137,48 @@ class Database:
     def _is_replaced(self) -> bool:
         return self._inode is not None and _inode_of(self.path) != self._inode
 
-    def _recover_from(self, error: Exception) -> Exception | None:
-        """Rescue the file if it needs that. Return what still stands in the way, or None to try it again."""
-        from wfsim.store.rescue import rescue
+    def _renew(self) -> None:
+        """Put a sound store in the place of a missing or a damaged one, unless another process has done so.
 
-        if self._is_replaced():
-            return None
-        if not _is_damage(error):
-            return error
+        It appears in one step, with all its tables. So no store is ever empty, unless it has been emptied.
+        """
+        from tempfile import TemporaryDirectory
+
         self._close()
-        try:
-            notice = rescue(self.path, self._inode, self._wait_s)
-        except _TROUBLE as lasting:
-            return lasting
-        if notice:
-            self.notices.append(notice)
-        return None
+        with closing(_connect(self.path.with_suffix(".lock"), self._wait_s)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            if _inode_of(self.path) != self._inode:
+                return
+            with TemporaryDirectory(dir=self.path.parent) as scratch:
+                successor = Path(scratch, "successor")
+                with closing(_connect(successor)) as target:
+                    if self._inode is None:
+                        schema.migrate(target)
+                        Path(f"{self.path}-journal").unlink(missing_ok=True)  # It is a deleted store's.
+                    else:
+                        self.notices.append(_set_aside(self.path, Path(scratch), target))
+                successor.replace(self.path)
 
-    def _move_to_memory(self, error: Exception) -> None:
-        """Go on in memory, with a copy of the file if it can be read."""
-        self.is_saved = False
-        self.notices.append(_not_saved(self.path, error))
-        file = self._connection
-        self._connection = None
-        if file is None:
-            return
-        copy = connect(None)
-        try:
-            file.execute("PRAGMA busy_timeout = 0")  # It has had its wait.
-            file.execute("BEGIN")
-            schema.version_of(file)  # This takes the lock to read, for which `backup` would wait for ever.
-            file.backup(copy)
-            schema.migrate(copy)
-            self._connection = copy
-        except _TROUBLE:
-            copy.close()
-        finally:
-            file.close()
+
+def _connect(path: Path, wait_s: float = 0.0) -> sqlite3.Connection:
+    """Return a connection to a file, which is the user's alone. SQLite gives its journal the same mode.
+
+    It keeps SQLite's rollback journal. A write-ahead log works neither on a network drive nor on a read-only one.
+    """
+    path.parent.mkdir(mode=_OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
+    # Never open a file that exists: closing it would drop the locks of this process's other connections.
+    with suppress(FileExistsError):
+        path.touch(mode=_OWNER_ONLY, exist_ok=False)
+    mode = path.stat().st_mode
+    if path.is_file() and mode & _OTHERS:
+        with suppress(OSError):  # Some file systems have no modes.
+            path.chmod(mode & ~_OTHERS)
+
+    connection = sqlite3.connect(path, timeout=wait_s, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    connection.text_factory = lambda text: text.decode(errors="replace")
+    connection.execute("PRAGMA secure_delete = ON")
+    return connection
 
 
 @contextmanager
@@ -162,19 +190,19 @@ def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-class _FailedCheckError(sqlite3.DatabaseError):
-    """SQLite's own check found fault with the file."""
+class _DamageError(sqlite3.DatabaseError):
+    """The file can be queried, but is not sound."""
 
 
 def _raise_if_damaged(connection: sqlite3.Connection) -> None:
     [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
-        raise _FailedCheckError("the file is damaged")
+        raise _DamageError("the file is damaged")
 
 
 def _is_damage(error: Exception) -> bool:
     # SQLite's message quotes a scrambled table's name, which Python then cannot decode.
-    if isinstance(error, _FailedCheckError | schema.ForeignFileError | UnicodeDecodeError):
+    if isinstance(error, _DamageError | schema.ForeignFileError | UnicodeDecodeError):
         return True
     return _code_of(error) in _DAMAGE_CODES
 
@@ -203,5 +231,93 @@ def _not_saved(path: Path, error: Exception) -> Notice:
             "store_busy", f"Another process holds {path}, so some earlier runs may be missing here."
         )
     cause = getattr(error, "strerror", None) or str(error) or "it is not a store"
-    message = f"Nothing new is saved in {path} ({cause}). Set WFSIM_DATA_DIR to keep history elsewhere."
+    message = (
+        f"Nothing new is saved in {path} ({cause}), so forecasts do not learn from new runs. "
+        "Set WFSIM_DATA_DIR to keep history elsewhere."
+    )
     return Notice("store_unwritable", message)
+
+
+def _set_aside(damaged: Path, scratch: Path, successor: sqlite3.Connection) -> Notice:
+    """Keep a copy of a damaged store, give its successor the rows that can be read, and say so."""
+    if not damaged.stat().st_size:
+        schema.migrate(successor)
+        message = f"{damaged} has been emptied, so it starts anew. Runs come back if Claude Code still has their files."
+        return Notice("store_damaged", message)
+
+    copy = shutil.copyfile(damaged, scratch / "copy")
+    with closing(_connect(copy)) as source:
+        source.execute(
+            "PRAGMA writable_schema = ON"
+        )  # SQLite then reads what it can of a file that is cut short.
+        schema.migrate(successor, _stated_version(source))
+        _copy_rows(source, successor)
+    schema.migrate(successor)
+    # A run may have lost its stages, so each is read again if Claude Code still has its files.
+    runs = successor.execute("UPDATE runs SET stamp = ''").rowcount
+
+    names = (Path(f"{damaged}.damaged-{number}") for number in count(1))
+    aside = copy.rename(next(name for name in names if not name.exists()))
+    with suppress(FileNotFoundError):  # SQLite would play it back into the successor.
+        Path(f"{damaged}-journal").rename(f"{aside}-journal")
+    message = (
+        f"The store was damaged, and is set aside as {aside}. {units.counted(runs, 'run')} could be read from it, "
+        "and others come back if Claude Code still has their files. `sqlite3 FILE .recover` may find more."
+    )
+    return Notice("store_damaged", message)
+
+
+def _stated_version(damaged: sqlite3.Connection) -> int:
+    """Return a damaged store's version or, if that is lost, the latest. Raises NewerStoreError."""
+    try:
+        [application_id] = damaged.execute("PRAGMA application_id").fetchone()
+        [version] = damaged.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError:
+        return schema.latest_version()
+    if application_id != schema.APPLICATION_ID or version < 1:
+        return schema.latest_version()
+    if version > schema.latest_version():
+        raise schema.NewerStoreError
+    return int(version)
+
+
+def _copy_rows(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    """Copy each table's rows from both of its ends, as far as the damage."""
+    with _transaction(target):
+        for [table] in target.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            columns = [column["name"] for column in target.execute(f"PRAGMA table_info({table})")]
+            insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})"
+            for order in ("ASC", "DESC"):
+                query = f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid {order}"
+                target.executemany(insert, _readable_rows(source, query))
+
+
+def _readable_rows(source: sqlite3.Connection, query: str) -> Iterator[sqlite3.Row]:
+    with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
+        yield from source.execute(query)
+
+
+def delete_set_aside(path: Path) -> list[Path]:
+    """Delete the damaged files that once were this store, as far as the system allows, and return those left.
+
+    A database that another program may own stays, since only its name made it look like a store.
+    """
+    pattern = f"{path.name}.damaged-*"
+    for aside in path.parent.glob(pattern):
+        if aside.name.endswith("-journal"):
+            continue
+        with suppress(OSError):
+            if not _is_foreign(aside):
+                Path(f"{aside}-journal").unlink(missing_ok=True)
+                aside.unlink()
+    return sorted(path.parent.glob(pattern))
+
+
+def _is_foreign(path: Path) -> bool:
+    """Return whether a file is a database that is no store. It is not changed by the asking."""
+    with (
+        suppress(sqlite3.DatabaseError),
+        closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file,
+    ):
+        return bool(file.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID)
+    return False

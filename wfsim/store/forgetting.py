@@ -9,9 +9,8 @@ from typing import Any
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.serialise import as_json
 from wfsim.records import locate
-from wfsim.store.database import Database
+from wfsim.store.database import Database, delete_set_aside
 from wfsim.store.keys import kept_name, run_key
-from wfsim.store.rescue import delete_set_aside, set_aside
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,5 @@ def forget() -> Forgotten:
         if not database.is_saved:
             raise InputError(Problem(f"nothing was forgotten. {database.notices[-1].message}", "--forget"))
         database.shrink()
-    delete_set_aside(database.path)
-    left = tuple(map(str, set_aside(database.path)))
+    left = tuple(map(str, delete_set_aside(database.path)))
     return Forgotten(runs=max(newly_forgotten, 0), store=str(database.path), set_aside=left)

@@ -41,8 +41,8 @@ def history(
 
     with Database() as database:
         database.check()
-        unread = catch_up(database, own, progress)
-        stored = stored_runs(database, own)
+        left = catch_up(database, own, progress)
+        stored = stored_runs(database, own, unsaved=left.unsaved)
         forecasts = forecasts_by_run(database, stored)
         windows = known_windows(database)
 
@@ -55,7 +55,7 @@ def history(
         by=by,
         store=str(database.path),
         windows=windows,
-        warnings=(*database.notices, *_about(unread), *about_organisation_prices()),
+        warnings=(*database.notices, *_about(left.unread), *about_organisation_prices()),
     )
 
 

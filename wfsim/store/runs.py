@@ -130,10 +130,16 @@ def forgotten_keys(database: Database, ids: Sequence[str] | None = None) -> set[
     return {row["run_key"] for row in database.read(query, [run_key(run_id) for run_id in ids or ()])}
 
 
-def stored_runs(database: Database, project: Project | None = None) -> list[StoredRun]:
-    """Return every run, or a project's, the newest first."""
-    rows = database.read(f"SELECT {_RUN_COLUMNS} FROM runs ORDER BY started_at DESC, id")
-    runs = list(map(StoredRun._make, rows))
+def stored_runs(
+    database: Database, project: Project | None = None, *, unsaved: Sequence[StoredRun] = ()
+) -> list[StoredRun]:
+    """Return every run, or a project's, the newest first. The `unsaved` count as if they had been saved."""
+    by_id = {row["id"]: StoredRun._make(row) for row in database.read(f"SELECT {_RUN_COLUMNS} FROM runs")}
+    for run in unsaved:
+        stored = by_id.get(run.id)
+        if not (stored and _knows_more(stored, run)):
+            by_id[run.id] = run
+    runs = sorted(by_id.values(), key=lambda run: (-run.started_at, run.id))
     if project is None:
         return runs
     holds = cache(project.holds)
@@ -173,8 +179,8 @@ def _save(connection: sqlite3.Connection, summary: Summary) -> None:
     run = summary.run
     if connection.execute("SELECT 1 FROM forgotten WHERE run_key = ?", [run_key(run.id)]).fetchone():
         return
-    stored = connection.execute("SELECT has_record, transcripts FROM runs WHERE id = ?", [run.id]).fetchone()
-    if stored and _knows_more(stored, run):
+    stored = connection.execute(f"SELECT {_RUN_COLUMNS} FROM runs WHERE id = ?", [run.id]).fetchone()
+    if stored and _knows_more(StoredRun._make(stored), run):
         if not run.is_sampled:  # Claude Code is deleting its files, so there is no need to look again.
             update = "UPDATE runs SET stamp = ?, reader = ? WHERE id = ?"
             connection.execute(update, [run.stamp, run.reader, run.id])
@@ -188,6 +194,6 @@ def _save(connection: sqlite3.Connection, summary: Summary) -> None:
     connection.executemany(insert, summary.stages)
 
 
-def _knows_more(stored: sqlite3.Row, fresh: StoredRun) -> bool:
+def _knows_more(stored: StoredRun, fresh: StoredRun) -> bool:
     """Return whether a stored run was read from files that a fresh reading lacks."""
-    return bool(stored["transcripts"] > fresh.transcripts or stored["has_record"] > fresh.has_record)
+    return stored.transcripts > fresh.transcripts or stored.has_record > fresh.has_record
