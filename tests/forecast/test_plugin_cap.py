@@ -32,6 +32,12 @@ def test_requests_in_flight_finish_and_are_kept():
     assert (risk.spent_usd.p50, risk.rest_usd.p50) == approx((0.02, 0.02))
 
 
+def test_what_followed_a_failed_agent_is_paid_for_again():
+    # The failing agent makes its one request in each launch, and all ten run again after it.
+    risk = forecast(cents("- {agent: first, failure_rate: 100%}\n" + TEN_IN_TURN, cap_usd=0.055)).cap
+    assert (risk.spent_usd.p50, risk.rest_usd.p50) == approx((0.06, 0.11))
+
+
 def test_an_interrupted_agent_in_a_worktree_is_paid_for_again_in_full():
     risk = forecast(example("- {agent: a, isolation: worktree}", cap_usd=0.001)).cap
     assert risk.rest_usd.p50 == approx(LEADER_USD)

@@ -1,15 +1,17 @@
-"""`wfsim watch` beside a real run. A hook starts it at the launch, and it writes to a pipe that the test reads."""
+"""`wfsim watch` beside a real run, and what it says of a resume beside what the client then does."""
 
 import json
 import os
 import shlex
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from pytest import approx
 
+import wfsim
 from tests.client.cases import Agents, Launch, Session
 from tests.client.conftest import REAL_WFSIM, bare_client  # noqa: F401
-from tests.client.workflows import SCHEMA
+from tests.client.workflows import SCHEMA, USD_PER_REQUEST, fan_out, launch, resume, spent_usd
 
 SCRIPT = f"""export const meta = {{ name: 'sweep', description: 'a test' }}
 const found = await agent('@@list', {{ schema: {json.dumps(SCHEMA)} }})
@@ -20,7 +22,10 @@ await parallel(items.map(item => () => agent(`@@${{item}}\\n\\n  Check it.`, {{ 
 
 
 def watched(client, session):
-    """Run a session, and return what was seen of it and each look that `wfsim watch --json` took."""
+    """Run a session, and return what was seen of it and each look that `wfsim watch --json` took.
+
+    A hook starts it at the launch, and it writes to a pipe that the test reads.
+    """
     pipe = client.root / "looks"
     os.mkfifo(pipe)
     client.put_on_path("wfsim", REAL_WFSIM)
@@ -50,3 +55,56 @@ def test_a_live_run_is_followed_to_its_bill(bare_client):  # noqa: F811
     for look in informed:
         assert (look["status"], look["agents"]["p10"], look["agents"]["p90"]) == ("running", 13, 13)
         assert look["usd"]["p50"] == approx(13, rel=0.25)
+
+
+def stopped_and_resumed(client, script, agents, budget_usd):
+    """Return the resume that is forecast for a run that its budget killed, and then the two sessions."""
+    first = client.run(Session([launch(script)], agents, flags=["--max-budget-usd", str(budget_usd)]))
+    assert first.outcomes == ["killed"]
+    [folder] = client.root.glob("config/projects/*/*/subagents/workflows/wf_*")
+    forecast = wfsim.progress(folder, history=False).resume
+    recovered = {"a": agents["a"]}
+    second = client.run(Session([resume(script, first.launched[0].run_id)], recovered, flags=["--continue"]))
+    assert second.outcomes == ["completed"]
+    return forecast, first, second
+
+
+def answered_usd(seen):
+    return USD_PER_REQUEST * sum(
+        request.was_answered and request.agent[0] == "a" for request in seen.requests
+    )
+
+
+def test_stopped_agents_in_worktrees_start_over(bare_client):  # noqa: F811
+    git = [
+        "git",
+        "-C",
+        bare_client.root / "project",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.com",
+    ]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "add", "."], check=True)
+    subprocess.run([*git, "commit", "-qm", "Start"], check=True)
+    agents = {"a": Agents(requests=8, seconds=0.3)}
+    forecast, first, second = stopped_and_resumed(bare_client, fan_out(2, isolation="worktree"), agents, 5)
+    [repeat] = forecast.repeats
+    assert (forecast.agents_kept, repeat.cause, repeat.agents) == (0, "worktree", 2)
+    assert repeat.usd == approx(answered_usd(first), abs=2.1 * USD_PER_REQUEST)  # those in flight at the kill
+    assert forecast.usd.p10 <= spent_usd(second) == 8 <= forecast.usd.p90
+
+
+def test_what_came_after_a_failed_agent_runs_again(bare_client):  # noqa: F811
+    script = """export const meta = { name: 'sweep', description: 'a test' }
+await parallel(['f0', 'b0', 'b1', 'b2'].map(name => () => agent(`@@${name}`, { label: `find:${name}` })))
+await parallel([...Array(10).keys()].map(n => () => agent(`@@a${n}`, { label: `check:${n}` })))
+"""
+    agents = {"f": Agents(is_rejected=True), "a": Agents(seconds=0.3)}
+    forecast, first, second = stopped_and_resumed(bare_client, script, agents, 9)
+    [repeat] = forecast.repeats
+    assert (forecast.agents_kept, repeat.stage, repeat.cause) == (3, "check", "failure")
+    assert repeat.usd == approx(answered_usd(first), abs=2.1 * USD_PER_REQUEST)
+    assert spent_usd(second) == 11
+    assert forecast.usd.p50 == approx(11, rel=0.2)

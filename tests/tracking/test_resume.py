@@ -133,6 +133,21 @@ def test_with_no_script_the_times_still_show_what_awaited_a_failure(run):
     )
 
 
+@pytest.mark.parametrize(("together", "repeated"), [(True, 0), (False, 2)], ids=["siblings", "a sequence"])
+def test_with_no_script_later_agents_of_a_failed_ones_stage_repeat_only_in_a_sequence(
+    run, together, repeated
+):
+    run.launch(FAN_OUT, items(3))
+    check(run, items(1), requests=1, finish=False)
+    run.fail("check:item0")
+    for names in [["item1", "item2"]] if together else [["item1"], ["item2"]]:
+        run.now_s += 1
+        check(run, names)
+    lose_the_script(run)
+    resume = wfsim.progress(run.folder, with_resume=True).resume
+    assert (resume.agents_kept, sum(repeat.agents for repeat in resume.repeats)) == (2 - repeated, repeated)
+
+
 def test_a_stage_says_what_one_more_agent_costs_before_any_has_started(run):
     run.launch(FINDERS + IN_WORKTREES.removeprefix(HEAD), items(4))
     one_finder_fails(run)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
+from wfsim.bill.totals import peak_slots
 from wfsim.model.client import relaunch_rules
 from wfsim.model.draws import Draws
 from wfsim.model.journal import Why
@@ -91,6 +92,7 @@ def reached_by_times(run: Run) -> set[int]:
     """Return the calls that a relaunch would make while reuse is on, as far as the times tell with no script.
 
     A call is taken to await a failed one if it was made after that, and every other earlier agent, had ended.
+    One of the same stage is taken for a sibling that had no slot, unless the run's agents go one at a time.
     """
     agents = run.ledger.agents
     attempts = last_attempts(run)
@@ -98,14 +100,18 @@ def reached_by_times(run: Run) -> set[int]:
     called_s = np.fmin(agents.queued_s, agents.started_s)
     ended_s = np.where(np.isin(agents.state, UNFINISHED), np.inf, agents.ended_s)
     reached: set[int] = set()
-    has_failure = False
+    is_sequence = peak_slots(agents.started_s, ended_s) <= 1
+    failed_stages: set[int] = set()
     busy_until_s = -np.inf
     for call in sorted(attempts, key=lambda call: called_s[attempts[call]]):
         attempt = attempts[call]
-        if has_failure and called_s[attempt] >= busy_until_s:
+        stage = agents.stage.item(attempt)
+        is_sibling = stage in failed_stages and not is_sequence
+        if failed_stages and not is_sibling and called_s[attempt] >= busy_until_s:
             break
         reached.add(call)
-        has_failure |= call in failed
+        if call in failed:
+            failed_stages.add(stage)
         busy_until_s = max(busy_until_s, ended_s[attempt])
     return reached
 
