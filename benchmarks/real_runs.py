@@ -19,7 +19,7 @@ from wfsim.model.prices import OUTPUT, Tariff, price, tariff_for
 from wfsim.model.requests import Requests
 from wfsim.model.run import RealCall, Run
 from wfsim.model.settings import Settings
-from wfsim.records.missing_transcript import proxy_usage
+from wfsim.records.missing import proxy_usage
 from wfsim.records.transcript import Billing
 from wfsim.runtime.scaling import UNITS
 

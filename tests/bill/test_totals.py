@@ -5,8 +5,16 @@ import pytest
 from pytest import approx
 
 from tests.bill.ledgers import DOUBLE, Agent, Request, ledger_of
-from wfsim.bill.rows import AgentRow, agent_rows
-from wfsim.bill.totals import NO_SLOT, BilledTokens, assign_slots, by_class, by_stage, peak_slots
+from wfsim.bill.totals import (
+    NO_SLOT,
+    AgentRow,
+    BilledTokens,
+    agent_rows,
+    assign_slots,
+    by_class,
+    by_stage,
+    peak_slots,
+)
 from wfsim.model.ledger import State
 
 

@@ -12,7 +12,7 @@ from wfsim.plugin import wording
 from wfsim.plugin.launch_readings import save_launch_readings
 from wfsim.plugin.messages import Cap, Request
 from wfsim.plugin.outlook import Outlook
-from wfsim.store.windows import usd_per_percent
+from wfsim.store.readings import usd_per_percent
 
 RUN = {"name": "audit", "run_id": "wf_1", "folder": "gone", "transcript": "gone.jsonl", "spent_usd": 12}
 REST = Spread(p10=20, p50=29, p90=45, p95=50, mean=31)

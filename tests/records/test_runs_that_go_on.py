@@ -11,8 +11,8 @@ from wfsim.api.inspecting import inspect
 from wfsim.api.remembering import remember_session
 from wfsim.bill.run import Inspection
 from wfsim.model.settings import Settings
+from wfsim.records.find import files_to_follow
 from wfsim.records.follow import Follower
-from wfsim.records.live_runs import files_to_follow
 
 CLEARED_USD = approx(16 * 0.5, abs=0.02)
 """The real client ran 8 agents of two requests, and `/clear` came while agents 3 and 4 awaited their first answers.

@@ -20,8 +20,7 @@ from wfsim.model.errors import InputError
 from wfsim.store import schema
 from wfsim.store.database import Database, store_path
 from wfsim.store.forecasts import given_forecast
-from wfsim.store.forgetting import forget
-from wfsim.store.listing import history
+from wfsim.store.history import forget, history
 from wfsim.store.readings import Reading, latest_readings, save_readings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and signals")
@@ -227,7 +226,7 @@ def test_a_full_disk_loses_nothing_and_the_answer_is_whole(tmp_path):
     for number in range(3, 30):
         add_run(tmp_path, number)
     program = (
-        "import resource, sys; from wfsim.store.listing import history\n"
+        "import resource, sys; from wfsim.store.history import history\n"
         f"resource.setrlimit(resource.RLIMIT_FSIZE, ({store_path().stat().st_size},) * 2)\n"
         "found = history(all_projects=True); print(len(found.runs), found.warnings[0].code)"
     )

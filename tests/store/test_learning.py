@@ -11,10 +11,10 @@ import pytest
 import wfsim
 from tests.records.run_files import START_S, answer, row, write, write_lines
 from tests.store.homes import AGENT_USD, SCRIPT, add_run, run_id, session_of, transcript
+from wfsim.records.conversation import first_context_tokens
 from wfsim.store.database import Database, store_path
 from wfsim.store.readings import Reading, save_readings
 from wfsim.store.runs import stored_runs
-from wfsim.store.session_context import first_context_tokens
 
 SCENARIO = "name: job\nsteps: [{agent: review, role: review, count: 12}]\n"
 OVER_ARGS = """export const meta = { name: 'job', description: 'Checks each file' }

@@ -6,8 +6,7 @@ import pytest
 from wfsim.forecast.results import window_share
 from wfsim.model.windows import Window
 from wfsim.store.database import Database
-from wfsim.store.readings import Reading, save_readings
-from wfsim.store.windows import known_windows, worth_of_a_percent
+from wfsim.store.readings import Reading, known_windows, save_readings, worth_of_a_percent
 
 RESET = 18_000
 

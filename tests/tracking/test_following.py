@@ -15,8 +15,8 @@ from tests.paths import ROOT
 from tests.tracking.jobs import FAN_OUT, FIRST_USD, age, agent_usd, check, codes, items
 from wfsim.api import watching
 from wfsim.model.settings import Settings
+from wfsim.records.find import files_to_follow
 from wfsim.records.follow import Follower
-from wfsim.records.live_runs import files_to_follow
 from wfsim.records.transcript_reader import TranscriptReader
 from wfsim.store.forecasts import save_forecast
 
@@ -227,7 +227,8 @@ def test_labels_stay_text(cli, run):
         (["wf_nothing"], "no run has this id"),
         (["--set", "chekc.model=haiku"], "Did you mean `check`?"),
         (["--trials", "0"], "--trials"),
-        ([__file__], "no run's folder"),
+        ([__file__], "no run's record"),
+        ([str(ROOT / "docs")], "no run's folder"),
     ],
 )
 def test_bad_input_is_named(cli, started, flags, message):

@@ -32,8 +32,7 @@ if TYPE_CHECKING:
     from wfsim.forecast.trials import Progress
     from wfsim.relaunching.lessons import Course
     from wfsim.relaunching.results import Relaunch
-    from wfsim.store.forgetting import Forgotten
-    from wfsim.store.history import History
+    from wfsim.store.history import Forgotten, History
 
 __all__ = [
     "Comparison",
@@ -268,18 +267,18 @@ def history(
 
     The store is brought up to date from Claude Code's folder first.
     """
-    import wfsim.store.listing
+    import wfsim.store.history
 
-    return wfsim.store.listing.history(
+    return wfsim.store.history.history(
         project, all_projects=all_projects, since=since, by=by, progress=progress
     )
 
 
 def forget() -> Forgotten:
     """Empty the store, for every project. The runs that Claude Code still has do not come back."""
-    import wfsim.store.forgetting
+    import wfsim.store.history
 
-    return wfsim.store.forgetting.forget()
+    return wfsim.store.history.forget()
 
 
 def learn(lesson: int | None = None) -> Course:

@@ -31,7 +31,7 @@ def usd_of_share(text: str, where: str, settings: Settings) -> float:
     if settings.usage_limit:
         return tidy(percent * settings.usage_limit.usd_per_percent.median)
 
-    from wfsim.store.windows import usd_per_percent
+    from wfsim.store.readings import usd_per_percent
 
     learnt_usd = usd_per_percent("five_hour")
     if learnt_usd is None:

@@ -19,8 +19,7 @@ from wfsim.model.run import Run
 from wfsim.model.session import Session
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice
-from wfsim.records.listing import recent_runs
-from wfsim.records.read import read
+from wfsim.records.read import read, recent_runs
 from wfsim.records.warnings import about_unread
 
 _ACCOUNT_KEYS = ("prices", "provider", "us_only")

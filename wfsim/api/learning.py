@@ -15,7 +15,7 @@ from wfsim.store.catching_up import Effort, catch_up_briefly
 from wfsim.store.database import Database
 from wfsim.store.earlier import OTHER_RUNS, OWN_RUNS, EarlierRun, Job, earlier_runs
 from wfsim.store.projects import Project
-from wfsim.store.windows import known_windows
+from wfsim.store.readings import known_windows
 
 if TYPE_CHECKING:
     from wfsim.calibration.observations import Observation
@@ -69,7 +69,7 @@ def informed(
 def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
     """Return the workflow with the first context that a session's transcript implies, unless real agents showed it."""
     from wfsim.calibration.observations import FIRST_CONTEXT
-    from wfsim.store.session_context import first_context_tokens
+    from wfsim.records.conversation import first_context_tokens
 
     if any(fact.key == FIRST_CONTEXT for fact in workflow.evidence):
         return workflow

@@ -14,10 +14,9 @@ from wfsim.calibration.pilots import pilot_observations
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.run import Run
 from wfsim.model.workflow import Assumption, Notice, Workflow
-from wfsim.records import locate
 from wfsim.records.read import read_run
-from wfsim.records.record_file import record_in
-from wfsim.records.run_files import RunFiles
+from wfsim.records.record import record_in
+from wfsim.records.run_files import RunFiles, find_runs, newest_first
 from wfsim.store.projects import Project
 
 _MOST_RUNS_TRIED = 200
@@ -53,7 +52,7 @@ def _last_run(workflow: Workflow, project: Project, notices: list[Notice]) -> Ru
 
     A scenario need not have its script's name, but a script learns nothing from another's run elsewhere.
     """
-    everywhere = locate.stored_runs()
+    everywhere = find_runs()
     folders = set(project.folders())
     here = [files for files in everywhere if files.session and files.session.parent in folders]
     own = _newest_readable(here, workflow, name=workflow.name)
@@ -74,7 +73,7 @@ def _last_run(workflow: Workflow, project: Project, notices: list[Notice]) -> Ru
 
 def _newest_readable(runs: list[RunFiles], workflow: Workflow, name: str | None = None) -> Run | None:
     """Return the newest of some runs that can be read, and that has this name if one is given."""
-    for files in locate.newest_first(runs)[:_MOST_RUNS_TRIED]:
+    for files in newest_first(runs)[:_MOST_RUNS_TRIED]:
         with suppress(InputError):
             if name is None or _name_of(files) == name:
                 return read_run(files.path, workflow.settings)
@@ -82,7 +81,7 @@ def _newest_readable(runs: list[RunFiles], workflow: Workflow, name: str | None 
 
 
 def _name_of(files: RunFiles) -> str | None:
-    record = record_in(files)
+    record = record_in(files.record)
     if record and record.name:
         return record.name
     return files.script_name()

@@ -12,7 +12,7 @@ from typing import Any
 from wfsim.api.scripts import read_launched_script
 from wfsim.claude.settings import read_claude_settings
 from wfsim.model.errors import InputError
-from wfsim.records.disk import is_folder
+from wfsim.records.files import is_folder
 from wfsim.records.follow import Snapshot
 from wfsim.script.script import Script
 from wfsim.store.database import Database

@@ -12,8 +12,8 @@ from wfsim.api.loading import Source, Values
 from wfsim.api.watched_script import with_script
 from wfsim.forecast.trials import Study
 from wfsim.model.ledger import Status
+from wfsim.records.find import files_to_follow
 from wfsim.records.follow import Follower, Snapshot
-from wfsim.records.live_runs import files_to_follow
 from wfsim.store.forecasts import given_forecast
 from wfsim.tracking.live import Method, live_forecast, without_script
 from wfsim.tracking.results import EarlierForecast, LiveForecast

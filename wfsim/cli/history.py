@@ -27,7 +27,7 @@ def command(
     """What have my runs cost together, and did the forecasts hold?"""
     # Not through `api`, which would import the whole simulator.
     from wfsim.report.history import draw_forgotten, draw_history
-    from wfsim.store import forgetting, listing
+    from wfsim.store import history as store
 
     if forget:
         if since is not None or by is not None or html:
@@ -35,10 +35,10 @@ def command(
                 "this forgets everything, so it takes no --since, --by or --html. Nothing was forgotten."
             )
             raise InputError(Problem(message, "--forget"))
-        deliver(forgetting.forget(), draw_forgotten, as_json)
+        deliver(store.forget(), draw_forgotten, as_json)
         return
     progress = _show_progress if sys.stderr.isatty() else None
-    history = listing.history(all_projects=all_projects, since=since, by=by, progress=progress)
+    history = store.history(all_projects=all_projects, since=since, by=by, progress=progress)
     deliver(history, draw_history, as_json, html)
 
 

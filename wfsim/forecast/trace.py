@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wfsim.bill.rows import AgentRow, agent_rows, status_of
+from wfsim.bill.totals import AgentRow, agent_rows, status_of
 from wfsim.forecast.outcomes import throttle
 from wfsim.forecast.trials import MAX_TRIALS, too_large
 from wfsim.model import client, units

@@ -11,8 +11,7 @@ from wfsim.plugin import wording
 from wfsim.plugin.messages import Reply, Request
 from wfsim.plugin.outlook import Outlook
 from wfsim.store.forecasts import given_forecast
-from wfsim.store.readings import save_readings
-from wfsim.store.windows import usd_per_percent
+from wfsim.store.readings import save_readings, usd_per_percent
 
 
 def read_request(content: bytes) -> Request:

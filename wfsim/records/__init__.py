@@ -2,17 +2,17 @@
 
 The steps, in order:
 
-1. `read` decides what the user named, and `locate` finds its files in the client's `layout`.
-2. `record`, `notification`, `journal`, `launches` and `transcript_reader` each parse one kind of file. The last
-   gathers lines into `responses`, which `to_usage` lays out.
-3. `attempts` joins what they say of each agent into a `real_agent.Agent`, and groups the agents by call.
-4. `missing_output`, `missing_prompts` and `missing_transcript` estimate what no file states.
-5. `to_run` builds the Run, with `to_calls`, `to_ledger` and `warnings`.
+1. `read` decides what the user named, and `find` gives its `run_files`.
+2. `reader` reads those, whole, by sample or as they grow. `record` (with `pastes`), `journal`, `transcript_reader`
+   (with `responses`) and `side_requests` each parse one kind, which `files` opens.
+3. `agents` joins what they say of each agent, and groups the agents by call.
+4. `missing` estimates what no file states.
+5. `to_run` builds the Run, with `stages`, `timing`, `pricing` and `warnings`.
 
-The `print_` modules read the output of `claude -p`. `follow` takes steps 2 to 5 again and again for a run that is
-still going, which `live_runs` finds. `sessions` tells whether anything is still working on it.
+`follow` takes steps 2 to 5 again and again for a run that is still going, beside the `conversation` that launched
+it. `print_files` and `print_mode` read the output of `claude -p`.
 
 To carry a new field of the record through, add it to `Record` (of the run) or `Row` (of one call) in `record`, and
 read it in `parse_record` or `_row` there. Then add it to `Run` or `RealCall` in `model/run`, and fill it in
-`to_run.run_at` or `to_calls.real_call`.
+`run_of_agents` or `_real_call` in `to_run`.
 """

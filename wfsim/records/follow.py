@@ -1,27 +1,28 @@
-"""Follows a run as it goes on, and says how it stands at each look."""
+"""Follows a run as it goes on, and says at each look how it stands and whether its session is still alive."""
 
 from __future__ import annotations
 
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
 import numpy as np
 
+from wfsim.claude.folders import user_folder
+from wfsim.model.errors import InputError
 from wfsim.model.ledger import Status
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.records.disk import noting
-from wfsim.records.launches import Launch, LaunchReader
-from wfsim.records.layout import sessions_in
+from wfsim.records.agents import Agent
+from wfsim.records.conversation import Launch, LaunchReader
+from wfsim.records.files import Json, as_object, entries_in, noting, parsed, text_of
 from wfsim.records.reader import RunReader
-from wfsim.records.real_agent import Agent
 from wfsim.records.record import CLOCK_SLACK_S
-from wfsim.records.run_files import SILENT_AFTER_S, RunFiles
-from wfsim.records.sessions import is_session_running
+from wfsim.records.run_files import SILENT_AFTER_S, RunFiles, sessions_in
 from wfsim.records.to_run import run_of_agents
 
 
@@ -166,3 +167,50 @@ class Follower(RunReader):
             return False
         has_died = bool(answers) and None not in answers
         return has_died or quiet_s > SILENT_AFTER_S
+
+
+def is_session_running(session_id: str) -> bool | None:
+    """Return whether a session's process is alive, or None if that cannot be told.
+
+    A client that dies leaves its entry behind. No entry proves nothing: older clients write none.
+    """
+    answers = [_is_alive(entry) for entry in _entries() if entry.get("sessionId") == session_id]
+    if any(answers):
+        return True
+    if answers and None not in answers:
+        return False
+    return None
+
+
+def _entries() -> list[Json]:
+    entries = []
+    for file in entries_in(user_folder() / "sessions"):
+        if file.name.endswith(".json"):
+            with suppress(InputError):
+                entries.append(as_object(parsed(text_of(Path(file)))))
+    return entries
+
+
+def _is_alive(entry: Json) -> bool | None:
+    pid = entry.get("pid")
+    # On Windows, signal 0 is no harmless question.
+    if os.name != "posix" or type(pid) is not int or pid <= 0 or not _is_among_our_processes(entry):
+        return None
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except (OSError, OverflowError):
+        return None
+    return True
+
+
+def _is_among_our_processes(entry: Json) -> bool:
+    """Return whether an entry's process id means anything here. One from inside a container does not."""
+    domain = str(entry.get("pidDomain", ""))
+    if not domain.startswith("linux"):
+        return True
+    try:
+        return domain.endswith(str(Path("/proc/self/ns/pid").readlink()))
+    except OSError:
+        return False

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wfsim.model.ledger import State
-from wfsim.records.json_files import Json, as_object, as_text, chars_in, parsed
+from wfsim.records.files import Json, as_object, as_text, chars_in, parsed
 from wfsim.records.transcript import PROMPT_HEAD_CHARS
 
 

@@ -12,7 +12,7 @@ from wfsim.model.model_names import ModelName, model_name
 from wfsim.model.prices import WEB_SEARCH_USD, Tariff, stand_in, tariff_for
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice
-from wfsim.records.json_files import as_version
+from wfsim.records.files import as_version
 from wfsim.records.transcript import Billing
 
 

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfsim.model.errors import InputError, Problem
-from wfsim.records.damaged_record import without_margin
-from wfsim.records.disk import unreadable
-from wfsim.records.json_files import (
+from wfsim.records.files import (
     MAX_CHARS,
     Json,
     as_number,
@@ -22,7 +20,9 @@ from wfsim.records.json_files import (
     lines_of,
     parsed,
     text_of,
+    unreadable,
 )
+from wfsim.records.pastes import without_margin
 
 MAX_FILES = 100_000
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".out", ".stdout", ".txt")

@@ -1,4 +1,4 @@
-"""Reads a real run, or the results of `claude -p`, from whatever names them."""
+"""Reads a real run, or the results of `claude -p`, from whatever names them, and lists the newest runs."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -15,30 +17,26 @@ from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.prices import price
-from wfsim.model.run import Conversation, PrintCalls, Run
+from wfsim.model.run import Conversation, ListedRun, PrintCalls, Run
 from wfsim.model.settings import Settings
-from wfsim.records import locate
-from wfsim.records.disk import is_file, is_folder, names_in, noting
-from wfsim.records.json_files import lines_of, text_of
-from wfsim.records.launches import Launch, launches_in
-from wfsim.records.missing_output import estimate_missing_output
+from wfsim.records.conversation import launches_in
+from wfsim.records.files import is_folder, lines_of, names_in, noting, text_of
+from wfsim.records.find import EXPECTED, existing_path, run_at, run_named, run_told_of
+from wfsim.records.missing import estimate_missing_output
 from wfsim.records.pricing import Tariffs
 from wfsim.records.print_files import files_under
-from wfsim.records.print_results import read_results
+from wfsim.records.print_mode import read_results
 from wfsim.records.reader import RunReader
-from wfsim.records.record import Record, parse_record
-from wfsim.records.record_file import why_unreadable
-from wfsim.records.run_files import RunFiles, earliest_first
+from wfsim.records.record import Record, parse_record, record_in
+from wfsim.records.run_files import RunFiles, earliest_first, find_runs, newest_first
 from wfsim.records.transcript import Transcript
 from wfsim.records.transcript_reader import TranscriptReader
 
-_EXPECTED = (
-    "Give a run's record (wf_ID.json), its folder, its id, its task output or notification, "
-    "or the JSON output of `claude -p`."
-)
 _PASTE_SUFFIXES = (".json", ".output", ".txt", ".md", ".xml", ".log", ".out")
 _PASTE_WORDS = ("workflowProgress", "agentCount", "totalTokens", "_count")
 """A record or a notification has one of these, which spares a close look at every other file."""
+
+_RELAUNCH_SLACK_S = 5.0
 
 
 def read_run(reference: str | Path, settings: Settings | None = None, *, texts: bool = False) -> Run:
@@ -59,23 +57,14 @@ def read(reference: str | Path, settings: Settings | None = None, *, texts: bool
     if path is None:
         return _by_name(str(reference).strip(), settings, texts)
 
-    folder = folder_meant(path)
-    files = locate.in_folder(folder) if folder else None
-    if files:
-        return read_files(files, settings, texts=texts)
-    if is_stored_record(path):
-        return read_files(locate.of_record(path, path.stem), settings, texts=texts)
-    if not (is_folder(path) or is_file(path)):
-        message = "is neither a file nor a folder. If it is a pipe, save it to a file first."
-        raise InputError(Problem(message, str(reference)))
-
-    results = read_results(path, settings)
-    if results:
-        return results
-    if is_folder(path):
-        unread: list[Problem] = []
-        return _from_file(_only_paste_in(path, unread), settings, texts, unread)
-    return _from_file(path, settings, texts)
+    files = run_at(path)
+    unread: list[Problem] = []
+    if files is None:
+        results = read_results(path, settings)
+        if results:
+            return results
+        files = run_told_of(_only_paste_in(path, unread) if is_folder(path) else path)
+    return read_files(files, settings, texts=texts, unread=unread)
 
 
 def read_files(
@@ -146,62 +135,13 @@ def _by_name(name: str, settings: Settings, texts: bool) -> Run:
     """Return the run that an id names or, for `last`, the newest that can be read."""
     if name.lower() == "last":
         unread: list[Problem] = []
-        runs = locate.newest_first(locate.stored_runs(unread))
+        runs = newest_first(find_runs(unread))
         for files in runs:
             with noting(unread):
                 return read_files(files, settings, texts=texts, unread=unread)
         if unread:
             raise InputError(*unread)
-    return read_files(locate.by_name(name), settings, texts=texts)
-
-
-def _from_file(path: Path, settings: Settings, texts: bool, unread: Sequence[Problem] = ()) -> Run:
-    """Return the run that a saved file tells of: from its own files if they are here, or else from this one."""
-    launches = list(launches_in(path).values())
-    if len(launches) > 1:
-        ids = units.listed([launch.run_id for launch in reversed(launches)])
-        raise InputError(Problem(f"launched {len(launches):,} runs: {ids}. Name one of them.", str(path)))
-    launched = _files_of(launches[0]) if launches else None
-    if launched:
-        return read_files(launched, settings, texts=texts, unread=unread)
-
-    record = parse_record(text_of(path))
-    if launches and (record is None or record.runs > 1):
-        message = (
-            f"launched {launches[0].run_id}, whose files are not here. Read it where Claude Code wrote it."
-        )
-        raise InputError(Problem(message, str(path)))
-    if record is None:
-        raise InputError(Problem(f"{why_unreadable(path)} {_EXPECTED}", str(path)))
-    if record.runs > 1:
-        raise InputError(
-            Problem(f"holds the output of {record.runs} runs. Save each to its own file.", str(path))
-        )
-
-    files = locate.of_record(path, record.id)
-    stored = None if files.folders else original_of(path, record)
-    if stored:
-        return read_files(stored, settings, texts=texts, unread=unread)
-    return read_files(files, settings, texts=texts, unread=unread)
-
-
-def original_of(path: Path, record: Record) -> RunFiles | None:
-    """Return the run under Claude Code's folder of which a file is a copy or a paste, if it has transcripts."""
-    # The client names a task's output after the task.
-    task_id = path.stem if path.suffix == ".output" else record.task_id
-    stored = locate.stored_run(record.id, task_id)
-    if stored is None or not stored.transcripts():
-        return None
-    stored.record = stored.record or str(path)
-    return stored
-
-
-def _files_of(launch: Launch) -> RunFiles | None:
-    """Return the files of a launch's run, under Claude Code's folder or where the launch put them."""
-    stored = locate.stored_run(launch.run_id)
-    if stored is None and launch.folder and is_folder(Path(launch.folder)):
-        return locate.in_folder(Path(launch.folder))
-    return stored
+    return read_files(run_named(name), settings, texts=texts)
 
 
 def _only_paste_in(folder: Path, unread: list[Problem]) -> Path:
@@ -224,37 +164,52 @@ def _only_paste_in(folder: Path, unread: list[Problem]) -> Path:
         raise InputError(Problem(f"holds {len(paths):,} runs: {names}. Name one of them.", str(folder)))
     if not paths:
         raise InputError(
-            Problem(f"holds no run and no `claude -p` result. {_EXPECTED}", str(folder)), *unread[:3]
+            Problem(f"holds no run and no `claude -p` result. {EXPECTED}", str(folder)), *unread[:3]
         )
     return paths[0]
 
 
-def is_stored_record(path: Path) -> bool:
-    """Return whether a path is where the client puts a run's record, whatever is there."""
-    return path.match("workflows/wf_*.json")
+def recent_runs(most: int, unread: list[Problem]) -> tuple[list[ListedRun], int]:
+    """Return the newest runs, and how many there are in all. Only the records of those returned get parsed.
 
-
-def existing_path(reference: str | Path) -> Path | None:
-    """Return a reference as a path, or None if there is nothing at it."""
-    if not str(reference).strip():
-        return None
-    try:
-        path = Path(reference).expanduser()
-        return path if os.path.lexists(path) else None
-    except (OSError, RuntimeError, ValueError):
-        return None
-
-
-def folder_meant(path: Path) -> Path | None:
-    """Return the folder that a path stands for.
-
-    A journal or an agent's transcript stands for its run, and a main transcript for its session.
+    Files and folders that cannot be read are added to `unread`.
     """
-    if is_folder(path):
-        return path
-    if path.suffix != ".jsonl":
-        return None
-    if path.name == "journal.jsonl" or path.name.startswith("agent-"):
-        return path.parent
-    session = path.with_suffix("")
-    return session if is_folder(session) else None
+    runs = newest_first(find_runs(unread))
+    return [_listed(files, unread) for files in runs[:most]], len(runs)
+
+
+def _listed(files: RunFiles, unread: list[Problem]) -> ListedRun:
+    record = None
+    with noting(unread):
+        record = record_in(files.record)
+    stated = record or Record(agent_count=len(files.transcripts()))
+    started_s = files.active_s() if isnan(stated.started_s) else stated.started_s
+    return ListedRun(
+        id=files.id,
+        name=stated.name or files.script_name(),
+        project=files.session.parent.name if files.session else "",
+        status=_status(files, record),
+        started_at=datetime.fromtimestamp(started_s, UTC),
+        seconds=stated.duration_s,
+        agents=stated.agent_count,
+        displayed_tokens=stated.total_tokens,
+        path=str(files.path),
+    )
+
+
+def _status(files: RunFiles, record: Record | None) -> str:
+    if files.record is None:
+        return "running"
+    if record is None:
+        return "unreadable"
+    if _is_relaunched(files, record):
+        return "running"
+    return record.status or "completed"
+
+
+def _is_relaunched(files: RunFiles, record: Record) -> bool:
+    """Return whether an agent started after the launch that the record describes had ended."""
+    if not files.folders or files.active_s() <= record.ended_s + _RELAUNCH_SLACK_S:
+        return False
+    agents_alone = RunFiles(files.id, folders=files.folders)
+    return agents_alone.active_s() > record.ended_s

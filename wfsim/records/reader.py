@@ -12,13 +12,21 @@ from math import inf
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.records.disk import modified_s, noting, size_bytes
-from wfsim.records.growing_file import GrowingFile, ReplacedError
+from wfsim.records.agents import Agent
+from wfsim.records.files import (
+    GrowingFile,
+    Json,
+    ReplacedError,
+    as_object,
+    as_text,
+    modified_s,
+    noting,
+    parsed,
+    size_bytes,
+    text_of,
+)
 from wfsim.records.journal import Entry, take_lines
-from wfsim.records.json_files import Json, as_object, as_text, parsed, text_of
-from wfsim.records.real_agent import Agent
-from wfsim.records.record import Record
-from wfsim.records.record_file import record_in
+from wfsim.records.record import Record, record_in
 from wfsim.records.run_files import RunFiles, earliest_first, transcripts_in
 from wfsim.records.side_requests import SideLog
 from wfsim.records.to_run import run_of_agents
@@ -142,7 +150,7 @@ class RunReader:
         problems: list[Problem] = []
         record = None
         with noting(problems):
-            record = record_in(self.files)
+            record = record_in(self.files.record)
         is_whole = record is not None and not record.is_damaged
         if self.follows and not is_whole and 0 <= time.time() - written_s < _RECORD_WRITTEN_WITHIN_S:
             return False

@@ -8,9 +8,9 @@ from statistics import fmean
 from typing import Any
 
 from wfsim.model.client import MAX_AGENTS
-from wfsim.records.damaged_record import count_runs, salvage
-from wfsim.records.json_files import Json, as_moment_s, as_number, as_object, as_text, parsed
-from wfsim.records.notification import notifications_in
+from wfsim.model.errors import InputError, Problem
+from wfsim.records.files import AnyPath, Json, as_moment_s, as_number, as_object, as_text, parsed, text_of
+from wfsim.records.pastes import count_runs, notifications_in, salvage
 
 UNLISTED = "unlisted"
 """The stage of agents that a record counts and does not list."""
@@ -229,3 +229,27 @@ def _row(entry: Json, phase_titles: dict[float | None, str | None]) -> Row:
 def _as_seconds(value_ms: Any) -> float | None:
     milliseconds = as_number(value_ms, most=_LONGEST_MS)
     return None if milliseconds is None else milliseconds / 1000
+
+
+def record_in(path: AnyPath | None) -> Record | None:
+    """Return the record at a path, or None for a run that has none. Raises InputError if it cannot be read."""
+    if path is None:
+        return None
+    record = parse_record(text_of(path))
+    if record is None:
+        raise InputError(Problem(why_unreadable(path), str(path)))
+    return record
+
+
+def why_unreadable(file: AnyPath) -> str:
+    """Return why a file gives no figures, as the end of a sentence that starts with its name."""
+    text = text_of(file)
+    if not text.strip():
+        return "is empty."
+    if '"total_cost_usd"' in text:
+        return "has a result that is not valid JSON, or whose `total_cost_usd` is no number."
+    if '"subtype":"init"' in text.replace(" ", ""):
+        return "has no result line: the command was cut off or is still going."
+    if "<task-notification>" in text:
+        return "has no workflow's totals: the notification is cut off before its `<usage>`, or is of another task."
+    return "is no run's record and no `claude -p` result, or is cut off before its figures."

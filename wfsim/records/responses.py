@@ -1,17 +1,23 @@
-"""One response, gathered from the several lines that it takes, and the passes that it is billed for."""
+"""Gathers a response from the several lines that it takes, and lays out the passes that it is billed for."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import nan
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from wfsim.model.arrays import Bools, Floats
 from wfsim.model.prices import OUTPUT, WRITE_1H, WRITE_5M
-from wfsim.records.json_files import Json, as_number, as_object, as_text, chars_in
-from wfsim.records.transcript import Kind
+from wfsim.records.files import Json, as_number, as_object, as_text, chars_in
+from wfsim.records.transcript import TOKEN_CLASSES, Billing, Kind, Transcript, Usage
 
 _OWN_ITERATIONS = ("message", "fallback_message", None)
 _PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+_MOST_CHARS_PER_TOKEN = 100
 
 
 class Pass(NamedTuple):
@@ -175,3 +181,88 @@ def _with_long_writes(one: Pass, share_1h: float) -> Pass:
         return one
     plain, written, read, output = _writes_as_one(one.tokens)
     return one._replace(tokens=(plain, written * (1 - share_1h), written * share_1h, read, output))
+
+
+def fill_usage(transcript: Transcript, responses: Sequence[Response]) -> None:
+    """Set a transcript's usage, and what it keeps beside each column."""
+    billings = []
+    tokens = []
+    kinds = []
+    passes_per_response = []
+    for response, billing in zip(responses, _billings(responses), strict=True):
+        passes = response.passes()
+        passes_per_response.append(len(passes))
+        for one in passes:
+            billings.append(_billing_of(one, billing, response.advisor_model))
+            tokens.append(one.tokens)
+            kinds.append(one.kind)
+        if response.server_tools:
+            counted = sum(one.kind == Kind.ADVICE for one in passes)
+            transcript.uncounted_advice += max(response.server_tools.count("advisor") - counted, 0)
+
+    usage = Usage(
+        billing=billings,
+        start_s=np.repeat([response.start_s for response in responses], passes_per_response or 0),
+        end_s=np.repeat([response.end_s for response in responses], passes_per_response or 0),
+        tokens=_columns(tokens, rows=TOKEN_CLASSES),
+        estimated=np.zeros((TOKEN_CLASSES, len(kinds))),
+        kinds=np.array(kinds, np.int64),
+        web_searches=np.zeros(len(kinds)),
+    )
+    is_answer = usage.kinds == Kind.ANSWER
+    usage.web_searches[is_answer] = [response.web_searches() for response in responses]
+    transcript.usage = usage
+
+    sizes = [(response.chars, response.signature_chars, response.tool_calls) for response in responses]
+    transcript.sizes = np.zeros((3, len(kinds)))
+    transcript.sizes[:, is_answer] = _columns(sizes, rows=3)
+    transcript.is_final = ~is_answer
+    transcript.is_final[is_answer] = [response.is_final for response in responses]
+    transcript.is_final[_lacks_output_count(usage.tokens[OUTPUT], transcript.sizes.sum(axis=0))] = False
+
+
+def _lacks_output_count(output_tokens: Floats, chars: Floats) -> Bools:
+    """Return which responses hold more than their count allows. Some gateways leave it at the opening 0 or 1."""
+    return np.asarray((output_tokens <= 1) & (chars > output_tokens * _MOST_CHARS_PER_TOKEN))
+
+
+def _billings(responses: Sequence[Response]) -> list[Billing]:
+    """Return each response's billing. Only a final line says how it was served, so others go by the one before."""
+    served = next((response.usage for response in responses if _says_how_served(response.usage)), {})
+    billings: list[Billing] = []
+    for response in responses:
+        if _says_how_served(response.usage):
+            served = response.usage
+        elif response.is_final:
+            served = {}
+
+        fast = response.asked_fast or None
+        if served.get("speed"):
+            fast = served["speed"] == "fast"
+        us_only = None
+        if served.get("inference_geo"):
+            us_only = served["inference_geo"] == "us"
+
+        billing = Billing(response.model, fast, us_only, response.client, response.requested_model)
+        if billings and billings[-1] == billing:
+            billing = billings[-1]  # One object for a whole stretch saves memory.
+        billings.append(billing)
+    return billings
+
+
+def _says_how_served(usage: Json) -> bool:
+    return bool(usage.get("speed") or usage.get("inference_geo"))
+
+
+def _billing_of(one: Pass, of_response: Billing, advisor_model: str | None) -> Billing:
+    """Return a pass's billing. The speed that was asked for is not the advisor's."""
+    if one.kind == Kind.ADVICE:
+        return of_response._replace(model=one.model, fast=False, requested_model=advisor_model)
+    if one.model:
+        return of_response._replace(model=one.model)
+    return of_response
+
+
+def _columns(values: Sequence[tuple[float, ...]], rows: int) -> Floats:
+    """Return an array with a column for each tuple, even if there is none."""
+    return np.array(values, np.float64).reshape(-1, rows).T

@@ -1,19 +1,32 @@
-"""The files of one run, and what can be told from them without parsing one."""
+"""The files of each run, as Claude Code keeps them under `projects/PROJECT/SESSION`, and what they tell unparsed.
+
+Each function that takes `unread` adds to it the folders that it cannot list.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from math import isnan, nan
 from pathlib import Path
 
+from wfsim.claude.folders import user_folder
 from wfsim.model.errors import InputError, Problem
-from wfsim.records.disk import entries_in, modified_s, names_in, size_and_time, size_bytes
-from wfsim.records.json_files import as_moment_s, first_timestamp_s, opened
-from wfsim.records.layout import agent_of
+from wfsim.records.files import (
+    as_moment_s,
+    entries_in,
+    first_timestamp_s,
+    is_folder,
+    modified_s,
+    names_in,
+    opened,
+    size_and_time,
+    size_bytes,
+)
 
 SILENT_AFTER_S = 15 * 60
 """The client restarts an agent that has stalled for ten minutes, so a live run seldom writes nothing for longer."""
@@ -21,6 +34,9 @@ _STAMP_SLACK_NS = 2 * 10**9
 _HEAD_CHARS = 400
 _MOST_SEARCHED_CHARS = 1_000_000
 _START_TIME = re.compile(r'"startTime"\s*:\s*(\d+)')
+
+_MARK_OF_COPY = re.compile(r"[ (]|\.sync-conflict")
+"""What a file manager or a sync service adds to a name starts so: `ID 2`, `ID (1)`, `ID - Copy`."""
 
 
 @dataclass
@@ -143,6 +159,47 @@ class RunFiles:
         return [path for copies in self.transcripts().values() for path in copies]
 
 
+def find_runs(unread: list[Problem] | None = None) -> list[RunFiles]:
+    """Return every run under Claude Code's folder. Folders that cannot be read are added to `unread`."""
+    return runs_in(sessions_in(every_project(unread), unread), unread)
+
+
+def newest_first(runs: list[RunFiles]) -> list[RunFiles]:
+    """Return runs in the order of their latest activity."""
+    return sorted(runs, key=lambda run: (run.active_s(), run.written_s(), run.id), reverse=True)
+
+
+def runs_in(sessions: Iterable[str | Path], unread: list[Problem] | None = None) -> list[RunFiles]:
+    """Return the runs in some sessions. What cannot be read, and is part of no run, is added to `unread`."""
+    runs: dict[str, RunFiles] = {}
+    broken_folders = []
+    for session in sessions:
+        for run_id, record in records_in(session, unread):
+            runs.setdefault(run_id, RunFiles(run_id)).add_record(record.path)
+        for entry in run_folders_in(session, unread):
+            if is_folder(entry):
+                run_id = id_in(entry.name)
+                runs.setdefault(run_id, RunFiles(run_id)).folders.append(entry.path)
+            elif entry.name.startswith("wf_") and "." not in entry.name:
+                broken_folders.append(entry)
+
+    for folder in broken_folders:
+        if folder.name in runs:
+            runs[folder.name].folders.append(folder.path)
+        else:
+            entries_in(folder, unread)
+    return list(runs.values())
+
+
+def runs_of_sessions(session_ids: Set[str]) -> dict[str, list[RunFiles]]:
+    """Return the runs of each of these sessions that is under Claude Code's folder."""
+    folders = defaultdict(list)
+    for session in map(Path, sessions_in(every_project())):
+        if session.name in session_ids:
+            folders[session.name].append(session)
+    return {session_id: runs_in(sessions) for session_id, sessions in folders.items()}
+
+
 def transcripts_in(folders: Iterable[str], unread: list[Problem] | None = None) -> dict[str, list[str]]:
     """Return the files of each agent's transcript, by agent id.
 
@@ -201,3 +258,45 @@ def _stated_s(path: str) -> float:
     if start_time:
         return as_moment_s(start_time[1])
     return first_timestamp_s(text)
+
+
+def id_in(name: str) -> str:
+    """Return the id in the name of a run's file or folder. A copy has the id of its original."""
+    return _MARK_OF_COPY.split(name, maxsplit=1)[0] or name
+
+
+def agent_of(file_name: str) -> str | None:
+    """Return the id of the agent whose transcript has this name, or None if it is no transcript's."""
+    if file_name.startswith("agent-") and file_name.endswith(".jsonl"):
+        return id_in(file_name.removeprefix("agent-").removesuffix(".jsonl"))
+    return None
+
+
+def every_project(unread: list[Problem] | None = None) -> list[Path]:
+    """Return all of Claude Code's folders of sessions."""
+    return subfolders(user_folder() / "projects", unread)
+
+
+def subfolders(folder: Path, unread: list[Problem] | None = None) -> list[Path]:
+    """Return the folders in a folder, by name."""
+    return [Path(entry) for entry in entries_in(folder, unread) if is_folder(entry)]
+
+
+def sessions_in(projects: Iterable[Path], unread: list[Problem] | None = None) -> Iterator[str]:
+    """Yield the path of each session's folder."""
+    for project in projects:
+        yield from (entry.path for entry in entries_in(project, unread) if is_folder(entry))
+
+
+def records_in(
+    session: str | Path, unread: list[Problem] | None = None
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield the id and the record of each of a session's runs that has ended."""
+    for entry in entries_in(f"{session}{os.sep}workflows", unread):
+        if entry.name.startswith("wf_") and entry.name.endswith(".json"):
+            yield id_in(entry.name.removesuffix(".json")), entry
+
+
+def run_folders_in(session: str | Path, unread: list[Problem] | None = None) -> list[os.DirEntry[str]]:
+    """Return what stands where a session's runs have their transcripts. Each folder is named by its run's id."""
+    return entries_in(f"{session}{os.sep}subagents{os.sep}workflows", unread)

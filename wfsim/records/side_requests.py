@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wfsim.model.prices import INPUT, OUTPUT
-from wfsim.records.json_files import Json, as_moment_s, as_object, as_text, parsed
-from wfsim.records.missing_output import CHARS_PER_TOKEN
+from wfsim.records.files import Json, as_moment_s, as_object, as_text, parsed
+from wfsim.records.missing import CHARS_PER_TOKEN
 from wfsim.records.responses import tokens_in
 from wfsim.records.transcript import Billing, Compaction, Kind, Search, SideRequest, Transcript, Usage
 

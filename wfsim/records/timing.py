@@ -10,7 +10,7 @@ import numpy as np
 
 from wfsim.model.arrays import Floats
 from wfsim.model.ledger import State
-from wfsim.records.real_agent import Agent
+from wfsim.records.agents import Agent
 from wfsim.records.record import CLOCK_SLACK_S, Record
 from wfsim.records.transcript import Usage
 

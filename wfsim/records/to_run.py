@@ -1,4 +1,4 @@
-"""Builds a Run from a run's files."""
+"""Builds a Run from the agents that have been read: its calls, its attempts, and a Ledger of one trial."""
 
 from __future__ import annotations
 
@@ -6,27 +6,35 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from math import isnan
 
+import numpy as np
+
 from wfsim.model.errors import Problem
-from wfsim.model.ledger import Status
-from wfsim.model.run import Run
+from wfsim.model.ledger import Agents, Ledger, State, Status
+from wfsim.model.naming import call_ids
+from wfsim.model.prices import OUTPUT, READ
+from wfsim.model.requests import Requests
+from wfsim.model.run import Attempt, RealCall, Run
 from wfsim.model.settings import Settings
 from wfsim.model.spread import tidy
-from wfsim.records.attempts import calls_of
-from wfsim.records.disk import noting
-from wfsim.records.json_files import text_of
-from wfsim.records.missing_output import estimate_missing_output
-from wfsim.records.missing_prompts import estimate_missing_prompts
-from wfsim.records.missing_transcript import usage_of_row
+from wfsim.records.agents import Agent, Attempts, calls_of, is_running
+from wfsim.records.files import as_text, noting, parsed, text_of
+from wfsim.records.journal import list_lengths
+from wfsim.records.missing import (
+    CHARS_PER_TOKEN,
+    estimate_missing_output,
+    estimate_missing_prompts,
+    usage_of_row,
+)
 from wfsim.records.pricing import Tariffs
-from wfsim.records.real_agent import Agent
-from wfsim.records.record import Record
+from wfsim.records.record import CLOCK_SLACK_S, Record, Row
 from wfsim.records.run_files import RunFiles
 from wfsim.records.side_requests import with_side_requests
+from wfsim.records.stages import CallFacts, stage_names
 from wfsim.records.timing import Timing
-from wfsim.records.to_calls import naming_facts, real_attempts, real_call
-from wfsim.records.to_ledger import real_ledger
-from wfsim.records.transcript import Kind, Usage
+from wfsim.records.transcript import PROMPT_HEAD_CHARS, TOOL_CALLS, Kind, Usage
 from wfsim.records.warnings import about_unread, run_warnings
+
+_DEFAULT_AGENT_TYPE = "workflow-subagent"
 
 
 def run_of_agents(
@@ -62,13 +70,13 @@ def run_of_agents(
     known_attempts = []
     facts = []
     for number, attempts in enumerate(calls, start=1):
-        call = real_call(attempts, number, stated)
+        call = _real_call(attempts, number, stated)
         known_calls.append(call)
-        known_attempts += real_attempts(attempts, call)
-        facts.append(naming_facts(attempts, call))
+        known_attempts += _real_attempts(attempts, call)
+        facts.append(_naming_facts(attempts, call))
 
     tariffs = Tariffs(settings)
-    ledger = real_ledger(
+    ledger = _real_ledger(
         calls=calls, facts=facts, usages=usages, joined=joined, timing=timing, record=record, tariffs=tariffs
     )
     is_running = ledger.status[0] == Status.RUNNING
@@ -133,3 +141,175 @@ def _latest_client(agents: list[Agent]) -> str | None:
         if agent.transcript.client:
             return agent.transcript.client
     return None
+
+
+def _real_call(attempts: Attempts, number: int, record: Record) -> RealCall:
+    """Return what is known of a call, mostly from its last attempt. Calls are numbered from 1."""
+    last = attempts[-1]
+    row = _row_of(attempts)
+    is_listed = any(agent.row for agent in attempts)
+    ran_before_last_launch = last.transcript.started_s < record.started_s - CLOCK_SLACK_S
+    return RealCall(
+        label=_label(attempts) or f"agent:{number}",
+        phase=next((agent.phase for agent in reversed(attempts) if agent.phase), None),
+        lists=last.entry.lists or list_lengths(parsed(row.result_preview or "null")),
+        result_tokens=_result_tokens(last),
+        tool_calls=_tool_calls(last, row),
+        by_proxy=last.is_by_proxy,
+        dropped=ran_before_last_launch and not is_listed,
+        has_schema=_has_schema(last, row),
+        is_isolated=last.meta.get("spawnedWithWorktree") is True,
+        agent_type=_agent_type(last, row),
+        effort=last.transcript.effort,
+        model=_written_model(last),
+        prompt=last.transcript.prompt if last.transcript.keeps_text else None,
+        result=last.entry.result,
+    )
+
+
+def _real_attempts(attempts: Attempts, call: RealCall) -> list[Attempt]:
+    """Return what is known of each attempt at a call."""
+    known = []
+    for place, agent in enumerate(attempts):
+        last_context_tokens = float(agent.transcript.usage.tokens[:OUTPUT, -1:].sum())
+        later = attempts[place + 1 :]
+        is_superseded = call.dropped or any(other.state != State.QUEUED for other in later)
+        attempt = Attempt(
+            agent_id=agent.id,
+            displayed_tokens=agent.listed.tokens or last_context_tokens,
+            by_proxy=agent.is_by_proxy,
+            repeated=is_superseded and agent.state == State.COMPLETED,
+            replayed=agent.listed.cached,
+            extra_passes=sum(
+                int(np.count_nonzero(one.usage.kinds != Kind.ANSWER)) for one in agent.transcripts
+            ),
+            saved_error=agent.state == State.FAILED and agent.has_saved_result,
+        )
+        known.append(attempt)
+    return known
+
+
+def _naming_facts(attempts: Attempts, call: RealCall) -> CallFacts:
+    """Return what a call's stage and id are inferred from."""
+    last = attempts[-1]
+    return CallFacts(
+        label=_label(attempts),
+        phase=call.phase,
+        model=call.model,
+        is_model_known=bool(last.meta),
+        agent_type=call.agent_type,
+        prompt_head=(last.prompt or "")[:PROMPT_HEAD_CHARS],
+        called_s=float(np.fmin(_row_of(attempts).queued_s, attempts[0].started_s)),
+    )
+
+
+def _row_of(attempts: Attempts) -> Row:
+    """Return a call's row in the record, or a blank one."""
+    return next((agent.row for agent in attempts if agent.row), attempts[0].listed)
+
+
+def _label(attempts: Attempts) -> str | None:
+    """Return a call's latest label, or None if it has none or any attempt shows it to be prompt text."""
+    labels = [agent.label for agent in attempts if agent.given_label]
+    if labels and all(labels):
+        return labels[-1]
+    return None
+
+
+def _result_tokens(agent: Agent) -> float | None:
+    chars = agent.entry.result_chars
+    return None if chars is None else chars / CHARS_PER_TOKEN
+
+
+def _tool_calls(agent: Agent, row: Row) -> int | None:
+    if agent.has_transcript:
+        return round(float(agent.transcript.sizes[TOOL_CALLS].sum()))
+    if row.tool_calls is None:
+        return None
+    return round(row.tool_calls)
+
+
+def _has_schema(agent: Agent, row: Row) -> bool:
+    return agent.entry.is_structured or agent.transcript.is_structured or row.last_tool == "StructuredOutput"
+
+
+def _agent_type(agent: Agent, row: Row) -> str | None:
+    """Return the agent type that the script named, if it named one."""
+    agent_type = row.agent_type or as_text(agent.meta.get("agentType"))
+    return None if agent_type == _DEFAULT_AGENT_TYPE else agent_type
+
+
+def _written_model(agent: Agent) -> str | None:
+    """Return the model that the script named, if the files say that it named one."""
+    if agent.meta.get("modelNotNamed"):
+        return None
+    return as_text(agent.meta.get("model"))
+
+
+def _real_ledger(
+    *,
+    calls: list[Attempts],
+    facts: Sequence[CallFacts],
+    usages: Sequence[Usage],
+    joined: Usage,
+    timing: Timing,
+    record: Record | None,
+    tariffs: Tariffs,
+) -> Ledger:
+    """Return the Ledger. `facts` has an entry for each call, and `usages` one for each attempt.
+
+    `joined` is all of those together.
+    """
+    stated = record or Record()
+    names = stage_names(facts, stated.script, stated.args)
+    stages = tuple(dict.fromkeys(names))
+    ids = call_ids([call.label or name for call, name in zip(facts, names, strict=True)])
+
+    call_of_agent = np.array([index for index, attempts in enumerate(calls) for _ in attempts], np.int64)
+    stage_of_call = np.array([stages.index(name) for name in names], np.int64)
+    agents = Agents(
+        row=np.zeros(len(usages), np.int64),
+        call=call_of_agent,
+        stage=stage_of_call[call_of_agent],
+        state=np.array([agent.state for attempts in calls for agent in attempts], np.int64),
+        queued_s=timing.queued_s,
+        started_s=timing.started_s,
+        first_request_s=timing.first_request_s,
+        ended_s=timing.ended_s,
+        prefix_read=np.array([_read_prefix(usage) for usage in usages], np.bool_),
+        requests=np.array([len(usage.billing) for usage in usages], np.int64),
+    )
+    requests = _requests(joined, timing, tariffs)  # This fills `tariffs.used`.
+    return Ledger(
+        stages=stages,
+        tariffs=tuple(tariffs.used),
+        ids=ids.copy,
+        status=np.array([_status(calls, record)], np.int64),
+        seconds=np.array([timing.seconds]),
+        agents=agents,
+        billed=requests,
+        fees_usd=tariffs.search_fees_usd(joined.web_searches) if joined.web_searches.any() else None,
+    )
+
+
+def _read_prefix(usage: Usage) -> bool:
+    return bool(usage.tokens[READ, ~usage.is_aside][:1].any())
+
+
+def _requests(usage: Usage, timing: Timing, tariffs: Tariffs) -> Requests:
+    return Requests(
+        tariff=np.array([tariffs.index(billing) for billing in usage.billing], np.int64),
+        start_s=timing.on_clock(usage.start_s),
+        end_s=timing.on_clock(usage.end_s),
+        tokens=usage.tokens,
+    )
+
+
+def _status(calls: list[Attempts], record: Record | None) -> Status:
+    if record is None or is_running(calls, record):
+        return Status.RUNNING
+    if record.status == "failed":
+        return Status.FAILED
+    if record.status == "killed":
+        return Status.KILLED
+    return Status.COMPLETED

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -17,6 +18,19 @@ TOKEN_CLASSES = 5
 """From `prices.INPUT` to `prices.OUTPUT`."""
 TOOL_CALLS = 2
 """The row of `Transcript.sizes` that counts tool calls."""
+
+_ERROR_OPENING = re.compile(
+    r"""
+    (?:Failed\ to\ authenticate\.\ |Please\ run\ /login\ ·\ )?API\ Error(?::\ |\ \()
+    | You.ve\ (?:hit|reached)\ your\ [\w -]{0,30}limit(?:$|\ [·∙])
+    | Claude\ AI\ usage\ limit\ reached
+    | There's\ an\ issue\ with\ the\ selected\ model\ \(
+    | Request\ too\ large\ \(max
+    | (?:Prompt\ is\ too\ long|Request\ timed\ out|Credit\ balance\ is\ too\ low)(?:\.?$|\ ·)
+    | (?:Invalid\ API\ key|Not\ logged\ in)\ ·
+    """,
+    re.VERBOSE,
+)
 
 
 class Kind(IntEnum):
@@ -184,3 +198,8 @@ class Transcript:
         """Whether it has damaged lines and nothing else."""
         is_blank = self.prompt is None and isnan(self.ended_s) and not self.usage.billing
         return is_blank and self.bad_lines > 0
+
+
+def is_error_text(text: str | None) -> bool:
+    """Return whether a result opens as the client's errors do. One that merely mentions an error does not."""
+    return bool(text and _ERROR_OPENING.match(text))

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from wfsim.model.prices import OUTPUT
-from wfsim.records.error_text import is_error_text
-from wfsim.records.json_files import (
+from wfsim.records.files import (
     Json,
     as_moment_s,
     as_number,
@@ -23,9 +22,8 @@ from wfsim.records.json_files import (
     first_timestamp_s,
     parsed,
 )
-from wfsim.records.responses import Response, output_tokens, tokens_in
-from wfsim.records.to_usage import fill_usage
-from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, Search, Transcript
+from wfsim.records.responses import Response, fill_usage, output_tokens, tokens_in
+from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, Search, Transcript, is_error_text
 
 _LINE_TYPE = re.compile(r'"type"\s*:\s*"(user|api-request|cost-state|system)"')
 _EDGE_CHARS = 600

@@ -10,7 +10,7 @@ from wfsim.model.errors import Problem
 from wfsim.model.ledger import State
 from wfsim.model.prices import INPUT, OUTPUT, READ
 from wfsim.model.workflow import Notice
-from wfsim.records.real_agent import Agent
+from wfsim.records.agents import Agent
 from wfsim.records.record import UNLISTED, Record
 from wfsim.records.run_files import RunFiles
 from wfsim.records.side_requests import TOKENS_PER_SEARCH, unlogged_compactions

@@ -10,8 +10,7 @@ from wfsim.report.terminal import Screen, bar, heading
 from wfsim.report.text import clipped
 
 if TYPE_CHECKING:
-    from wfsim.store.forgetting import Forgotten
-    from wfsim.store.history import History
+    from wfsim.store.history import Forgotten, History
 
 _MOST_RUNS = 20
 _MOST_GROUPS = 31

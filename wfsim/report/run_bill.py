@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from wfsim.bill.costs import WEB_SEARCH, StageCost
-from wfsim.bill.run import Inspection
+from wfsim.bill.run import WEB_SEARCH, Inspection, StageCost
 from wfsim.model import units
 from wfsim.model.run import Conversation
 from wfsim.report import bill_sentences

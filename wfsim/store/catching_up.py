@@ -13,11 +13,8 @@ from wfsim.model.errors import Problem
 from wfsim.model.model_names import facts
 from wfsim.model.release import VERSION
 from wfsim.model.settings import Settings
-from wfsim.records import locate
-from wfsim.records.disk import modified_s, names_in, size_bytes
-from wfsim.records.layout import every_project, sessions_in
-from wfsim.records.locate import runs_in
-from wfsim.records.run_files import RunFiles
+from wfsim.records.files import modified_s, names_in, size_bytes
+from wfsim.records.run_files import RunFiles, every_project, find_runs, runs_in, sessions_in
 from wfsim.store.database import Database
 from wfsim.store.earlier import OTHER_RUNS, OWN_RUNS
 from wfsim.store.forecasts import link_launches
@@ -165,7 +162,7 @@ def _store_whole(
         return left
     from wfsim.store.summary import read_summary
 
-    everywhere = {files.id: files for files in locate.stored_runs()} if look_elsewhere else {}
+    everywhere = {files.id: files for files in find_runs()} if look_elsewhere else {}
     settings = organisation_settings()
     reader = reader_stamp(settings)
     for start in range(0, len(runs), _RUNS_IN_A_WRITE):

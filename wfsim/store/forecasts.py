@@ -16,7 +16,7 @@ from wfsim.model.errors import InputError
 from wfsim.model.release import VERSION
 from wfsim.model.serialise import as_json
 from wfsim.model.spread import Spread
-from wfsim.records.json_files import lines_of
+from wfsim.records.files import lines_of
 from wfsim.store.database import Database
 from wfsim.store.keys import kept_name
 
@@ -143,7 +143,7 @@ def _forecasts_in(rows: Sequence[Row]) -> list[GivenForecast]:
 
 def _runs_by_launch(transcript: Path) -> dict[str, str]:
     """Return the id of the run that each of a session's tool calls started."""
-    from wfsim.records.launches import LaunchReader
+    from wfsim.records.conversation import LaunchReader
 
     reader = LaunchReader()
     with suppress(InputError):  # The transcript is gone.

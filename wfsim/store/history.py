@@ -1,24 +1,41 @@
-"""What the stored runs cost together, and how the hook's forecasts of them did."""
+"""`wfsim history`: what the stored runs cost together, how the hook's forecasts of them did, and forgetting them."""
 
 from __future__ import annotations
 
+import re
+import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from math import exp, fsum, log
+from os import PathLike
+from pathlib import Path
 from statistics import median
 from typing import Any
 
+from wfsim.claude.model_pricing import about_organisation_prices
+from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.serialise import as_json
 from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
 from wfsim.model.workflow import Notice
-from wfsim.store.forecasts import GivenForecast
-from wfsim.store.runs import StoredRun
+from wfsim.records.run_files import find_runs
+from wfsim.store.catching_up import catch_up
+from wfsim.store.database import Database, delete_set_aside
+from wfsim.store.forecasts import GivenForecast, forecasts_by_run
+from wfsim.store.keys import kept_name, run_key
+from wfsim.store.projects import Project
+from wfsim.store.readings import known_windows
+from wfsim.store.runs import StoredRun, stored_runs
 
 GROUPINGS = ("workflow", "day", "session", "project")
+
+_AGO = re.compile(r"(\d{1,4}(?:\.\d+)?)\s*(h|hours?|d|days?|w|weeks?|mo|months?|y|years?)(?:\s+ago)?")
+_HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24, "m": 30 * 24, "y": 365 * 24}
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -224,3 +241,113 @@ def _group(name: str, runs: Sequence[PastRun]) -> Group:
         usd=tidy(fsum(run.usd for run in runs)),
         wasted_usd=tidy(fsum(run.wasted_usd for run in runs)),
     )
+
+
+def history(
+    project: str | PathLike[str] | None = None,
+    *,
+    all_projects: bool = False,
+    since: str | date | None = None,
+    by: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> History:
+    """Return the runs of the project at a directory, or of every project. Raises InputError."""
+    by = _grouping(by)
+    start = None if since is None else _moment(since)
+    cwd = Path(project or Path.cwd()).expanduser()
+    own = None if all_projects else Project.at(cwd)
+
+    with Database() as database:
+        database.check()
+        left = catch_up(database, own, progress)
+        stored = stored_runs(database, own, unsaved=left.unsaved)
+        forecasts = forecasts_by_run(database, stored)
+        windows = known_windows(database)
+
+    now = time.time()
+    runs = [PastRun.of(run, forecasts.get(run.id), now) for run in stored]
+    return History(
+        runs=tuple(run for run in runs if start is None or run.started_at >= start),
+        project=str(own.root) if own else None,
+        since=start,
+        by=by,
+        store=str(database.path),
+        windows=windows,
+        warnings=(*database.notices, *_about(left.unread), *about_organisation_prices()),
+    )
+
+
+def _grouping(by: str | None) -> str | None:
+    if by is None:
+        return None
+    word = by.strip().lower().removesuffix("s")
+    if word not in GROUPINGS:
+        raise InputError(Problem(str(unknown("grouping", by, GROUPINGS)), "--by"))
+    return word
+
+
+def _moment(since: str | date) -> datetime:
+    """Return the moment that `--since` means. A date, or a time with no zone, is the machine's own."""
+    text = str(since).strip()
+    now = datetime.now()
+    try:
+        if text.lower() in _DAYS_BACK:
+            day = now.date() - timedelta(days=_DAYS_BACK[text.lower()])
+            return datetime(day.year, day.month, day.day).astimezone()
+        if ago := _AGO.fullmatch(text.lower()):
+            return now.astimezone() - timedelta(hours=float(ago[1]) * _HOURS_IN[ago[2][0]])
+        if re.fullmatch(r"\d{4}-\d\d", text):
+            text += "-01"
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError, OSError):
+        message = f"`{text[:40]}` is no date or age. Write {now:%Y-%m-%d}, today, 12h, 7d, 4w or 3mo."
+        raise InputError(Problem(message, "--since")) from None
+
+
+def _about(unread: Sequence[Problem]) -> list[Notice]:
+    if not unread:
+        return []
+    from wfsim.records.warnings import about_unread
+
+    return about_unread(unread)
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """What was removed from the store."""
+
+    runs: int
+    """Those that were stored, and those that only Claude Code's folder had so far."""
+    store: str
+    set_aside: tuple[str, ...]
+    """The files set aside that are still there: they may be another program's, or could not be deleted."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `wfsim history --forget --json` prints."""
+        return {"forgotten_runs": self.runs, "store": self.store, "set_aside": as_json(self.set_aside)}
+
+
+def forget() -> Forgotten:
+    """Remove every run, forecast and reading, and any damaged copies. Raises InputError if it cannot write.
+
+    A digest of each run's id stays, or the runs would come back from Claude Code's folder.
+    """
+    on_disk = [kept_name(files.id) for files in find_runs()]
+    newly_forgotten = 0
+
+    def empty(connection: sqlite3.Connection) -> None:
+        nonlocal newly_forgotten
+        stored = [row["id"] for row in connection.execute("SELECT id FROM runs")]
+        keys = [(run_key(run_id),) for run_id in {*stored, *on_disk}]
+        newly_forgotten = connection.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", keys).rowcount
+        for [table] in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            if table != "forgotten":
+                connection.execute(f'DELETE FROM "{table}"')
+
+    with Database() as database:
+        database.write(empty)
+        if not database.is_saved:
+            raise InputError(Problem(f"nothing was forgotten. {database.notices[-1].message}", "--forget"))
+        database.shrink()
+    left = tuple(map(str, delete_set_aside(database.path)))
+    return Forgotten(runs=max(newly_forgotten, 0), store=str(database.path), set_aside=left)

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from wfsim.claude.folders import project_folders
-from wfsim.records.json_files import parsed
-from wfsim.records.layout import every_project
+from wfsim.records.files import parsed
+from wfsim.records.run_files import every_project
 from wfsim.repo.root import is_repository_root
 
 _LONGEST_NAME = 200

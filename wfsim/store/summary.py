@@ -20,7 +20,7 @@ from wfsim.model.launch_args import list_lengths
 from wfsim.model.naming import phase_title, stem_of
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.records.disk import modified_s
+from wfsim.records.files import modified_s
 from wfsim.records.reader import RunReader
 from wfsim.records.run_files import RunFiles
 from wfsim.records.warnings import is_total_in_doubt

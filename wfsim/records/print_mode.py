@@ -1,7 +1,8 @@
-"""Works out what each `claude -p` command cost, from the results that it printed."""
+"""Works out what each `claude -p` command cost and how it really ended, from the results that it printed."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,16 +18,18 @@ from wfsim.model.model_names import model_name
 from wfsim.model.run import PrintCall, PrintCalls, Spend
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice
-from wfsim.records.disk import is_folder
-from wfsim.records.error_text import is_error_text
-from wfsim.records.json_files import Json, as_number, as_object, as_text
+from wfsim.records.files import Json, as_number, as_object, as_text, is_folder
 from wfsim.records.pricing import Tariffs
 from wfsim.records.print_files import SUFFIXES, files_under, output_in
-from wfsim.records.print_outcomes import KILLED, with_workflow_outcomes
-from wfsim.records.transcript import TOKEN_CLASSES, Billing
+from wfsim.records.record import record_in
+from wfsim.records.run_files import RunFiles, newest_first, runs_of_sessions
+from wfsim.records.transcript import TOKEN_CLASSES, Billing, is_error_text
 from wfsim.records.warnings import about_unread
 
 _NO_TOKENS = (0.0,) * TOKEN_CLASSES
+
+KILLED = "workflow_killed"
+_OUTCOME_BY_STATUS = {"killed": KILLED, "failed": "workflow_failed"}
 
 
 class _Command(NamedTuple):
@@ -191,3 +194,60 @@ def _less(call: PrintCall, before: PrintCall) -> PrintCall:
             tokens = tuple(had + sign * more for had, more in zip(so_far.tokens, spend.tokens, strict=True))
             by_model[spend.model] = Spend(spend.model, so_far.usd + sign * spend.usd, tokens)
     return replace(call, usd=call.usd - before.usd, spends=tuple(by_model.values()), resumed=True)
+
+
+def with_workflow_outcomes(calls: list[PrintCall]) -> tuple[list[PrintCall], list[Notice]]:
+    """Return the calls with the outcome that their sessions' records show, and warnings about those cut short."""
+    successes = Counter(call.session for call in calls if call.outcome == "success")
+    outcomes = {}
+    for session, runs in runs_of_sessions(successes.keys()).items():
+        outcome = _outcome_of_last(runs)
+        if outcome:
+            outcomes[session] = outcome
+
+    # Results have no time, so of several calls in one session none can be blamed.
+    calls_in_session = Counter(call.session for call in calls)
+    explained = {call.session for call in calls if call.outcome != "success"}
+    checked = []
+    doubtful = []
+    for call in calls:
+        if call.session in outcomes and call.session not in explained:
+            if calls_in_session[call.session] == 1:
+                call = replace(call, outcome=outcomes[call.session])
+            else:
+                doubtful.append(call)
+        checked.append(call)
+    return checked, _warnings(checked, doubtful)
+
+
+def _outcome_of_last(runs: list[RunFiles]) -> str | None:
+    """Return the outcome for a session whose last run did not complete, or else None."""
+    if not runs:
+        return None
+    try:
+        record = record_in(newest_first(runs)[0].record)
+    except InputError:
+        return None
+    return _OUTCOME_BY_STATUS.get(record.status or "") if record else None
+
+
+def _warnings(calls: list[PrintCall], doubtful: list[PrintCall]) -> list[Notice]:
+    notices = []
+    cut_short = [call for call in calls if call.outcome in _OUTCOME_BY_STATUS.values()]
+    if cut_short:
+        message = (
+            f"{units.counted(len(cut_short), 'call')} printed `success`, but the workflow failed or was killed, as "
+            f"by the dollar cap or the limit on waiting: {_files(cut_short)}. Finishing would have cost more."
+        )
+        notices.append(Notice("workflow_cut_short", message))
+    if doubtful:
+        message = (
+            f"A workflow failed or was killed in the conversation of {_files(doubtful)}, though every call printed "
+            "`success`. The suggested cap may be too low."
+        )
+        notices.append(Notice("workflow_cut_short", message))
+    return notices
+
+
+def _files(calls: list[PrintCall]) -> str:
+    return units.listed(list(dict.fromkeys(call.file for call in calls)))

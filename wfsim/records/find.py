@@ -1,39 +1,123 @@
-"""Finds a run's files, given a path, an id or `last`."""
+"""Finds a run's files, given an id, `last`, a path, or a file that tells of the run."""
 
 from __future__ import annotations
 
 import fnmatch
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Set
 from pathlib import Path
 
 from wfsim.claude.folders import user_folder
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem, nearest
-from wfsim.records.disk import entries_in, is_file, is_folder, names_in
-from wfsim.records.layout import every_project, id_in, records_in, run_folders_in, sessions_in, subfolders
-from wfsim.records.run_files import RunFiles, session_of
+from wfsim.records.conversation import Launch, launches_in
+from wfsim.records.files import is_file, is_folder, names_in, text_of
+from wfsim.records.record import Record, parse_record, why_unreadable
+from wfsim.records.run_files import (
+    RunFiles,
+    find_runs,
+    id_in,
+    newest_first,
+    runs_in,
+    session_of,
+    sessions_in,
+    subfolders,
+)
 
+EXPECTED = (
+    "Give a run's record (wf_ID.json), its folder, its id, its task output or notification, "
+    "or the JSON output of `claude -p`."
+)
 _ID = re.compile(r"(?:wf_)?[\w-]{1,40}")
 
 
-def stored_runs(unread: list[Problem] | None = None) -> list[RunFiles]:
-    """Return every run under Claude Code's folder. Folders that cannot be read are added to `unread`."""
-    return runs_in(sessions_in(every_project(unread), unread), unread)
+def files_to_follow(reference: str | Path | None) -> RunFiles:
+    """Return the files of the run that a reference names or, with none, of the newest that has not ended.
+
+    If all have ended, it is the newest of them. Raises InputError.
+    """
+    if reference is None or str(reference).strip().lower() == "last":
+        runs = newest_first(find_runs())
+        if reference is None:
+            runs = [files for files in runs if files.seems_live()] or runs
+        return runs[0] if runs else run_named("last")
+
+    path = existing_path(reference)
+    if path is None:
+        return run_named(str(reference).strip())
+    files = run_at(path)
+    if files is None and is_folder(path):
+        raise InputError(Problem("is no run's folder. Give one, or the run's record or id.", str(reference)))
+    return files or run_told_of(path)
 
 
-def newest_first(runs: list[RunFiles]) -> list[RunFiles]:
-    """Return runs in the order of their latest activity."""
-    return sorted(runs, key=lambda run: (run.active_s(), run.written_s(), run.id), reverse=True)
+def run_at(path: Path) -> RunFiles | None:
+    """Return the run whose own file or folder this is, or None if it is some other. Raises InputError."""
+    folder = _folder_meant(path)
+    files = _in_folder(folder) if folder else None
+    if files:
+        return files
+    if path.match("workflows/wf_*.json"):  # It is where the client puts a record, whatever is there.
+        return _of_record(path, path.stem)
+    if not (is_folder(path) or is_file(path)):
+        message = "is neither a file nor a folder. If it is a pipe, save it to a file first."
+        raise InputError(Problem(message, str(path)))
+    return None
 
 
-def by_name(reference: str) -> RunFiles:
+def run_told_of(path: Path) -> RunFiles:
+    """Return the run that a saved file tells of: its own files if they are here, or else this one as its record."""
+    launches = list(launches_in(path).values())
+    if len(launches) > 1:
+        ids = units.listed([launch.run_id for launch in reversed(launches)])
+        raise InputError(Problem(f"launched {len(launches):,} runs: {ids}. Name one of them.", str(path)))
+    launched = _files_of(launches[0]) if launches else None
+    if launched:
+        return launched
+
+    record = parse_record(text_of(path))
+    if launches and (record is None or record.runs > 1):
+        message = (
+            f"launched {launches[0].run_id}, whose files are not here. Read it where Claude Code wrote it."
+        )
+        raise InputError(Problem(message, str(path)))
+    if record is None:
+        raise InputError(Problem(f"{why_unreadable(path)} {EXPECTED}", str(path)))
+    if record.runs > 1:
+        raise InputError(
+            Problem(f"holds the output of {record.runs} runs. Save each to its own file.", str(path))
+        )
+
+    files = _of_record(path, record.id)
+    if files.folders:
+        return files
+    return _original_of(path, record) or files
+
+
+def _original_of(path: Path, record: Record) -> RunFiles | None:
+    """Return the run under Claude Code's folder of which a file is a copy or a paste, if it has transcripts."""
+    # The client names a task's output after the task.
+    task_id = path.stem if path.suffix == ".output" else record.task_id
+    stored = _stored_run(record.id, task_id)
+    if stored is None or not stored.transcripts():
+        return None
+    stored.record = stored.record or str(path)
+    return stored
+
+
+def _files_of(launch: Launch) -> RunFiles | None:
+    """Return the files of a launch's run, under Claude Code's folder or where the launch put them."""
+    stored = _stored_run(launch.run_id)
+    if stored is None and launch.folder and is_folder(Path(launch.folder)):
+        return _in_folder(Path(launch.folder))
+    return stored
+
+
+def run_named(reference: str) -> RunFiles:
     """Return the stored run that an id or the start of an id names."""
     if not _ID.fullmatch(reference):
         raise InputError(Problem("no such file or folder. `wfsim inspect` lists recent runs.", reference))
-    runs = stored_runs()
+    runs = find_runs()
     name = reference.lower()
     wanted_id = "wf_" + name.removeprefix("wf_")
     matches = [run for run in runs if run.id.lower() == wanted_id]
@@ -46,7 +130,7 @@ def by_name(reference: str) -> RunFiles:
     raise InputError(Problem(f"{fault} under {user_folder()}. {_remedy(wanted_id, runs)}", reference))
 
 
-def in_folder(folder: Path) -> RunFiles | None:
+def _in_folder(folder: Path) -> RunFiles | None:
     """Return the one run that a run's folder, or any folder above it in the client's layout, holds."""
     folder = _absolute(folder)
     if _is_folder_of_a_run(folder):
@@ -63,7 +147,7 @@ def in_folder(folder: Path) -> RunFiles | None:
     return _completed(_the_only(runs, str(folder), verb="holds"))
 
 
-def of_record(record: Path, run_id: str | None) -> RunFiles:
+def _of_record(record: Path, run_id: str | None) -> RunFiles:
     """Return the run of a record, given the id that the record states."""
     if not (run_id and _ID.fullmatch(run_id)):
         run_id = id_in(record.stem)
@@ -72,23 +156,14 @@ def of_record(record: Path, run_id: str | None) -> RunFiles:
     return _completed(RunFiles(run_id, str(record.absolute())))
 
 
-def stored_run(run_id: str | None, task_id: str | None = None) -> RunFiles | None:
+def _stored_run(run_id: str | None, task_id: str | None = None) -> RunFiles | None:
     """Return the run under Claude Code's folder that has exactly this id, or else that ended as this task."""
     if not (run_id or task_id):
         return None
-    runs = stored_runs()
+    runs = find_runs()
     if run_id:
         return next((run for run in runs if run.id == run_id), None)
     return next((run for run in runs if task_id and run.has_task(task_id)), None)
-
-
-def runs_of_sessions(session_ids: Set[str]) -> dict[str, list[RunFiles]]:
-    """Return the runs of each of these sessions that is under Claude Code's folder."""
-    folders = defaultdict(list)
-    for session in map(Path, sessions_in(every_project())):
-        if session.name in session_ids:
-            folders[session.name].append(session)
-    return {session_id: runs_in(sessions) for session_id, sessions in folders.items()}
 
 
 def _id_of(folder: Path) -> str:
@@ -177,23 +252,27 @@ def _sessions_at(folder: Path) -> list[Path]:
     return [top, *children, *grandchildren]
 
 
-def runs_in(sessions: Iterable[str | Path], unread: list[Problem] | None = None) -> list[RunFiles]:
-    """Return the runs in some sessions. What cannot be read, and is part of no run, is added to `unread`."""
-    runs: dict[str, RunFiles] = {}
-    broken_folders = []
-    for session in sessions:
-        for run_id, record in records_in(session, unread):
-            runs.setdefault(run_id, RunFiles(run_id)).add_record(record.path)
-        for entry in run_folders_in(session, unread):
-            if is_folder(entry):
-                run_id = id_in(entry.name)
-                runs.setdefault(run_id, RunFiles(run_id)).folders.append(entry.path)
-            elif entry.name.startswith("wf_") and "." not in entry.name:
-                broken_folders.append(entry)
+def existing_path(reference: str | Path) -> Path | None:
+    """Return a reference as a path, or None if there is nothing at it."""
+    if not str(reference).strip():
+        return None
+    try:
+        path = Path(reference).expanduser()
+        return path if os.path.lexists(path) else None
+    except (OSError, RuntimeError, ValueError):
+        return None
 
-    for folder in broken_folders:
-        if folder.name in runs:
-            runs[folder.name].folders.append(folder.path)
-        else:
-            entries_in(folder, unread)
-    return list(runs.values())
+
+def _folder_meant(path: Path) -> Path | None:
+    """Return the folder that a path stands for.
+
+    A journal or an agent's transcript stands for its run, and a main transcript for its session.
+    """
+    if is_folder(path):
+        return path
+    if path.suffix != ".jsonl":
+        return None
+    if path.name == "journal.jsonl" or path.name.startswith("agent-"):
+        return path.parent
+    session = path.with_suffix("")
+    return session if is_folder(session) else None

@@ -1,0 +1,193 @@
+"""Reads a main conversation, in its transcript or its `stream-json` output.
+
+It shows which workflows were launched, and how large the first context of their agents will be.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wfsim.model.launch_args import decoded_args
+from wfsim.records.files import (
+    Json,
+    as_moment_s,
+    as_number,
+    as_object,
+    as_text,
+    blocks_of,
+    is_file,
+    lines_of,
+    parsed,
+)
+
+_MOST_BYTES = 4_000_000
+_OWN_BYTES = 18_500
+"""An agent's tools and system prompt, on Claude Code 2.1.358."""
+_TASK_BYTES = 3_000
+_MAIN_ONLY_BYTES = 24_000
+"""What the main conversation's first request has, and an agent's has not."""
+_BYTES_PER_TOKEN = 2.5
+_MOST_BYTES_PER_TOKEN = 8
+"""A count of tokens that would mean more is a gateway's placeholder."""
+_SHARED_ATTACHMENTS = (
+    "instructions",
+    "skill_listing",
+    "session_context",
+    "environment",
+    "model",
+    "date",
+    "deferred_tools_delta",
+    "remote_session_change",
+)
+_PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class Launch(NamedTuple):
+    """One call of the Workflow tool that started or resumed a run."""
+
+    run_id: str
+    folder: str | None
+    """Where its transcripts went, on the machine that ran it."""
+    args: Any
+    script: str | None
+    """None if the call named a file or a saved workflow."""
+    script_path: str | None
+    tool_use_id: str | None
+    at_s: float
+    """Since 1970, or NaN."""
+    cwd: str | None
+    model: str | None
+    """The session's, as is `effort`."""
+    effort: str | None
+
+
+def launches_in(path: Path) -> dict[str, Launch]:
+    """Return the latest launch of each run, by the run's id."""
+    reader = LaunchReader()
+    reader.feed(lines_of(path))
+    return {launch.run_id: launch for launch in reader.launches()}
+
+
+class LaunchReader:
+    """Takes a conversation's lines, in as many helpings as they come."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str | None, tuple[Json, Json]] = {}
+        """By id: the line of each call of the Workflow tool, and the call's input."""
+        self._results: list[tuple[str | None, Json]] = []
+        """The id of each call that started a run, and the line that says so."""
+
+    def feed(self, lines: Iterable[str]) -> None:
+        """Take more whole lines. Only the few that name the tool or a run are parsed."""
+        for text in lines:
+            if '"Workflow"' in text or '"runId"' in text:
+                self._take(as_object(parsed(text)))
+
+    def launches(self) -> list[Launch]:
+        """Return the launches so far, the oldest first."""
+        return [self._launch(call_id, line) for call_id, line in self._results]
+
+    def _take(self, line: Json) -> None:
+        answered_id = None
+        for block in blocks_of(line):
+            if block.get("name") == "Workflow":
+                self._calls[as_text(block.get("id"))] = (line, as_object(block.get("input")))
+            elif "tool_use_id" in block:
+                answered_id = as_text(block["tool_use_id"])
+        run_id = as_text(_outcome(line).get("runId"))
+        if run_id and run_id.startswith("wf_"):
+            self._results.append((answered_id, line))
+
+    def _launch(self, call_id: str | None, result_line: Json) -> Launch:
+        call_line, given = self._calls.get(call_id, ({}, {}))
+        started = _outcome(result_line)
+        is_inline = not (given.get("scriptPath") or given.get("name"))
+        return Launch(
+            run_id=started["runId"],
+            folder=as_text(started.get("transcriptDir")),
+            args=decoded_args(given.get("args")),
+            script=as_text(given.get("script")) if is_inline else None,
+            script_path=as_text(started.get("scriptPath")),
+            tool_use_id=call_id,
+            at_s=as_moment_s(result_line.get("timestamp")),
+            cwd=as_text(result_line.get("cwd")),
+            model=as_text(as_object(call_line.get("message")).get("model")),
+            effort=as_text(call_line.get("effort")),
+        )
+
+
+def _outcome(line: Json) -> Json:
+    return as_object(line.get("toolUseResult") or line.get("tool_use_result"))
+
+
+def first_context_tokens(transcript: Path) -> float | None:
+    """Return the tokens of an agent's first request, or None if the start of the session's transcript does not tell.
+
+    An agent gets the same instructions, skills and surroundings as the main conversation, and fewer tools.
+    """
+    shared_bytes = 0
+    request_bytes = 0
+    typed_bytes = 0
+    request_tokens = 0.0
+    for line in _first_lines(transcript):
+        kind = line.get("type")
+        if kind == "attachment" and as_object(line.get("attachment")).get("type") in _SHARED_ATTACHMENTS:
+            shared_bytes += _bytes_of(line.get("rendered"))
+        elif kind == "api-request-shape":
+            shared_bytes += _bytes_of(_server_tools(line))
+            request_bytes += _bytes_of(line.get("shape"))
+        elif kind == "api-request-blob":
+            request_bytes += _bytes_of(line.get("message"))
+        elif kind == "user":
+            typed_bytes += _bytes_of(as_object(line.get("message")).get("content"))
+        elif kind == "assistant" and (request_tokens := _prompt_tokens(line)):
+            break
+
+    agent_bytes = _OWN_BYTES + shared_bytes + _TASK_BYTES
+    if shared_bytes and request_bytes and request_tokens * _MOST_BYTES_PER_TOKEN >= request_bytes:
+        return request_tokens * min(agent_bytes / request_bytes, 1)
+    if shared_bytes:
+        return agent_bytes / _BYTES_PER_TOKEN
+    # An older client logs no text, so only its count of tokens tells.
+    if request_tokens * _MOST_BYTES_PER_TOKEN > _OWN_BYTES + _MAIN_ONLY_BYTES:
+        left_tokens = request_tokens - (_MAIN_ONLY_BYTES + typed_bytes - _TASK_BYTES) / _BYTES_PER_TOKEN
+        return max(left_tokens, agent_bytes / _BYTES_PER_TOKEN)
+    return None
+
+
+def _first_lines(transcript: Path) -> Iterator[Json]:
+    """Yield the main conversation's lines, from as much of the file as a first request can take."""
+    if not is_file(transcript):  # A pipe would keep the hook waiting.
+        return
+    try:
+        with transcript.open("rb") as file:
+            while line := file.readline(_MOST_BYTES - file.tell()):
+                entry = as_object(parsed(line.decode(errors="replace")))
+                if not entry.get("isSidechain"):
+                    yield entry
+    except OSError:
+        return
+
+
+def _server_tools(shape_line: Json) -> list[Json]:
+    """Return the tools of MCP servers that are sent in full, which agents get too."""
+    tools = as_object(shape_line.get("shape")).get("tools")
+    if not isinstance(tools, list):
+        return []
+    named = [as_object(tool) for tool in tools]
+    from_servers = [tool for tool in named if (as_text(tool.get("name")) or "").startswith("mcp__")]
+    return [tool for tool in from_servers if not tool.get("defer_loading")]
+
+
+def _prompt_tokens(line: Json) -> float:
+    usage = as_object(as_object(line.get("message")).get("usage"))
+    return sum(as_number(usage.get(name)) or 0 for name in _PROMPT_COUNTS)
+
+
+def _bytes_of(value: object) -> int:
+    if not value:
+        return 0
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
