@@ -52,10 +52,9 @@ def cost_to_finish(study: Study, workflow: Workflow, first: Outcomes, job: Job) 
         return Finishing(usd=job.spread_usd, relaunch_chance=0.0, gives_up_chance=0.0)
     sample, relaunched = study.played(*tasks)
     needs_relaunch = _needs_relaunch(first)
-    loan = Loan.of(needs_relaunch, sample=sample, scale_usd=job.usd)
     relaunch_chance = needs_relaunch.mean()
     return Finishing(
-        usd=Spread.of(job.usd + loan.scaled(_waste_usd(job, sample, paid_usd=relaunched.usd))),
+        usd=Spread.of(job.usd + _waste_usd(job, needs_relaunch, sample=sample, paid_usd=relaunched.usd)),
         relaunch_chance=tidy(relaunch_chance),
         gives_up_chance=tidy(relaunch_chance * (1 - relaunched.finishes.mean())),
     )
@@ -83,7 +82,8 @@ def cap_risk(study: Study, workflow: Workflow, first: Outcomes, job: Job) -> Cap
     if not tasks:
         return CapRisk(cap_usd, chance=0.0, unstopped_chance=tidy(first.finishes.mean()))
     sample, resumed = study.played(*tasks)
-    loan = Loan.of(first.usd > cap_usd, sample=sample, scale_usd=first.usd)
+    passes_cap = first.usd > cap_usd
+    loan = Loan.by_rank(passes_cap, sample=sample, scale_usd=first.usd)
     # A run that only its last requests take past the cap completes.
     is_stopped = loan.copied(resumed.killed) > 0
     risk = CapRisk(
@@ -93,7 +93,7 @@ def cap_risk(study: Study, workflow: Workflow, first: Outcomes, job: Job) -> Cap
         return risk
 
     spent_usd = np.minimum(loan.copied(resumed.usd), first.usd)
-    total_usd = job.usd + loan.scaled(_waste_usd(job, sample, paid_usd=resumed.uncut_usd))
+    total_usd = job.usd + _waste_usd(job, passes_cap, sample=sample, paid_usd=resumed.uncut_usd)
     total_usd = np.maximum(total_usd, spent_usd)
     return replace(
         risk,
@@ -103,10 +103,11 @@ def cap_risk(study: Study, workflow: Workflow, first: Outcomes, job: Job) -> Cap
     )
 
 
-def _waste_usd(job: Job, sample: Ints, *, paid_usd: Floats) -> Floats:
-    """Return what the launches of some trials paid beyond the work that launches can get to."""
-    reachable_usd = (job.usd - job.beyond_usd)[sample]
-    return np.maximum(paid_usd - reachable_usd, 0)
+def _waste_usd(job: Job, concerned: Bools, *, sample: Ints, paid_usd: Floats) -> Floats:
+    """Return what each trial pays beyond the work that launches can get to, given what a sample of them paid."""
+    reachable_usd = job.usd - job.beyond_usd
+    sampled_usd = np.maximum(paid_usd - reachable_usd[sample], 0)
+    return Loan.in_turn(concerned, sample=sample, scale_usd=reachable_usd).scaled(sampled_usd)
 
 
 def _needs_relaunch(outcomes: Outcomes) -> Bools:

@@ -74,8 +74,9 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
     else:
         size = search.largest(np.arange(study.trials), start=size, stride=2.0)
 
-    # Only near the answer does it show how many trials make it steady.
-    settled = study.settled([curve.at(max(size, 1)).workflow])
+    # Only near the answer does it show how many trials make it steady. Far within the budget, no more are needed.
+    fits_easily = size == MOST_ITEMS and search.failures(size).mean() < (1 - CONFIDENCE) / 4
+    settled = study if fits_easily else study.settled([curve.at(max(size, 1)).workflow])
     if settled.trials > study.trials:
         search.grow(settled.trials)
         size = search.largest(_suspects(search.dearest_first(size)), start=size, stride=1.02)

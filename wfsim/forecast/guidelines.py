@@ -216,7 +216,7 @@ def _guideline_row(option: Option, estimate: Estimate | None, as_written: Estima
 
 def _work_share(estimate: Estimate, as_written: Estimate, *, is_capped: bool) -> float:
     """Return how much of the job a row does, after its cap on items and whatever cuts a launch short."""
-    share = float(_shares(estimate.launch.usd.sum(), estimate.job.usd.sum()))
+    share = _shares(estimate.launch.usd, estimate.job.usd).mean()
     if is_capped:  # the step that loses most decides
         share *= _shares(estimate.outcomes.work.sum(axis=1), as_written.outcomes.work.sum(axis=1)).min(
             initial=1

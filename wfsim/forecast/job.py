@@ -173,7 +173,7 @@ def job_of(study: Study, workflow: Workflow, first: Outcomes) -> Job:
 def _past_the_caps(job: Job, unlimited: Played, *, throws_early: Bools) -> Job:
     """Return the job with the work past the client's caps, given a sample that was played without them."""
     # A fan-out that is too wide throws, and what a run had spent by then is no measure of its luck.
-    loan = Loan.of(job.outgrows, sample=unlimited.trials, scale_usd=np.where(throws_early, 0, job.usd))
+    loan = Loan.by_rank(job.outgrows, sample=unlimited.trials, scale_usd=np.where(throws_early, 0, job.usd))
     sample = unlimited.outcomes
 
     stage_usd = loan.scaled(sample.stage_usd)
@@ -200,8 +200,8 @@ def sample_of(concerned: Bools, size: int) -> Ints:
 class Loan:
     """How a sample of trials that were played out stands in for all the trials concerned.
 
-    Each borrows from the sampled trial at the same rank in cost: the dearest from the dearest, and so on down.
-    A sampled trial keeps its own figures. A trial that is not concerned gets 0.
+    Each borrows the figures of one sampled trial, its lender. A sampled trial keeps its own, and a trial that is not
+    concerned gets 0. `scale_usd` is what each trial is known to cost, or 0 where that is no measure of it.
     """
 
     concerned: Bools
@@ -211,15 +211,24 @@ class Loan:
     """How much dearer each trial is than its lender."""
 
     @classmethod
-    def of(cls, concerned: Bools, *, sample: Ints, scale_usd: Floats) -> Loan:
-        """Return the loan from a sample. `scale_usd` ranks the trials, and is 0 where nothing is known."""
+    def by_rank(cls, concerned: Bools, *, sample: Ints, scale_usd: Floats) -> Loan:
+        """Return a loan for figures that follow the cost: the dearest trial borrows from the dearest, and so on."""
         borrowers = np.flatnonzero(concerned)
         borrowers = borrowers[scale_usd[borrowers].argsort(kind="stable")]
         sample_order = scale_usd[sample].argsort(kind="stable")
         lenders = np.zeros(len(concerned), np.int64)
         lenders[borrowers] = sample_order[np.arange(len(borrowers)) * len(sample) // len(borrowers)]
-        lenders[sample] = np.arange(len(sample))
+        return cls._of(concerned, lenders, sample=sample, scale_usd=scale_usd)
 
+    @classmethod
+    def in_turn(cls, concerned: Bools, *, sample: Ints, scale_usd: Floats) -> Loan:
+        """Return a loan for figures that are a matter of luck. By rank, a few lenders would decide the high end."""
+        lenders = (concerned.cumsum() - 1) % len(sample)
+        return cls._of(concerned, lenders, sample=sample, scale_usd=scale_usd)
+
+    @classmethod
+    def _of(cls, concerned: Bools, lenders: Ints, *, sample: Ints, scale_usd: Floats) -> Loan:
+        lenders[sample] = np.arange(len(sample))
         lender_usd = scale_usd[sample][lenders]
         factors = np.where(scale_usd * lender_usd > 0, scale_usd / np.maximum(lender_usd, NEAR_ZERO_USD), 1)
         return cls(concerned, lenders, factors.clip(0.1, 10))

@@ -139,7 +139,9 @@ def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Group] | N
 def _marks(estimate: Estimate, budget_usd: float | None) -> list[_Mark]:
     """Return the typical cost, the worst case and each limit in dollars."""
     typical_usd = estimate.job.spread_usd.p50
-    marks = [_Mark(typical_usd, f"typical {units.usd(typical_usd)}", "typical")]
+    is_typical_killed = estimate.budget and estimate.budget.kill_chance >= 0.5
+    name = "with no cap" if is_typical_killed else "typical"
+    marks = [_Mark(typical_usd, f"{name} {units.usd(typical_usd)}", "typical")]
 
     cap_usd = estimate.workflow.settings.max_budget_usd
     if cap_usd is not None:
