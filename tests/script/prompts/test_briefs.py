@@ -45,19 +45,19 @@ def test_the_role_is_what_the_prompt_asks(prompt, role):
 
 def test_a_preamble_that_stages_share_says_nothing():
     briefs = briefs_of({"a": [PREAMBLE + "Port a.js"], "b": [PREAMBLE + "Summarise the work"]})
-    assert (briefs["a"].role_shares, briefs["b"].role_shares) == ({"implement": 1}, {"synthesize": 1})
+    assert (briefs["a"].role, briefs["b"].role) == ("implement", "synthesize")
 
 
 def test_nor_does_one_that_the_calls_of_a_stage_share():
-    assert brief(PREAMBLE + "Port a.js to TypeScript", PREAMBLE + "Port b.js to TypeScript").role_shares == {
-        "implement": 1
-    }
+    assert (
+        brief(PREAMBLE + "Port a.js to TypeScript", PREAMBLE + "Port b.js to TypeScript").role == "implement"
+    )
 
 
 def test_an_unclear_role_is_a_blend_until_it_is_set(script):
-    workflow = script("await agent('Review the parser. Fix what is wrong. Add tests.', { label: 'one' })")
-    assert set(workflow.stages[0].role_shares) == {"review", "implement"}
-    assert workflow.with_values({"one.role": "review"}).stages[0].role_shares == {}
+    workflow = script("await agent('What about the parser?', { label: 'review' })")
+    assert set(workflow.stages[0].role_shares) == {"general", "review"}
+    assert workflow.with_values({"review.role": "review"}).stages[0].role_shares == {}
 
 
 @pytest.mark.parametrize(("prompt", "most"), [("Review ${n} for bugs", 1.0), ("What about ${n}?", 1.3)])

@@ -133,7 +133,7 @@ def _usual_ends(growth: Growth, brief: Brief, exists: bool) -> Ends:
         return ARG_ENTRIES
     if exists:
         return WORK_UNITS if growth.is_lone else FINDINGS
-    if "review" in brief.role_shares or names_findings(unknown.name):
+    if brief.role == "review" or names_findings(unknown.name):
         return FINDINGS
     if growth.is_lone:
         return PLANNED_TASKS

@@ -128,19 +128,14 @@ def _first_prompts(executions: Sequence[Execution], naming: Naming) -> dict[int,
 def _with_role(stage: Cast, brief: Brief) -> Cast:
     """Return a stage with the role that its prompt asks for, or else the one that its agent type is named for.
 
-    A label or a phase never reaches the agent. So it counts only where the role is unclear, and then for a little.
+    A label or a phase never reaches the agent. So it counts only where neither tells, and then for a little.
     """
-    shares = brief.role_shares or {role_of(stage.options["agent_type"]): 1.0}
+    role = brief.role if brief.role != GENERAL else role_of(stage.options["agent_type"])
     by_name = role_of(stage.family, stage.phase)
-    is_unclear = len(shares) > 1 or GENERAL in shares
-    if is_unclear and by_name != GENERAL:
-        shares = {role: share * (1 - _SHARE_OF_A_NAME) for role, share in shares.items()}
-        shares[by_name] = shares.get(by_name, 0) + _SHARE_OF_A_NAME
-        shares = dict(sorted(shares.items(), key=lambda pair: -pair[1]))
-    role = next(iter(shares), GENERAL)
-    return replace(
-        stage, options={**stage.options, "role": role}, role_shares=shares if len(shares) > 1 else {}
-    )
+    shares = {}
+    if role == GENERAL and by_name != GENERAL:
+        shares = {GENERAL: 1 - _SHARE_OF_A_NAME, by_name: _SHARE_OF_A_NAME}
+    return replace(stage, options={**stage.options, "role": role}, role_shares=shares)
 
 
 def _call_sites(executions: Iterable[Execution]) -> list[tuple[Form, CallSite]]:

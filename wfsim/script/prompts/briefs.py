@@ -8,6 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import dropwhile
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from wfsim.model.roles import COMMAND
@@ -38,16 +39,6 @@ _ENDINGS_OF_NO_IMPERATIVE = tuple(word_set("s ed ing tion ment er ity al text ar
 _IMPERATIVE_ANYWAY = ("assess", "implement", "discover", "gather")
 _OBJECT_WORDS = 8
 _LEAST_FOREIGN_LETTERS = 4
-_ITEM_WEIGHT = 4.0
-"""Of a sentence that differs from call to call, which is where a script states the task."""
-_LATER_WEIGHT = 0.5
-"""Of each task beside the one before it."""
-_MINOR_WEIGHT = 0.2
-"""Of what only prepares for a task, reports on it, or is asked in passing."""
-_CLEAR_SHARE = 0.65
-"""A role with this share of the weight is the only one."""
-_LEAST_SHARE = 0.15
-"""A role with less is left out of a blend."""
 
 _THE_WEB = re.compile(r"web|online|internet|\bsources\b|https?:", re.I)
 _PROGRAMS = (
@@ -89,54 +80,25 @@ class Brief:
         return "\n".join(_FORBIDDING.sub("", sentence) for sentence in self.sentences)
 
     @cached_property
-    def verbs(self) -> list[str]:
-        """The verbs of what it asks for, in order."""
-        return [ask.verb for sentence in self.sentences for ask in _asks_in(sentence)]
-
-    @cached_property
-    def role_shares(self) -> dict[str, float]:
-        """The roles that it asks for, the likeliest first. Empty if nothing tells."""
-        if self._is_one_command():
-            return {COMMAND: 1.0}
-        weights = self._role_weights()
-        if not weights:
-            return {}
-        total = sum(weights.values())
-        ranked = sorted(weights.items(), key=lambda pair: -pair[1])
-        likeliest, most_weight = ranked[0]
-        if most_weight >= _CLEAR_SHARE * total:
-            return {likeliest: 1.0}
-        kept = {role: weight for role, weight in ranked if weight >= _LEAST_SHARE * total}
-        return {role: round(weight / sum(kept.values()), 2) for role, weight in kept.items()}
-
-    @property
     def role(self) -> str:
-        """The likeliest role."""
-        return next(iter(self.role_shares), GENERAL)
+        """The role of the first thing that it asks for.
 
-    def _role_weights(self) -> dict[str, float]:
-        """Return how strongly it asks for each role. What comes first counts most."""
-        weights: dict[str, float] = {}
-        tasks_before = 0
-        has_item_task = False
-        for sentence in self.sentences:
-            for ask in _asks_in(sentence):
-                is_answering = bool(weights) and ask.verb in _ANSWERING_VERBS
-                is_opening = sentence == self.sentences[0] and tasks_before == 0
-                is_aside = not ask.is_main and not is_opening
-                weight = _LATER_WEIGHT**tasks_before
-                if ask.verb in _PREPARING_VERBS or is_answering or is_aside:
-                    weight *= _MINOR_WEIGHT
-                else:
-                    tasks_before += 1
-                    if sentence in self.varying and not has_item_task:
-                        weight = _ITEM_WEIGHT
-                        has_item_task = True
-                role = ask.role
-                if ask.verb == "search" and not _THE_WEB.search(self.text):
-                    role = "explore"
-                weights[role] = weights.get(role, 0) + weight
-        return weights
+        A sentence that differs from call to call comes first, since that is where a script states the task. A
+        preparation or an aside counts only if there is nothing else.
+        """
+        if self._is_one_command():
+            return COMMAND
+        ranked = [
+            ((ask.verb in _PREPARING_VERBS, not ask.is_main, sentence not in self.varying), ask)
+            for sentence in self.sentences
+            for ask in _asks_in(sentence)
+        ]
+        if not ranked:
+            return GENERAL
+        _, first = min(ranked, key=itemgetter(0))
+        if first.verb == "search" and not _THE_WEB.search(self.text):
+            return "explore"
+        return first.role
 
     def _is_one_command(self) -> bool:
         """Return whether it only has a command run and its output handed back."""
@@ -144,7 +106,8 @@ class Brief:
             return False
         if not 1 <= len(_A_COMMAND.findall(self.text)) <= 2:
             return False
-        return all(verb in ("run", "execute", "git", "give", *_ANSWERING_VERBS) for verb in self.verbs)
+        verbs = {ask.verb for sentence in self.sentences for ask in _asks_in(sentence)}
+        return verbs <= {"run", "execute", "git", "give", *_ANSWERING_VERBS}
 
 
 def briefs_of(prompts: Mapping[Key, Sequence[str]]) -> dict[Key, Brief]:
