@@ -21,7 +21,7 @@ from wfsim.model.naming import (
     stem_of,
     unlabelled_name,
 )
-from wfsim.script.discover.roles import role_of
+from wfsim.script.prompts.roles import role_of
 
 _TOGETHER_S = 0.05
 """Calls that are no further apart than this were made by one fan-out."""

@@ -1,21 +1,32 @@
-"""Counts and measures the files that a pattern matches."""
+"""Counts and measures the files that a pattern matches, less those that `.gitignore` leaves out.
+
+Paths are matched as a shell does it: `fnmatch` matches each name, and `Globs` adds `**` and `{a,b}`.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from math import fsum
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from math import fsum, inf
 from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from wfsim.model.errors import BadValueError
 from wfsim.model.files import FileCount
-from wfsim.repo.ignored import IgnoreRules
 from wfsim.repo.measuring import tokens_in
-from wfsim.repo.patterns import Globs
+from wfsim.repo.root import root_above
 
 _LONGEST_PATTERN = 1000
 _HEAD_BYTES = 4096
+
+MOST_ALTERNATIVES = 200
+
+_INNERMOST_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 def count_files(patterns: Sequence[str], cwd: Path, most_entries: int) -> FileCount:
@@ -112,3 +123,102 @@ class _Walk:
         is_ignored = rules.ignores(path)
         self.has_ignored |= is_ignored
         return is_ignored
+
+
+class Globs:
+    """Some patterns, any of which may match. Names that start with a dot are matched like any other."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = [one.split("/") for pattern in patterns for one in _without_braces(pattern)]
+        self.depth = max(inf if "**" in parts else len(parts) - 1 for parts in self._patterns)
+        """How many folders down a match can lie."""
+
+    def match(self, path: str) -> bool:
+        """Whether a relative path, with `/` between its names, matches."""
+        names = path.split("/")
+        return any(_matches(parts, names) for parts in self._patterns)
+
+
+def _matches(parts: list[str], names: list[str]) -> bool:
+    if not fnmatchcase(names[-1], parts[-1]):  # this settles most files
+        return False
+    starts = {0}  # the places among the names at which the next part may begin
+    for part in parts:
+        if part == "**":
+            starts = set(range(min(starts), len(names) + 1))
+        else:
+            starts = {place + 1 for place in starts if place < len(names) and fnmatchcase(names[place], part)}
+        if not starts:
+            return False
+    return len(names) in starts
+
+
+def _without_braces(pattern: str) -> list[str]:
+    """Return the plain patterns that one with braces stands for. Raises BadValueError for too many."""
+    plain: list[str] = []
+    pending = [pattern]
+    while pending:
+        if len(plain) + len(pending) > MOST_ALTERNATIVES:
+            raise BadValueError(
+                f"the braces in `{pattern}` stand for more than {MOST_ALTERNATIVES} patterns."
+            )
+        current = pending.pop()
+        braces = _INNERMOST_BRACES.search(current)
+        if braces is None:
+            plain.append(current)
+            continue
+        for choice in braces[1].split(","):
+            pending.append(current[: braces.start()] + choice.strip() + current[braces.end() :])
+    return plain
+
+
+@dataclass(frozen=True)
+class IgnoreRules:
+    """The rules in force in one folder."""
+
+    layers: tuple[tuple[str, GitIgnoreSpec], ...] = ()
+    """Each file's rules, with the folder that they speak for. The deepest comes first, since it wins."""
+
+    @classmethod
+    def above(cls, folder: Path, cwd: Path) -> IgnoreRules:
+        """Return the rules that a folder inherits from the repository around it or, with none, from `cwd`."""
+        rules = cls()
+        lineage = [folder, *folder.parents]
+        root = root_above(folder) or cwd
+        if root in lineage:
+            rules = rules._with_file(root / ".git" / "info" / "exclude", root)
+            for parent in reversed(lineage[1 : lineage.index(root) + 1]):
+                rules = rules.entering(parent)
+        return rules
+
+    def entering(self, folder: Path) -> IgnoreRules:
+        """Return these rules with the folder's own on top."""
+        return self._with_file(folder / ".gitignore", folder)
+
+    def ignores(self, path: str) -> bool:
+        """Whether an absolute path is left out. A folder's path ends in a slash."""
+        for folder, spec in self.layers:
+            verdict = spec.check_file(path.removeprefix(folder)).include
+            if verdict is not None:
+                return verdict
+        return False
+
+    def _with_file(self, path: Path, folder: Path) -> IgnoreRules:
+        try:
+            if not path.is_file():  # reading a pipe would never end
+                return self
+            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        except OSError:
+            return self
+        spec = GitIgnoreSpec.from_lines(filter(_is_readable, lines))
+        prefix = folder.as_posix().removesuffix("/") + "/"
+        return IgnoreRules(((prefix, spec), *self.layers))
+
+
+def _is_readable(line: str) -> bool:
+    """Whether a line is a pattern, a comment or empty. Git passes over any other."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True

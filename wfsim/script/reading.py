@@ -13,7 +13,7 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.model.files import WorkingFolder
 from wfsim.model.overrides import Flag
 from wfsim.model.workflow import Assumption
-from wfsim.script import built_in, description, evidence, files
+from wfsim.script import built_in, description, files
 from wfsim.script.discover.attempts import FindWorkflow, Launch
 from wfsim.script.discover.outline import Outline, outline_of
 from wfsim.script.overrides import Changes
@@ -106,10 +106,10 @@ def script_of(reading: Reading, values: Mapping[str, Any]) -> Script:
         ),
         notices=(
             *description.notices(outline, inputs),
-            *evidence.ignored_phase_models(reading.phase_models, stages, settings),
+            *description.ignored_phase_models(reading.phase_models, stages, settings),
         ),
         sites=outline.sites,
-        sizes=evidence.sizes(inputs, outline.naming),
+        sizes=description.sizes(inputs, outline.naming),
         unpriced=outline.unpriced,
         reading=reading,
         values=dict(values),

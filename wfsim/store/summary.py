@@ -24,7 +24,7 @@ from wfsim.records.files import modified_s
 from wfsim.records.reader import RunReader
 from wfsim.records.run_files import RunFiles
 from wfsim.records.warnings import is_total_in_doubt
-from wfsim.script.discover.roles import role_of
+from wfsim.script.prompts.roles import role_of
 from wfsim.store import keys
 from wfsim.store.observed import observation_as_json
 from wfsim.store.projects import directory_in

@@ -5,7 +5,7 @@ import pytest
 import wfsim
 from wfsim.model.errors import InputError
 from wfsim.model.workflow import Assumption
-from wfsim.script.discover.roles import role_of
+from wfsim.script.prompts.roles import role_of
 
 AUDIT = """
 const { files } = await run('discover', { schema: listOf('files') })

@@ -2,8 +2,8 @@
 
 import pytest
 
-from wfsim.script.prompts.briefs import briefs_of
 from wfsim.script.prompts.lists import Count, count_in, files_named, is_inventory
+from wfsim.script.prompts.roles import briefs_of
 
 
 def brief(prompt):

@@ -13,7 +13,7 @@ from wfsim.script.discover.input import Input
 from wfsim.script.discover.lengths import counts_repeats
 from wfsim.script.discover.probe import difference, work_in
 from wfsim.script.discover.search import Search
-from wfsim.script.prompts.briefs import Brief
+from wfsim.script.prompts.roles import Brief
 
 _NAMING_FIELDS = ("id", "key", "name", "path", "file")
 _LARGEST_COUNT = 10_000

@@ -1,17 +1,26 @@
-"""Which call sites a forecast leaves out, and why."""
+"""What a forecast leaves out and why: the calls that have no price, and the warnings that tell of them."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from wfsim.model import units
+from wfsim.model.errors import InputError, Problem
 from wfsim.model.naming import stem_of
 from wfsim.model.sizes import Cause, Unpriced
-from wfsim.model.workflow import Sites
+from wfsim.model.workflow import Notice, Sites
 from wfsim.script.discover.attempts import Attempt
 from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.search import Search
-from wfsim.script.sandbox.execution import Ending, Execution, Unknown
+from wfsim.script.sandbox.execution import MADE_UP, Ending, Execution, Unknown
+from wfsim.script.sandbox.program import Program
 from wfsim.script.syntax.sites import Site
+
+_MOST_LINES = 12
+_MOST_NAMES = 4
+_MOST_THROWS = 3
 
 
 def sites_of(search: Search) -> Sites:
@@ -103,3 +112,148 @@ def _has_args_of(attempt: Attempt, best: Attempt, search: Search) -> bool:
         return False
     extra_keys = set(forced_keys(attempt.fixed)) - set(forced_keys(best.fixed))
     return all(search.is_about_answers(key) for key in extra_keys)
+
+
+def refuse_useless(search: Search, best: Execution) -> None:
+    """Raise InputError if a script starts no agent, or if what the client refuses ends it."""
+    for message, position in best.refusals:
+        if not best.calls or (best.ending and best.ending.message == message):
+            raise InputError(search.attempts.program.problem(message, position))
+    if not best.calls:
+        raise InputError(_no_agent(search))
+
+
+def unreached_notices(search: Search, unpriced: Sequence[Unpriced], sites: Sites) -> Iterator[Notice]:
+    """Yield a warning for each file that has call sites that are not priced."""
+    causes = [Cause.UNREACHED, Cause.THROWS, Cause.SWITCHED_OFF]
+    if not search.optional_args:  # otherwise the warning about args names them
+        causes.append(Cause.NEEDS_ARGS)
+    missed = [one for one in unpriced if one.cause in causes]
+    for file in dict.fromkeys(one.file for one in missed):
+        own = [one for one in missed if one.file == file]
+        lines = list(dict.fromkeys(str(one.line) for one in own))
+        if len(lines) > _MOST_LINES:
+            lines = [*lines[:_MOST_LINES], "more"]
+        where = f"{'lines' if len(lines) > 1 else 'line'} {units.listed(lines)}"
+        are = "is" if len(own) == 1 else "are"
+        were = "was" if len(own) == 1 else "were"
+        if any(one.may_run for one in own):
+            what = f"{were} never reached, and {are} not priced"
+        else:
+            what = f"{are} switched off by args or constants, and {are} not priced"
+        yield Notice.with_flag_remedy(
+            "unreached_sites",
+            cause=f"{len(own)} of {sites.total} agent() calls in {file} {what}: {where}.",
+            remedy="Other --args may reach them.",
+        )
+
+
+def trouble_notices(search: Search, best: Execution) -> Iterator[Notice]:
+    """Yield a warning for each thing that went wrong on the best path."""
+    program = search.attempts.program
+    for key in sorted(search.attempts.missing_children):
+        message = f"The workflow `{_child_name(key)}` is not saved here, so its agents are not priced."
+        yield Notice("missing_workflow", message)
+    for message, position in best.refusals:
+        yield Notice("refused_call", f"{_located(program, message, position)}.")
+    if best.ending is None:
+        yield Notice(
+            "script_hangs", "The script waits for a promise that nothing settles, so the run never ends."
+        )
+    elif best.returns and best.unanswered:
+        agents = units.counted(best.unanswered, "agent")
+        message = (
+            f"The script returns while {agents} may still run, which aborts them. Is an `await` missing?"
+        )
+        yield Notice("not_awaited", message)
+
+    for thrown in throws_in(best)[:_MOST_THROWS]:
+        located = _located(program, f"{thrown.error}: {thrown.message}", thrown.at)
+        if thrown is not best.ending:
+            what = "A branch of a fan-out threw this, which ends it with null, so what follows in it is not priced."
+            yield Notice("branch_throws", f"{located}. {what} Made-up answers or args may be the cause.")
+        elif not best.is_full and not search.attempts.missing_children:
+            what = "The script threw this on every path that was tried, and is priced only that far."
+            yield Notice("script_throws", f"{located}. {what} Made-up answers or args may be the cause.")
+
+
+def inferred_args_notice(search: Search, best: Attempt) -> Notice:
+    """Return the warning that the args were made up, or left at their defaults."""
+    if best.fixed["args"] == "absent":
+        cause = "No args were given, so they are left at its defaults."
+    else:
+        cause = "No args were given, so they were inferred from the script."
+    if search.optional_args:
+        cause += f" With {units.listed(search.optional_args[:4])}, it starts agents that are not priced here."
+    return Notice.with_flag_remedy("inferred_args", cause=cause, remedy="Pass the real ones with --args.")
+
+
+def ran_out_notice(untried: Sequence[Unknown]) -> Notice:
+    """Return the warning that the search ended before it had tried everything."""
+    names = dict.fromkeys(f"`{one.name}`" if one.name else "a condition" for one in untried)
+    message = (
+        f"The search ran out before it had tried other values for {units.listed(list(names), _MOST_NAMES)}. "
+        "Any further agents that those would start are not priced."
+    )
+    return Notice("search_ran_out", message)
+
+
+def text_as_list_notice(key: str) -> Notice:
+    """Return the warning that a script goes through the characters of an arg."""
+    message = (
+        f"`{key}` is text, but the script takes it for a list, so it starts agents for each of its characters. "
+        "Pass a JSON list."
+    )
+    return Notice("text_arg_as_list", message)
+
+
+def _no_agent(search: Search) -> Problem:
+    attempts = search.attempts
+    program = attempts.program
+    ending = attempts.all[0].execution.ending
+    position = ending.at if ending else None
+    if any(not re.search(MADE_UP, key) for key in attempts.missing_children):  # a made-up name came from args
+        names = units.listed([f"`{_child_name(key)}`" for key in sorted(attempts.missing_children)])
+        return program.problem(f"the script calls the workflow {names}, which is not saved here.", position)
+    if not program.counted_sites and not (ending and ending.error):
+        return program.problem("the script never calls `agent()`, so there is nothing to estimate.", None)
+
+    outcome = _outcome(attempts.all[0].execution)
+    analysis = program.main.analysis
+    if not analysis.reads_args:
+        return program.problem(f"the script starts no agent: {outcome}.", position)
+    if attempts.launch.args is not None:
+        given = "with these args"
+    elif attempts.is_inferring_args:
+        given = "with no args, nor with any that wfsim tried"
+    else:
+        given = "with no args"
+    reads = units.listed([f"args.{name}" for name in analysis.arg_names] or ["args"])
+    problem = program.problem(f"the script starts no agent {given}: {outcome}. It reads {reads}.", position)
+    return problem.with_flag_remedy("Pass what it needs as JSON, with --args.")
+
+
+def _outcome(execution: Execution) -> str:
+    ending = execution.ending
+    if ending is None:
+        return "it waits for something that never comes"
+    if ending.error:
+        return f"it throws {ending.error}: {_plain(ending.message)}"
+    if execution.throws:
+        return f"its branches throw {execution.throws[0].error}: {_plain(execution.throws[0].message)}"
+    if ending.message:
+        return f"it returns first, saying: {_plain(ending.message)}"
+    return "it returns first"
+
+
+def _located(program: Program, message: str, position: int | None) -> str:
+    return str(replace(program.problem(_plain(message), position), written=None))
+
+
+def _child_name(key: str) -> str:
+    return _plain(key.partition(" ")[2])
+
+
+def _plain(message: str) -> str:
+    """Return a script's message on one line, without made-up words or a closing full stop."""
+    return re.sub(MADE_UP, "…", " ".join(message.split())).rstrip(".")

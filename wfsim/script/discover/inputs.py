@@ -11,13 +11,12 @@ from typing import TypeAlias
 from wfsim.script.discover.args import arg_inputs
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
 from wfsim.script.discover.chances import as_one_of_checks, chance_input
-from wfsim.script.discover.growth import Growth, Use, growth_of, is_count
 from wfsim.script.discover.input import Input
 from wfsim.script.discover.items import mean_batches
 from wfsim.script.discover.lengths import length_input
-from wfsim.script.discover.probe import Probe, role_at
+from wfsim.script.discover.probe import Growth, Probe, Use, growth_of, is_count, role_at
 from wfsim.script.discover.search import Search
-from wfsim.script.prompts.briefs import Brief, briefs_of
+from wfsim.script.prompts.roles import Brief, briefs_of
 from wfsim.script.sandbox.execution import Unknown
 
 CHEAP_EFFORT = 6_000

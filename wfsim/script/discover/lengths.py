@@ -8,9 +8,8 @@ from typing import TypeAlias
 
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.sizes import Hint
-from wfsim.script.discover.growth import Growth, Use
 from wfsim.script.discover.input import Input
-from wfsim.script.prompts.briefs import Brief
+from wfsim.script.discover.probe import Growth, Use
 from wfsim.script.prompts.lists import (
     Count,
     NamedFiles,
@@ -20,6 +19,7 @@ from wfsim.script.prompts.lists import (
     is_inventory,
 )
 from wfsim.script.prompts.nouns import names_files, names_findings
+from wfsim.script.prompts.roles import Brief
 from wfsim.script.sandbox.execution import Unknown
 
 Ends: TypeAlias = tuple[int, int]

@@ -11,13 +11,11 @@ from typing import Any
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.sizes import DEFAULT_DECAY, Unpriced
 from wfsim.model.workflow import Assumption, Notice, Sites
-from wfsim.script.discover import warnings
+from wfsim.script.discover import gaps
 from wfsim.script.discover.args import texts_taken_for_lists
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Launch
 from wfsim.script.discover.forcing import forced_keys
-from wfsim.script.discover.gaps import sites_of, unpriced_in, untried_parts
-from wfsim.script.discover.input import DECAY, SPENT, Input
-from wfsim.script.discover.input_names import named_inputs
+from wfsim.script.discover.input import DECAY, SPENT, Input, named_inputs
 from wfsim.script.discover.inputs import InputFinder
 from wfsim.script.discover.search import Search
 from wfsim.script.discover.stages import Naming, name_stages
@@ -49,7 +47,7 @@ def outline_of(program: Program, launch: Launch) -> Outline:
     attempts = Attempts(program, launch)
     search = Search(attempts)
     best = search.best_path()
-    warnings.refuse_useless(search, best.execution)
+    gaps.refuse_useless(search, best.execution)
 
     finder = InputFinder(search, best)
     steady = finder.steady_origins()
@@ -58,18 +56,18 @@ def outline_of(program: Program, launch: Launch) -> Outline:
     naming = name_stages(_executions(attempts, best, fixed))
     inputs = [*named_inputs(found, naming), *_inputs_of_loops(found, steady, attempts.program)]
 
-    sites = sites_of(search)
+    sites = gaps.sites_of(search)
     untried = finder.untried()
-    unpriced = (*unpriced_in(search, best), *untried_parts(search, untried, finder.sites_priced()))
+    unpriced = (*gaps.unpriced_in(search, best), *gaps.untried_parts(search, untried, finder.sites_priced()))
     notices = [
-        *warnings.unreached_notices(search, unpriced, sites),
-        *warnings.trouble_notices(search, best.execution),
+        *gaps.unreached_notices(search, unpriced, sites),
+        *gaps.trouble_notices(search, best.execution),
     ]
-    notices += [warnings.text_as_list_notice(key) for key in texts_taken_for_lists(search, best)]
+    notices += [gaps.text_as_list_notice(key) for key in texts_taken_for_lists(search, best)]
     if untried:
-        notices.append(warnings.ran_out_notice(untried))
+        notices.append(gaps.ran_out_notice(untried))
     if attempts.is_inferring_args:
-        notices.append(warnings.inferred_args_notice(search, best))
+        notices.append(gaps.inferred_args_notice(search, best))
     return Outline(
         program=attempts.program,
         args=launch.args,

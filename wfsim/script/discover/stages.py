@@ -20,9 +20,7 @@ from wfsim.model.naming import (
     stem_of,
     unlabelled_name,
 )
-from wfsim.script.discover.roles import role_of
-from wfsim.script.prompts.briefs import Brief, briefs_of
-from wfsim.script.prompts.vocabulary import GENERAL
+from wfsim.script.prompts.roles import GENERAL, Brief, briefs_of, role_of
 from wfsim.script.sandbox.execution import Execution, Form
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")

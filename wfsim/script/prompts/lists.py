@@ -10,9 +10,8 @@ import re
 from typing import NamedTuple
 
 from wfsim.model.roles import COMMAND
-from wfsim.script.prompts.briefs import Brief
 from wfsim.script.prompts.nouns import are_alike, names_code, names_findings, singular
-from wfsim.script.prompts.vocabulary import GENERAL
+from wfsim.script.prompts.roles import GENERAL, Brief
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3}){1,2}|\d{1,9})"
 _COUNT = re.compile(

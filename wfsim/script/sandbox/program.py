@@ -12,8 +12,7 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.script.sandbox import interpreter
 from wfsim.script.syntax.conditions import Condition
 from wfsim.script.syntax.instrument import PROBES
-from wfsim.script.syntax.loops import Loop
-from wfsim.script.syntax.sites import Site
+from wfsim.script.syntax.sites import Loop, Site
 from wfsim.script.syntax.source import Source, read_source
 
 FIRST_LINE = 3000

@@ -8,8 +8,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from wfsim.script.syntax.bindings import Bindings, Depends
-from wfsim.script.syntax.loops import LOOPS
 from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree
+from wfsim.script.syntax.sites import LOOPS
 
 _TESTING_METHODS = ("filter", "find", "findIndex", "findLast", "some", "every")
 _VISITING_METHODS = ("map", "flatMap", "forEach", "reduce")

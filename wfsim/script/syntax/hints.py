@@ -1,4 +1,7 @@
-"""What a script's code suggests about the values that it expects. Execution has the last word."""
+"""What a script's code suggests about the values that it expects. Execution has the last word.
+
+A name's mood, whether it sounds like success or trouble, decides which outcome is likely, never which are possible.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from wfsim.script.syntax.bindings import Binding, Bindings
-from wfsim.script.syntax.moods import mood_of
 from wfsim.script.syntax.parse import Node, Tree
 
 FLAG = {"value": True}
@@ -36,6 +38,20 @@ _MOST_USES_OF_COPIES = 600
 _NODES_SEARCHED_FOR_SPENDING = 10
 _MOST_ARGS = 40
 _LONGEST_WRITTEN_TEXT = 60
+
+_BAD_WORDS = """
+    no not non none false red un(safe|known|clear|certain|verif|resolv|availab|confirm|support|test).*
+    in(valid|complete|conclusive|sufficient).* fail.* err(or.*|s)? block.* refut.* reject.* abort.* broken skip.*
+    missing empty stop.* halt.* fatal dirty duplicate conflict.* escalat.* stuck stale regress.* revise partial needs?
+    exit timeout denied violations? already
+"""
+_GOOD_WORDS = """
+    ok okay yes true go green pass.* succe.* valid.* ready approv.* accept.* real confirm.* verified done complete.*
+    clean found exists? fixed resolved safe sound proceed keep holds upheld correct lgtm ship converged satisfied
+    sufficient supported available applied built merged committed written reproduced relevant score confidence
+"""
+_BAD = re.compile("|".join(_BAD_WORDS.split()))
+_GOOD = re.compile("|".join(_GOOD_WORDS.split()))
 
 
 @dataclass(frozen=True)
@@ -267,3 +283,15 @@ def _shape_with_member(member: Node) -> str | None:
     if name == "length" or member.is_callee:
         return None
     return "thing"
+
+
+def mood_of(text: str) -> int:
+    """Return 1 for a name, a value or a pattern that means that the work goes well, -1 for the opposite, or else 0."""
+    spaced = re.sub(r"\\.|(?<=[a-z])(?=[A-Z])", " ", text)
+    words = re.findall(r"[a-z]+", spaced.lower())
+    bad = [word for word in words if _BAD.fullmatch(word)]
+    if len(bad) == 2 and bad[0] in ("no", "not", "non"):  # as in noErrors
+        return 1
+    if bad:
+        return -1
+    return 1 if any(_GOOD.fullmatch(word) for word in words) else 0

@@ -1,4 +1,7 @@
-"""What each stage's prompts ask its agents to do, apart from the text that stages share."""
+"""The kind of work that a prompt asks for, or that a name tells of.
+
+A prompt is read without the text that stages share, and the verb of its first order gives the role.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,35 @@ from typing import NamedTuple, TypeVar
 
 from wfsim.model.roles import COMMAND
 from wfsim.script.prompts.nouns import names_files, names_findings, word_set, words_of
-from wfsim.script.prompts.vocabulary import GENERAL, role_of_word
+
+GENERAL = "general"
+
+_BEGINNINGS = {
+    "verify": "verif valid refut confirm skeptic sceptic judge vote voter panel check recheck reverif factcheck "
+    "adjudic arbit challeng disprov falsif repro score scoring grade grading rate rank classif triage test retest "
+    "qa gate prove referee "
+    "验证 驗證 查核 评审 評審 打分 検証 검증 심사",
+    "review": "review rereview audit critic critiq inspect hunt find scan sweep lint red redteam adversar lens assess "
+    "evaluat analy diagnos proofread secur examin "
+    "审查 審查 审计 レビュー 리뷰 감사 점검",
+    "explore": "explor discover scout map survey inventor list enumerat locat detect scope scoping recon understand "
+    "read study investigat gather collect extract census context orient count identif "
+    "explain mine trace 调查 探索",
+    "research": "research search fetch lookup 研究 调研 調査",
+    "implement": "implement impl fix repair build write rewrit edit refactor migrat port apply patch code coder "
+    "creat generat scaffold develop updat convert translat remediat revis resolv transform add remove delete "
+    "rename replace upgrad debug 修复 实现 実装 구현",
+    "operate": "commit push merge deploy publish release install setup cleanup clean run exec persist save load "
+    "preflight bootstrap archive record ship upload git",
+    "design": "design plan architect propos spec draft outline ideat brainstorm decompos strateg split partition "
+    "设计 設計 설계",
+    "synthesize": "synth report summar final aggregat consolidat dedup combin compil digest conclu verdict "
+    "assembl reconcil 总结 汇总 總結 종합",
+}
+"""By role: how the words that tell of it begin."""
+_SHORT = 4
+"""A beginning of this length or less must be the whole word, give or take an ending."""
+_ENDING = r"(?:s|es|e?d|\w?ers?|\w?ing)?$"
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -55,6 +86,39 @@ _MORE_THAN_A_COMMAND = re.compile(
     re.I,
 )
 _LONGEST_COMMAND_BRIEF = 500
+
+
+def _pattern(beginning: str) -> str:
+    """Return a regex for the words that have this beginning."""
+    if not beginning.isascii():
+        return f".*?{beginning}"  # these languages put no blanks between words
+    if len(beginning) <= _SHORT:
+        return beginning + _ENDING
+    return beginning
+
+
+_WORD = re.compile(
+    "|".join(
+        f"(?P<{role}>{'|'.join(map(_pattern, beginnings.split()))})"
+        for role, beginnings in _BEGINNINGS.items()
+    )
+)
+
+
+@lru_cache(maxsize=4096)
+def role_of_word(word: str) -> str | None:
+    """Return the role that a word in lower case tells of, if any."""
+    match = _WORD.match(word)
+    return match.lastgroup if match else None
+
+
+def role_of(*clues: str | None) -> str:
+    """Return the role of the first word that says anything, in the first clue that has one."""
+    for clue in clues:
+        for word in words_of(clue or ""):
+            if role := role_of_word(word):
+                return role
+    return GENERAL
 
 
 class _Ask(NamedTuple):

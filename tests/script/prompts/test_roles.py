@@ -3,7 +3,7 @@
 import pytest
 
 import wfsim
-from wfsim.script.prompts.briefs import briefs_of
+from wfsim.script.prompts.roles import briefs_of
 
 PREAMBLE = "You are a careful reviewer. Verify every claim before you act. Check your work twice.\n\n"
 
