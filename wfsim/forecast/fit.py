@@ -88,7 +88,7 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
         size = curve.largest(lambda point: not _is_cut(point, name), start=_LONG_LIST)
         limited_by = "longest_list"
     else:
-        [as_given] = estimate_each(study, [workflow])
+        [as_given] = estimate_each(replace(settled, may_grow=False), [workflow])
         return Fit(name, size, budget_usd, chance, limited_by="nothing", estimate=as_given)
     [estimate] = estimate_each(settled, [curve.at(max(size, 1)).workflow])
     return Fit(name, size, budget_usd, chance, limited_by, estimate=_as_found(estimate, name))
