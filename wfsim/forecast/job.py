@@ -213,7 +213,9 @@ class Loan:
     @classmethod
     def by_rank(cls, concerned: Bools, *, sample: Ints, scale_usd: Floats) -> Loan:
         """Return a loan for figures that follow the cost: the dearest trial borrows from the dearest, and so on."""
-        borrowers = np.flatnonzero(concerned)
+        is_borrower = concerned.copy()
+        is_borrower[sample] = False
+        borrowers = np.flatnonzero(is_borrower)
         borrowers = borrowers[scale_usd[borrowers].argsort(kind="stable")]
         sample_order = scale_usd[sample].argsort(kind="stable")
         lenders = np.zeros(len(concerned), np.int64)
