@@ -86,6 +86,38 @@ def test_history_follows_a_fork_that_is_still_going(session):
     assert wfsim.history(all_projects=True).usd == approx(0.03)
 
 
+def test_a_fork_that_goes_on_alone_after_clear_is_billed_whole(session):
+    write(session, {"a1": [prompt(), answer("m1", write=2000)]})
+    fork(session, "f1", "a1", answer("m2", 2, write=20_000))
+    write_lines(session.with_name("cleared") / "subagents/agent-f1.jsonl", [answer("m3", 3, write=200_000)])
+    fork(session.with_name("cleared"), "f2", "f1", answer("m4", 4, write=2_000_000))
+    assert (inspect(RUN_ID).usd, wfsim.progress(RUN_ID).spent_usd) == approx((11.11, 11.11))
+
+
+def test_a_pilot_and_a_starter_carry_the_cost_of_forks(session, cli, tmp_path):
+    agents = [f"a{number}" for number in range(6)]
+    steps = [
+        answer("m1", 1, write=20_000, output=1000),
+        answer("m2", 9, read=20_000, write=2000, output=1000),
+    ]
+    rows = [row(place, f"check:{place}", agent) for place, agent in enumerate(agents)]
+    write(session, {agent: [prompt(), *steps] for agent in agents}, rows)
+    for agent in agents:
+        fork(session, f"of-{agent}", agent, answer("m3", 2, write=20_000))
+    run_usd = 6 * (0.12 + 0.034 + 0.1)
+    assert inspect(RUN_ID).usd == approx(run_usd)
+
+    scenario = tmp_path / "job.yaml"
+    scenario.write_text("steps: [{agent: check, count: 6, model: claude-opus-5-6}]")
+    assert wfsim.estimate(wfsim.load(scenario, pilots=RUN_ID), trials=200).usd.p50 == approx(
+        run_usd, rel=0.25
+    )
+    cli("init", "--from", RUN_ID, "-o", tmp_path / "starter.yaml")
+    assert wfsim.estimate(wfsim.load(tmp_path / "starter.yaml"), trials=200).usd.mean == approx(
+        run_usd, rel=0.1
+    )
+
+
 def test_a_fork_is_found_by_its_result_and_missed_aloud(tmp_path):
     session = copied("side-requests", tmp_path)
     for meta in session.glob("subagents/*.meta.json"):

@@ -22,7 +22,7 @@ from wfsim.records.conversation import Launch, LaunchReader
 from wfsim.records.files import Json, as_object, entries_in, noting, parsed, text_of
 from wfsim.records.reader import RunReader
 from wfsim.records.record import CLOCK_SLACK_S
-from wfsim.records.run_files import SILENT_AFTER_S, RunFiles, sessions_in
+from wfsim.records.run_files import SILENT_AFTER_S, RunFiles
 from wfsim.records.to_run import run_of_agents
 
 
@@ -70,9 +70,7 @@ class Follower(RunReader):
 
     def has_new_record(self) -> bool:
         """Return whether a launch has ended. After `/clear` or `/resume`, it ends in another session."""
-        projects = dict.fromkeys(session.parent for session in self.sessions)
-        self.files.look_in(sessions_in(project for project in projects if project.parent.name == "projects"))
-        self.files.look_in(self.files.sessions)
+        self.files.look_in([*self.files.sessions, *self.files.sessions_nearby()])
         for folder in self.files.folders:
             beside = Path(folder).with_name(f"{self.files.id}.json")
             if os.path.lexists(beside):  # The run's files are being copied out of the client's layout.

@@ -20,6 +20,7 @@ from wfsim.records.files import (
     as_object,
     as_text,
     modified_s,
+    names_in,
     noting,
     parsed,
     size_bytes,
@@ -67,6 +68,7 @@ class RunReader:
         self._growing: dict[str, GrowingFile] = {}
         self._entries: dict[str, Entry] = {}
         self._side_log = SideLog()
+        self._sessions_of_forks: list[str] = []
         # The rest go by the id of an agent or of a fork.
         self._paths: dict[str, list[str]] = {}
         """Those of the run's own agents alone."""
@@ -138,9 +140,33 @@ class RunReader:
             self.written_s = max(self.written_s, modified_s(folder))
             has_news |= self._read_journal(f"{folder}/journal.jsonl")
         has_news |= self._read_agents()
-        for session in self.files.sessions:
+        if self._find_sessions_of_forks():
+            has_news |= self._read_agents()
+        for session in self._sessions:
             has_news |= self._read_side_log(f"{session}/subagents/model-calls/calls.jsonl.record")
         return has_news
+
+    @property
+    def _sessions(self) -> list[str]:
+        return list(dict.fromkeys([*self.files.sessions, *self._sessions_of_forks]))
+
+    def _find_sessions_of_forks(self) -> bool:
+        """Look for sessions that a fork went on in after `/clear`, and return whether there are new ones.
+
+        While its agent waits for it, nothing else of the run is written there.
+        """
+        has_stayed = self.record is not None and len(self.files.sessions) == 1 and not self.follows
+        if not self._forks or has_stayed or self._most_bytes < inf:
+            return False
+        names = {f"agent-{fork}.jsonl" for forks in self._forks.values() for fork in forks}
+        known = self._sessions
+        found = [
+            session
+            for session in self.files.sessions_nearby()
+            if session not in known and not names.isdisjoint(names_in(f"{session}/subagents"))
+        ]
+        self._sessions_of_forks += found
+        return bool(found)
 
     def _read_record(self) -> bool:
         if not self.has_new_record():
@@ -183,7 +209,7 @@ class RunReader:
         """Read what is new in the transcripts of the run's agents, and of all that they forked."""
         own = transcripts_in(self.files.folders, self._unread)
         # Forks lie among the session's other subagents, which belong to no workflow or to another.
-        others = transcripts_in([f"{session}/subagents" for session in self.files.sessions])
+        others = transcripts_in([f"{session}/subagents" for session in self._sessions])
         children = defaultdict(list)
         for other_id, paths in others.items():
             parent_id = as_text(self._meta(other_id, paths, unread=[]).get("parentAgentId"))
@@ -230,7 +256,8 @@ class RunReader:
                 with noting(self._unread):
                     reader.feed(grown[path].new_lines())
                     self._transcripts[agent_id] = reader.transcript()
-            if self.follows:  # It holds every response, which is too much to keep for nothing.
+            # It holds every response, so it is kept only if more can come. More of a fork may lie in another session.
+            if self.follows or agent_id not in self._paths:
                 self._readers[agent_id] = reader
         if agent_id in self._transcripts and self._transcripts[agent_id].is_junk:
             self._unread.append(Problem("holds no line of a transcript.", copies[0]))

@@ -71,6 +71,11 @@ class RunFiles:
         """The first of those, or None if the files were copied out of the client's layout."""
         return next(map(Path, self.sessions), None)
 
+    def sessions_nearby(self) -> Iterator[str]:
+        """Yield every session of the projects that it has files in. `/clear` and `/resume` lead to one of those."""
+        projects = dict.fromkeys(Path(session).parent for session in self.sessions)
+        return sessions_in(project for project in projects if project.parent.name == "projects")
+
     def look_in(self, sessions: Iterable[str]) -> None:
         """Add the run's record and folder in each of these sessions, if they exist and are not known yet."""
         for session in sessions:

@@ -109,7 +109,7 @@ def sizes_of(run: Run, groups: list[Group]) -> dict[Group, Size]:
 
 
 def mean_usd(run: Run, group: Group, prefix_tokens: float, tariff: Tariff) -> float:
-    """Return what an agent of the group cost at this tariff, without what other models did for it.
+    """Return what an agent of the group cost at this tariff, with its forks and searches, and without the advisor.
 
     The agents that finished first are mostly those that wrote the prefix, so all of them share that cost.
     """
@@ -117,9 +117,14 @@ def mean_usd(run: Run, group: Group, prefix_tokens: float, tariff: Tariff) -> fl
     agents = ledger.agents
     sample, turn = unroll(agents.requests[group.samples])
     rows = starts(agents.requests)[group.samples][sample] + turn
+    delegated_usd = 0.0
+    if run.is_delegated is not None:
+        delegated_usd = ledger.request_usd[:, rows[run.is_delegated[rows]]].sum()
     if run.is_aside is not None:
         rows = rows[~run.is_aside[rows]]
-    usd = price([tariff], np.zeros(len(rows), np.int64), ledger.requests.tokens[:, rows]).sum()
+    usd = (
+        price([tariff], np.zeros(len(rows), np.int64), ledger.requests.tokens[:, rows]).sum() + delegated_usd
+    )
 
     is_cold = (agents.requests > 0) & ~agents.prefix_read
     cold_usd = prefix_tokens * (tariff.rates.cache_write_5m - tariff.rates.cache_read) / 1e6
