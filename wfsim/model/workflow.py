@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pydantic.dataclasses
 
 from wfsim.model.arrays import Floats
 from wfsim.model.chores import Chore
@@ -17,6 +16,7 @@ from wfsim.model.draws import Draws
 from wfsim.model.effort import asked_effort, default_effort
 from wfsim.model.failures import Failures
 from wfsim.model.model_names import ModelName, agent_model
+from wfsim.model.notice import Notice as Notice
 from wfsim.model.plan import Plan
 from wfsim.model.prices import Tariff, tariff_for
 from wfsim.model.profiles import Measurement, stage_profile
@@ -37,21 +37,6 @@ class Assumption:
     value: str
     source: str
     """`yours`, `default`, `role`, `pilot`, `history`, `script`, or the file or variable that it came from."""
-
-
-@pydantic.dataclasses.dataclass(frozen=True)
-class Notice:
-    """A warning: a stable code, and a sentence with the cause and the remedy."""
-
-    code: str
-    message: str
-    cause: str | None = pydantic.Field(default=None, exclude=True, repr=False)
-    """The message without its remedy, where that is a flag which not every reader has. JSON leaves it out."""
-
-    @staticmethod
-    def with_flag_remedy(code: str, *, cause: str, remedy: str) -> Notice:
-        """Return a warning whose remedy is of use only on the command line."""
-        return Notice(code, f"{cause} {remedy}", cause)
 
 
 @dataclass(frozen=True)
