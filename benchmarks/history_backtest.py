@@ -19,18 +19,18 @@ from typing import Any
 import numpy as np
 from scoring import HEADINGS, Score, forecast, scenario, score, summary
 
-from wfsim.calibration.apply import with_observations
-from wfsim.calibration.observations import Observation, ObservedAgent
+from wfsim.learning import relevance
+from wfsim.learning.apply import with_observations
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_5M, tariff_for
 from wfsim.model.roles import Calibration, calibration
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Workflow
+from wfsim.records.observations import Observation, ObservedAgent
 from wfsim.runtime.scaling import UNITS
-from wfsim.store import earlier, relevance
-from wfsim.store.keys import name_key
 from wfsim.store.observed import observation_as_json
-from wfsim.store.runs import StoredRun, StoredStage
+from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, EarlierRun, Job, StoredRun, StoredStage
+from wfsim.store.schema import name_key
 
 Row = dict[str, Any]
 Scores = dict[str, list[Score]]
@@ -130,17 +130,17 @@ def workflow_of(run: Row, roles: Calibration) -> Workflow:
     return replace(workflow, stages=tuple(replace(own, phase=f"p{row['phase']}x") for own, row in stages))
 
 
-def known_runs(run: Row, runs: Sequence[Row], stored: Sequence[Any]) -> list[earlier.EarlierRun]:
+def known_runs(run: Row, runs: Sequence[Row], stored: Sequence[Any]) -> list[EarlierRun]:
     """Return what `earlier_runs` would give at a run's launch."""
-    job = earlier.Job(f"w{run['workflow']}")
+    job = Job(f"w{run['workflow']}")
     ended = [rows for other, rows in zip(runs, stored, strict=True) if other["end_s"] <= run["start_s"]]
-    newest_first = [earlier.EarlierRun.of(*rows, job=job, now=run["start_s"]) for rows in reversed(ended)]
-    own = [one for one in newest_first if one.likeness][: earlier.OWN_RUNS]
-    others = [one for one in newest_first[: earlier.OTHER_RUNS] if not one.likeness]
+    newest_first = [EarlierRun.of(*rows, job=job, now=run["start_s"]) for rows in reversed(ended)]
+    own = [one for one in newest_first if one.likeness][:OWN_RUNS]
+    others = [one for one in newest_first[:OTHER_RUNS] if not one.likeness]
     return [one for one in newest_first if one in own or one in others]
 
 
-def groups_of(user: str, known: Sequence[earlier.EarlierRun]) -> list[str]:
+def groups_of(user: str, known: Sequence[EarlierRun]) -> list[str]:
     groups = ["all"]
     if known:
         groups.append(f"with history, {user}")

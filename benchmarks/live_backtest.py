@@ -26,6 +26,7 @@ from fit_roles import fit
 from real_runs import DataSet, RealAgent, RealRun
 from scoring import HEADINGS, Score, summary
 
+from wfsim.learning.live import Method, live_forecast
 from wfsim.model.arrays import Floats
 from wfsim.model.ledger import Agents, Ledger, State, Status
 from wfsim.model.requests import Requests
@@ -35,7 +36,6 @@ from wfsim.model.spread import Spread
 from wfsim.records.follow import Snapshot
 from wfsim.script.reading import read_script
 from wfsim.script.script import Script
-from wfsim.tracking.live import Method, live_forecast
 
 LEAST_AGENTS = 8
 MOMENTS = {"a quarter": 0.25, "half": 0.5, "three quarters": 0.75}

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from real_runs import RealAgent, RealRun, RealStage, Total, as_pilot, user_weights, weighted_median
 
-from wfsim.calibration.pilots import with_pilots
 from wfsim.forecast.trials import run_trials
+from wfsim.learning.pilots import with_pilots
 from wfsim.model.arrays import Floats
 from wfsim.model.prices import OUTPUT, READ
 from wfsim.model.quantity import Z90

@@ -8,7 +8,7 @@ import ast
 from tests.paths import ROOT
 
 PACKAGE = ROOT / "wfsim"
-PURE_PACKAGES = {"model", "runtime", "bill", "forecast", "calibration", "relaunching", "tracking"}
+PURE_PACKAGES = {"model", "runtime", "bill", "forecast", "relaunching"}
 
 
 def libraries_of(path):
@@ -31,6 +31,14 @@ def test_only_the_runtime_uses_simpy():
 
 def test_the_engine_reads_no_file_and_no_environment():
     assert not users_of("os", "pathlib", "sys", "shutil") & PURE_PACKAGES
+
+
+def test_learning_reads_files_only_to_find_pilots_and_history():
+    paths = (PACKAGE / "learning").glob("*.py")
+    assert {path.stem for path in paths if {"os", "pathlib"} & set(libraries_of(path))} == {
+        "informed",
+        "pilots",
+    }
 
 
 def test_nothing_reaches_the_network():

@@ -7,7 +7,7 @@ from pytest import approx
 
 from tests.records.run_files import answer, codes, prompt, row, write, write_lines
 from wfsim.api.inspecting import inspect
-from wfsim.calibration.observations import observed_agents
+from wfsim.records.observations import observed_agents
 
 
 def bill_of(folder, *lines, **values):

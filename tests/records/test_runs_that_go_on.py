@@ -8,11 +8,11 @@ from pytest import approx
 import wfsim
 from tests.records.run_files import RECORDS, RUN_ID, answer, codes, ms, prompt, row, write
 from wfsim.api.inspecting import inspect
-from wfsim.api.remembering import remember_session
 from wfsim.bill.run import Inspection
 from wfsim.model.settings import Settings
 from wfsim.records.find import files_to_follow
 from wfsim.records.follow import Follower
+from wfsim.store.catching_up import remember_session
 
 CLEARED_USD = approx(16 * 0.5, abs=0.02)
 """The real client ran 8 agents of two requests, and `/clear` came while agents 3 and 4 awaited their first answers.

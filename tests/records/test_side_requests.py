@@ -9,7 +9,7 @@ from pytest import approx
 import wfsim
 from tests.records.run_files import RUN_ID, answer, at, codes, copied, prompt, row, write, write_lines
 from wfsim.api.inspecting import inspect
-from wfsim.calibration.observations import observe
+from wfsim.records.observations import observe
 
 RECORDED_TOTAL_USD = 13.57286
 """Claude Code's own figure for `side-requests`."""

@@ -8,8 +8,8 @@ import pytest
 from rich.cells import cell_len
 
 import wfsim
+from tests.learning.test_history import use_window
 from tests.store.homes import SCRIPT, add_run
-from tests.store.test_learning import use_window
 from tests.workflows import CENT
 from wfsim.scenario.bundled import bundled
 

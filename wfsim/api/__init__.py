@@ -211,11 +211,11 @@ def relaunch_run(
     The run gives the client, the args and the size of its agents, unless `values` or `args` do.
     """
     from wfsim.api.inspecting import account_settings
+    from wfsim.learning.unfinished import learnt_for_relaunch
     from wfsim.records.read import read_run
     from wfsim.relaunching import second_launch
     from wfsim.script.resume import resume
     from wfsim.script.script import Script
-    from wfsim.tracking.learning import learnt_for_relaunch
 
     values = dict(values or {})
     real = read_run(str(run), account_settings(values), texts=True)

@@ -64,7 +64,7 @@ def load(
         workflow = _read_scenario_here(Document(name, content), str(source), values)
     if not (pilots or history):
         return workflow
-    from wfsim.api.learning import informed
+    from wfsim.learning.informed import informed
 
     return informed(workflow, without_shares(values or {}), cwd=Path.cwd(), history=history, pilots=pilots)
 
@@ -100,7 +100,7 @@ def load_script(
     script = with_shares(read, values or {})
     if not history:
         return script
-    from wfsim.api.learning import informed
+    from wfsim.learning.informed import informed
 
     return informed(script, others, cwd=cwd, history=True)
 

@@ -15,7 +15,7 @@ from wfsim.cli.collector import seldom_collecting
 from wfsim.cli.output import deliver, guarded_stdout, print_json
 
 if TYPE_CHECKING:
-    from wfsim.tracking.results import LiveForecast
+    from wfsim.learning.results import LiveForecast
 
 
 def command(

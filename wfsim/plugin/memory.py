@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from wfsim.api.learning import AT_A_LAUNCH, informed, with_session_context
+from wfsim.learning.informed import AT_A_LAUNCH, informed, with_session_context
 from wfsim.plugin.launch import is_relaunch, transcript_path, working_folder
 from wfsim.records.files import as_text
 from wfsim.store.forecasts import save_forecast

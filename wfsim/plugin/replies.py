@@ -73,7 +73,7 @@ def _progress(request: Request, outlook: Outlook) -> Reply:
 def _bill(request: Request, outlook: Outlook) -> str:
     """Return the bill of a run that has ended, and store the run if that keeps nobody waiting."""
     if request.is_attended:  # `claude -p` would wait for it to exit, and the store catches up by itself later
-        from wfsim.api.remembering import remember_session
+        from wfsim.store.catching_up import remember_session
 
         remember_session(request.transcript)
     given = given_forecast(request.session_id, request.call_id)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from wfsim.learning.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.report import ranges
 from wfsim.report.terminal import Screen, heading
 from wfsim.report.text import clipped
-from wfsim.tracking.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress
 
 _MOST_STAGES = 12
 _NAME_WIDTH = 28

@@ -15,10 +15,9 @@ import numpy as np
 import yaml
 
 from wfsim.bill.totals import peak_slots
-from wfsim.calibration.observations import observed_agents
-from wfsim.calibration.sizing import Sample, shape_of
 from wfsim.forecast.estimate import estimate_each
 from wfsim.forecast.trials import Study
+from wfsim.learning.sizing import Sample, shape_of
 from wfsim.model import client, units
 from wfsim.model.arrays import starts, unroll
 from wfsim.model.errors import InputError, Problem
@@ -27,6 +26,7 @@ from wfsim.model.model_names import model_name
 from wfsim.model.prices import US_ONLY_SURCHARGE, WRITE_1H, WRITE_5M, Tariff, price, tariff_for
 from wfsim.model.run import Run
 from wfsim.model.settings import MAX_REQUESTS, Settings
+from wfsim.records.observations import observed_agents
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario
 from wfsim.starter.steps import Block, Group, Reconstruction, Step

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,11 +17,10 @@ from wfsim.model.settings import Settings
 from wfsim.records.files import modified_s, names_in, size_bytes
 from wfsim.records.run_files import RunFiles, every_project, find_runs, runs_in, sessions_in
 from wfsim.store.database import Database
-from wfsim.store.earlier import OTHER_RUNS, OWN_RUNS
 from wfsim.store.forecasts import link_launches
-from wfsim.store.keys import digest, kept_name, run_key
 from wfsim.store.projects import Project
-from wfsim.store.runs import Stamp, StoredRun, forgotten_keys, save_runs, stamps
+from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, Stamp, StoredRun, forgotten_keys, save_runs, stamps
+from wfsim.store.schema import digest, kept_name, run_key
 
 if TYPE_CHECKING:
     from wfsim.store.runs import Summary
@@ -206,3 +206,12 @@ def _least_bytes(files: RunFiles) -> int:
     """Return the bytes of what is read even of a sampled run: its record and its journals."""
     journals = [f"{folder}/journal.jsonl" for folder in files.folders]
     return sum(size_bytes(path) for path in (files.record, *journals) if path)
+
+
+def remember_session(transcript: str | PathLike[str]) -> None:
+    """Store every run of a session whole, given the `transcript_path` that a hook gets.
+
+    That includes one that was stopped, and one that began or went on in another session.
+    """
+    with Database() as database:
+        remember(database, Path(transcript).absolute().with_suffix(""))

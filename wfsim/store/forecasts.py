@@ -18,7 +18,7 @@ from wfsim.model.serialise import as_json
 from wfsim.model.spread import Spread
 from wfsim.records.files import lines_of
 from wfsim.store.database import Database
-from wfsim.store.keys import kept_name
+from wfsim.store.schema import kept_name
 
 if TYPE_CHECKING:
     from wfsim.forecast.results import Estimate

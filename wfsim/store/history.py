@@ -26,10 +26,10 @@ from wfsim.records.run_files import find_runs
 from wfsim.store.catching_up import catch_up
 from wfsim.store.database import Database, delete_set_aside
 from wfsim.store.forecasts import GivenForecast, forecasts_by_run
-from wfsim.store.keys import kept_name, run_key
 from wfsim.store.projects import Project
 from wfsim.store.readings import known_windows
 from wfsim.store.runs import StoredRun, stored_runs
+from wfsim.store.schema import kept_name, run_key
 
 GROUPINGS = ("workflow", "day", "session", "project")
 

@@ -9,8 +9,8 @@ from itertools import islice
 from math import isfinite
 from typing import Any, TypeVar
 
-from wfsim.calibration.observations import Answer, Observation, ObservedAgent
-from wfsim.store.keys import name_key
+from wfsim.records.observations import Answer, Observation, ObservedAgent
+from wfsim.store.schema import name_key
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from wfsim.claude.folders import user_folder
 from wfsim.model.arrays import Floats
 from wfsim.model.windows import Window
 from wfsim.store.database import Database
-from wfsim.store.keys import digest, kept_name
+from wfsim.store.schema import digest, kept_name
 
 KINDS = ("five_hour", "seven_day")
 _MOST_READINGS = 600

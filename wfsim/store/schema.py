@@ -6,8 +6,16 @@ of the new version to `tests/data/stores`. Times are seconds since 1970. A `_key
 
 from __future__ import annotations
 
+import json
+import re
 import sqlite3
+import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2s
+from typing import Any
+
+from wfsim.model.launch_args import decoded_args
 
 APPLICATION_ID = int.from_bytes(b"wfsm")
 """In the file's header. It tells a store from another program's database."""
@@ -97,6 +105,8 @@ _RUNS_BY_PROJECT = "CREATE INDEX runs_by_project ON runs (project, started_at, w
 MIGRATIONS: Sequence[Sequence[str]] = ((_RUNS, _STAGES, _FORECASTS, _READINGS, _FORGOTTEN, _RUNS_BY_PROJECT),)
 """The statements that lead to each version, from version 1 on."""
 
+_LONGEST_NAME = 250
+
 
 class NewerStoreError(Exception):
     """The store has a format that only a later release knows."""
@@ -139,3 +149,45 @@ def migrate(connection: sqlite3.Connection, to_version: int | None = None) -> No
                 connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {version + 1}")
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+
+
+def kept_name(name: str) -> str:
+    """Return a name or an id as the store can keep it: of a bounded length, and in whole characters."""
+    return name[:_LONGEST_NAME].encode(errors="replace").decode()
+
+
+def digest(text: str, size_bytes: int = 4) -> str:
+    """Return a digest so short that countless texts share it, and long enough to tell one user's apart.
+
+    Digests stand in for text, which the store must recognise and may not keep. They are part of its format: a change
+    to one of the keys below would part every stored run from its workflow.
+    """
+    return blake2s(text.encode(errors="replace"), digest_size=size_bytes).hexdigest()
+
+
+@lru_cache(maxsize=1024)
+def name_key(name: str) -> str:
+    """Return the key of the name of a stage, a phase or a list, however it is spelled."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return digest(re.sub(r"[\s_-]", "", folded))
+
+
+def script_key(script: str) -> str:
+    """Return the key of a script's text, whatever its line ends and indentation."""
+    return digest(" ".join(script.removeprefix("\ufeff").split()))
+
+
+def args_key(args: Any) -> str | None:
+    """Return the key of a launch's args, or None if it has none."""
+    args = decoded_args(args)
+    if args in (None, "", {}):
+        return None
+    try:
+        return digest(json.dumps(args, sort_keys=True))
+    except (TypeError, RecursionError):
+        return digest("")
+
+
+def run_key(run_id: str) -> str:
+    """Return the key by which a forgotten run is known."""
+    return digest(run_id, size_bytes=8)

@@ -14,21 +14,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfsim.bill.run import Inspection
-from wfsim.calibration.observations import Observation, observe
 from wfsim.model.errors import Problem
 from wfsim.model.launch_args import list_lengths
 from wfsim.model.naming import phase_title, stem_of
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.records.files import modified_s
+from wfsim.records.observations import Observation, observe
 from wfsim.records.reader import RunReader
 from wfsim.records.run_files import RunFiles
 from wfsim.records.warnings import is_total_in_doubt
 from wfsim.script.prompts.roles import role_of
-from wfsim.store import keys
 from wfsim.store.observed import observation_as_json
 from wfsim.store.projects import directory_in
 from wfsim.store.runs import Stamp, StoredRun, StoredStage, Summary
+from wfsim.store.schema import args_key, kept_name, name_key, script_key
 
 _MOST_ARG_LISTS = 16
 _SPELLED_NAME = re.compile(r"""\b(?:label|phase|title)['"]?\s*[:(]\s*['"`]([^'"`$\n]{1,120})""")
@@ -73,14 +73,14 @@ def _summary(bill: Inspection, files: RunFiles, reader: RunReader, stamp: Stamp)
     observations = {observation.stage: observation for observation in observe(run)}
     wasted_usd = {waste.cause: waste.usd for waste in bill.wasted}
     row = StoredRun(
-        id=keys.kept_name(files.id),
-        workflow=keys.kept_name(run.name),
-        script_key=keys.script_key(run.script) if run.script else None,
-        args_key=keys.args_key(run.args),
-        project=keys.kept_name(session.parent.name),
+        id=kept_name(files.id),
+        workflow=kept_name(run.name),
+        script_key=script_key(run.script) if run.script else None,
+        args_key=args_key(run.args),
+        project=kept_name(session.parent.name),
         directory=_directory(session, files),
-        session=keys.kept_name(session.name),
-        client=keys.kept_name(run.client) if run.client else None,
+        session=kept_name(session.name),
+        client=kept_name(run.client) if run.client else None,
         status=bill.status,
         started_at=run.started_at.timestamp() if run.started_at else modified_s(files.path),
         seconds=float(np.fmax(bill.seconds, 0)),
@@ -131,7 +131,7 @@ def _uncertain_usd(bill: Inspection) -> float:
 def _arg_lengths(args: Any) -> dict[str, int]:
     """Return the length of each list in a launch's args, by `name_key`."""
     kept = islice(list_lengths(args).items(), _MOST_ARG_LISTS)
-    return {keys.name_key(name): length for name, length in kept}
+    return {name_key(name): length for name, length in kept}
 
 
 def _longest_list(run: Run, observations: Mapping[str, Observation]) -> int:
@@ -148,14 +148,14 @@ def _stages(bill: Inspection, observations: Mapping[str, Observation], run_id: s
     usage = _usage(run)
     rows = []
     for place, stage in enumerate(bill.stages):
-        name_key = keys.name_key(stage.name)
+        key = name_key(stage.name)
         phase = phases.get(place)
         row = StoredStage(
             run=run_id,
             place=place,
-            name=keys.kept_name(stage.name) if name_key in spelled_keys else None,
-            name_key=name_key,
-            phase_key=keys.name_key(phase) if phase else None,
+            name=kept_name(stage.name) if key in spelled_keys else None,
+            name_key=key,
+            phase_key=name_key(phase) if phase else None,
             role=role_of(stage.name, phase),
             agents=stage.agents,
             usd=stage.usd,
@@ -168,7 +168,7 @@ def _stages(bill: Inspection, observations: Mapping[str, Observation], run_id: s
 
 def _spelled_keys(script: str) -> set[str]:
     """Return the keys of the names that a script gives outright, and not by way of a variable."""
-    return {keys.name_key(stem_of(text)) for text in _SPELLED_NAME.findall(script)}
+    return {name_key(stem_of(text)) for text in _SPELLED_NAME.findall(script)}
 
 
 def _phases(run: Run) -> dict[int, str | None]:
@@ -189,7 +189,7 @@ def _usage(run: Run) -> list[list[dict[str, Any]]]:
     for stage, tariff in sorted(used_pairs):
         is_own = (stage_of_request == stage) & (ledger.requests.tariff == tariff)
         entry = {
-            "model": keys.kept_name(ledger.tariffs[tariff].model),
+            "model": kept_name(ledger.tariffs[tariff].model),
             "is_fast": ledger.tariffs[tariff].is_fast,
             "requests": int(is_own.sum()),
             "tokens": [round(count) for count in ledger.requests.tokens[:, is_own].sum(axis=1).tolist()],

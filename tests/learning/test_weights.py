@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from tests.calibration.test_pilot import AUDIT, Real, finding, pilot
+from tests.learning.test_pilot import AUDIT, Real, finding, pilot
 from wfsim.api.loading import loads
-from wfsim.calibration.apply import with_observations
-from wfsim.calibration.observations import Weights, observe
-from wfsim.calibration.pilots import observe_stages
-from wfsim.calibration.weighing import trust
+from wfsim.learning.apply import with_observations
+from wfsim.learning.pilots import observe_stages
+from wfsim.learning.sizing import trust
+from wfsim.records.observations import Weights, observe
 
 PRIOR = loads(AUDIT)
 

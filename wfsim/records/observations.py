@@ -1,6 +1,6 @@
 """What real runs show of their stages, as plain numbers and names.
 
-These records are all that `apply` learns from. They hold no prompt and no result, and `dataclasses.asdict`
+These records are all that a forecast learns from. They hold no prompt and no result, and `dataclasses.asdict`
 turns them into JSON, so they can be kept after a run's files are gone.
 """
 

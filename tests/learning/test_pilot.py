@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wfsim.api.loading import load, loads
-from wfsim.calibration.matching import Matcher
-from wfsim.calibration.pilots import with_pilots
 from wfsim.forecast.trials import run_trials
+from wfsim.learning.pilots import Matcher, with_pilots
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.ledger import Agents, Ledger, State, Status

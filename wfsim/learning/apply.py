@@ -6,24 +6,28 @@ narrow it here, and differ only in their weights.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import sqrt
+from math import exp, log, sqrt
 from statistics import median
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from wfsim.calibration.lists import is_size_of_job, likely_range, seen_lists
-from wfsim.calibration.observations import FIRST_CONTEXT, Observation, ObservedAgent
-from wfsim.calibration.sizing import Sample, cache_miss_rate, measure, shared_prefix
-from wfsim.calibration.typical_calls import TypicalCall, typical_calls
-from wfsim.calibration.weighing import trust
+from wfsim.learning.sizing import Sample, agent_weight, cache_miss_rate, measure, shared_prefix, trust
 from wfsim.model import units
+from wfsim.model.draws import Draws
+from wfsim.model.fields import fold, spelled
+from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.profiles import Measurement
+from wfsim.model.quantity import Z90, Quantity, Unit
 from wfsim.model.roles import Calibration, Profile, blend
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Workflow
+from wfsim.model.workflow import Assumption, Workflow, Yield
+from wfsim.records.observations import FIRST_CONTEXT, Observation, ObservedAgent
+
+_TRIALS = 4
 
 W = TypeVar("W", bound=Workflow)
 
@@ -31,6 +35,46 @@ UNREACHED_CONTEXT_SD = 0.2
 """A stage that was not observed has the same tools and CLAUDE.md, and a task of its own."""
 _Measured = Mapping[str, tuple[Measurement, ...]]
 """By stage."""
+
+LIST_DRIFT_SD = 0.2
+"""However many lists were seen, the next run meets other items."""
+POISSON_AGENTS = 3
+"""Until more agents than this show otherwise, lists are taken to vary as Poisson counts do."""
+_LEAST_ENTRIES = 0.4
+"""A few empty lists do not prove that all will be."""
+
+
+class TypicalCall(NamedTuple):
+    """A stage's typical call, as the workflow has it."""
+
+    items: float = 1.0
+    full_batch: float = 1.0
+    """The items of its largest call. The last of a stage's batches takes only what is left."""
+    read_tokens: float = 0.0
+    is_one_of_many: bool = False
+
+
+def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:
+    """Return each stage's typical call, from the Plans of a few trials in which nothing fails."""
+    typical = {stage.name: TypicalCall() for stage in workflow.stages}
+    draws = Draws(0, np.arange(_TRIALS), workflow.factors)
+    failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
+    try:
+        calls = workflow.plan(draws, failures, limits=False).calls
+    except PlanTooLargeError:  # the forecast itself will say so
+        return typical
+
+    for place, stage in enumerate(workflow.stages):
+        own = calls.stage == place
+        if own.any():
+            items_by_trial = np.bincount(calls.row[own], calls.items[own])
+            typical[stage.name] = TypicalCall(
+                items=float(calls.items[own].mean()),
+                full_batch=float(calls.items[own].max()),
+                read_tokens=float(np.median(calls.read_tokens[own])),
+                is_one_of_many=bool(items_by_trial.max() > 1),
+            )
+    return typical
 
 
 def with_observations(workflow: W, observations: Sequence[Observation], source: str = "pilot") -> W:
@@ -230,3 +274,94 @@ def _what_sizes(stage: Stage, agents: Sequence[ObservedAgent], call: TypicalCall
     if overruling:
         parts.append(f"except for your {', '.join(overruling)}")
     return ", ".join(parts)
+
+
+class SeenLists(NamedTuple):
+    """One list of a stage, as real agents returned it."""
+
+    lengths: list[float]
+    weights: list[float]
+    """What each length counts for."""
+    trust: float
+    """The share of the doubt in the workflow's own figure that they settle."""
+
+
+def seen_lists(workflow: Workflow, found: Yield, observations: Sequence[Observation]) -> SeenLists:
+    """Return the length of a list for each observed agent that answered."""
+    # In a loop the figure is the first round's, and later rounds find less.
+    in_rounds = workflow.work_unit == "rounds" or "decay" in workflow.inputs
+    by_run: dict[str, dict[str, Observation]] = defaultdict(dict)
+    for observation in observations:
+        by_run[observation.run][observation.stage] = observation
+
+    lengths: list[float] = []
+    weights: list[float] = []
+    run_weights = []
+    for stages in by_run.values():
+        if found.stage not in stages or not stages[found.stage].weights.lists:
+            continue
+        own = _lengths_in_run(found, stages, in_rounds)
+        if own:
+            weight = stages[found.stage].weights.lists
+            lengths += own
+            weights += [agent_weight(weight, len(own))] * len(own)
+            run_weights.append(weight)
+    return SeenLists(lengths, weights, trust(run_weights))
+
+
+def is_size_of_job(workflow: Workflow, found: Yield, is_one_of_many: bool) -> bool:
+    """Return whether a list is the job itself, which a pilot keeps small on purpose.
+
+    That is a list that a lone agent returns, or that explorers gather for the outermost step.
+    """
+    if not is_one_of_many:
+        return True
+    role = next(stage.options.role for stage in workflow.stages if stage.name == found.stage)
+    return role == "explore" and fold(found.name) == fold(workflow.work_unit)
+
+
+def likely_range(seen: SeenLists, items: float, guess: Quantity) -> str:
+    """Return the 80% range of the mean entries for an item, as `--set` takes it."""
+    weights = np.array(seen.weights) / max(seen.weights)
+    agents = float(weights.sum())
+    entries = float(weights @ seen.lengths)
+    middle = max(entries, _LEAST_ENTRIES) / agents / items
+    variance = _dispersion(seen.lengths) / (entries + 1) + LIST_DRIFT_SD**2
+
+    if seen.trust < 1 and guess.median > 0:
+        guess_sd = log(guess.high / guess.median) / Z90
+        middle = middle**seen.trust * guess.median ** (1 - seen.trust)
+        variance = seen.trust * variance + (1 - seen.trust) * guess_sd**2
+
+    reach = exp(Z90 * sqrt(variance))
+    return f"{_written(middle / reach, guess.unit)} to {_written(middle * reach, guess.unit)}"
+
+
+def _lengths_in_run(found: Yield, stages: Mapping[str, Observation], in_rounds: bool) -> list[float]:
+    """Return the lengths as the results give them, or else as the number of agents that followed implies."""
+    answers = [answer for answer in stages[found.stage].answers if answer.in_first_wave or not in_rounds]
+    keys = [spelled(found.name, answer.lists) for answer in answers]
+    if any(keys):
+        return [answer.lists[key] if key else 0 for answer, key in zip(answers, keys, strict=True)]
+
+    followers = stages.get(found.consumer or "")
+    if in_rounds or not answers or not found.agents_per_item:
+        return []
+    if followers is None or not followers.calls or not followers.is_count_final:
+        return []
+    return [followers.calls / found.agents_per_item / len(answers)] * len(answers)
+
+
+def _dispersion(lengths: Sequence[float]) -> float:
+    """Return the variance of the lengths over their mean, drawn towards the 1 of a Poisson count."""
+    freedom = len(lengths) - 1
+    if not freedom or not any(lengths):
+        return 1.0
+    seen = float(np.var(lengths, ddof=1) / np.mean(lengths))
+    return (seen * freedom + POISSON_AGENTS) / (freedom + POISSON_AGENTS)
+
+
+def _written(value: float, unit: Unit) -> str:
+    if unit is Unit.COUNT:
+        value = round(value)
+    return np.format_float_positional(value, 2, fractional=False, trim="-")

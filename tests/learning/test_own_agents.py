@@ -8,7 +8,7 @@ from pytest import approx
 
 import wfsim
 from benchmarks.live_layout import LiveRun
-from tests.tracking.jobs import FAN_OUT, HEAD, agent_usd, check, items
+from tests.learning.jobs import FAN_OUT, HEAD, agent_usd, check, items
 
 
 @pytest.mark.parametrize("requests", [3, 40])

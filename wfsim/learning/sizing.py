@@ -8,12 +8,14 @@ from math import exp, log, sqrt
 
 import numpy as np
 
-from wfsim.calibration.observations import Observation, ObservedAgent
-from wfsim.calibration.weighing import agent_weight
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.roles import Calibration, Profile
+from wfsim.records.observations import Observation, ObservedAgent
 from wfsim.runtime.scaling import UNITS, mean_agent
+
+_DOUBT_IN_AGENTS = 5.0
+"""A role's doubt about a stage, as a multiple of the variance among that stage's own agents."""
 
 RUN_DRIFT_SD = 0.08
 STAGE_DRIFT_SD = 0.1
@@ -30,6 +32,28 @@ SLOWEST_PACE = 1.5
 """Agents slower than this are waiting for their tools, which a faster model would not change."""
 _LEAST_ELASTICITY = 0.7
 _BISECTIONS = 12
+
+
+def trust(weights: Iterable[float]) -> float:
+    """Return the share of the prior's doubt that observations of these weights settle together.
+
+    Their odds add up, as the precisions of independent measurements do: two of 1/2 make 2/3.
+    """
+    odds = 0.0
+    for weight in weights:
+        if weight >= 1:
+            return 1.0
+        odds += weight / (1 - weight)
+    return odds / (1 + odds)
+
+
+def agent_weight(weight: float, agents: int) -> float:
+    """Return what each agent of an observation counts for, where an agent of a pilot counts for 1.
+
+    The agents of one run share whatever sets that run apart from the next, so a hundred agents of a run
+    that says little never outweigh three of a pilot.
+    """
+    return weight / (weight + (1 - weight) * agents * _DOUBT_IN_AGENTS)
 
 
 @dataclass(frozen=True)

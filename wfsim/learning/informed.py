@@ -13,12 +13,12 @@ from wfsim.model.run import Run
 from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.store.catching_up import Effort, catch_up_briefly
 from wfsim.store.database import Database
-from wfsim.store.earlier import OTHER_RUNS, OWN_RUNS, EarlierRun, Job, earlier_runs
 from wfsim.store.projects import Project
 from wfsim.store.readings import known_windows
+from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, EarlierRun, Job, earlier_runs
 
 if TYPE_CHECKING:
-    from wfsim.calibration.observations import Observation
+    from wfsim.records.observations import Observation
 
 AT_A_COMMAND = Effort(runs=OWN_RUNS + OTHER_RUNS, bytes=12_000_000)
 AT_A_LAUNCH = Effort(runs=2, bytes=800_000)
@@ -46,7 +46,7 @@ def informed(
     named: list[Assumption] = []
     notices: list[Notice] = []
     if pilots:
-        from wfsim.api.pilots import read_pilots
+        from wfsim.learning.pilots import read_pilots
 
         observations, named, notices = read_pilots(workflow, pilots, cwd)
 
@@ -68,15 +68,15 @@ def informed(
 
 def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
     """Return the workflow with the first context that a session's transcript implies, unless real agents showed it."""
-    from wfsim.calibration.observations import FIRST_CONTEXT
     from wfsim.records.conversation import first_context_tokens
+    from wfsim.records.observations import FIRST_CONTEXT
 
     if any(fact.key == FIRST_CONTEXT for fact in workflow.evidence):
         return workflow
     tokens = first_context_tokens(transcript)
     if tokens is None:
         return workflow
-    from wfsim.calibration.apply import with_first_context
+    from wfsim.learning.apply import with_first_context
 
     calibration = with_first_context(workflow.calibration, tokens, None, _SESSION_CONTEXT_TRUST)
     fact = Assumption(FIRST_CONTEXT, f"{tokens:,.0f} tokens", "this session")
@@ -99,7 +99,7 @@ def _with_store(
 def _narrowed(workflow: Workflow, earlier: Sequence[EarlierRun], pilots: Sequence[Observation]) -> Workflow:
     if not (earlier or pilots):
         return workflow
-    from wfsim.store.learning import with_history
+    from wfsim.learning.history import with_history
 
     return with_history(workflow, earlier, pilots)
 

@@ -11,8 +11,8 @@ from pytest import approx
 
 import wfsim
 from benchmarks.live_layout import LiveRun
+from tests.learning.jobs import FAN_OUT, FIRST_USD, age, agent_usd, check, codes, items
 from tests.paths import ROOT
-from tests.tracking.jobs import FAN_OUT, FIRST_USD, age, agent_usd, check, codes, items
 from wfsim.api import watching
 from wfsim.model.settings import Settings
 from wfsim.records.find import files_to_follow

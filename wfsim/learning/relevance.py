@@ -10,17 +10,16 @@ from dataclasses import replace
 from math import inf, log
 from statistics import fmean
 
-from wfsim.calibration.observations import NO_STAGE, Answer, Observation, Weights
 from wfsim.model.naming import phase_title
 from wfsim.model.roles import COMMAND
 from wfsim.model.sizes import Size
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Workflow
+from wfsim.records.observations import NO_STAGE, Answer, Observation, Weights
 from wfsim.runtime.scaling import mean_agent
-from wfsim.store.earlier import EarlierRun, Likeness
-from wfsim.store.keys import name_key
 from wfsim.store.observed import observation_from
-from wfsim.store.runs import StoredStage
+from wfsim.store.runs import EarlierRun, Likeness, StoredStage
+from wfsim.store.schema import name_key
 
 OTHER_ODDS = 0.4
 """Of the weight of another workflow's recent run. Runs of one sitting are alike, but a shared name says nothing."""

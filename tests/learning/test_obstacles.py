@@ -13,7 +13,7 @@ from pytest import approx
 
 import wfsim
 from benchmarks.live_layout import LiveRun
-from tests.tracking.jobs import (
+from tests.learning.jobs import (
     EXACT,
     FIND_THEN_CHECK,
     FIRST_USD,

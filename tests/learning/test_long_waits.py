@@ -12,7 +12,7 @@ from pytest import approx
 
 import wfsim
 from benchmarks.live_layout import LiveRun
-from tests.tracking.jobs import FAN_OUT, items
+from tests.learning.jobs import FAN_OUT, items
 
 AGENT_USD = {"5m": 1.836, "1h": 1.332}
 AGENTS = 12

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import wfsim
-from tests.tracking.jobs import (
+from tests.learning.jobs import (
     FAN_OUT,
     FIND_THEN_CHECK,
     FIRST_USD,

@@ -4,9 +4,9 @@ import pytest
 from pytest import approx
 
 import wfsim
-from tests.tracking.jobs import EXACT, FAN_OUT, FIRST_USD, HEAD, agent_usd, check, exactly, items
+from tests.learning.jobs import EXACT, FAN_OUT, FIRST_USD, HEAD, agent_usd, check, exactly, items
+from wfsim.learning.results import Repeat
 from wfsim.relaunching.results import Reason
-from wfsim.tracking.results import Repeat
 
 AGENT_USD = agent_usd(3)
 IN_WORKTREES = FAN_OUT.replace("{ label", "{ isolation: 'worktree', label")

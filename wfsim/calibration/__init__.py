@@ -1,1 +1,0 @@
-"""From observed agents to the Profiles that size a forecast."""

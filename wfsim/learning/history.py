@@ -1,0 +1,285 @@
+"""Narrows a forecast with the user's earlier runs, beside any pilots, and says what it took from which."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import exp, log, sqrt
+from statistics import fmean, pvariance
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from wfsim.learning.apply import with_observations
+from wfsim.learning.relevance import is_learnable, observed_stage, weighed_observations
+from wfsim.model import units
+from wfsim.model.arrays import Floats
+from wfsim.model.draws import Draws
+from wfsim.model.errors import InputError
+from wfsim.model.plan import PlanTooLargeError
+from wfsim.model.quantity import Z90, Unit
+from wfsim.model.sizes import Size
+from wfsim.model.workflow import Assumption, Workflow
+from wfsim.records.observations import FIRST_CONTEXT, NO_STAGE, Observation
+from wfsim.store.runs import EarlierRun, Likeness
+from wfsim.store.schema import name_key
+
+W = TypeVar("W", bound=Workflow)
+
+SOURCE = "history"
+_NAME_CHARS = 30
+_FAR_SHORTER = 3
+"""A job that only history makes this many times shorter than the script allows is open-ended."""
+
+TRIAL_ITEMS = 10
+"""A list of at most this many entries may have been a trial."""
+_LENGTH_DRIFT_SD = {Likeness.WORKFLOW: 0.7, Likeness.JOB: 0.3}
+"""Of the logarithm of a list's length, from one run to the next."""
+
+_MOST_CHANCES = 3
+"""Each takes two more executions of the script."""
+_ENDS = (0.02, 0.98)
+"""At 100%, a loop that runs until it finds nothing would never end."""
+_PRIOR_CALLS = 1
+"""The guess counts for as much as this many calls."""
+_CHANCE_DRIFT_SD = 0.4
+"""Of the logarithm of the odds, from one run to the next."""
+
+
+def with_history(workflow: W, earlier: Sequence[EarlierRun], pilots: Sequence[Observation] = ()) -> W:
+    """Return the workflow narrowed by earlier runs and by pilots, in one step. A pilot's run counts once."""
+    piloted_runs = {seen.run for seen in pilots}
+    earlier = [run for run in earlier if run.run.id not in piloted_runs]
+    recalled = _beside(pilots, weighed_observations(workflow, earlier))
+    jobs = job_sizes(workflow, earlier)
+
+    sized = workflow.with_values({key: job.value for key, job in jobs.items()})
+    learnt = with_observations(sized, [*pilots, *recalled])
+    chances = learnt_chances(learnt, earlier)
+    learnt = learnt.with_values(chances)
+
+    own_ids = {run.run.id for run in earlier if run.likeness > Likeness.PROJECT}
+    evidence = [Assumption(key, job.basis, SOURCE) for key, job in jobs.items()]
+    evidence += [Assumption(key, value, SOURCE) for key, value in chances.items()]
+    evidence += _by_source(learnt, pilots, recalled, own_ids)
+    used_ids = {seen.run for seen in recalled}
+    if jobs or chances:
+        used_ids |= own_ids
+    used = [run for run in earlier if run.run.id in used_ids]
+    used.sort(key=lambda run: run.likeness == Likeness.PROJECT)
+    if used:
+        evidence.insert(0, Assumption("earlier runs", ", ".join(map(_described, used)), SOURCE))
+
+    learnt_keys = {fact.key for fact in evidence if fact.source == SOURCE}
+    before = {size.key: size for size in workflow.sizes}
+    sizes = [
+        _from_history(size, before[size.key]) if size.key in learnt_keys else size for size in learnt.sizes
+    ]
+    return replace(
+        learnt, evidence=tuple(evidence), sizes=tuple(sizes), earlier_runs=tuple(run.run.id for run in used)
+    )
+
+
+def _beside(pilots: Sequence[Observation], recalled: Sequence[Observation]) -> list[Observation]:
+    """Return what history adds to pilots. They are of today's job, so they have the last word on all they show."""
+    covered = {seen.stage for seen in pilots if seen.agents}
+    if any(not agent.by_proxy for seen in pilots for agent in seen.agents):
+        covered.add(NO_STAGE)
+    return [seen for seen in recalled if seen.stage not in covered]
+
+
+def _by_source(
+    learnt: Workflow, pilots: Sequence[Observation], recalled: Sequence[Observation], own_ids: set[str]
+) -> list[Assumption]:
+    """Return the evidence, with what rests on history marked as such. With no pilot, the rest is no news."""
+    recalled_stages = {seen.stage for seen in recalled}
+    own_stages = {seen.stage for seen in recalled if seen.run in own_ids and seen.agents}
+    stage_of_key = {found.key: found.stage for found in learnt.yields} | {FIRST_CONTEXT: NO_STAGE}
+
+    evidence = []
+    for fact in learnt.evidence:
+        is_of_a_stage = fact.key in learnt.measured
+        if stage_of_key.get(fact.key) in recalled_stages or (is_of_a_stage and fact.key in own_stages):
+            evidence.append(replace(fact, source=SOURCE))
+        elif is_of_a_stage and fact.key in recalled_stages:
+            evidence.append(Assumption(fact.key, _partly(learnt, fact.key, recalled), SOURCE))
+        elif pilots:
+            evidence.append(fact)
+    return evidence
+
+
+def _partly(learnt: Workflow, stage: str, recalled: Sequence[Observation]) -> str:
+    """Return how much of a stage's size comes from other workflows, for the report."""
+    share = sum(own.share for own in learnt.measured[stage])
+    agents = sum(len(seen.agents) for seen in recalled if seen.stage == stage)
+    return f"{units.percent(share)} from {units.counted(agents, 'agent')} of other workflows"
+
+
+def _described(earlier: EarlierRun) -> str:
+    if earlier.likeness > Likeness.PROJECT:
+        return earlier.run.id
+    return f"{earlier.run.id} of {earlier.run.workflow[:_NAME_CHARS]}"
+
+
+def _from_history(size: Size, before: Size) -> Size:
+    """Return a size that history has set. What earlier runs came to is no bound on the next."""
+    is_far_shorter = not size.is_per_agent and before.quantity.high > _FAR_SHORTER * size.quantity.high
+    return replace(size, source=SOURCE, is_open_ended=before.is_open_ended or is_far_shorter)
+
+
+class LearntSize(NamedTuple):
+    """The likely length of a list, and what that rests on."""
+
+    low: int
+    high: int
+    lengths: list[int]
+
+    @property
+    def value(self) -> str:
+        """Its range, as `--set` takes it."""
+        return str(self.low) if self.low == self.high else f"{self.low} to {self.high}"
+
+    @property
+    def basis(self) -> str:
+        """Its range with the lengths that were seen, for the report."""
+        return f"{self.value} (was {units.listed([f'{length:,}' for length in self.lengths], most=7)})"
+
+
+def job_sizes(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, LearntSize]:
+    """Return what the workflow's own runs say of the lists that make up its job, by their keys.
+
+    A short list may have been a trial, which says nothing of the full job. So it lowers a forecast only if the very
+    same launch has come to it more than once. Nor does history ever bound a list: the gate still asks.
+    """
+    own_runs = [run for run in earlier if run.likeness >= Likeness.WORKFLOW]
+    learnt = {}
+    for size in workflow.sizes:
+        if size.is_per_agent or not is_learnable(size):
+            continue
+        lengths = {likeness: list[int]() for likeness in _LENGTH_DRIFT_SD}
+        for run in own_runs:
+            if length := length_in(run, workflow, size):
+                lengths[run.likeness].append(length)
+        likeness, telling = _telling_lengths(lengths, guess=size.quantity.median)
+        if telling:
+            learnt[size.key] = _likely_size(telling, _LENGTH_DRIFT_SD[likeness], size.most)
+    return learnt
+
+
+def length_in(earlier: EarlierRun, workflow: Workflow, size: Size) -> int | None:
+    """Return how long a list was in a run, if the run shows it."""
+    name = size.key.rpartition(".")[2]
+    if size.stage is None:
+        return earlier.run.arg_length(name_key(name))
+
+    stages = {stage.name: stage for stage in workflow.stages}
+    seen = observed_stage(workflow, stages[size.stage], earlier)
+    if seen is None or not seen.answers:
+        return None
+    if name in seen.answers[0].lists:
+        return seen.answers[0].lists[name]
+
+    # Its result was text or a bare list, so the length is told by the agents that followed.
+    found = next((found for found in workflow.yields if found.key == size.key), None)
+    if found is None or found.consumer is None or not found.agents_per_item or len(seen.answers) > 1:
+        return None
+    followers = observed_stage(workflow, stages[found.consumer], earlier)
+    if followers is None or not followers.is_count_final:
+        return None
+    return round(followers.calls / found.agents_per_item)
+
+
+def _telling_lengths(lengths: dict[Likeness, list[int]], guess: float) -> tuple[Likeness, list[int]]:
+    """Return the lengths that were no trials, from the runs most like this one that have any."""
+    same_job = lengths[Likeness.JOB]
+    in_full = {
+        likeness: [length for length in own if length > TRIAL_ITEMS or length >= guess]
+        for likeness, own in lengths.items()
+    }
+    if in_full[Likeness.JOB]:
+        return Likeness.JOB, in_full[Likeness.JOB]
+    if len(same_job) > 1:
+        return Likeness.JOB, same_job
+    return Likeness.WORKFLOW, in_full[Likeness.WORKFLOW]
+
+
+def _likely_size(lengths: list[int], drift_sd: float, most: int | None) -> LearntSize:
+    """Return a range that is wide after one run, and comes to follow the runs' own scatter."""
+    logs = [log(length) for length in lengths]
+    variance = (drift_sd**2 + len(logs) * pvariance(logs)) / len(logs)
+    reach = Z90 * sqrt(variance * (1 + 1 / len(logs)))
+    low = max(round(exp(fmean(logs) - reach)), 1)
+    high = round(exp(fmean(logs) + reach))
+    if most is not None and exp(fmean(logs)) >= most:  # The script cuts longer lists to this.
+        return LearntSize(most, most, lengths)
+    return LearntSize(low, high, lengths)
+
+
+def learnt_chances(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, str]:
+    """Return a range for each guessed chance that the completed runs of this very job tell of, by its key.
+
+    No file says which way a condition went. So the script is planned with the chance at each of its ends, and the
+    real number of agents is placed between those.
+    """
+    guessed = {own.key for own in workflow.assumptions if own.source == "guess"}
+    keys = [key for key, value in workflow.inputs.items() if key in guessed and value.unit is Unit.SHARE]
+    runs = [run for run in earlier if run.likeness == Likeness.JOB and run.run.status == "completed"]
+    lengths = _lengths_then(workflow, runs) if keys and runs else None
+    if lengths is None:
+        return {}
+    real_calls = np.mean([_real_calls(workflow, run) for run in runs], axis=0)
+
+    ranges = {}
+    values: dict[str, float] = lengths | {key: workflow.inputs[key].median for key in keys}
+    try:
+        for key in keys[:_MOST_CHANCES]:
+            chances = sorted({*_ENDS, values[key]})
+            planned = np.array([_planned_calls(workflow, values | {key: chance}) for chance in chances])
+            moved = planned[-1] - planned[0]
+            stage = int(np.abs(moved).argmax())
+            if not moved[stage]:
+                continue
+            rising = np.sign(moved[stage])
+            seen = np.interp(rising * real_calls[stage], rising * planned[:, stage], [0, *chances[1:-1], 1])
+            tries = abs(moved[stage]) * len(runs)
+            values[key] = float((tries * seen + _PRIOR_CALLS * values[key]) / (tries + _PRIOR_CALLS))
+            ranges[key] = _range_around(values[key], tries)
+    except (InputError, PlanTooLargeError):  # At one of the ends the script runs away.
+        pass
+    return ranges
+
+
+def _lengths_then(workflow: Workflow, runs: Sequence[EarlierRun]) -> dict[str, float] | None:
+    """Return how long the job's lists were in some runs, or None if one of them cannot be told."""
+    lengths: dict[str, float] = {}
+    for size in workflow.sizes:
+        if size.is_per_agent or (size.source == "script" and size.quantity.is_exact):
+            continue
+        known = [length for run in runs if (length := length_in(run, workflow, size)) is not None]
+        if len(known) == len(runs):
+            lengths[size.key] = round(fmean(known))
+        elif size.stage or not size.quantity.is_exact:
+            return None
+    return lengths
+
+
+def _real_calls(workflow: Workflow, run: EarlierRun) -> list[int]:
+    observations = [observed_stage(workflow, stage, run) for stage in workflow.stages]
+    return [seen.calls if seen else 0 for seen in observations]
+
+
+def _planned_calls(workflow: Workflow, values: Mapping[str, float]) -> Floats:
+    """Return each stage's calls in the median trial, in which nothing fails."""
+    variant = workflow.with_values(values)
+    failures = replace(variant.failures(), at_given_rates=False, at_default_rate=False)
+    calls = variant.plan(Draws(0, np.arange(1), variant.factors), failures, limits=False).calls
+    return np.bincount(calls.stage, minlength=len(workflow.stages)).astype(np.float64)
+
+
+def _range_around(chance: float, tries: float) -> str:
+    """Return the 80% range of a chance that was seen in this many tries, as `--set` takes it."""
+    chance = min(max(chance, 0.005), 0.995)
+    log_odds = log(chance / (1 - chance))
+    reach = Z90 * sqrt(1 / (tries * chance * (1 - chance) + 0.5) + _CHANCE_DRIFT_SD**2)
+    low, high = (1 / (1 + exp(-end)) for end in (log_odds - reach, log_odds + reach))
+    return f"{max(low, 0.001):.1%} to {min(high, 0.999):.1%}"

@@ -1,0 +1,396 @@
+"""Places the calls of a real run in a workflow, from which the rest of the run can be simulated.
+
+A call that a relaunch does again does not count towards the run's end. The run also shows its own settings.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from wfsim.bill.totals import peak_slots
+from wfsim.learning.results import Cause
+from wfsim.model import client, units
+from wfsim.model.arrays import starts
+from wfsim.model.client import MAX_SLOTS, relaunch_rules
+from wfsim.model.draws import Draws
+from wfsim.model.errors import InputError
+from wfsim.model.journal import Entry, Why
+from wfsim.model.ledger import Agents, State, Status
+from wfsim.model.prices import WRITE_1H, WRITE_5M, Tariff
+from wfsim.model.run import Run
+from wfsim.model.settings import Settings
+from wfsim.model.workflow import Notice, Workflow
+from wfsim.records.follow import Snapshot
+from wfsim.relaunching.second_launch import clean_plan
+from wfsim.runtime.launch import launch
+from wfsim.runtime.underway import Underway
+from wfsim.scenario.document import Document
+from wfsim.scenario.reading import read_scenario
+from wfsim.script.live import Answered, Place, with_results_so_far
+from wfsim.script.resume import resume
+from wfsim.script.script import Script
+
+_ENDED = (State.COMPLETED, State.REPLAYED, State.FAILED)
+
+UNFINISHED = (State.RUNNING, State.STOPPED)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a run stands in a workflow."""
+
+    workflow: Workflow
+    places: Mapping[int, Place]
+    """By place in `Run.calls`."""
+    underway: Underway
+    """The placed calls whose work counts."""
+    superseded: Collection[int] = ()
+    """The calls of earlier launches that this one does again, or does not make."""
+    repeated: Mapping[int, Cause] = field(default_factory=dict)
+    """After a stop: the calls whose work the relaunch does again, and why."""
+    repaid: Collection[int] = ()
+    """Those of them that `underway` has all the same. Coming as far again costs what it did the first time."""
+    is_floor: bool = False
+    """The workflow is an outline of the calls that have started, and knows of no others."""
+    notices: tuple[Notice, ...] = ()
+
+
+def in_script(script: Script, snapshot: Snapshot, *, is_resumed: bool) -> Standing:
+    """Return where the run stands in its script. Raises InputError if that does not lead to the run's agents.
+
+    With `is_resumed`, it is where a relaunch would stand, after a stop now if the run is live.
+    """
+    run = snapshot.run
+    is_live = run.ledger.status[0] == Status.RUNNING
+    started = set(last_attempts(run))
+    earlier = earlier_calls(snapshot)
+    failed = calls_to_try_again(run)
+    if is_live:  # A failure is final only within its own launch.
+        started -= failed & earlier
+    answered = with_results_so_far(script, run, started, tried_again=failed & started if is_resumed else ())
+    places = answered.places
+
+    expected = started - earlier
+    unplaced = len(expected - places.keys())
+    if unplaced > len(expected) / 2:
+        remedy = "" if snapshot.has_args else " If it has args, pass them with --args."
+        raise InputError(f"executing it does not lead to the agents that have run.{remedy}")
+
+    kept = kept_by_this_launch(snapshot, places) if is_live else started
+    counted = {call: place for call, place in places.items() if call in kept}
+    workflow = as_it_runs(
+        answered.script,
+        run,
+        stage_of_attempt=_stage_of_attempts(run, places),
+        has_queue=is_live and answered.waiting > 0,
+        given_keys=script.values,
+    )
+    standing = Standing(
+        workflow=workflow,
+        places=places,
+        underway=_underway(snapshot, counted),
+        superseded=earlier - kept,
+        notices=(*_notices(script, snapshot, unplaced), *_open_lists(answered, run)),
+    )
+    if not is_resumed:
+        return standing
+    on_its_client = replace(script, settings=workflow.settings)
+    reached = reached_by_script(on_its_client, run, answered.before_reruns)
+    placed = {call: place for call, place in answered.before_reruns.items() if call in kept}
+    return _resumed(standing, snapshot, placed, repeated_calls(workflow, run, counted, reached))
+
+
+def in_outline(snapshot: Snapshot, account: Settings, *, is_resumed: bool) -> Standing:
+    """Return where the run stands in a workflow of just the agents that it has started, all side by side."""
+    run = snapshot.run
+    counts: Counter[int] = Counter()
+    places = {}
+    for call, attempt in last_attempts(run).items():
+        stage = run.ledger.agents.stage.item(attempt)
+        places[call] = Place(stage, nth=counts[stage])
+        counts[stage] += 1
+
+    # A run's own names need not be valid in a scenario, so its stages go by number.
+    stages = range(max(len(run.ledger.stages), 1))
+    steps = [{"agent": f"stage{stage}", "count": counts[stage]} for stage in stages]
+    text = json.dumps({"settings": {"concurrency": client.MAX_SLOTS}, "steps": [{"parallel": steps}]})
+    outline: Workflow = read_scenario(Document("outline", text.encode()), "outline")
+    outline = as_it_runs(outline, run, _stage_of_attempts(run, places))
+    prices = {key: getattr(account, key) for key in account.model_fields_set}
+    outline = replace(outline, settings=outline.settings.model_copy(update=prices))
+    standing = Standing(outline, places, _underway(snapshot, places), is_floor=True)
+    if not is_resumed:
+        return standing
+    return _resumed(standing, snapshot, places, repeated_calls(outline, run, places, reached_by_times(run)))
+
+
+def _resumed(
+    standing: Standing, snapshot: Snapshot, places: Mapping[int, Place], repeated: Mapping[int, Cause]
+) -> Standing:
+    """Return where a relaunch stands, given the places that real calls have in it."""
+    failed = calls_to_try_again(snapshot.run)
+    places = {call: place for call, place in places.items() if call not in failed}
+    repaid = repeated.keys() & places.keys()
+    return replace(standing, underway=_underway(snapshot, places, repaid), repeated=repeated, repaid=repaid)
+
+
+def _stage_of_attempts(run: Run, places: Mapping[int, Place]) -> dict[int, int]:
+    """Return the stage of each placed call's last attempt, by its row of `ledger.agents`."""
+    return {attempt: places[call].stage for call, attempt in last_attempts(run).items() if call in places}
+
+
+def _underway(snapshot: Snapshot, places: Mapping[int, Place], repaid: Collection[int] = ()) -> Underway:
+    """Return what the runtime needs to know of these calls, on a clock that starts now.
+
+    An agent in `repaid` has just come as far again, so its context is cached.
+    """
+    ledger = snapshot.run.ledger
+    agents = ledger.agents
+    now_s = ledger.seconds.item(0) + snapshot.quiet_s
+    last_rows = np.where(agents.requests > 0, agents.requests.cumsum() - 1, -1)
+    cached_at_s = (np.append(ledger.requests.start_s, -np.inf)[last_rows] - now_s).tolist()
+    ended_s = np.nan_to_num(agents.ended_s - now_s).tolist()
+    has_ended = np.isin(agents.state, _ENDED).tolist()
+    attempts = last_attempts(snapshot.run)
+
+    entries = []
+    prefix_used_s: dict[int, float] = {}
+    for call, place in places.items():
+        attempt = attempts[call]
+        entry = Entry(State.COMPLETED, ended_s[attempt])
+        if not has_ended[attempt]:
+            entry = Entry(
+                State.RUNNING,
+                finished_requests=agents.requests.item(attempt),
+                cached_tokens=ledger.displayed_tokens.item(attempt),
+                cached_at_s=0.0 if call in repaid else cached_at_s[attempt],
+            )
+        entries.append(entry)
+        prefix_used_s[place.stage] = max(prefix_used_s.get(place.stage, -np.inf), cached_at_s[attempt])
+    return Underway(
+        stage=np.array([place.stage for place in places.values()], np.int64),
+        nth=np.array([place.nth for place in places.values()], np.int64),
+        entries=entries,
+        prefix_used_s=prefix_used_s,
+    )
+
+
+def _notices(script: Script, snapshot: Snapshot, unplaced: int) -> Iterator[Notice]:
+    """Yield what makes the script a doubtful guide to the rest of the run."""
+    if unplaced:
+        message = (
+            f"Executing the script with the real results did not lead to {units.counted(unplaced, 'agent')} "
+            "of this run. Their work may be counted again in what is left."
+        )
+        yield Notice("unplaced_agents", message)
+    if not snapshot.has_args and any(notice.code == "inferred_args" for notice in script.notices):
+        yield Notice.with_flag_remedy(
+            "unknown_args",
+            cause="The launch is not in the session's transcript, so the script is taken to have no args.",
+            remedy="If it has, pass them with --args.",
+        )
+    yield from (notice for notice in script.notices if notice.code == "missing_workflow")
+
+
+def _open_lists(answered: Answered, run: Run) -> Iterator[Notice]:
+    """Yield a warning for each list that has no limit, and that no agent has returned yet."""
+    stages = answered.script.stages
+    have_answered = {
+        stages[place.stage].name
+        for call, place in answered.places.items()
+        if run.calls[call].result is not None
+    }
+    for size in answered.script.sizes:
+        if size.is_open_ended and size.stage and size.stage not in have_answered:
+            message = (
+                f"The workflow sets no limit on `{size.key}`, "
+                f"so the forecast rests on a guess until `{size.stage}` returns it."
+            )
+            yield Notice("open_list", message)
+
+
+def last_attempts(run: Run) -> dict[int, int]:
+    """Return, by call, its last row of `ledger.agents`. Calls that were dropped or never started have none."""
+    agents = run.ledger.agents
+    attempts = {}
+    for attempt, (call, state) in enumerate(zip(agents.call.tolist(), agents.state.tolist(), strict=True)):
+        if state != State.QUEUED and not run.calls[call].dropped:
+            attempts[call] = attempt
+    return attempts
+
+
+def earlier_calls(snapshot: Snapshot) -> set[int]:
+    """Return the calls on which nothing has been done since the run was relaunched."""
+    run = snapshot.run
+    attempts = last_attempts(run).items()
+    return {call for call, attempt in attempts if run.attempts[attempt].agent_id in snapshot.earlier_agents}
+
+
+def kept_by_this_launch(snapshot: Snapshot, in_call_order: Iterable[int]) -> set[int]:
+    """Return those of a live run's calls that it will not begin anew.
+
+    A relaunch reuses nothing after the first call that is new or edited. That call starts at once, so it shows as
+    the first with a new agent that is not there to make up for a failure or a stop.
+    """
+    run = snapshot.run
+    agents = run.ledger.agents
+    attempts = last_attempts(run)
+    earlier = earlier_calls(snapshot)
+    interrupted = set(agents.call[np.isin(agents.state, (State.FAILED, State.STOPPED))].tolist())
+    kept = set()
+    is_reusing = True
+    for call in in_call_order:
+        if run.attempts[attempts[call]].agent_id in snapshot.new_agents and call not in interrupted:
+            is_reusing = False
+        if is_reusing or call not in earlier:
+            kept.add(call)
+    return kept
+
+
+def calls_to_try_again(run: Run) -> set[int]:
+    """Return the failed calls that a relaunch would run. It replays one whose error was saved as a result."""
+    state = run.ledger.agents.state
+    return {
+        call
+        for call, attempt in last_attempts(run).items()
+        if state[attempt] == State.FAILED and not run.attempts[attempt].saved_error
+    }
+
+
+def reached_by_script(script: Script, run: Run, before_reruns: Collection[int]) -> set[int]:
+    """Return the calls that a relaunch would make while reuse is on.
+
+    On today's clients those are the ones that await no failed call. Older ones also go by the order of the calls.
+    """
+    if relaunch_rules(script.settings.client).reuses_during_rerun:
+        return set(before_reruns)
+    resumed = resume(script, run)
+    draws = Draws(0, np.arange(1), resumed.script.factors)
+    plan = clean_plan(resumed.script, draws)
+    verdicts = launch(resumed.script, draws, plan=plan, journals=[resumed.journal]).times.verdicts
+    ids = plan.ids()
+    reached = {ids[call] for call, (why, _) in verdicts.items() if why in (Why.UNCHANGED, Why.STOPPED)}
+    return {call for call, agent_id in resumed.ids.items() if agent_id in reached}
+
+
+def reached_by_times(run: Run) -> set[int]:
+    """Return the calls that a relaunch would make while reuse is on, as far as the times tell with no script.
+
+    A call is taken to await a failed one if it was made after that, and every other earlier agent, had ended.
+    One of the same stage is taken for a sibling that had no slot, unless the run's agents go one at a time.
+    """
+    agents = run.ledger.agents
+    attempts = last_attempts(run)
+    failed = calls_to_try_again(run)
+    called_s = np.fmin(agents.queued_s, agents.started_s)
+    ended_s = np.where(np.isin(agents.state, UNFINISHED), np.inf, agents.ended_s)
+    reached: set[int] = set()
+    is_sequence = peak_slots(agents.started_s, ended_s) <= 1
+    failed_stages: set[int] = set()
+    busy_until_s = -np.inf
+    for call in sorted(attempts, key=lambda call: called_s[attempts[call]]):
+        attempt = attempts[call]
+        stage = agents.stage.item(attempt)
+        is_sibling = stage in failed_stages and not is_sequence
+        if failed_stages and not is_sibling and called_s[attempt] >= busy_until_s:
+            break
+        reached.add(call)
+        if call in failed:
+            failed_stages.add(stage)
+        busy_until_s = max(busy_until_s, ended_s[attempt])
+    return reached
+
+
+def repeated_calls(
+    workflow: Workflow, run: Run, places: Mapping[int, Place], reached: Collection[int]
+) -> dict[int, Cause]:
+    """Return those of these calls whose agents a relaunch would begin anew though they did not fail, and why."""
+    continues = relaunch_rules(workflow.settings.client).continues_stopped_agents
+    attempts = last_attempts(run)
+    failed = calls_to_try_again(run)
+    causes: dict[int, Cause] = {}
+    for call, place in places.items():
+        if call in failed:
+            continue
+        is_unfinished = run.ledger.agents.state[attempts[call]] in UNFINISHED
+        is_isolated = run.calls[call].is_isolated or workflow.stages[place.stage].is_isolated(
+            workflow.settings
+        )
+        if is_unfinished and is_isolated:
+            causes[call] = "worktree"
+        elif is_unfinished and not continues:
+            causes[call] = "old_client"
+        elif call not in reached:
+            causes[call] = "failure" if failed else "old_client"
+    return causes
+
+
+def as_it_runs(
+    workflow: Workflow,
+    run: Run,
+    stage_of_attempt: Mapping[int, int],
+    has_queue: bool = False,
+    given_keys: Collection[str] = (),
+) -> Workflow:
+    """Return the workflow with the settings that the run shows, but for the keys that the user has given.
+
+    They were those of the session that launched it, which the watcher's own files and variables may not tell.
+    `has_queue` says that calls are waiting for a slot.
+    """
+    shown = _shown_by_agents(workflow, run, stage_of_attempt)
+    tokens = run.ledger.requests.tokens.sum(axis=1)
+    if tokens[WRITE_1H] + tokens[WRITE_5M]:
+        shown["cache_ttl"] = "1h" if tokens[WRITE_1H] > tokens[WRITE_5M] else "5m"
+    if run.client:
+        shown["client"] = run.client
+    shown["concurrency"] = _slots(run.ledger.agents, workflow.settings.slots, has_queue)
+    values = {key: value for key, value in shown.items() if key not in given_keys}
+
+    with suppress(InputError):
+        return workflow.with_values(values)
+    for key, value in values.items():  # one is refused, such as a model with no known price
+        with suppress(InputError):
+            workflow = workflow.with_values({key: value})
+    return workflow
+
+
+def _shown_by_agents(workflow: Workflow, run: Run, stage_of_attempt: Mapping[int, int]) -> dict[str, Any]:
+    """Return each stage's commonest model and effort where the workflow has others, and fast mode if it is on."""
+    ledger = run.ledger
+    first_rows = starts(ledger.agents.requests)
+    uses: Counter[tuple[int, int, str | None]] = Counter()
+    for attempt, stage in stage_of_attempt.items():
+        if ledger.agents.requests[attempt]:
+            effort = run.calls[ledger.agents.call[attempt]].effort
+            uses[stage, ledger.requests.tariff.item(first_rows[attempt]), effort] += 1
+    commonest: dict[int, tuple[Tariff, str | None]] = {}
+    for (stage, tariff_index, effort), _ in uses.most_common():
+        commonest.setdefault(stage, (ledger.tariffs[tariff_index], effort))
+
+    values: dict[str, Any] = {}
+    for stage, (tariff, effort) in commonest.items():
+        name = workflow.stages[stage].name
+        if tariff.model != workflow.tariffs[stage].model:
+            values[f"{name}.model"] = tariff.model
+        if effort and effort != workflow.efforts[stage]:
+            values[f"{name}.effort"] = effort
+        if tariff.is_fast:
+            values["fast"] = True
+    return values
+
+
+def _slots(agents: Agents, usual: int, has_queue: bool) -> int:
+    """Return how many agents run at a time. While calls wait, that is as many as have ever run together."""
+    is_running = agents.state == State.RUNNING
+    peak = peak_slots(agents.started_s, np.where(is_running, np.inf, agents.ended_s))
+    # Just after the launch, agents that have a slot may not have written anything yet.
+    if has_queue and agents.requests.any():
+        return min(peak, MAX_SLOTS)
+    return min(max(peak, usual), MAX_SLOTS)
