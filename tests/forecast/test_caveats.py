@@ -8,7 +8,7 @@ import wfsim
 from tests.machine import put, script
 from tests.store.homes import add_run
 from tests.workflows import cents
-from wfsim.model.sizes import Cause, Unpriced
+from wfsim.model.workflow import Cause, Unpriced
 from wfsim.report.sentences import fit_headline
 
 WITH_A_CHILD = (

@@ -58,7 +58,7 @@ def test_varied_values_from_numpy_reach_json():
 
 def test_json_gives_a_warning_as_its_code_and_its_whole_message():
     notice = Notice.with_flag_remedy("a_code", cause="It is so.", remedy="Pass --args.")
-    workflow = replace(cents("- agent: a"), notices=(notice,))
+    workflow = replace(cents("- agent: a"), own_notices=(notice,))
     assert wfsim.estimate(workflow).to_json()["warnings"] == [
         {"code": "a_code", "message": "It is so. Pass --args."}
     ]

@@ -8,7 +8,7 @@ import wfsim
 from tests.machine import put, script
 from tests.workflows import cents, forecast
 from wfsim.forecast.gate import Stopper, judge
-from wfsim.model.sizes import Cause, Unpriced
+from wfsim.model.workflow import Cause, Unpriced
 
 
 def test_a_bounded_job_passes_up_to_its_cost():

@@ -9,15 +9,15 @@ import wfsim
 from tests.machine import put, script
 from tests.workflows import cents, forecast, warnings
 from wfsim.forecast.gate import judge
-from wfsim.model.sizes import Size
+from wfsim.model.inputs import Input, Source
 
 TWO_EACH = "- agent: discover\n- {pipeline: files, steps: [agent: fix, agent: check]}"
 FILES = {"files": "3 to 12"}
 
 
 def open_ended(workflow):
-    size = Size("files", workflow.inputs["files"], "guess", is_open_ended=True)
-    return replace(workflow, sizes=(size,))
+    size = Input("files", workflow.inputs["files"].quantity, Source.GUESS, is_open_ended=True)
+    return replace(workflow, inputs={**workflow.inputs, "files": size})
 
 
 def test_an_item_is_priced_without_what_the_run_spends_once():
@@ -56,8 +56,8 @@ def test_large_batches_do_not_hide_the_price_of_an_item():
 def test_a_list_that_one_agent_is_told_matters_at_any_length_only_if_it_is_all_the_files(facts, passes):
     told = cents("- {pipeline: files, per_agent: 5000, steps: [agent: read]}", inputs=FILES)
     limit_usd = forecast(told.with_values({"files": 200})).usd.p90
-    size = Size("files", told.inputs["files"], "guess", is_open_ended=True, **facts)
-    assert judge(forecast(replace(told, sizes=(size,))), limit_usd).passes == passes
+    size = Input("files", told.inputs["files"].quantity, Source.GUESS, is_open_ended=True, **facts)
+    assert judge(forecast(replace(told, inputs={"files": size})), limit_usd).passes == passes
 
 
 def test_a_list_that_starts_nothing_is_no_reason_to_ask():

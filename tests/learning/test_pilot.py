@@ -89,7 +89,7 @@ def median_load(workflow):
 
 
 def evidence(workflow):
-    return {assumption.key: assumption.value for assumption in workflow.evidence}
+    return {assumption.key: assumption.value for assumption in workflow.assumptions}
 
 
 def test_a_hundred_agents_cost_a_hundred_times_the_pilots_one():
@@ -235,7 +235,7 @@ def test_agents_that_had_one_item_are_not_taken_for_batches(text, values, files)
     batched = with_pilots(loads(text, values), [run])
     batched_afterwards = with_pilots(loads(AUDIT), [run]).with_values({"audit.per_agent": 5})
     assert batched.profiles[0] == batched_afterwards.profiles[0]
-    assert batched.yields[0].per_agent.median == pytest.approx(4, rel=0.05)
+    assert batched.yields[0].quantity.median == pytest.approx(4, rel=0.05)
     assert "taken to have had 1 item each" in evidence(batched)["audit"]
 
 
@@ -315,7 +315,7 @@ def test_matching(label, phase, names):
 
 
 def per_agent(*reals, text=AUDIT, **others):
-    return with_pilots(loads(text), [pilot(*reals, **others)]).yields[0].per_agent
+    return with_pilots(loads(text), [pilot(*reals, **others)]).yields[0].quantity
 
 
 def test_a_fan_out_comes_from_the_lists_and_keeps_its_doubt():
@@ -370,8 +370,8 @@ def test_set_beats_the_pilot(key, tmp_path):
     path = tmp_path / "audit.yaml"
     path.write_text(AUDIT)
     workflow = load(path, {key: 2}, pilots=[pilot(*finding(5, 6, 7))])
-    assert str(workflow.yields[0].per_agent) == "2"
-    assert "audit.returns.findings" not in evidence(workflow)
+    assert str(workflow.yields[0].quantity) == "2"
+    assert workflow.yields[0].source == "yours"
     assert "audit" in workflow.measured
 
 
@@ -380,4 +380,4 @@ def test_a_fan_out_that_an_input_holds_is_updated_there():
     workflow = with_pilots(
         loads(json.dumps({"inputs": {"rate": 1}, "steps": steps})), [pilot(*finding(3, 5))]
     )
-    assert workflow.inputs["rate"].median == pytest.approx(4, rel=0.03)
+    assert workflow.inputs["rate"].quantity.median == pytest.approx(4, rel=0.03)

@@ -10,6 +10,7 @@ from wfsim.api.loading import loads
 from wfsim.learning.apply import with_observations
 from wfsim.learning.pilots import observe_stages
 from wfsim.learning.sizing import trust
+from wfsim.model.inputs import Source
 from wfsim.records.observations import Weights, observe
 
 PRIOR = loads(AUDIT)
@@ -62,13 +63,13 @@ def test_a_pilot_outweighs_a_large_run_that_says_little():
 
 
 def test_another_workflows_stage_shows_the_first_context_alone():
-    workflow = with_observations(PRIOR, observe(pilot(Real(contexts=(90_000, 92_000)))), source="history")
+    workflow = with_observations(PRIOR, observe(pilot(Real(contexts=(90_000, 92_000)))), Source.HISTORY)
     assert not workflow.measured
     assert workflow.profiles[0].first_tokens == 90_000
-    assert {assumption.source for assumption in workflow.evidence} == {"history"}
+    assert {assumption.source for assumption in workflow.added_assumptions} == {"history"}
 
 
 def test_lists_of_half_the_weight_meet_the_guess_half_way():
     guess = (0.2 * 1.5) ** 0.5
     workflow = with_observations(PRIOR, observed(*finding(9, 9, 9), lists=0.5))
-    assert workflow.yields[0].per_agent.median == pytest.approx((9 * guess) ** 0.5, rel=0.05)
+    assert workflow.yields[0].quantity.median == pytest.approx((9 * guess) ** 0.5, rel=0.05)

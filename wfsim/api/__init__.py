@@ -228,7 +228,7 @@ def relaunch_run(
         raise InputError(
             Problem("this needs the script to relaunch. For a scenario, use --fail or --edit.", "--run")
         )
-    edited = learnt_for_relaunch(edited, real).with_values(values)
+    edited = learnt_for_relaunch(edited, real)
     resumed = resume(edited, real, after_s)
     result = second_launch.relaunch_run(
         resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed

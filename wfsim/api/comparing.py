@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from wfsim.model.workflow import Notice, Workflow
@@ -26,12 +25,4 @@ def load_alike(sources: Sequence[Named], load: Callable[[Named, bool | None], Wo
     footings = {(workflow.name, workflow.earlier_runs) for workflow in workflows}
     if len(footings) <= 1 or not any(workflow.earlier_runs for workflow in workflows):
         return workflows
-    return [_with_notice(load(source, False)) for source in sources]
-
-
-def _with_notice(workflow: Workflow) -> Workflow:
-    return replace(
-        workflow,
-        notices=(*workflow.notices, _LEFT_OUT),
-        evidence_notices=(*workflow.evidence_notices, _LEFT_OUT),
-    )
+    return [load(source, False).with_notices(_LEFT_OUT) for source in sources]

@@ -156,4 +156,4 @@ def _with_unread_definitions(scenario: Workflow) -> Workflow:
                 f"`{name}` is defined here to run on {model}, but a scenario reads no definition. Add {flag}"
             )
             notices.append(Notice("unread_agent_type", message))
-    return replace(scenario, notices=(*scenario.notices, *notices), evidence_notices=tuple(notices))
+    return scenario.with_notices(*notices)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from wfsim.model import client, units
 from wfsim.model.session import Session
 from wfsim.model.workflow import Notice
 from wfsim.repo.folder import Folder
-from wfsim.script.reading import read_script, script_of
+from wfsim.script.reading import read_script
 from wfsim.script.script import Script
 
 
@@ -90,9 +90,7 @@ def read_launched_script(
         folder=Folder(cwd),
     )
     notices = [*_about_refusals(script, place), *_about_unread_types(script, place)]
-    if notices:
-        script = _with_notices(script, notices)
-    return script.with_values(values or {})
+    return script.with_notices(*notices).with_values(values or {})
 
 
 def _about_refusals(script: Script, place: _Surroundings) -> list[Notice]:
@@ -127,10 +125,3 @@ def _about_unread_types(script: Script, place: _Surroundings) -> list[Notice]:
     names = units.listed(unread, 3, last="or")
     message = f"No file here defines {names}. If its definition names a dearer model, this price is too low."
     return [Notice("unread_agent_type", message)]
-
-
-def _with_notices(script: Script, notices: list[Notice]) -> Script:
-    """Return the script with more warnings, which stay when its values change."""
-    outline = script.reading.outline
-    outline = replace(outline, notices=(*outline.notices, *notices))
-    return script_of(replace(script.reading, outline=outline), {})

@@ -27,7 +27,7 @@ def assumptions_of(workflow: Workflow) -> tuple[Assumption, ...]:
     own = [entry for entry in workflow.assumptions if entry.source != "role" or entry in roles]
     by_key: dict[str, Assumption] = {}
     defaults = (*_efforts(workflow), *_relatives(workflow), *_session(workflow.settings))
-    for assumption in (*workflow.evidence, *own, *roles, *_definitions(workflow), *defaults):
+    for assumption in (*own, *roles, *_definitions(workflow), *defaults):
         by_key.setdefault(assumption.key, assumption)
     return tuple(by_key.values())
 

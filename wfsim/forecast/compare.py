@@ -319,7 +319,7 @@ def _evidence(estimate: Estimate) -> Iterator[str]:
     """Yield a note on the real runs that a row has learnt from."""
     workflow = estimate.workflow
     is_pilot_named = any(warning.code == "other_pilot" for warning in estimate.warnings)
-    for fact in workflow.evidence:
+    for fact in workflow.added_assumptions:
         if fact.key == "pilot" and not is_pilot_named:
             yield f"The pilot is {fact.value}."
     if workflow.earlier_runs:

@@ -19,7 +19,7 @@ from wfsim.model.arrays import Bools, Ints
 from wfsim.model.client import MAX_AGENTS
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.fields import spelled
-from wfsim.model.quantity import Unit
+from wfsim.model.inputs import Source
 from wfsim.model.serialise import attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Workflow
@@ -67,7 +67,7 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
     study.check_room(workflow)
     curve = SizeCurve.of_input(study, workflow, name)
     search = _Search(curve, study.trials, budget_usd)
-    size = round(workflow.inputs[name].median)
+    size = round(workflow.inputs[name].quantity.median)
     if study.trials > 4 * _SCOUTS and not workflow.is_exact:
         size, suspects = search.scout(start=size)
         size = search.largest(suspects, start=size, stride=1.05)
@@ -103,14 +103,14 @@ def _only_seems_to_fit(curve: SizeCurve, name: str) -> bool:
 
 
 def _is_cut(point: Point, name: str) -> bool:
-    return any(size.is_cut for size in point.workflow.sizes if size.key == name)
+    return point.workflow.inputs[name].is_cut
 
 
 def _as_found(estimate: Estimate, name: str) -> Estimate:
     """Return the forecast with the search, and not the user, as the source of the input's value."""
     workflow = estimate.workflow
-    assumptions = [replace(own, source="fit") if own.key == name else own for own in workflow.assumptions]
-    return replace(estimate, workflow=replace(workflow, assumptions=tuple(assumptions)))
+    found = replace(workflow.inputs[name], source=Source.FIT)
+    return replace(estimate, workflow=replace(workflow, inputs={**workflow.inputs, name: found}))
 
 
 class _Search:
@@ -219,7 +219,7 @@ def _may_fail(trials: int) -> int:
 
 def _input_to_fit(workflow: Workflow, asked: str | None) -> str:
     """Return the workflow's own name for the input that was asked for, or its main one. Raises InputError."""
-    counts = [name for name, value in workflow.inputs.items() if value.unit in (Unit.COUNT, Unit.NUMBER)]
+    counts = [key for key, one in workflow.inputs.items() if one.is_named and one.is_length]
     if not counts:
         raise _nothing_to_fit(workflow)
     asked = (asked or "").removeprefix("inputs.")
@@ -229,7 +229,7 @@ def _input_to_fit(workflow: Workflow, asked: str | None) -> str:
     found = spelled(asked, counts) or spelled(f"args.{asked}", counts)
     if found:
         return found
-    other = spelled(asked, list(workflow.inputs))
+    other = spelled(asked, [key for key, one in workflow.inputs.items() if one.is_named])
     if other:
         raise InputError(Problem(f"`{other}` is not a number of items. Try `{counts[0]}`.", "--input"))
     raise InputError(Problem(str(unknown("input", asked, counts)), "--input"))

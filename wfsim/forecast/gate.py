@@ -17,8 +17,9 @@ from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.results import Estimate, OpenList
 from wfsim.forecast.sizes import largest
 from wfsim.model.arrays import Floats
-from wfsim.model.sizes import Size, Unpriced
+from wfsim.model.inputs import Input
 from wfsim.model.spread import Spread, tidy
+from wfsim.model.workflow import Unpriced
 
 DECISIVE_TRIALS = 1000
 """So many are run for a job that is close to a limit."""
@@ -72,7 +73,7 @@ class Judgement:
     """The calls that this launch may make, and that are not in `high_usd`."""
     is_size_cut: bool
     """Whether a size that was given is longer than wfsim can simulate, so that `high_usd` is that of a part."""
-    hinted: tuple[Size, ...]
+    hinted: tuple[Input, ...]
     """The lengths that were read from prose. A cost that they alone put over the limit is a doubt, and no price."""
     unbounded: tuple[Unbounded, ...]
     """The one that passes the limit soonest comes first."""

@@ -207,10 +207,10 @@ def _differing_items(estimates: Sequence[Estimate]) -> list[float] | None:
 def _differing_input(estimates: Sequence[Estimate]) -> list[float] | None:
     """Return each row's value of the first count in which the rows differ."""
     row_inputs = [estimate.workflow.inputs for estimate in estimates]
-    for name, value in row_inputs[0].items():
-        if value.unit is not Unit.COUNT:
+    for name, one in row_inputs[0].items():
+        if not one.is_named or one.quantity.unit is not Unit.COUNT:
             continue
-        sizes = [inputs[name].median if name in inputs else 0 for inputs in row_inputs]
+        sizes = [inputs[name].quantity.median if name in inputs else 0 for inputs in row_inputs]
         if len(set(sizes)) > 1:
             return sizes
     return None

@@ -18,8 +18,8 @@ from wfsim.forecast.results import CostAtSize, Estimate, OpenList
 from wfsim.forecast.trials import Study, Task, too_large
 from wfsim.model import client
 from wfsim.model.arrays import Floats, Ints, totals
+from wfsim.model.inputs import Input
 from wfsim.model.plan import PlanTooLargeError
-from wfsim.model.sizes import Size
 from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Workflow
 
@@ -161,14 +161,14 @@ def largest(
 
 def open_lists(study: Study, estimate: Estimate) -> tuple[OpenList, ...]:
     """Return the price of an item for each open-ended list, or for the dearest few if there are many."""
-    sizes = [size for size in estimate.workflow.sizes if size.is_open_ended]
+    sizes = [size for size in estimate.workflow.inputs.values() if size.is_open_ended]
     # Runs this large are the slowest to simulate, and no further list could make their forecast worse.
     most_lists = 1 if estimate.agents.p50 >= client.MAX_AGENTS else _MOST_LISTS
     priced = [_priced(study, estimate, size) for size in sizes[:most_lists]]
     return tuple(sorted(priced, key=lambda open_list: -open_list.most_usd))
 
 
-def _priced(study: Study, estimate: Estimate, size: Size) -> OpenList:
+def _priced(study: Study, estimate: Estimate, size: Input) -> OpenList:
     """Simulate the job with a few lengths of the list. The last two give the price of each further item."""
     curve = SizeCurve.of_input(study, estimate.workflow.coarse(), size.key)
     lengths = _lengths_to_try(estimate, size)
@@ -202,12 +202,12 @@ def _priced(study: Study, estimate: Estimate, size: Size) -> OpenList:
     )
 
 
-def _long_length(size: Size) -> int:
+def _long_length(size: Input) -> int:
     """Return a length at which even large batches start more agents."""
     return max(_LONG_LIST, math.ceil(_LONG_TIMES_ASSUMED * size.quantity.high))
 
 
-def _is_shared_out(curve: SizeCurve, estimate: Estimate, size: Size, *, short: Outcomes) -> bool:
+def _is_shared_out(curve: SizeCurve, estimate: Estimate, size: Input, *, short: Outcomes) -> bool:
     """Return whether a list is the job's work, although a few dozen entries start no more agents.
 
     It is if it holds all the files of a kind, goes whole to a stage of several agents, or is cut into large
@@ -233,7 +233,7 @@ def _longest_that_runs(longest: CostAtSize, agents_per_item: float) -> int:
     return int(np.clip(at_agent_cap, 1, most_items))
 
 
-def _lengths_to_try(estimate: Estimate, size: Size) -> list[int]:
+def _lengths_to_try(estimate: Estimate, size: Input) -> list[int]:
     """Return a few lengths: shorter ones where an item starts many agents, to keep the answer quick."""
     agents_per_item = max(estimate.agents.p50, 1) / max(size.quantity.median, 1)
     top = int(np.clip(_AGENTS_AT_TOP_SIZE / agents_per_item, _LEAST_TOP_SIZE, _MOST_TOP_SIZE))

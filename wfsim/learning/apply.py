@@ -7,7 +7,7 @@ narrow it here, and differ only in their weights.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from math import exp, log, sqrt
 from statistics import median
@@ -19,12 +19,13 @@ from wfsim.learning.sizing import Sample, agent_weight, cache_miss_rate, measure
 from wfsim.model import units
 from wfsim.model.draws import Draws
 from wfsim.model.fields import fold, spelled
+from wfsim.model.inputs import Input, Source
 from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.profiles import Measurement
-from wfsim.model.quantity import Z90, Quantity, Unit
+from wfsim.model.quantity import Z90, Quantity, Unit, parse_quantity
 from wfsim.model.roles import Calibration, Profile, blend
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Workflow, Yield
+from wfsim.model.workflow import Assumption, Workflow
 from wfsim.records.observations import FIRST_CONTEXT, Observation, ObservedAgent
 
 _TRIALS = 4
@@ -77,11 +78,17 @@ def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:
     return typical
 
 
-def with_observations(workflow: W, observations: Sequence[Observation], source: str = "pilot") -> W:
+def with_observations(
+    workflow: W,
+    observations: Sequence[Observation],
+    source: Source = Source.PILOT,
+    recalled: Collection[str] = (),
+) -> W:
     """Return the workflow with its sizes, first context and list lengths narrowed by what was observed.
 
     An observation speaks for the stage of its name. One that names no stage of the workflow still shows
-    the first context. The assumptions that change are given this `source`.
+    the first context. The assumptions that change are given this `source`, but the lists of the
+    `recalled` stages are history's.
     """
     if not observations:
         return workflow
@@ -103,13 +110,13 @@ def with_observations(workflow: W, observations: Sequence[Observation], source: 
         calibration = with_first_context(calibration, *context)
         evidence[FIRST_CONTEXT] = f"{context.tokens:,.0f} tokens"
 
-    ranges, bases = _list_ranges(workflow, observations, calls_seen)
-    facts = [*evidence.items(), *bases.items()]
-    return replace(
-        workflow.with_values(ranges),
-        calibration=calibration,
-        measured=measured,
-        evidence=tuple(Assumption(key, value, source) for key, value in facts),
+    narrowed = replace(workflow, calibration=calibration, measured=measured)
+    for found, quantity, basis in _list_ranges(workflow, observations, calls_seen):
+        narrowed = narrowed.given(
+            found.key, quantity, Source.HISTORY if found.stage in recalled else source, basis
+        )
+    return narrowed.with_assumptions(
+        *(Assumption(key, value, source.value) for key, value in evidence.items())
     )
 
 
@@ -239,22 +246,21 @@ def with_first_context(
 
 def _list_ranges(
     workflow: Workflow, observations: Sequence[Observation], calls: Mapping[str, TypicalCall]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the range of each list that was seen, by its `--set` key: alone, and with what it rests on."""
-    ranges = {}
-    bases = {}
+) -> list[tuple[Input, Quantity, str]]:
+    """Return each list that was seen, with its range and what that rests on."""
+    ranges = []
     for found in workflow.yields:
-        call = calls[found.stage]
+        call = calls[found.stage or ""]
         if is_size_of_job(workflow, found, call.is_one_of_many):
             continue
         seen = seen_lists(workflow, found, observations)
         items = call.items if found.is_per_item else 1
-        is_confirmed = found.per_agent.is_exact and set(seen.lengths) == {found.per_agent.low * items}
+        is_confirmed = found.quantity.is_exact and set(seen.lengths) == {found.quantity.low * items}
         if seen.lengths and not is_confirmed:
-            ranges[found.key] = likely_range(seen, items, found.per_agent)
+            quantity = parse_quantity(likely_range(seen, items, found.quantity), found.quantity.unit)
             agents = units.counted(len(seen.lengths), "agent")
-            bases[found.key] = f"{ranges[found.key]} ({sum(seen.lengths):,.0f} from {agents})"
-    return ranges, bases
+            ranges.append((found, quantity, f"{sum(seen.lengths):,.0f} from {agents}"))
+    return ranges
 
 
 def _what_sizes(stage: Stage, agents: Sequence[ObservedAgent], call: TypicalCall) -> str:
@@ -286,7 +292,7 @@ class SeenLists(NamedTuple):
     """The share of the doubt in the workflow's own figure that they settle."""
 
 
-def seen_lists(workflow: Workflow, found: Yield, observations: Sequence[Observation]) -> SeenLists:
+def seen_lists(workflow: Workflow, found: Input, observations: Sequence[Observation]) -> SeenLists:
     """Return the length of a list for each observed agent that answered."""
     # In a loop the figure is the first round's, and later rounds find less.
     in_rounds = workflow.work_unit == "rounds" or "decay" in workflow.inputs
@@ -309,7 +315,7 @@ def seen_lists(workflow: Workflow, found: Yield, observations: Sequence[Observat
     return SeenLists(lengths, weights, trust(run_weights))
 
 
-def is_size_of_job(workflow: Workflow, found: Yield, is_one_of_many: bool) -> bool:
+def is_size_of_job(workflow: Workflow, found: Input, is_one_of_many: bool) -> bool:
     """Return whether a list is the job itself, which a pilot keeps small on purpose.
 
     That is a list that a lone agent returns, or that explorers gather for the outermost step.
@@ -337,14 +343,16 @@ def likely_range(seen: SeenLists, items: float, guess: Quantity) -> str:
     return f"{_written(middle / reach, guess.unit)} to {_written(middle * reach, guess.unit)}"
 
 
-def _lengths_in_run(found: Yield, stages: Mapping[str, Observation], in_rounds: bool) -> list[float]:
+def _lengths_in_run(found: Input, stages: Mapping[str, Observation], in_rounds: bool) -> list[float]:
     """Return the lengths as the results give them, or else as the number of agents that followed implies."""
-    answers = [answer for answer in stages[found.stage].answers if answer.in_first_wave or not in_rounds]
+    answers = [
+        answer for answer in stages[found.stage or ""].answers if answer.in_first_wave or not in_rounds
+    ]
     keys = [spelled(found.name, answer.lists) for answer in answers]
     if any(keys):
         return [answer.lists[key] if key else 0 for answer, key in zip(answers, keys, strict=True)]
 
-    followers = stages.get(found.consumer or "")
+    followers = stages.get(found.follower or "")
     if in_rounds or not answers or not found.agents_per_item:
         return []
     if followers is None or not followers.calls or not followers.is_count_final:

@@ -11,14 +11,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from wfsim.learning.apply import with_observations
-from wfsim.learning.relevance import is_learnable, observed_stage, weighed_observations
+from wfsim.learning.relevance import observed_stage, weighed_observations
 from wfsim.model import units
 from wfsim.model.arrays import Floats
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
+from wfsim.model.inputs import Input, Source
 from wfsim.model.plan import PlanTooLargeError
-from wfsim.model.quantity import Z90, Unit
-from wfsim.model.sizes import Size
+from wfsim.model.quantity import Z90, Quantity, Unit, parse_quantity
 from wfsim.model.workflow import Assumption, Workflow
 from wfsim.records.observations import FIRST_CONTEXT, NO_STAGE, Observation
 from wfsim.store.runs import EarlierRun, Likeness
@@ -28,8 +28,6 @@ W = TypeVar("W", bound=Workflow)
 
 SOURCE = "history"
 _NAME_CHARS = 30
-_FAR_SHORTER = 3
-"""A job that only history makes this many times shorter than the script allows is open-ended."""
 
 TRIAL_ITEMS = 10
 """A list of at most this many entries may have been a trial."""
@@ -53,15 +51,14 @@ def with_history(workflow: W, earlier: Sequence[EarlierRun], pilots: Sequence[Ob
     recalled = _beside(pilots, weighed_observations(workflow, earlier))
     jobs = job_sizes(workflow, earlier)
 
-    sized = workflow.with_values({key: job.value for key, job in jobs.items()})
-    learnt = with_observations(sized, [*pilots, *recalled])
+    learnt = with_job_sizes(workflow, jobs)
+    learnt = with_observations(learnt, [*pilots, *recalled], recalled={seen.stage for seen in recalled})
     chances = learnt_chances(learnt, earlier)
-    learnt = learnt.with_values(chances)
+    for key, chance in chances.items():
+        learnt = learnt.given(key, parse_quantity(chance, Unit.SHARE), Source.HISTORY)
 
     own_ids = {run.run.id for run in earlier if run.likeness > Likeness.PROJECT}
-    evidence = [Assumption(key, job.basis, SOURCE) for key, job in jobs.items()]
-    evidence += [Assumption(key, value, SOURCE) for key, value in chances.items()]
-    evidence += _by_source(learnt, pilots, recalled, own_ids)
+    evidence = _by_source(learnt, pilots, recalled, own_ids)
     used_ids = {seen.run for seen in recalled}
     if jobs or chances:
         used_ids |= own_ids
@@ -70,14 +67,14 @@ def with_history(workflow: W, earlier: Sequence[EarlierRun], pilots: Sequence[Ob
     if used:
         evidence.insert(0, Assumption("earlier runs", ", ".join(map(_described, used)), SOURCE))
 
-    learnt_keys = {fact.key for fact in evidence if fact.source == SOURCE}
-    before = {size.key: size for size in workflow.sizes}
-    sizes = [
-        _from_history(size, before[size.key]) if size.key in learnt_keys else size for size in learnt.sizes
-    ]
-    return replace(
-        learnt, evidence=tuple(evidence), sizes=tuple(sizes), earlier_runs=tuple(run.run.id for run in used)
-    )
+    return replace(learnt, added_assumptions=tuple(evidence), earlier_runs=tuple(run.run.id for run in used))
+
+
+def with_job_sizes(workflow: W, sizes: Mapping[str, LearntSize]) -> W:
+    """Return the workflow with the lengths that its earlier runs suggest."""
+    for key, size in sizes.items():
+        workflow = workflow.given(key, Quantity(size.low, size.high, Unit.COUNT), Source.HISTORY, size.basis)
+    return workflow
 
 
 def _beside(pilots: Sequence[Observation], recalled: Sequence[Observation]) -> list[Observation]:
@@ -94,10 +91,10 @@ def _by_source(
     """Return the evidence, with what rests on history marked as such. With no pilot, the rest is no news."""
     recalled_stages = {seen.stage for seen in recalled}
     own_stages = {seen.stage for seen in recalled if seen.run in own_ids and seen.agents}
-    stage_of_key = {found.key: found.stage for found in learnt.yields} | {FIRST_CONTEXT: NO_STAGE}
+    stage_of_key = {FIRST_CONTEXT: NO_STAGE}
 
     evidence = []
-    for fact in learnt.evidence:
+    for fact in learnt.added_assumptions:
         is_of_a_stage = fact.key in learnt.measured
         if stage_of_key.get(fact.key) in recalled_stages or (is_of_a_stage and fact.key in own_stages):
             evidence.append(replace(fact, source=SOURCE))
@@ -121,12 +118,6 @@ def _described(earlier: EarlierRun) -> str:
     return f"{earlier.run.id} of {earlier.run.workflow[:_NAME_CHARS]}"
 
 
-def _from_history(size: Size, before: Size) -> Size:
-    """Return a size that history has set. What earlier runs came to is no bound on the next."""
-    is_far_shorter = not size.is_per_agent and before.quantity.high > _FAR_SHORTER * size.quantity.high
-    return replace(size, source=SOURCE, is_open_ended=before.is_open_ended or is_far_shorter)
-
-
 class LearntSize(NamedTuple):
     """The likely length of a list, and what that rests on."""
 
@@ -135,14 +126,9 @@ class LearntSize(NamedTuple):
     lengths: list[int]
 
     @property
-    def value(self) -> str:
-        """Its range, as `--set` takes it."""
-        return str(self.low) if self.low == self.high else f"{self.low} to {self.high}"
-
-    @property
     def basis(self) -> str:
-        """Its range with the lengths that were seen, for the report."""
-        return f"{self.value} (was {units.listed([f'{length:,}' for length in self.lengths], most=7)})"
+        """The lengths that were seen, for the report."""
+        return f"was {units.listed([f'{length:,}' for length in self.lengths], most=7)}"
 
 
 def job_sizes(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, LearntSize]:
@@ -154,7 +140,7 @@ def job_sizes(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, Le
     own_runs = [run for run in earlier if run.likeness >= Likeness.WORKFLOW]
     learnt = {}
     for size in workflow.sizes:
-        if size.is_per_agent or not is_learnable(size):
+        if size.is_per_agent or not size.gives_way_to(Source.HISTORY):
             continue
         lengths = {likeness: list[int]() for likeness in _LENGTH_DRIFT_SD}
         for run in own_runs:
@@ -166,7 +152,7 @@ def job_sizes(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, Le
     return learnt
 
 
-def length_in(earlier: EarlierRun, workflow: Workflow, size: Size) -> int | None:
+def length_in(earlier: EarlierRun, workflow: Workflow, size: Input) -> int | None:
     """Return how long a list was in a run, if the run shows it."""
     name = size.key.rpartition(".")[2]
     if size.stage is None:
@@ -181,9 +167,9 @@ def length_in(earlier: EarlierRun, workflow: Workflow, size: Size) -> int | None
 
     # Its result was text or a bare list, so the length is told by the agents that followed.
     found = next((found for found in workflow.yields if found.key == size.key), None)
-    if found is None or found.consumer is None or not found.agents_per_item or len(seen.answers) > 1:
+    if found is None or found.follower is None or not found.agents_per_item or len(seen.answers) > 1:
         return None
-    followers = observed_stage(workflow, stages[found.consumer], earlier)
+    followers = observed_stage(workflow, stages[found.follower], earlier)
     if followers is None or not followers.is_count_final:
         return None
     return round(followers.calls / found.agents_per_item)
@@ -221,8 +207,8 @@ def learnt_chances(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[st
     No file says which way a condition went. So the script is planned with the chance at each of its ends, and the
     real number of agents is placed between those.
     """
-    guessed = {own.key for own in workflow.assumptions if own.source == "guess"}
-    keys = [key for key, value in workflow.inputs.items() if key in guessed and value.unit is Unit.SHARE]
+    guessed = [one for one in workflow.inputs.values() if one.source is Source.GUESS]
+    keys = [one.key for one in guessed if one.quantity.unit is Unit.SHARE]
     runs = [run for run in earlier if run.likeness == Likeness.JOB and run.run.status == "completed"]
     lengths = _lengths_then(workflow, runs) if keys and runs else None
     if lengths is None:
@@ -230,7 +216,7 @@ def learnt_chances(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[st
     real_calls = np.mean([_real_calls(workflow, run) for run in runs], axis=0)
 
     ranges = {}
-    values: dict[str, float] = lengths | {key: workflow.inputs[key].median for key in keys}
+    values: dict[str, float] = lengths | {key: workflow.inputs[key].quantity.median for key in keys}
     try:
         for key in keys[:_MOST_CHANCES]:
             chances = sorted({*_ENDS, values[key]})
@@ -253,7 +239,7 @@ def _lengths_then(workflow: Workflow, runs: Sequence[EarlierRun]) -> dict[str, f
     """Return how long the job's lists were in some runs, or None if one of them cannot be told."""
     lengths: dict[str, float] = {}
     for size in workflow.sizes:
-        if size.is_per_agent or (size.source == "script" and size.quantity.is_exact):
+        if size.is_per_agent or (size.source is Source.SCRIPT and size.quantity.is_exact):
             continue
         known = [length for run in runs if (length := length_in(run, workflow, size)) is not None]
         if len(known) == len(runs):

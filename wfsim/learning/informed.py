@@ -61,9 +61,7 @@ def informed(
             notices.append(Notice("history_unused", message))
     if learnt is None:
         learnt = _narrowed(workflow, [], observations)
-    if learnt.evidence:
-        learnt = learnt.with_values(values)
-    return _with_notices(replace(learnt, evidence=(*named, *learnt.evidence)), notices)
+    return replace(learnt, added_assumptions=(*named, *learnt.added_assumptions)).with_notices(*notices)
 
 
 def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
@@ -71,7 +69,7 @@ def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
     from wfsim.records.conversation import first_context_tokens
     from wfsim.records.observations import FIRST_CONTEXT
 
-    if any(fact.key == FIRST_CONTEXT for fact in workflow.evidence):
+    if any(fact.key == FIRST_CONTEXT for fact in workflow.added_assumptions):
         return workflow
     tokens = first_context_tokens(transcript)
     if tokens is None:
@@ -80,7 +78,7 @@ def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
 
     calibration = with_first_context(workflow.calibration, tokens, None, _SESSION_CONTEXT_TRUST)
     fact = Assumption(FIRST_CONTEXT, f"{tokens:,.0f} tokens", "this session")
-    return replace(workflow, calibration=calibration, evidence=(*workflow.evidence, fact))
+    return replace(workflow, calibration=calibration).with_assumptions(fact)
 
 
 def _with_store(
@@ -93,7 +91,7 @@ def _with_store(
         earlier = earlier_runs(database, project, job, now=time.time())
         windows = known_windows(database)
     learnt = replace(_narrowed(workflow, earlier, pilots), windows=windows)
-    return _with_notices(learnt, database.notices)
+    return learnt.with_notices(*database.notices)
 
 
 def _narrowed(workflow: Workflow, earlier: Sequence[EarlierRun], pilots: Sequence[Observation]) -> Workflow:
@@ -114,13 +112,3 @@ def _job_of(workflow: Workflow) -> Job:
     is_inferred = any(own.source == "inferred" for own in workflow.assumptions)
     has_unknown_args = outline.args is None and is_inferred
     return Job.of(workflow.name, outline.program.main.text, outline.args, has_unknown_args=has_unknown_args)
-
-
-def _with_notices(workflow: Workflow, notices: Sequence[Notice]) -> Workflow:
-    if not notices:
-        return workflow
-    return replace(
-        workflow,
-        notices=(*workflow.notices, *notices),
-        evidence_notices=(*workflow.evidence_notices, *notices),
-    )

@@ -10,9 +10,9 @@ from dataclasses import replace
 from math import inf, log
 from statistics import fmean
 
+from wfsim.model.inputs import Source
 from wfsim.model.naming import phase_title
 from wfsim.model.roles import COMMAND
-from wfsim.model.sizes import Size
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Workflow
 from wfsim.records.observations import NO_STAGE, Answer, Observation, Weights
@@ -49,19 +49,14 @@ _PRIOR_RUNS = 2
 """Each of those counts for as much as this many runs."""
 
 
-def is_learnable(size: Size) -> bool:
-    """Return whether history may speak for a size: neither the user, real files nor the script has settled it."""
-    if size.source == "script":
-        return not size.quantity.is_exact
-    return size.source in ("guess", "inferred", "prompt")
-
-
 def weighed_observations(workflow: Workflow, earlier: Sequence[EarlierRun]) -> list[Observation]:
     """Return what earlier runs, the newest first, show of a workflow's stages and of the first context.
 
     They have no say in a list that has better evidence.
     """
-    settled_stages = {size.stage for size in workflow.sizes if size.stage and not is_learnable(size)}
+    settled_stages = {
+        size.stage for size in workflow.sizes if size.stage and not size.gives_way_to(Source.HISTORY)
+    }
     observations = []
     for place, stage in enumerate(workflow.stages):
         own = _own_observations(workflow, place, earlier)

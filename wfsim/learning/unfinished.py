@@ -20,6 +20,7 @@ from wfsim.learning.pilots import Matcher, observe_stages, with_most_items
 from wfsim.learning.sizing import Sample, shape_of
 from wfsim.learning.standing import Standing, last_attempts
 from wfsim.model.draws import Draws
+from wfsim.model.inputs import Source
 from wfsim.model.ledger import State
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.roles import Calibration, Profile
@@ -75,10 +76,10 @@ def learnt(standing: Standing, run: Run, history: Sequence[Observation] = ()) ->
     if surprises:  # this run has the last word on the first context
         history = [seen for seen in history if seen.stage != NO_STAGE]
     workflow = replace(workflow, calibration=with_shared_size(workflow.calibration, surprises))
-    narrowed = with_observations(workflow, [*history, *observations], source="this run")
-    if not isinstance(narrowed, Script) or not isinstance(workflow, Script):
+    narrowed = with_observations(workflow, [*history, *observations], Source.THIS_RUN)
+    if not isinstance(narrowed, Script):
         return narrowed
-    return with_few_executions(narrowed.with_values(workflow.values))  # what the user set wins
+    return with_few_executions(narrowed)
 
 
 def learnt_for_relaunch(script: Script, run: Run) -> Script:

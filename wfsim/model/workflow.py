@@ -5,8 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -15,44 +16,54 @@ from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.effort import asked_effort, default_effort
 from wfsim.model.failures import Failures
+from wfsim.model.inputs import Assumption as Assumption
+from wfsim.model.inputs import Input, Source
 from wfsim.model.model_names import ModelName, agent_model
 from wfsim.model.notice import Notice as Notice
+from wfsim.model.overrides import layered
 from wfsim.model.plan import Plan
 from wfsim.model.prices import Tariff, tariff_for
 from wfsim.model.profiles import Measurement, stage_profile
 from wfsim.model.quantity import Quantity
 from wfsim.model.roles import Calibration, Profile, calibration
 from wfsim.model.settings import AgentType, Settings
-from wfsim.model.sizes import Size, Unpriced
 from wfsim.model.stage import Stage
 from wfsim.model.windows import Window
 
+W = TypeVar("W", bound="Workflow")
+
+
+class Cause(StrEnum):
+    """Why a part of a script has no price."""
+
+    UNREACHED = "unreached"
+    """No execution came to it, although a real run may."""
+    THROWS = "throws"
+    """The script threw before it came there, which a made-up answer may have caused."""
+    MISSING_WORKFLOW = "missing_workflow"
+    """It calls a workflow that was not found."""
+    UNTRIED = "untried"
+    """The search ran out before it had found what leads to it, or whether a list in its answer starts agents."""
+    NEEDS_ARGS = "needs_args"
+    """No args were given, and it runs only with some that the forecast leaves out."""
+    SWITCHED_OFF = "switched_off"
+    """The args that were given, or the script's own constants, rule it out."""
+
 
 @dataclass(frozen=True)
-class Assumption:
-    """A value that a forecast rests on, and where it came from."""
+class Unpriced:
+    """A call in a script whose agents are not in the forecast."""
 
-    key: str
-    """As `--set` takes it, where it can be set."""
-    value: str
-    source: str
-    """`yours`, `default`, `role`, `pilot`, `history`, `script`, or the file or variable that it came from."""
+    cause: Cause
+    file: str
+    line: int | None
+    name: str | None = None
+    """The start of the call's label, or the name of the missing workflow or of the untried field."""
 
-
-@dataclass(frozen=True)
-class Yield:
-    """A list that a stage's agents return, which a pilot can measure."""
-
-    key: str
-    """As `--set` takes it."""
-    name: str
-    stage: str
-    per_agent: Quantity
-    consumer: str | None = None
-    """A stage that starts `agents_per_item` agents for each entry, if there is one."""
-    agents_per_item: float = 1.0
-    is_per_item: bool = True
-    """`per_agent` is for each item of an agent that has several. A script's lists grow only with batches."""
+    @property
+    def may_run(self) -> bool:
+        """Whether this very launch may start the agents, so that the forecast may be too low."""
+        return self.cause not in (Cause.NEEDS_ARGS, Cause.SWITCHED_OFF)
 
 
 @dataclass(frozen=True)
@@ -75,39 +86,62 @@ class Workflow(ABC):
     """How to name it on the command line."""
     settings: Settings
     stages: tuple[Stage, ...]
-    inputs: Mapping[str, Quantity] = field(default_factory=dict)
-    """The sizes that `--set` and `fit` reach by name, the main one first."""
+    inputs: Mapping[str, Input] = field(default_factory=dict)
+    """By key, the main one first."""
     work_unit: str = "items"
     """What the first outermost step counts, in the plural."""
-    yields: tuple[Yield, ...] = ()
     factors: tuple[str, ...] = ()
     """The names of its per-trial draws, those that matter most first. `with_values` keeps the order."""
-    assumptions: tuple[Assumption, ...] = ()
-    notices: tuple[Notice, ...] = ()
     sites: Sites | None = None
-    sizes: tuple[Size, ...] = ()
-    """The evidence for each of a script's inputs that is a list or a count, the main one first."""
     unpriced: tuple[Unpriced, ...] = ()
     """The calls in a script whose agents the forecast leaves out."""
+    own_assumptions: tuple[Assumption, ...] = ()
+    """What its file and settings say beside the inputs: roles, args, and where each setting came from."""
+    own_notices: tuple[Notice, ...] = ()
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """What `--set` has changed."""
+
+    # The rest does not come from the file, and stays when that is read again with other values.
+    givens: Mapping[str, Input] = field(default_factory=dict)
+    """What `given` has accepted, by key."""
     calibration: Calibration = field(default_factory=calibration)
     measured: Mapping[str, tuple[Measurement, ...]] = field(default_factory=dict)
     """By stage: what real agents showed, which takes the place of the role."""
-    evidence: tuple[Assumption, ...] = ()
-    """What a pilot or the user's earlier runs changed, for the report."""
-    evidence_notices: tuple[Notice, ...] = ()
-    """Those of `notices` that are about that evidence, and not about the source."""
     earlier_runs: tuple[str, ...] = ()
     """The ids of the user's runs that it has learnt from, the workflow's own first."""
     windows: tuple[Window, ...] = ()
     """The user's usage windows, as far as their runs have shown them."""
+    added_assumptions: tuple[Assumption, ...] = ()
+    added_notices: tuple[Notice, ...] = ()
 
     @abstractmethod
     def plan(self, draws: Draws, failures: Failures, *, limits: bool = True) -> Plan:
         """Return the graph of each trial. Without `limits`, no fan-out throws and the whole job is there."""
 
     @abstractmethod
-    def _rebuilt(self, values: Mapping[str, Any]) -> Self:
-        """Read the same source again, with these values on top of those that it already has."""
+    def _read_again(self, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Self:
+        """Read the same file again, with these quantities for its inputs, and these values on top of them."""
+
+    @property
+    def assumptions(self) -> tuple[Assumption, ...]:
+        """What it rests on, with what real runs showed first."""
+        of_inputs = (one.assumption for one in self.inputs.values())
+        return (*self.added_assumptions, *of_inputs, *self.own_assumptions)
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """The warnings that need no trial."""
+        return (*self.own_notices, *self.added_notices)
+
+    @property
+    def sizes(self) -> tuple[Input, ...]:
+        """The inputs of a script that are lists or counts. A scenario's author has said what its sizes are."""
+        return tuple(one for one in self.inputs.values() if one.is_length and self.sites)
+
+    @property
+    def yields(self) -> tuple[Input, ...]:
+        """The inputs that are lists which agents return, and which a real run can therefore measure."""
+        return tuple(one for one in self.inputs.values() if one.stage)
 
     @property
     def has_fixed_shape(self) -> bool:
@@ -137,25 +171,52 @@ class Workflow(ABC):
     def with_values(self, values: Mapping[str, Any]) -> Self:
         """Return a copy with settings, inputs or agents' keys changed, as `--set` does.
 
-        What a pilot measured is kept, but for the lists that the values overrule. Raises InputError.
+        What real runs showed is kept, but for the inputs that the values overrule. Raises InputError.
         """
         if not values:
             return self
-        rebuilt = self._rebuilt(values)
-        overruled_keys = _changed_keys(before=self.yields, after=rebuilt.yields)
-        overruled_keys |= rebuilt.inputs.keys() & values.keys()
-        overruled_keys |= {key for key, value in rebuilt.inputs.items() if value != self.inputs.get(key)}
-        earlier_sizes = {size.key: size for size in self.sizes if size.key not in overruled_keys}
+        return self.carried_over_to(self._read_again(layered(self.values, values), self.givens))
+
+    def given(self, key: str, quantity: Quantity, source: Source, basis: str = "") -> Self:
+        """Return a copy in which an input has this quantity, unless it has one from a stronger source.
+
+        The key may also be that of a stage's usage, as `verify.usage.requests` is. `basis` says what real runs showed.
+        """
+        if key in self.inputs and not self.inputs[key].gives_way_to(source):
+            return self
+        if not Source.YOURS.outranks(source):
+            return self.with_values({key: quantity})
+        changed = replace(self, givens={**self.givens, key: Input(key, quantity, source, basis)})
+        return changed.carried_over_to(self._read_again(self.values, changed.givens))
+
+    def with_assumptions(self, *assumptions: Assumption) -> Self:
+        """Return a copy that also says that it rests on these. Each replaces one that was added under its key."""
+        by_key = {one.key: one for one in (*self.added_assumptions, *assumptions)}
+        return replace(self, added_assumptions=tuple(by_key.values()))
+
+    def with_notices(self, *notices: Notice) -> Self:
+        """Return a copy with more warnings."""
+        return replace(self, added_notices=(*self.added_notices, *notices))
+
+    def carried_over_to(self, fresh: W) -> W:
+        """Return a fresh reading of the same file, with all that has been added to this one."""
+        stages = []
+        inputs = dict(fresh.inputs)
+        for stage in fresh.stages:
+            usage = _given_usage(stage, self.givens)
+            inputs |= {one.key: replace(one, is_named=False) for one in usage.values()}
+            stages.append(_with_usage(stage, usage))
         return replace(
-            rebuilt,
+            fresh,
+            stages=tuple(stages),
+            inputs=inputs,
+            givens=self.givens,
             calibration=self.calibration,
             measured=self.measured,
-            evidence=tuple(fact for fact in self.evidence if fact.key not in overruled_keys),
-            evidence_notices=self.evidence_notices,
-            notices=(*rebuilt.notices, *self.evidence_notices),
             earlier_runs=self.earlier_runs,
             windows=self.windows,
-            sizes=tuple(_with_source_of(earlier_sizes.get(size.key), size) for size in rebuilt.sizes),
+            added_assumptions=self.added_assumptions,
+            added_notices=self.added_notices,
         )
 
     def is_measured(self, stage_name: str) -> bool:
@@ -240,17 +301,21 @@ class Workflow(ABC):
         return np.full(len(draws), self.profiles[stage].result_tokens)
 
 
-def _changed_keys(before: tuple[Yield, ...], after: tuple[Yield, ...]) -> set[str]:
-    """Return the keys of the lists whose length has changed, or that are gone."""
-    lengths_after = {(entry.key, entry.per_agent) for entry in after}
-    return {entry.key for entry in before if (entry.key, entry.per_agent) not in lengths_after}
+def _given_usage(stage: Stage, givens: Mapping[str, Input]) -> dict[str, Input]:
+    """Return, by key of `usage`, what was given for a stage. A figure that the user wrote needs none."""
+    found = {}
+    for name, written in vars(stage.options.usage).items():
+        given = givens.get(f"{stage.name}.usage.{name}")
+        if given and written is None:
+            found[name] = given
+    return found
 
 
-def _with_source_of(earlier: Size | None, rebuilt: Size) -> Size:
-    """Return a size with the evidence that it had. Read again, whatever was set looks as if the user had set it."""
-    if earlier is None:
-        return rebuilt
-    return replace(rebuilt, source=earlier.source, is_open_ended=earlier.is_open_ended)
+def _with_usage(stage: Stage, givens: Mapping[str, Input]) -> Stage:
+    if not givens:
+        return stage
+    usage = stage.options.usage.model_copy(update={name: one.quantity for name, one in givens.items()})
+    return replace(stage, options=stage.options.model_copy(update={"usage": usage}))
 
 
 def _is_exact(stage: Stage) -> bool:

@@ -76,7 +76,7 @@ def _is_over_without_hints(estimate: Estimate, judgement: Judgement) -> bool:
     from wfsim import api
     from wfsim.forecast.gate import judge
 
-    lengths = {size.key: str(size.hint.otherwise) for size in judgement.hinted if size.hint}
+    lengths = {size.key: size.hint.otherwise for size in judgement.hinted if size.hint}
     if not lengths:
         return True
     unhinted = estimate.workflow.with_values(lengths)

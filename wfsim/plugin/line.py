@@ -6,7 +6,8 @@ from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.warnings import setting_warnings
 from wfsim.model import units
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.inputs import Source
+from wfsim.model.workflow import Notice
 from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
 from wfsim.report import ranges, windows
 from wfsim.report.gate import unpriced_parts
@@ -18,7 +19,10 @@ _RISKS_SHOWN = 3
 _NOT_SHOWN = ("inferred_args", "unreached_sites", "missing_workflow")
 """Notices of calls with no price. `unpriced_parts` tells of those that this very launch may make."""
 _CAUSES_OF_A_THROW = ("script_throws", "script_hangs", "missing_workflow")
-_ORIGINS = {"guess": "is a guess,", "inferred": "is a guess,", "history": "is taken from earlier runs,"}
+_ORIGINS = {
+    **dict.fromkeys((Source.GUESS, Source.INFERRED, Source.SCENARIO), "is a guess,"),
+    Source.HISTORY: "is taken from earlier runs,",
+}
 """By a size's source."""
 
 
@@ -94,8 +98,8 @@ def _main_risk(estimate: Estimate) -> str:
     if key is None:
         dearest = estimate.stages[int(estimate.job.stage_usd.sum(axis=1).argmax())]
         return f"Main risk: how long the agents of `{dearest.name}` work."
-    source = _source_of(workflow, key)
-    return f"Main risk: `{key}` {_ORIGINS.get(source, 'may be')} {workflow.inputs[key]}."
+    risk = workflow.inputs[key]
+    return f"Main risk: `{key}` {_ORIGINS.get(risk.source, 'may be')} {risk.quantity}."
 
 
 def _dearest_guess(estimate: Estimate) -> str | None:
@@ -103,8 +107,8 @@ def _dearest_guess(estimate: Estimate) -> str | None:
     workflow = estimate.workflow
     uncertain = [
         key
-        for key, quantity in workflow.inputs.items()
-        if not quantity.is_exact or _source_of(workflow, key) == "history"
+        for key, one in workflow.inputs.items()
+        if one.is_named and (not one.quantity.is_exact or one.source is Source.HISTORY)
     ]
     return max(uncertain, key=lambda key: _usd_resting_on(estimate, key), default=None)
 
@@ -114,15 +118,11 @@ def _usd_resting_on(estimate: Estimate, key: str) -> float:
     workflow = estimate.workflow
     for open_list in estimate.open_ended:
         if open_list.key == key:
-            return open_list.usd_per_item.p50 * workflow.inputs[key].median
-    if any(entry.key == key and entry.consumer is None for entry in workflow.yields):
+            return open_list.usd_per_item.p50 * workflow.inputs[key].quantity.median
+    if any(entry.key == key and entry.follower is None for entry in workflow.yields):
         return 0.0
     consumers = [name for size in workflow.sizes if size.key == key for name in size.consumers]
     return sum(row.usd for row in stage_rows(estimate) if row.name in consumers)
-
-
-def _source_of(workflow: Workflow, key: str) -> str:
-    return next((size.source for size in workflow.sizes if size.key == key), "guess")
 
 
 def _stoppers(estimate: Estimate) -> list[Notice]:

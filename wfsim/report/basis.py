@@ -86,7 +86,7 @@ def _recalled(estimate: Estimate) -> list[str]:
 def _learnt(estimate: Estimate, facts: list[Assumption]) -> list[str]:
     """Return the lists whose length real runs gave, and the stages whose agents they measured."""
     workflow = estimate.workflow
-    lengths = {**{entry.key: entry.per_agent for entry in workflow.yields}, **workflow.inputs}
+    lengths = {key: one.quantity for key, one in workflow.inputs.items()}
     parts = [_length(estimate, fact.key, str(lengths[fact.key])) for fact in facts if fact.key in lengths]
     stages = [fact.key for fact in facts if fact.key in workflow.measured]
     if stages:

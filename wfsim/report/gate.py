@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from wfsim.forecast.gate import Judgement, Stopper, Unbounded, Unfinished
 from wfsim.model import client, units
-from wfsim.model.sizes import Cause, Size, Unpriced
+from wfsim.model.inputs import Input
+from wfsim.model.workflow import Cause, Unpriced
 
 _STOPPERS = {
     Stopper.AGENT_CAP: f"reach the {client.MAX_AGENTS:,}-agent cap",
@@ -74,7 +75,7 @@ def _high_cost(judgement: Judgement) -> str:
     return units.usd(judgement.high_usd)
 
 
-def _read_from_words(size: Size) -> str:
+def _read_from_words(size: Input) -> str:
     assert size.hint
     return f'That takes `{size.key}` to be {size.quantity}, from the words "{size.hint.words}", which may be misread.'
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
-from wfsim.model.sizes import Cause
-from wfsim.model.workflow import Notice
+from wfsim.model.workflow import Cause, Notice
 from wfsim.report import sentences, windows
 
 NOTABLE_CHANCE = 0.02

@@ -233,7 +233,7 @@ def _subject(workflow: Workflow) -> str:
     name = headline_input(workflow)
     if name is None:
         return title
-    quantity = workflow.inputs[name]
+    quantity = workflow.inputs[name].quantity
     number = f"{quantity.low:,.10g}" if quantity.is_exact else str(quantity)
     size = so_many(number, clipped(name, _NAME_WIDTH // 2))
     if name == "rounds":
@@ -261,8 +261,8 @@ def headline_input(workflow: Workflow) -> str | None:
     """Return the input that the headline names: a scenario's first count. A script's are only guesses."""
     if workflow.sites:
         return None
-    for name, value in workflow.inputs.items():
-        if value.unit is Unit.COUNT:
+    for name, one in workflow.inputs.items():
+        if one.is_named and one.quantity.unit is Unit.COUNT:
             return name
     return None
 

@@ -13,8 +13,8 @@ import numpy as np
 from wfsim.model.arrays import Bools, Floats, Ints, totals
 from wfsim.model.draws import Draws, poisson, rounded, uniform
 from wfsim.model.fields import fold
+from wfsim.model.inputs import DEFAULT_DECAY
 from wfsim.model.quantity import Quantity
-from wfsim.model.sizes import DEFAULT_DECAY
 from wfsim.model.workflow import Workflow
 from wfsim.scenario.language import AgentStep, Amount, PipelineStep, RepeatStep, Step, StopStep
 from wfsim.scenario.scope import Scope, Tally, Threads

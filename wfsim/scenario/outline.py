@@ -1,4 +1,4 @@
-"""What can be said of a scenario without running it: its stages, inputs, lists, unknowns and assumptions.
+"""What can be said of a scenario without running it: its stages, inputs and unknowns.
 
 That includes its `glob:` counts: how many files they come to, and which agents read those files.
 """
@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -16,21 +17,14 @@ from wfsim.model.draws import RUN_PACE
 from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.fields import KeyPath, Locate, fold
 from wfsim.model.files import CountFiles, FileCount, pattern_in
+from wfsim.model.inputs import Input, Source
 from wfsim.model.quantity import Quantity
 from wfsim.model.stage import AgentOptions, Stage
-from wfsim.model.workflow import Assumption, Yield
 from wfsim.scenario.language import AgentStep, Amount, PipelineStep, RepeatStep, ScenarioFile, Step
 from wfsim.scenario.step_index import Placed, StepIndex, can_resize, chances_of, size_of
 
 _COUNT_KEYS = ("count", "pipeline", "cap", "repeat", "peragent")
 _SECTIONS_OF_COUNTS = ("inputs", "returns")
-
-
-class _Consumer(NamedTuple):
-    """A stage whose agents grow with a list."""
-
-    stage: str
-    agents_per_item: float
 
 
 class Outline:
@@ -54,16 +48,40 @@ class Outline:
             stages.append(Stage(step.agent, AgentOptions.model_construct(**options)))
         return tuple(stages)
 
-    def inputs(self) -> dict[str, Quantity]:
-        """Return the inputs in use, each in the unit of its first use. Sizes of fan-outs come first."""
-        sizes = [size_of(step) for step in self._index.steps]
-        uses = [size.quantity for size in sizes if size and size.quantity]
-        uses += [quantity for _, quantity in self._quantities]
-        inputs: dict[str, Quantity] = {}
-        for quantity in uses:
+    def inputs(self) -> list[Input]:
+        """Return the named inputs in use, the lengths of lists, and every range or count of files.
+
+        The size of the first fan-out comes first. A named input has the unit of a fan-out that it sizes, or else that
+        of its first use.
+        """
+        sizes = [size.quantity for size in map(size_of, self._index.steps) if size and size.quantity]
+        named_sizes = {size.input: size for size in sizes if size.input}
+        quantities = dict(islice(named_sizes.items(), 1))
+        for path, quantity in self._quantities:
             if quantity.input:
-                inputs.setdefault(quantity.input, quantity)
-        return inputs
+                quantities.setdefault(quantity.input, named_sizes.get(quantity.input, quantity))
+            elif quantity.files or not quantity.is_exact or ".returns." in path:
+                quantities[path] = quantity
+
+        inputs = {
+            key: Input(key, quantity, Source.SCENARIO, is_named=quantity.input is not None)
+            for key, quantity in quantities.items()
+        }
+        followers = self._followers()
+        # Where several stages return one input, the widest shows most of it.
+        for step, _ in sorted(self._index.placed_agents, key=lambda agent: _depth(agent[1])):
+            for name, length in step.returns.items():
+                key = length.input or f"{step.agent}.returns.{name}"
+                follower, agents_per_item = followers.get(fold(name), (None, 1.0))
+                inputs[key] = replace(
+                    inputs[key],
+                    stage=step.agent,
+                    name=name,
+                    is_per_item=True,
+                    follower=follower,
+                    agents_per_item=agents_per_item,
+                )
+        return list(inputs.values())
 
     def work_unit(self) -> str:
         """Return what the first step that can be resized counts, in the plural."""
@@ -74,20 +92,6 @@ class Outline:
             if size and can_resize(step):
                 return size.name or "items"
         return "items"
-
-    def yields(self) -> tuple[Yield, ...]:
-        """Return the lists that agents return, which a pilot can measure."""
-        consumers = self._consumers()
-        yields = []
-        for step in self._index.agents:
-            for name, per_agent in step.returns.items():
-                key = per_agent.input or f"{step.agent}.returns.{name}"
-                found = Yield(key=key, name=name, stage=step.agent, per_agent=per_agent)
-                consumer = consumers.get(fold(name))
-                if consumer:
-                    found = replace(found, consumer=consumer.stage, agents_per_item=consumer.agents_per_item)
-                yields.append(found)
-        return tuple(yields)
 
     def factors(self) -> tuple[str, ...]:
         """Return the names of the per-trial draws, those that matter most first.
@@ -103,29 +107,19 @@ class Outline:
         by_importance = [*numerous[:2], *lists, *self._file.inputs, *numerous, RUN_PACE, *everyone]
         return tuple(dict.fromkeys(by_importance))  # each name keeps its first place
 
-    def assumptions(self) -> tuple[Assumption, ...]:
-        """Return the values that a forecast rests on: inputs, ranges and the lengths of lists."""
-        assumed = {}
-        for key, quantity in self._quantities:
-            if quantity.input or quantity.files or not quantity.is_exact or ".returns." in key:
-                name = quantity.input or key
-                source = quantity.files.source if quantity.files else "yours"
-                assumed[name] = Assumption(name, str(quantity), source)
-        return tuple(assumed.values())
-
     def is_fixed(self) -> bool:
         """Return whether nothing about the calls is left to chance."""
         if any(_depends_on_luck(step) for step in self._index.steps):
             return False
         return all(quantity.is_exact for _, quantity in self._quantities)
 
-    def _consumers(self) -> dict[str, _Consumer]:
-        """Return, by list, the first stage whose agents grow with it."""
-        consumers: dict[str, _Consumer] = {}
+    def _followers(self) -> dict[str, tuple[str, float]]:
+        """Return, by list, the first stage whose agents grow with it, and its agents for each entry."""
+        followers: dict[str, tuple[str, float]] = {}
         for step, placed in self._index.placed_agents:
             for name, agents_per_item in _lists_behind(placed):
-                consumers.setdefault(fold(name), _Consumer(step.agent, agents_per_item))
-        return consumers
+                followers.setdefault(fold(name), (step.agent, agents_per_item))
+        return followers
 
     def _keyed_quantities(self) -> Iterator[tuple[str, Quantity]]:
         """Yield every quantity in the file, with the key that `--set` knows it by."""

@@ -17,7 +17,8 @@ from wfsim.model.errors import MOST_PROBLEMS, BadValueError, InputError, Problem
 from wfsim.model.failures import Failures
 from wfsim.model.fields import Inputs, KeyPath, Locate, fold, is_name, spelled, text_of, validate
 from wfsim.model.files import CountFiles, FileCount, no_files
-from wfsim.model.overrides import Flag, Overrides, address, layered
+from wfsim.model.inputs import Input, Source
+from wfsim.model.overrides import Flag, Overrides, address
 from wfsim.model.plan import Plan
 from wfsim.model.quantity import Unit, parse_quantity
 from wfsim.model.session import NO_SESSION, Session
@@ -41,10 +42,8 @@ class Scenario(Workflow):
     """A workflow whose plans come from unrolling the steps of a scenario file."""
 
     steps: tuple[Step, ...]
-    values: Mapping[str, Any]
-    """What `--set` has changed."""
-    read_again: Callable[[Mapping[str, Any]], Scenario] = field(repr=False)
-    """Builds the same scenario again, with other values in place of `values`."""
+    read_again: Callable[[Mapping[str, Any], Mapping[str, Input]], Scenario] = field(repr=False)
+    """Builds the same scenario again, with other `values` and `givens`."""
     is_fixed: bool
     """Whether nothing about its calls is left to chance."""
     resize: Resize | None = None
@@ -70,7 +69,7 @@ class Scenario(Workflow):
             last_part = key.rpartition(".")[2]
             if fold(last_part) not in batch_names:
                 kept[key] = value
-        return cast(Self, self.read_again(kept))
+        return cast(Self, self.read_again(kept, self.givens))
 
     def resized(self, most: int, *, batched: bool) -> Self | None:
         """Return the scenario with its outermost steps cut to this size, or None if none can be."""
@@ -78,9 +77,8 @@ class Scenario(Workflow):
             return replace(self, resize=Resize(most, batched))
         return None
 
-    def _rebuilt(self, values: Mapping[str, Any]) -> Self:
-        rebuilt = self.read_again(layered(self.values, values))
-        return cast(Self, replace(rebuilt, resize=self.resize))
+    def _read_again(self, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Self:
+        return cast(Self, replace(self.read_again(values, givens), resize=self.resize))
 
     @cached_property
     def _index(self) -> StepIndex:
@@ -95,22 +93,26 @@ def read_scenario(
     document: Document,
     origin: str,
     values: Mapping[str, Any] | None = None,
+    givens: Mapping[str, Input] | None = None,
     *,
     count_files: CountFiles = no_files,
     session: Session = NO_SESSION,
 ) -> Scenario:
     """Return the workflow that a document describes. Raises InputError with every problem that it finds.
 
-    `origin` names it on the command line, and `values` are what `--set` changes.
+    `origin` names it on the command line, and `values` are what `--set` changes, on top of the `givens`.
     `session` has the values of the settings that the document leaves out.
     """
     written = _top_level(document)
     tree = under_session(written, session)
     overrides = Overrides(tree)
     locate: Locate = document.problem_at
-    if values:
+    # The workflow itself applies a stage's usage, which needs no other reading of the file.
+    givens = {key: one for key, one in (givens or {}).items() if ".usage." not in key}
+    if values or givens:
         as_written = _validated(tree, locate, _any_files)
-        overrides = overridden(tree, as_written, values)
+        beneath = overridden(tree, as_written, {key: one.quantity for key, one in givens.items()})
+        overrides = overridden(beneath.tree, as_written, values or {})
         tree = overrides.tree
         locate = partial(_problem_after_flags, document, overrides)
     file = _validated(tree, locate, count_files)
@@ -120,17 +122,31 @@ def read_scenario(
         origin=origin,
         settings=file.settings,
         stages=outline.stages(),
-        inputs=outline.inputs(),
+        inputs={one.key: _with_source(one, file, overrides, givens) for one in outline.inputs()},
         work_unit=outline.work_unit(),
-        yields=outline.yields(),
         factors=outline.factors(),
-        assumptions=(*outline.assumptions(), *sources_in_force(written, session, overrides)),
-        notices=(*_unused_inputs(tree, file), *about_unapplied_prices(written, session)),
+        own_assumptions=sources_in_force(written, session, overrides),
+        own_notices=(*_unused_inputs(tree, file), *about_unapplied_prices(written, session)),
         is_fixed=outline.is_fixed(),
         steps=file.steps,
         values=dict(values or {}),
         read_again=partial(read_scenario, document, origin, count_files=count_files, session=session),
     )
+
+
+def _with_source(one: Input, file: ScenarioFile, flags: Overrides, givens: Mapping[str, Input]) -> Input:
+    """Return an input of the file, with the source of whatever has replaced its value."""
+    if one.quantity.files:
+        return replace(one, source=Source.FILES)
+    # A scenario's author has written all that is neither an input nor a list, such as `usage`, on purpose.
+    if not (one.is_named or one.stage):
+        return replace(one, source=Source.YOURS)
+    path = ("inputs", one.key) if one.is_named else _path_of(one.key, file)
+    if flags.flag_at(path):
+        return replace(one, source=Source.YOURS)
+    if given := givens.get(one.key):
+        return replace(one, source=given.source, basis=given.basis)
+    return one
 
 
 def _top_level(document: Document) -> dict[str, Any]:
@@ -239,19 +255,19 @@ def _scalars(tree: Any) -> Iterator[Any]:
 
 def overridden(tree: dict[str, Any], file: ScenarioFile, values: Mapping[str, Any]) -> Overrides:
     """Return a file's tree with the values applied. Raises InputError for a key that points to nothing."""
-    agents = {step.agent: placed for step, placed in StepIndex(file.steps).placed_agents}
     overrides = Overrides(tree)
     for key, value in values.items():
         flag = Flag(key, value)
         try:
-            overrides.apply(flag, _path_of(key, file, agents))
+            overrides.apply(flag, _path_of(key, file))
         except BadValueError as error:
             raise InputError(flag.problem(error)) from None
     return overrides
 
 
-def _path_of(key: str, file: ScenarioFile, agents: Mapping[str, Placed]) -> KeyPath:
+def _path_of(key: str, file: ScenarioFile) -> KeyPath:
     """Return the path in the file that a flag's key points to. Raises BadValueError."""
+    agents = {step.agent: placed for step, placed in StepIndex(file.steps).placed_agents}
     target = address(key, list(file.inputs), list(agents))
     if target.section != "agents":
         return (target.section, *target.path)

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from wfsim.model.sizes import Cause, Unpriced
-from wfsim.model.workflow import Notice
+from wfsim.model.workflow import Cause, Notice, Unpriced
 from wfsim.script.discover.attempts import FindWorkflow
 from wfsim.script.discover.outline import Outline
 from wfsim.script.sandbox.program import STAND_IN_FILE

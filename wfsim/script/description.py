@@ -10,33 +10,30 @@ from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.model_names import agent_model
 from wfsim.model.naming import phase_title
 from wfsim.model.prices import OUTPUT, tariff_for
-from wfsim.model.quantity import Unit
 from wfsim.model.roles import calibration
 from wfsim.model.settings import Settings
-from wfsim.model.sizes import Size
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Notice, Yield
-from wfsim.script.discover.input import Input, job_of
+from wfsim.model.workflow import Assumption, Notice
+from wfsim.script.discover.input import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
-from wfsim.script.discover.stages import Naming
 from wfsim.script.overrides import Changes
 from wfsim.script.sandbox.execution import LONGEST_LIST
 
 
 def inputs_by_cost(
     outline: Outline, stages: Sequence[Stage], settings: Settings, changes: Changes
-) -> list[Input]:
+) -> list[ScriptInput]:
     """Return the inputs, the one that moves the cost most first. Raises InputError for an unpriced model."""
     agent_costs = [_relative_cost(stage, settings, changes) for stage in stages]
 
-    def cost_moved(one: Input) -> float:
+    def cost_moved(one: ScriptInput) -> float:
         stage_at = outline.naming.stage_at
         return sum(calls * agent_costs[stage_at(origin)] for origin, calls in one.effect.items())
 
     return sorted(changes.inputs.values(), key=cost_moved, reverse=True)
 
 
-def work_unit(inputs: Sequence[Input]) -> str:
+def work_unit(inputs: Sequence[ScriptInput]) -> str:
     """Return what the script's job is counted in, such as `files`."""
     job = job_of(inputs)
     if not job or job == "args":
@@ -44,21 +41,15 @@ def work_unit(inputs: Sequence[Input]) -> str:
     return job.rpartition(".")[2]
 
 
-def yields(outline: Outline, inputs: Sequence[Input]) -> tuple[Yield, ...]:
-    """Return the lists that agents return, which a pilot can measure."""
-    return tuple(_yield_of(one, outline) for one in inputs if one.origin and not one.options)
-
-
 def assumptions(
     outline: Outline,
     *,
-    inputs: Sequence[Input],
     stages: Sequence[Stage],
     sources: Sequence[Assumption],
     changes: Changes,
 ) -> tuple[Assumption, ...]:
-    """Return each value that the forecast rests on, with its source. What `--set` replaced is left out."""
-    found = [Assumption(one.name, str(one.quantity), one.source) for one in inputs]
+    """Return the args, roles and settings that the forecast rests on. What `--set` replaced is left out."""
+    found = []
     for inferred in outline.inferred:
         if inferred.key not in changes.args and inferred.key not in changes.inputs:
             found.append(inferred)
@@ -73,19 +64,19 @@ def assumptions(
     return tuple(found)
 
 
-def notices(outline: Outline, inputs: Sequence[Input]) -> tuple[Notice, ...]:
+def notices(outline: Outline, inputs: Sequence[ScriptInput]) -> tuple[Notice, ...]:
     """Return the outline's notices, and one for each input that was set higher than it can go."""
     found = list(outline.notices)
     for one in inputs:
         if not one.is_set:
             continue
-        if one.most is not None and one.quantity.high > one.most:
+        if one.max_items is not None and one.quantity.high > one.max_items:
             message = (
-                f"The script's schema allows at most {one.most:,} in `{one.name}`, so no list is longer."
+                f"The script's schema allows at most {one.max_items:,} in `{one.key}`, so no list is longer."
             )
             found.append(Notice("input_bounded", message))
         elif one.is_cut:
-            message = f"`{one.name}` is cut to {LONGEST_LIST:,}, the longest list that wfsim makes up."
+            message = f"`{one.key}` is cut to {LONGEST_LIST:,}, the longest list that wfsim makes up."
             found.append(Notice("input_bounded", message))
     return tuple(found)
 
@@ -113,31 +104,31 @@ def _setting_that_names(model: str, settings: Settings) -> str:
     return "model"
 
 
-def _yield_of(one: Input, outline: Outline) -> Yield:
-    """Return a list's Yield, with the stage that consumes it if that stage's size tells its length."""
+def with_stages(one: ScriptInput, outline: Outline) -> ScriptInput:
+    """Return a list or a count with the stages that it comes from and goes to."""
+    if not one.is_length:
+        return one
     naming = outline.naming
-    found = Yield(
-        key=one.name,
-        name=one.name.rpartition(".")[2],
-        stage=naming.name_at(one.origin),
-        per_agent=one.quantity,
-        is_per_item=one.is_per_item,
+    return replace(
+        one,
+        stage=naming.name_at(one.origin) if one.origin else None,
+        name=one.key.rpartition(".")[2],
+        consumers=tuple(naming.name_at(origin) for origin in list(one.effect)[:1]),
+        follower=_follower_of(one, outline),
     )
-    if not one.consumer:
-        return found
-    consumer_origin, agents_per_item = one.consumer
-    consumer = naming.name_at(consumer_origin)
-    # Where anything else also decides how many agents the stage has, their number says little of this list.
+
+
+def _follower_of(one: ScriptInput, outline: Outline) -> str | None:
+    """Return the stage that grows with a list, unless another input also decides how many agents it has."""
+    if one.follower_origin is None:
+        return None
+    name_at = outline.naming.name_at
+    follower = name_at(one.follower_origin)
     for other in outline.inputs:
-        is_rival = other.name != one.name and one.origin not in other.effect
-        if is_rival and any(naming.name_at(origin) == consumer for origin in other.effect):
-            return found
-    return replace(found, consumer=consumer, agents_per_item=agents_per_item)
-
-
-def sizes(inputs: Sequence[Input], naming: Naming) -> tuple[Size, ...]:
-    """Return what is known of each input that is a list or a count."""
-    return tuple(_size_of(one, naming) for one in inputs if one.is_length)
+        is_rival = other.key != one.key and one.origin not in other.effect
+        if is_rival and follower in map(name_at, other.effect):
+            return None
+    return follower
 
 
 def ignored_phase_models(
@@ -160,22 +151,3 @@ def ignored_phase_models(
                 f"{units.listed(list(dict.fromkeys(billed.values())))}. Pass `model` to agent()."
             )
             yield Notice("phase_model_ignored", message)
-
-
-def _size_of(one: Input, naming: Naming) -> Size:
-    bounds = [bound for bound in (one.most, one.cap) if bound is not None]
-    first_consumer = list(one.effect)[:1]
-    return Size(
-        key=one.name,
-        quantity=one.quantity,
-        source=one.source,
-        is_open_ended=one.is_open_ended and not one.is_set,
-        stage=naming.name_at(one.origin) if one.origin else None,
-        is_per_agent=one.quantity.unit is not Unit.COUNT,
-        consumers=tuple(naming.name_at(origin) for origin in first_consumer),
-        most=min(bounds, default=None),
-        is_cut=one.is_cut,
-        globs=one.files.globs,
-        is_subset=one.files.is_subset,
-        hint=one.hint,
-    )

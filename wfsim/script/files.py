@@ -11,8 +11,9 @@ from functools import cache
 from itertools import islice
 
 from wfsim.model.files import FileCount, WorkingFolder
+from wfsim.model.inputs import Source
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.script.discover.input import Input
+from wfsim.script.discover.input import ScriptInput
 from wfsim.script.discover.outline import Outline
 from wfsim.script.plan.layout import layout_of
 from wfsim.script.plan.pool import Pool
@@ -30,7 +31,7 @@ def with_listed_files(outline: Outline, folder: WorkingFolder) -> Outline:
     """Return the outline with a count of real files for each list whose prompt names some."""
     inputs = []
     for one in outline.inputs:
-        files = folder.look_for(one.files.globs) if _awaits_a_count(one) else None
+        files = folder.look_for(one.globs) if _awaits_a_count(one) else None
         # "Every JavaScript file" does not mean the script itself and its drafts, and they must not bound the job.
         if files and not files.are_all_workflows:
             inputs.append(_counted(one, files))
@@ -39,27 +40,27 @@ def with_listed_files(outline: Outline, folder: WorkingFolder) -> Outline:
     return replace(outline, inputs=tuple(inputs))
 
 
-def _awaits_a_count(one: Input) -> bool:
+def _awaits_a_count(one: ScriptInput) -> bool:
     """Whether a lone agent lists files, and the script says no more of their number than a bound."""
-    if not one.files.globs or one.quantity.unit is not Unit.COUNT:
+    if not one.globs or one.quantity.unit is not Unit.COUNT:
         return False
-    is_only_bounded = one.most is not None and one.quantity.high >= one.most
+    is_only_bounded = one.max_items is not None and one.quantity.high >= one.max_items
     return one.is_open_ended or is_only_bounded
 
 
-def _counted(one: Input, files: FileCount) -> Input:
+def _counted(one: ScriptInput, files: FileCount) -> ScriptInput:
     """Return a list with the length that real files give it, within the bound of its schema."""
     low = high = files.files
-    if one.files.is_subset:
+    if one.is_subset:
         low = max(round(LEAST_SHARE_OF_A_SUBSET * high), 1)
-    if one.most is not None:
-        low = min(low, one.most)
-        high = min(high, one.most)
+    if one.max_items is not None:
+        low = min(low, one.max_items)
+        high = min(high, one.max_items)
     quantity = Quantity(low, high, Unit.COUNT, files=files)
-    return replace(one, quantity=quantity, source=files.source, is_open_ended=False)
+    return replace(one, quantity=quantity, source=Source.FILES, is_open_ended=False)
 
 
-def item_tokens_of_lists(outline: Outline, inputs: Iterable[Input]) -> dict[str, float]:
+def item_tokens_of_lists(outline: Outline, inputs: Iterable[ScriptInput]) -> dict[str, float]:
     """Return, for each stage that is the first to get a list of real files, the tokens of one of them."""
     tokens = {}
     for one in inputs:

@@ -80,7 +80,7 @@ def with_results_so_far(
                 }
             )
 
-    answered = replace(answered_by(past, script, outline), calibration=script.calibration)
+    answered = answered_by(past, script, outline)
     waiting = len(so_far.calls) - len(places)
     return Answered(with_one_execution(answered, so_far), places, waiting, before_reruns)
 

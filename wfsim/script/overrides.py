@@ -10,11 +10,12 @@ from typing import Any
 from wfsim.model.errors import BadValueError, InputError, Problem
 from wfsim.model.fields import KeyPath, Locate, fold, read_quantity, validate
 from wfsim.model.files import CountFiles, pattern_in
+from wfsim.model.inputs import Input, Source
 from wfsim.model.overrides import Flag, Overrides, address
 from wfsim.model.settings import Settings
 from wfsim.model.stage import AgentOptions, Stage
 from wfsim.script.discover.args import with_arg
-from wfsim.script.discover.input import Input
+from wfsim.script.discover.input import ScriptInput
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import Cast
 from wfsim.script.sandbox.execution import Setup
@@ -24,13 +25,21 @@ class Changes:
     """A script's settings, stages, inputs and args, as `--set` leaves them."""
 
     def __init__(
-        self, outline: Outline, settings: Mapping[str, Any], setup: Setup, count_files: CountFiles
+        self,
+        outline: Outline,
+        settings: Mapping[str, Any],
+        setup: Setup,
+        count_files: CountFiles,
+        givens: Mapping[str, Input],
     ) -> None:
         self._outline = outline
         self._count_files = count_files
         agents = {cast.name: cast.options for cast in outline.naming.stages}
         self._overrides = Overrides({"settings": dict(settings), "agents": agents})
-        self.inputs = {one.name: one for one in outline.inputs}
+        self.inputs = {one.key: one for one in outline.inputs}
+        for key in givens.keys() & self.inputs.keys():
+            given = givens[key]
+            self.inputs[key] = self.inputs[key].with_quantity(given.quantity, given.source, given.basis)
         self.setup = setup
         self.args: dict[str, str] = {}
         """The text of each `args.NAME` that was set."""
@@ -102,18 +111,18 @@ class Changes:
         """Return the full name of the input that a key means, if any. Raises BadValueError for several."""
         matches = []
         for one in self.inputs.values():
-            if fold(key) == fold(one.name):
-                return one.name
+            if fold(key) == fold(one.key):
+                return one.key
             if fold(key) in map(fold, self._other_names(one)):
-                matches.append(one.name)
+                matches.append(one.key)
         if len(matches) > 1:
             raise BadValueError(f"several inputs go by this name. Use one of: {', '.join(matches)}.")
         return matches[0] if matches else None
 
-    def _other_names(self, one: Input) -> list[str]:
+    def _other_names(self, one: ScriptInput) -> list[str]:
         """Return the name that a scenario would give a list, and its short names if no key has them."""
         stage = self._outline.naming.name_at(one.origin)
-        bare_name = one.name.rpartition(".")[2]
+        bare_name = one.key.rpartition(".")[2]
         names = [f"{stage}.returns.{bare_name}"]
         if fold(bare_name) not in Settings.key_names() and fold(bare_name) not in AgentOptions.key_names():
             names += [bare_name, f"{stage}.{bare_name}"]
@@ -125,8 +134,8 @@ class Changes:
         if pattern is not None:
             value = self._count_files(pattern)
         quantity = read_quantity(value, one.quantity.unit, {})
-        source = quantity.files.source if quantity.files else "yours"
-        self.inputs[name] = replace(one, quantity=quantity, source=source, is_set=True)
+        source = Source.FILES if quantity.files else Source.YOURS
+        self.inputs[name] = one.with_quantity(quantity, source)
 
     def _set_arg(self, flag: Flag) -> None:
         setup = self.setup

@@ -11,6 +11,7 @@ from typing import Any
 
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.files import WorkingFolder
+from wfsim.model.inputs import Input
 from wfsim.model.overrides import Flag
 from wfsim.model.workflow import Assumption
 from wfsim.script import built_in, description, files
@@ -72,16 +73,16 @@ def read_script(
             count_files=folder.count,
             item_tokens=files.item_tokens_of_prompts(reading.outline, folder),
         )
-    return script_of(reading, values or {})
+    return script_of(reading, values or {}, givens={})
 
 
-def script_of(reading: Reading, values: Mapping[str, Any]) -> Script:
-    """Return the script with what `--set` changes applied. Raises InputError."""
+def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Script:
+    """Return the script with the quantities that were given, and then what `--set` changes. Raises InputError."""
     outline = reading.outline
     if reading.past is not None:
         outline = built_in.as_left_out(outline)
     setup = Setup(outline.args, outline.fixed, past=reading.past)
-    changes = Changes(outline, reading.settings, setup, reading.count_files)
+    changes = Changes(outline, reading.settings, setup, reading.count_files, givens)
     for key, value in values.items():
         changes.apply(Flag(key, value))
 
@@ -97,19 +98,17 @@ def script_of(reading: Reading, values: Mapping[str, Any]) -> Script:
         origin=reading.origin,
         settings=settings,
         stages=stages,
-        inputs={one.name: one.quantity for one in inputs},
+        inputs={one.key: description.with_stages(one, outline) for one in inputs},
         work_unit=description.work_unit(pool.inputs),
-        yields=description.yields(outline, inputs),
         factors=pool.factors,
-        assumptions=description.assumptions(
-            outline, inputs=inputs, stages=stages, sources=reading.sources, changes=changes
+        own_assumptions=description.assumptions(
+            outline, stages=stages, sources=reading.sources, changes=changes
         ),
-        notices=(
+        own_notices=(
             *description.notices(outline, inputs),
             *description.ignored_phase_models(reading.phase_models, stages, settings),
         ),
         sites=outline.sites,
-        sizes=description.sizes(inputs, outline.naming),
         unpriced=outline.unpriced,
         reading=reading,
         values=dict(values),

@@ -193,13 +193,13 @@ def _with_real_results(new: Script, run: Run, past: list[dict[str, Any]]) -> tup
     outline = replace(outline, naming=name_stages([furthest], outline.naming))
 
     script = answered_by(past, new, outline)
-    script = replace(script, calibration=new.calibration, measured=new.measured, evidence=new.evidence)
     return script, script.pool.executed(0)
 
 
 def answered_by(past: list[dict[str, Any]], script: Script, outline: Outline) -> Script:
     """Return the script with this outline, and with these real calls' results as its answers."""
-    return script_of(replace(script.reading, outline=outline, past=tuple(past)), script.values)
+    reading = replace(script.reading, outline=outline, past=tuple(past))
+    return script.carried_over_to(script_of(reading, script.values, script.givens))
 
 
 def _unplaced(old: Execution, saved: Saved) -> tuple[Notice, ...]:

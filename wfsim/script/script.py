@@ -14,7 +14,7 @@ from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.failures import Failures
 from wfsim.model.files import CountFiles, no_files
-from wfsim.model.overrides import layered
+from wfsim.model.inputs import Input
 from wfsim.model.plan import Fate, Plan
 from wfsim.model.workflow import Assumption, Workflow
 from wfsim.script.discover.input import job_of
@@ -53,10 +53,8 @@ class Script(Workflow):
     """A workflow whose plans come from executing its script with made-up results."""
 
     reading: Reading = field(repr=False)
-    values: Mapping[str, Any]
-    """What `--set` has changed."""
-    read_again: Callable[[Mapping[str, Any]], Script] = field(repr=False)
-    """Builds the same script again, with other values in place of `values`."""
+    read_again: Callable[[Mapping[str, Any], Mapping[str, Input]], Script] = field(repr=False)
+    """Builds the same script again, with other `values` and `givens`."""
     pool: Pool = field(repr=False)
     most_items: int | None = None
     """What `resized` has cut the job to."""
@@ -122,8 +120,8 @@ class Script(Workflow):
                 break
         return plan
 
-    def _rebuilt(self, values: Mapping[str, Any]) -> Self:
-        rebuilt = replace(self.read_again(layered(self.values, values)), most_batches=self.most_batches)
+    def _read_again(self, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Self:
+        rebuilt = replace(self.read_again(values, givens), most_batches=self.most_batches)
         if self.most_items is not None:
             rebuilt = rebuilt.resized(self.most_items, batched=False) or rebuilt
         if self.coarse_size is not None:

@@ -4,7 +4,7 @@ import pytest
 
 import wfsim
 from wfsim.model.quantity import Unit
-from wfsim.model.sizes import Cause
+from wfsim.model.workflow import Cause
 
 FORTY = """
 const text = { type: 'string' }
@@ -20,7 +20,7 @@ FIX_KEPT = "\nawait pipeline(kept, () => run('fix'))"
 
 
 def shares(workflow):
-    return [key for key, quantity in workflow.inputs.items() if quantity.unit is Unit.SHARE]
+    return [key for key, one in workflow.inputs.items() if one.quantity.unit is Unit.SHARE]
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ def test_a_launch_without_args_gets_none(script):
 @pytest.mark.parametrize("loop", ["while (true)", "for (let n = 0; n < 50; n++)"])
 def test_a_long_loop_that_a_flag_ends_takes_several_rounds(script, counts, loop):
     workflow = script(f"{loop} if ((await run('fix', {{ schema: flag('done') }})).done) break")
-    assert str(workflow.inputs["done"]) == "10% to 50%"
+    assert str(workflow.inputs["done"].quantity) == "10% to 50%"
     assert counts(workflow.with_values({"done": "25%"})).mean() == pytest.approx(4, rel=0.3)
 
 

@@ -34,7 +34,7 @@ def stages(workflow):
 
 def test_what_decides_the_size_is_named_and_the_rest_is_not(script):
     workflow = script(AUDIT)
-    assert {name: str(value) for name, value in workflow.inputs.items()} == {
+    assert {key: str(one.quantity) for key, one in workflow.inputs.items()} == {
         "files": "5 to 40",
         "findings": "3 to 14",
         "real": "50% to 90%",
@@ -47,7 +47,7 @@ def test_what_decides_the_size_is_named_and_the_rest_is_not(script):
         ("fix", "implement"),
         ("report", "synthesize"),
     ]
-    yields = [(one.stage, one.name, one.consumer, one.agents_per_item) for one in workflow.yields]
+    yields = [(one.stage, one.name, one.follower, one.agents_per_item) for one in workflow.yields]
     assert yields == [("discover", "files", "audit", 1), ("audit", "findings", "verify", 1)]
     assert not workflow.has_fixed_shape
 

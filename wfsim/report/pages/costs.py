@@ -123,7 +123,7 @@ def _stage_notes(estimate: Estimate, place: int) -> tuple[str, ...]:
     if workflow.asked_efforts[place]:
         notes.append(f"{workflow.asked_efforts[place]} effort")
     if stage.measured:
-        sources = [fact.source for fact in workflow.evidence if fact.key == stage.name]
+        sources = [fact.source for fact in workflow.added_assumptions if fact.key == stage.name]
         notes += [_EVIDENCE[source] for source in sources[:1] if source in _EVIDENCE]
     if stage.read_tokens >= NOTABLE_READ_TOKENS:
         notes.append(f"reads {units.tokens(stage.read_tokens)} tokens")

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from wfsim.model.inputs import Source
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.script.discover.attempts import Attempt, Fixed
-from wfsim.script.discover.input import Input
+from wfsim.script.discover.input import ScriptInput
 from wfsim.script.discover.lengths import counts_repeats
 from wfsim.script.discover.probe import difference, work_in
 from wfsim.script.discover.search import Search
@@ -38,7 +39,7 @@ def with_arg(args: Any, fixed: Fixed, name: str, value: Any) -> tuple[Any, Fixed
     return {**args, name: value}, fixed
 
 
-def arg_inputs(search: Search, best: Attempt, briefs: Mapping[str, Brief]) -> Iterator[Input]:
+def arg_inputs(search: Search, best: Attempt, briefs: Mapping[str, Brief]) -> Iterator[ScriptInput]:
     """Yield the lists and whole numbers among the args that were given, or else the script's defaults for them."""
     attempts = search.attempts
     args = attempts.launch.args
@@ -58,10 +59,10 @@ def arg_inputs(search: Search, best: Attempt, briefs: Mapping[str, Brief]) -> It
         if not effect:
             effect = difference(usual, work_with(name, 2 * size + 1))
         if effect:
-            yield Input(
-                name=name or "args",
+            yield ScriptInput(
+                key=name or "args",
                 quantity=Quantity(size, size, Unit.COUNT),
-                source="script" if args is None else "yours",
+                source=Source.SCRIPT if args is None else Source.YOURS,
                 effect=effect,
                 is_size=not counts_repeats(name),
                 arg=name,

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from wfsim.model.inputs import Source
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.script.discover.forcing import branch_of
-from wfsim.script.discover.input import Input
+from wfsim.script.discover.input import ScriptInput
 from wfsim.script.discover.probe import Probe, difference, gives_up, throws_more
 from wfsim.script.discover.search import MOST_OPTIONS
 from wfsim.script.sandbox.execution import Execution, Unknown
@@ -28,7 +29,7 @@ _DOUBT = 2.5
 _LONGEST_NAME = 48
 
 
-def chance_input(probe: Probe, program: Program) -> Input | None:
+def chance_input(probe: Probe, program: Program) -> ScriptInput | None:
     """Return the chance of the options that lead furthest, or None if all lead to the same calls."""
     unknown = probe.unknown
     runs = _run_for_each_option(probe)
@@ -57,10 +58,10 @@ def chance_input(probe: Probe, program: Program) -> Input | None:
         options, others = others, options
         low, high = round(1 - high, 4), round(1 - low, 4)
     share_moved = EARLY_EXITS if exits else 0.5
-    return Input(
-        name=_name(probe, options, others, program),
+    return ScriptInput(
+        key=_name(probe, options, others, program),
         quantity=Quantity(low, high, Unit.SHARE),
-        source="guess",
+        source=Source.GUESS,
         effect={origin: calls * share_moved for origin, calls in calls_moved.items()},
         options=tuple(options),
         others=tuple(others),
@@ -68,7 +69,7 @@ def chance_input(probe: Probe, program: Program) -> Input | None:
     )
 
 
-def as_one_of_checks(check: Input, check_count: int) -> Input:
+def as_one_of_checks(check: ScriptInput, check_count: int) -> ScriptInput:
     """Return a check with its part of the early exits. However many a script has, most runs pass them all."""
     share = max(round(EARLY_EXITS / check_count, 2), 0.01)
     if check.quantity.low == 0:

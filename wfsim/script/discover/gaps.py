@@ -9,8 +9,7 @@ from dataclasses import replace
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.naming import stem_of
-from wfsim.model.sizes import Cause, Unpriced
-from wfsim.model.workflow import Notice, Sites
+from wfsim.model.workflow import Cause, Notice, Sites, Unpriced
 from wfsim.script.discover.attempts import Attempt
 from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.search import Search

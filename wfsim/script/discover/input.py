@@ -6,26 +6,23 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
+from typing import Self
 
 from wfsim.model.fields import fold
+from wfsim.model.inputs import Input, Source
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.settings import Settings, Usage
-from wfsim.model.sizes import Hint
 from wfsim.script.discover.stages import Naming
-from wfsim.script.prompts.lists import NamedFiles
 from wfsim.script.sandbox.execution import LONGEST_LIST
 
 DECAY = "decay"
 SPENT = "spent_per_agent"
 
 
-@dataclass(frozen=True)
-class Input:
-    """A length, a count or a chance that changes what a script starts."""
+@dataclass(frozen=True, kw_only=True)
+class ScriptInput(Input):
+    """An input of a script, with what it takes to make up answers that have its value."""
 
-    name: str
-    quantity: Quantity
-    source: str
     effect: Mapping[str, float]
     """By origin: the calls that it adds between the ends of its range."""
     origin: str = ""
@@ -33,60 +30,45 @@ class Input:
     options: tuple[int, ...] = ()
     """For a chance: those that it is the chance of."""
     others: tuple[int, ...] = ()
-    most: int | None = None
-    """The schema's `maxItems`."""
-    cap: int | None = None
-    """The length past which the script ignores the rest."""
-    consumer: tuple[str, float] | None = None
-    """An origin whose calls grow with the list, and how many it makes for each entry."""
+    max_items: int | None = None
+    """The schema's bound, which no answer passes. `most` also counts a `slice`."""
+    follower_origin: str | None = None
     repeats: bool = False
     varies: bool = True
     """Agents' lists scatter widely around a mean, as they do not when they are asked for a number."""
-    is_per_item: bool = False
-    """Its agents get batches, and its value is for each item in one."""
     most_asked: int | None = None
     """The most entries that a prompt or a description asks of one agent, however large its batch."""
-    hint: Hint | None = None
     is_check: bool = False
     """One of its outcomes ends the script early."""
     is_size: bool = False
     """More of it is more work, as with files and unlike with votes."""
-    is_open_ended: bool = False
-    """As long as it is not set: see `Size.is_open_ended`."""
-    files: NamedFiles = NamedFiles()  # noqa: RUF009
     is_set: bool = False
+    """Its quantity is no longer the one that reading the script gave."""
     arg: str | None = None
     """For an arg whose value is known, and can be changed: its name, or empty for the whole."""
 
-    @property
-    def is_cut(self) -> bool:
-        """Whether it was set to more than the sandbox makes up, and the script's schema allows that many."""
-        if not (self.is_set and self.is_length):
-            return False
-        return min(self.quantity.high, self.most or inf) > LONGEST_LIST
-
-    @property
-    def is_length(self) -> bool:
-        """Whether it is the length of a list, or a count."""
-        return self.quantity.unit in (Unit.COUNT, Unit.NUMBER)
+    def with_quantity(self, quantity: Quantity, source: Source, basis: str = "") -> Self:
+        """Return it with another quantity, which is cut if it is more than the sandbox makes up."""
+        is_cut = self.is_length and min(quantity.high, self.max_items or inf) > LONGEST_LIST
+        return replace(super().with_quantity(quantity, source, basis), is_set=True, is_cut=is_cut)
 
 
-def job_of(inputs: Sequence[Input]) -> str | None:
+def job_of(inputs: Sequence[ScriptInput]) -> str | None:
     """Return the input that is the size of the job: the single list that adds most calls."""
     for one in inputs:
         if one.quantity.unit is Unit.COUNT and one.is_size:
-            return one.name
+            return one.key
     return None
 
 
-def named_inputs(inputs: Sequence[Input], naming: Naming) -> list[Input]:
+def named_inputs(inputs: Sequence[ScriptInput], naming: Naming) -> list[ScriptInput]:
     """Return the inputs under their keys, those that add most calls first.
 
     Those that one stage answers under one name become one. A name is short wherever that is clear.
     """
-    groups: dict[tuple[str, str, tuple[int, ...], tuple[int, ...]], list[Input]] = defaultdict(list)
+    groups: dict[tuple[str, str, tuple[int, ...], tuple[int, ...]], list[ScriptInput]] = defaultdict(list)
     for one in inputs:
-        groups[naming.name_at(one.origin), one.name, one.options, one.others].append(one)
+        groups[naming.name_at(one.origin), one.key, one.options, one.others].append(one)
     uses = Counter(fold(name) for _, name, _, _ in groups)
     reserved = {
         *Settings.key_names(),
@@ -98,7 +80,7 @@ def named_inputs(inputs: Sequence[Input], naming: Naming) -> list[Input]:
         "isolation",
     }
 
-    named: dict[str, Input] = {}
+    named: dict[str, ScriptInput] = {}
     for (stage, name, _, _), group in groups.items():
         one = _merged(group)
         if one.origin and fold(name) in reserved:
@@ -112,11 +94,11 @@ def named_inputs(inputs: Sequence[Input], naming: Naming) -> list[Input]:
         while fold(key) in named:
             number += 1
             key = f"{wanted}_{number}"
-        named[fold(key)] = replace(one, name=key)
+        named[fold(key)] = replace(one, key=key)
     return sorted(named.values(), key=lambda one: -sum(one.effect.values()))
 
 
-def _merged(group: list[Input]) -> Input:
+def _merged(group: list[ScriptInput]) -> ScriptInput:
     """Return one input for the same field of several calls. Lone lists then have a mean, as a fan-out's do."""
     first = group[0]
     if len(group) == 1:

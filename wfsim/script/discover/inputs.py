@@ -11,7 +11,7 @@ from typing import TypeAlias
 from wfsim.script.discover.args import arg_inputs
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
 from wfsim.script.discover.chances import as_one_of_checks, chance_input
-from wfsim.script.discover.input import Input
+from wfsim.script.discover.input import ScriptInput
 from wfsim.script.discover.items import mean_batches
 from wfsim.script.discover.lengths import length_input
 from wfsim.script.discover.probe import Growth, Probe, Use, growth_of, is_count, role_at
@@ -43,7 +43,7 @@ class InputFinder:
         self._best = best
         self._briefs = briefs_of(_first_prompts(self._attempts))
         self._growths: dict[str, Growth] = {}
-        self._chances: dict[str, Input] = {}
+        self._chances: dict[str, ScriptInput] = {}
         self._origins_seen: set[str] = set()
         self._paths: set[Attempt] = set()
         self._keys_seen: set[str] = set()
@@ -52,7 +52,7 @@ class InputFinder:
         self._old_lists: Waiting = deque()
         self._for_thorough_probe: Waiting = deque()
 
-    def inputs(self) -> list[Input]:
+    def inputs(self) -> list[ScriptInput]:
         """Return the inputs, each with a range to assume."""
         self._attempts.effort_left = CHEAP_EFFORT
         found = list(arg_inputs(self._search, self._best, self._briefs))
@@ -183,7 +183,7 @@ class InputFinder:
         else:
             self._for_thorough_probe.append((start, key))
 
-    def _length_inputs(self) -> Iterator[Input]:
+    def _length_inputs(self) -> Iterator[ScriptInput]:
         """Yield the input for each list or count that was found to matter."""
         briefs = briefs_of(_first_prompts(self._attempts))
         prompts = self._prompts()

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from wfsim.model.inputs import Hint, Source
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.model.sizes import Hint
-from wfsim.script.discover.input import Input
+from wfsim.script.discover.input import ScriptInput
 from wfsim.script.discover.probe import Growth, Use
 from wfsim.script.prompts.lists import (
     Count,
@@ -51,17 +51,17 @@ def counts_repeats(name: str) -> bool:
     return _REPEATS.search(name) is not None
 
 
-def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Input:
+def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> ScriptInput:
     """Return the input for a list or a count. `prompts` ask for it, in executions with different lengths."""
     unknown = growth.unknown
     if growth.use is Use.NEEDS_EMPTY:
-        return Input(unknown.name, Quantity(0, 0, Unit.COUNT), "guess", growth.effect)
+        return ScriptInput(unknown.name, Quantity(0, 0, Unit.COUNT), Source.GUESS, effect=growth.effect)
 
     exists = _counts_what_exists(growth, brief)
     usual = _usual_ends(growth, brief, exists)
     most = _bound_in_code(growth)
     by_code = _allowed(_bounded(usual, most, growth, exists), unknown.least, most)
-    source = "script" if by_code != usual or most == usual[1] else "guess"
+    source = Source.SCRIPT if by_code != usual or most == usual[1] else Source.GUESS
     is_open_ended = exists and most is None
 
     unit = Unit.COUNT if growth.is_lone else Unit.NUMBER
@@ -73,26 +73,30 @@ def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Input:
             hinted = _bounded(usual, min(count.high, most or count.high), growth, exists)
         low, high = _allowed(hinted, unknown.least, most)
         if (low, high) != by_code:
-            source = "prompt"
+            source = Source.PROMPT
             hint = Hint(count.words, otherwise=Quantity(*by_code, unit))
         # Words may be about something else, so they do not limit a list of all that there is.
         is_open_ended = is_open_ended and asks_for_all(brief, unknown.name, unknown.description)
 
-    return Input(
-        name=unknown.name,
+    files = files_named(brief, unknown.description) if exists else NamedFiles()
+    follower_origin, agents_per_item = growth.consumer or (None, 1.0)
+    return ScriptInput(
+        key=unknown.name,
         quantity=Quantity(low, high, unit),
-        source=source if unknown.origin else "inferred",
+        source=source if unknown.origin else Source.INFERRED,
         effect={origin: items * max(high - low, 1) / 2 for origin, items in growth.effect.items()},
-        most=unknown.most,
-        cap=growth.cap,
-        consumer=growth.consumer,
-        varies=source == "guess",
+        most=min((bound for bound in (unknown.most, growth.cap) if bound is not None), default=None),
+        max_items=unknown.most,
+        follower_origin=follower_origin,
+        agents_per_item=agents_per_item,
+        varies=source is Source.GUESS,
         is_per_item=growth.is_per_item,
         most_asked=count.high if count else None,
         hint=hint,
         is_size=growth.is_lone and not unknown.repeats and usual not in (REPEATS, TROUBLES),
         is_open_ended=is_open_ended,
-        files=files_named(brief, unknown.description) if exists else NamedFiles(),
+        globs=files.globs,
+        is_subset=files.is_subset,
     )
 
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from wfsim.model.inputs import DEFAULT_DECAY, Source
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.model.sizes import DEFAULT_DECAY, Unpriced
-from wfsim.model.workflow import Assumption, Notice, Sites
+from wfsim.model.workflow import Assumption, Notice, Sites, Unpriced
 from wfsim.script.discover import gaps
 from wfsim.script.discover.args import texts_taken_for_lists
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Launch
 from wfsim.script.discover.forcing import forced_keys
-from wfsim.script.discover.input import DECAY, SPENT, Input, named_inputs
+from wfsim.script.discover.input import DECAY, SPENT, ScriptInput, named_inputs
 from wfsim.script.discover.inputs import InputFinder
 from wfsim.script.discover.search import Search
 from wfsim.script.discover.stages import Naming, name_stages
@@ -34,7 +34,7 @@ class Outline:
     fixed: Fixed
     """The shapes of inferred args, and the values of unknowns that no input covers."""
     naming: Naming
-    inputs: tuple[Input, ...]
+    inputs: tuple[ScriptInput, ...]
     sites: Sites
     unpriced: tuple[Unpriced, ...]
     inferred: tuple[Assumption, ...]
@@ -95,15 +95,17 @@ def _executions(attempts: Attempts, best: Attempt, fixed: Fixed) -> list[Executi
     return executions
 
 
-def _inputs_of_loops(inputs: Sequence[Input], steady: Fixed, program: Program) -> Iterator[Input]:
+def _inputs_of_loops(inputs: Sequence[ScriptInput], steady: Fixed, program: Program) -> Iterator[ScriptInput]:
     """Yield the inputs that decide when loops end: how lists shrink, and how the budget is used up."""
     shrinking = [
         one for one in inputs if one.repeats and one.is_length and f"steady {one.origin}" not in steady
     ]
     if any(one.quantity.high for one in shrinking):
-        yield Input(DECAY, Quantity(DEFAULT_DECAY, DEFAULT_DECAY, Unit.SHARE), "guess", {})
+        yield ScriptInput(DECAY, Quantity(DEFAULT_DECAY, DEFAULT_DECAY, Unit.SHARE), Source.GUESS, effect={})
     if any(source.analysis.tests_spending for source in program.sources):
-        yield Input(SPENT, Quantity(SPENT_PER_AGENT, SPENT_PER_AGENT, Unit.TOKENS), "guess", {})
+        yield ScriptInput(
+            SPENT, Quantity(SPENT_PER_AGENT, SPENT_PER_AGENT, Unit.TOKENS), Source.GUESS, effect={}
+        )
 
 
 def _inferred_args(best: Attempt) -> Iterator[Assumption]:
@@ -112,7 +114,7 @@ def _inferred_args(best: Attempt) -> Iterator[Assumption]:
     for key, shape in best.fixed.items():
         if key not in unknowns or unknowns[key].kind != "shape" or not _AN_ARG.fullmatch(key):
             continue
-        assumption = Assumption(key, "", "inferred")
+        assumption = Assumption(key, "", Source.INFERRED.value)
         if isinstance(shape, dict):
             yield replace(assumption, value=json.dumps(shape["value"]))
         elif shape == "text":

@@ -16,7 +16,7 @@ from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.script.discover.args import with_arg
-from wfsim.script.discover.input import DECAY, SPENT, Input
+from wfsim.script.discover.input import DECAY, SPENT, ScriptInput
 from wfsim.script.discover.items import mean_batches
 from wfsim.script.discover.outline import Outline
 from wfsim.script.plan.layout import Layout, layout_of
@@ -52,7 +52,7 @@ class Pool:
     for every seed, which only deals them out.
     """
 
-    def __init__(self, outline: Outline, inputs: Sequence[Input], base: Setup) -> None:
+    def __init__(self, outline: Outline, inputs: Sequence[ScriptInput], base: Setup) -> None:
         self.inputs = tuple(inputs)
         self.base = base
         self.is_fixed = all(_is_settled(one) for one in self.inputs)
@@ -105,11 +105,11 @@ class Pool:
     def value(self, member: int, name: str) -> float:
         """Return the value that an input has in a member, within the input's bound."""
         if (member, name) not in self._values:
-            dimension = [one.name for one in self.inputs].index(name)
+            dimension = [one.key for one in self.inputs].index(name)
             one = self.inputs[dimension]
             value = _value_at(one.quantity, self._share(member, dimension))
-            if one.most is not None:
-                value = min(value, one.most)
+            if one.max_items is not None:
+                value = min(value, one.max_items)
             self._values[member, name] = value
         return self._values[member, name]
 
@@ -117,8 +117,8 @@ class Pool:
         """Return a pool in which this input is never more than `most`."""
         inputs = []
         for one in self.inputs:
-            if one.name == name:
-                inputs.append(replace(one, most=min(most, one.most or most), is_set=True))
+            if one.key == name:
+                inputs.append(replace(one, max_items=min(most, one.max_items or most), is_set=True))
             else:
                 inputs.append(one)
         return Pool(self._outline, inputs, self.base)
@@ -224,13 +224,13 @@ class Pool:
         odds: dict[str, Any] = {}
         for dimension, one in enumerate(self.inputs):
             if one.is_size:
-                value = self.value(member, one.name)
+                value = self.value(member, one.key)
             else:  # agents vary around a mean, and it is each one's list that the schema bounds
                 value = _value_at(one.quantity, self._share(member, dimension))
 
-            if one.name == DECAY:
+            if one.key == DECAY:
                 setup = replace(setup, decay=value)
-            elif one.name == SPENT:
+            elif one.key == SPENT:
                 setup = replace(setup, spent_per_agent=value)
             elif one.is_per_item:
                 for_batch = _for_batch(one, value, batches.get(one.origin, 1))
@@ -242,7 +242,7 @@ class Pool:
                 setup = replace(setup, args=args, fixed=fixed)
         return replace(setup, odds=odds, longest_list=longest_list, with_prompts=True)
 
-    def _odds(self, one: Input, value: float, member: int, dimension: int) -> dict[str, Any]:
+    def _odds(self, one: ScriptInput, value: float, member: int, dimension: int) -> dict[str, Any]:
         """Return how to draw each of an input's unknowns. Each walks over the unit interval from its own start."""
         common: dict[str, Any]
         if one.options:
@@ -300,7 +300,7 @@ def _value_at(quantity: Quantity, share: float) -> float:
     return float(quantity.at(np.array([score]))[0])
 
 
-def _for_batch(one: Input, per_item: float, items: float) -> float:
+def _for_batch(one: ScriptInput, per_item: float, items: float) -> float:
     """Return the mean length of a batch's list. It grows no further than the script asks of one agent."""
     length = per_item * items
     if one.most_asked is None:
@@ -317,7 +317,7 @@ def _is_count(quantity: Quantity) -> bool:
     return quantity.unit is Unit.COUNT or _is_whole_number(quantity)
 
 
-def _is_settled(one: Input) -> bool:
+def _is_settled(one: ScriptInput) -> bool:
     """Return whether an input leaves nothing to chance."""
     if not _is_whole_number(one.quantity):
         return False

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from wfsim.model.client import BUILT_IN_WORKFLOWS, MAX_AGENTS, MAX_ITEMS
-from wfsim.model.sizes import DEFAULT_DECAY
+from wfsim.model.inputs import DEFAULT_DECAY
 
 ROOM = MAX_AGENTS + 100
 """The calls that are recorded. Timing decides which are the first thousand, so there are some to spare."""
