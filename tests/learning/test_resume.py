@@ -116,7 +116,7 @@ def test_with_no_script_the_files_still_show_a_worktree(run):
     run.request("check:item0")
     lose_the_script(run)
     live = wfsim.progress(run.folder, with_resume=True)
-    assert (live.is_floor, live.stages[0].is_isolated) == (True, True)
+    assert live.is_floor
     assert live.resume.repeats == (Repeat("check", "worktree", 1, approx(FIRST_USD)),)
     assert live.resume.usd.p50 == approx(live.rest_usd.p50 + FIRST_USD)
 
@@ -146,13 +146,6 @@ def test_with_no_script_later_agents_of_a_failed_ones_stage_repeat_only_in_a_seq
     lose_the_script(run)
     resume = wfsim.progress(run.folder, with_resume=True).resume
     assert (resume.agents_kept, sum(repeat.agents for repeat in resume.repeats)) == (2 - repeated, repeated)
-
-
-def test_a_stage_says_what_one_more_agent_costs_before_any_has_started(run):
-    run.launch(FINDERS + IN_WORKTREES.removeprefix(HEAD), items(4))
-    one_finder_fails(run)
-    stages = [(stage.name, stage.is_isolated, stage.agent_usd) for stage in exactly(run).stages]
-    assert stages == [("find", False, approx(AGENT_USD)), ("check", True, approx(AGENT_USD))]
 
 
 def test_a_relaunch_of_the_run_sizes_its_agents_by_how_far_they_had_come(run):

@@ -98,9 +98,6 @@ class _Tally(NamedTuple):
     running: Floats
     started: Floats
     spent_usd: Floats
-    useful_usd: Floats
-    """Spent on the agents that are done or unfinished, leaving out earlier attempts at their calls."""
-    is_isolated: Bools
 
 
 def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = False) -> LiveForecast:
@@ -257,12 +254,6 @@ def _tally(run: Run, standing: Standing | None) -> _Tally:
     def count(*states: State) -> Floats:
         return totals(stage, is_current & np.isin(agents.state, states), len(names))
 
-    had_worktree = np.array([call.is_isolated for call in run.calls], np.bool_)[agents.call]
-    is_isolated = totals(stage, had_worktree, len(names)) > 0
-    if standing and not standing.is_floor:
-        workflow = standing.workflow
-        is_isolated[:-1] |= [own.is_isolated(workflow.settings) for own in workflow.stages]
-
     agent_usd = run.ledger.agent_usd.sum(axis=0)
     return _Tally(
         names=names,
@@ -271,8 +262,6 @@ def _tally(run: Run, standing: Standing | None) -> _Tally:
         running=count(State.RUNNING),
         started=count(*State),
         spent_usd=totals(stage, agent_usd, len(names)),
-        useful_usd=totals(stage, agent_usd * (is_current & (agents.state != State.FAILED)), len(names)),
-        is_isolated=is_isolated,
     )
 
 
@@ -290,22 +279,10 @@ def _stages(tally: _Tally, agents: Floats, usd: Floats) -> tuple[StageProgress, 
             spent_usd=tidy(tally.spent_usd[stage]),
             agents=Spread.of(agents[stage]),
             usd=Spread.of(usd[stage]),
-            is_isolated=bool(tally.is_isolated[stage]),
-            agent_usd=_agent_usd(tally, stage, agents[stage], usd[stage]),
         )
         for stage, name in enumerate(tally.names)
         if agents[stage].any() or usd[stage].any()
     )
-
-
-def _agent_usd(tally: _Tally, stage: int, agents: Floats, usd: Floats) -> float:
-    """Return what a stage's agents cost each in the typical trial, leaving out failures and earlier attempts."""
-    useful_agents = agents - tally.failed[stage]
-    useful_usd = usd - tally.spent_usd[stage] + tally.useful_usd[stage]
-    has_any = useful_agents > 0
-    if not has_any.any():
-        return 0.0
-    return tidy(np.median(useful_usd[has_any] / useful_agents[has_any]).item())
 
 
 def obstacle_warnings(rest: Outcomes) -> Iterator[Notice]:

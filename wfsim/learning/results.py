@@ -29,10 +29,6 @@ class StageProgress:
     agents: Spread
     usd: Spread
     """Like `agents`, at the end of the run."""
-    is_isolated: bool
-    """Each of its agents has a worktree, and so starts over after a stop."""
-    agent_usd: float
-    """The typical whole cost of one more agent. Once the run has ended, it is the mean of those that it had."""
 
 
 @dataclass(frozen=True)
