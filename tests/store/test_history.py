@@ -16,7 +16,7 @@ from tests.records.run_files import START_S, answer, prompt, row, write_lines
 from tests.store.homes import AGENT_USD, SCRIPT, add_run, run_id, session_of, transcript
 from wfsim.store import catching_up, summary
 from wfsim.store.database import store_path
-from wfsim.store.forecasts import save_forecast
+from wfsim.store.forecasts import given_forecast, save_forecast
 from wfsim.store.projects import folder_name
 from wfsim.store.readings import Reading, save_readings
 
@@ -319,6 +319,17 @@ def forecast_given(usd=1.0, *, launch, session="s1", decision=None, is_relaunch=
     estimate = wfsim.estimate(workflow, trials=50, advice=False)
     save_forecast(estimate, session=session, launch=launch, is_relaunch=is_relaunch, decision=decision)
     return estimate.usd
+
+
+def test_a_kept_forecast_is_of_the_whole_job_in_every_figure():
+    usage = {"requests": 1, "prefix_tokens": 0, "prompt_tokens": 1, "output_tokens": 50_000}
+    step = {"agent": "a", "count": 10, "usage": usage | {"first_response": "1s", "request_time": "10s"}}
+    settings = {"model": "claude-opus-5-5", "concurrency": 1, "max_budget_usd": 2.5}
+    workflow = wfsim.loads(json.dumps({"settings": settings, "steps": [step]}))
+    estimate = wfsim.estimate(workflow, trials=8, advice=False)
+    save_forecast(estimate, session="s1", launch="toolu_1", is_relaunch=False, decision=None)
+    kept = given_forecast("s1", "toolu_1")
+    assert (kept.usd.p50, kept.agents.p50, kept.seconds.p50) == pytest.approx((10, 10, 100), rel=0.01)
 
 
 def launched(tool_use_id, number):

@@ -51,14 +51,10 @@ class GivenForecast:
 def save_forecast(
     estimate: Estimate, *, session: str, launch: str | None, is_relaunch: bool, decision: str | None
 ) -> None:
-    """Keep the forecast that the hook gave for a launch."""
+    """Keep the forecast that the hook gave for a launch. Like the hook's line, it is of the whole job."""
     made_at = time.time()
-    figures = {
-        "usd": estimate.job.spread_usd,  # as in the hook's line
-        "seconds": estimate.seconds,
-        "agents": estimate.agents,
-        "displayed_tokens": estimate.tokens.displayed,
-    }
+    job = estimate.job
+    figures = {"usd": job.spread_usd, "seconds": job.spread_seconds, "agents": job.spread_agents}
     row = {
         "session": kept_name(session),
         "launch": kept_name(launch or str(made_at)),
