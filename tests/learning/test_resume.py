@@ -1,5 +1,7 @@
 """What a stop and a resume keep, repeat and cost, with agents of an exact size."""
 
+import json
+
 import pytest
 from pytest import approx
 
@@ -72,6 +74,38 @@ def test_stopped_agents_that_start_over_are_paid_twice(run, is_killed, script, c
     resume = resumed(run, is_killed, client=client)
     assert (resume.agents_kept, resume.repeats) == (1, (Repeat("check", cause, 2, approx(2 * agent_usd(2))),))
     assert resume.usd.p50 == approx(3 * AGENT_USD)
+
+
+def enter_tool(run, label, tool, denial=None):
+    """Turn an agent's last call into one that is still running or, with a `denial`, that a stop has ended."""
+    *earlier, response, result = map(json.loads, run.transcript(label).read_text().splitlines())
+    response["message"]["content"] = [{"type": "tool_use", "name": tool, "id": "toolu_9", "input": {}}]
+    result["message"]["content"] = [{"type": "tool_result", "tool_use_id": "toolu_9", "is_error": True}]
+    result |= {"toolDenialKind": denial, "toolCallEnded": "stopped_during_run"}
+    lines = [*earlier, response, result] if denial else [*earlier, response]
+    run.transcript(label).write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+@live_or_killed
+def test_a_stop_inside_a_fork_is_paid_twice_and_one_inside_a_command_is_not(run, is_killed):
+    run.launch(FAN_OUT, items(4))
+    one_done_and_two_running(run)
+    enter_tool(run, "check:item1", "Skill", "user-rejected" if is_killed else None)
+    enter_tool(run, "check:item2", "Bash", "interrupted" if is_killed else None)
+    resume = resumed(run, is_killed)
+    assert resume.repeats == (Repeat("check", "tool_call", 1, approx(agent_usd(2))),)
+    assert resume.usd.p50 == approx(3 * AGENT_USD - agent_usd(2))
+
+
+def test_a_relaunch_of_the_run_starts_over_the_agent_that_was_inside_a_fork(run):
+    run.launch(FAN_OUT, items(2))
+    check(run, items(2), requests=2, finish=False)
+    enter_tool(run, "check:item0", "Skill", "user-rejected")
+    enter_tool(run, "check:item1", "Bash", "interrupted")
+    run.end("killed")
+    in_fork, in_command = wfsim.relaunch_run(run.script_path, run.id, EXACT).agents
+    assert (in_fork.why, in_fork.paid_twice_usd) == (Reason.TOOL_CALL, approx(agent_usd(2)))
+    assert (in_command.why, in_command.paid_twice_usd) == (Reason.CONTINUES, 0)
 
 
 @live_or_killed

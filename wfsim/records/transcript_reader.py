@@ -86,6 +86,7 @@ class TranscriptReader:
             self._facts,
             compactions=tuple(self._compactions.values()),
             searches=tuple(self._searches.values()),
+            is_in_tool_call=self._facts.is_in_tool_call or "Skill" in self._awaited_tools.values(),
         )
         responses = self._responses
         if self._is_out_of_order:
@@ -111,6 +112,8 @@ class TranscriptReader:
                 self._take_prompt(as_object(parsed(text)))
             elif line_type == "user" and (self._awaits_summary or self._awaited_tools):
                 self._take_awaited(text)
+            if line_type == "user" and _is_abandoned_call(text):
+                self._facts.is_in_tool_call = True
 
     def _take_compaction(self, line: Json) -> None:
         """Take the line that marks a compaction. The next user line is the summary."""
@@ -212,6 +215,7 @@ class TranscriptReader:
         else:
             self._facts.ended_s = written_s
             self._facts.error = None
+            self._facts.is_in_tool_call = False
             self._facts.ends_in_answer = message.get("stop_reason") == "end_turn"
         self._measure(response, message.get("content"))
 
@@ -287,6 +291,16 @@ def _is_relayed_error(message: Json) -> bool:
     if usage.get("output_tokens") or any(tokens_in(usage)):
         return False
     return is_error_text(_text_in(message))
+
+
+def _is_abandoned_call(text: str) -> bool:
+    """Return whether a user line says that a stop ended a running tool call for good.
+
+    The client marks a call from which it can continue, such as a command, as `interrupted` instead.
+    """
+    if '"stopped_during_run"' not in text:
+        return False
+    return as_object(parsed(text)).get("toolDenialKind") == "user-rejected"
 
 
 def _is_cut_off(line: str) -> bool:

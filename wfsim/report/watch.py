@@ -24,6 +24,7 @@ _OBSTACLES = {
 }
 _WHY_REPEATED = {
     "worktree": "a stopped agent in a worktree starts over",
+    "tool_call": "an agent that is stopped inside a forked skill starts over",
     "failure": "what came after a failed agent runs again",
     "old_client": "this version of Claude Code does not keep that work",
 }
