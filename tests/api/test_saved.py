@@ -4,7 +4,7 @@ import pytest
 
 import wfsim
 from tests.machine import put, script
-from wfsim.api.saved import find_saved, find_saved_as_typed
+from wfsim.api.sources import find_saved, find_saved_as_typed
 
 
 def save(folder, file_name, meta="{ name: 'audit', description: 'd' }", head=""):

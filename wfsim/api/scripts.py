@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wfsim.api.saved import find_saved
-from wfsim.api.sources import read_source
+from wfsim.api.sources import find_saved, read_source
 from wfsim.claude.folders import repository_root
 from wfsim.model import client, units
 from wfsim.model.session import Session

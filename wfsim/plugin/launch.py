@@ -51,8 +51,8 @@ def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflo
     Of `scriptPath`, `name` and `script`, the client runs the first that is there.
     """
     from wfsim.api.loading import load_built_in
-    from wfsim.api.saved import find_saved
     from wfsim.api.scripts import read_launched_script
+    from wfsim.api.sources import find_saved
     from wfsim.claude.agents import announced_agent_types
     from wfsim.claude.folders import settings_folder
     from wfsim.claude.settings import read_claude_settings

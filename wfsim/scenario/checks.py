@@ -12,7 +12,7 @@ from wfsim.model.model_names import chosen_model
 from wfsim.model.prices import tariff_for
 from wfsim.model.settings import Settings
 from wfsim.scenario.language import AgentStep, Amount, RepeatStep, ScenarioFile, Step
-from wfsim.scenario.step_index import Located, StepIndex, children, located
+from wfsim.scenario.outline import Located, StepIndex, children, located
 
 Faults: TypeAlias = Iterator[tuple[KeyPath, BadValueError]]
 _Results: TypeAlias = set[tuple[Literal["agent", "list"], str]]

@@ -24,12 +24,11 @@ from wfsim.model.quantity import Unit, parse_quantity
 from wfsim.model.session import NO_SESSION, Session
 from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.scenario import checks
-from wfsim.scenario.amounts import Resize
 from wfsim.scenario.document import Document
 from wfsim.scenario.expansion import expand
 from wfsim.scenario.language import AgentStep, PipelineStep, RepeatStep, ScenarioFile, Step
-from wfsim.scenario.outline import Outline, with_file_counts
-from wfsim.scenario.step_index import Placed, StepIndex, can_resize
+from wfsim.scenario.outline import Outline, Placed, StepIndex, can_resize, with_file_counts
+from wfsim.scenario.threads import Resize
 
 _INPUT_UNITS = (Unit.NUMBER, Unit.COUNT, Unit.SHARE, Unit.SECONDS, Unit.USD, Unit.TOKENS)
 # `--set AGENT.KEY` hands these keys to the nearest such step around the agent.

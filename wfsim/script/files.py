@@ -13,7 +13,7 @@ from itertools import islice
 from wfsim.model.files import FileCount, WorkingFolder
 from wfsim.model.inputs import Source
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.script.discover.input import ScriptInput
+from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline
 from wfsim.script.plan.layout import layout_of
 from wfsim.script.plan.pool import Pool

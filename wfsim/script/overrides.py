@@ -14,8 +14,8 @@ from wfsim.model.inputs import Input, Source
 from wfsim.model.overrides import Flag, Overrides, address
 from wfsim.model.settings import Settings
 from wfsim.model.stage import AgentOptions, Stage
-from wfsim.script.discover.args import with_arg
-from wfsim.script.discover.input import ScriptInput
+from wfsim.script.discover.finder import with_arg
+from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import Cast
 from wfsim.script.sandbox.execution import Setup

@@ -6,22 +6,16 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.files import WorkingFolder
-from wfsim.model.inputs import Input
-from wfsim.model.overrides import Flag
 from wfsim.model.workflow import Assumption
-from wfsim.script import built_in, description, files
+from wfsim.script import built_in, files
 from wfsim.script.discover.attempts import FindWorkflow, Launch
 from wfsim.script.discover.outline import Outline, outline_of
-from wfsim.script.overrides import Changes
-from wfsim.script.plan.pool import Pool
-from wfsim.script.sandbox.execution import Setup
 from wfsim.script.sandbox.program import Program, checked_source
-from wfsim.script.script import Reading, Script
+from wfsim.script.script import Reading, Script, script_of
 
 
 def read_script(
@@ -74,47 +68,6 @@ def read_script(
             item_tokens=files.item_tokens_of_prompts(reading.outline, folder),
         )
     return script_of(reading, values or {}, givens={})
-
-
-def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Script:
-    """Return the script with the quantities that were given, and then what `--set` changes. Raises InputError."""
-    outline = reading.outline
-    if reading.past is not None:
-        outline = built_in.as_left_out(outline)
-    setup = Setup(outline.args, outline.fixed, past=reading.past)
-    changes = Changes(outline, reading.settings, setup, reading.count_files, givens)
-    for key, value in values.items():
-        changes.apply(Flag(key, value))
-
-    settings = changes.settings()
-    item_tokens = {**reading.item_tokens, **files.item_tokens_of_lists(outline, changes.inputs.values())}
-    stages = tuple(
-        changes.stage(cast, settings, item_tokens.get(cast.name)) for cast in outline.naming.stages
-    )
-    pool = Pool(outline, list(changes.inputs.values()), changes.setup)
-    inputs = description.inputs_by_cost(outline, stages, settings, changes)
-    return Script(
-        name=reading.name,
-        origin=reading.origin,
-        settings=settings,
-        stages=stages,
-        inputs={one.key: description.with_stages(one, outline) for one in inputs},
-        work_unit=description.work_unit(pool.inputs),
-        factors=pool.factors,
-        own_assumptions=description.assumptions(
-            outline, stages=stages, sources=reading.sources, changes=changes
-        ),
-        own_notices=(
-            *description.notices(outline, inputs),
-            *description.ignored_phase_models(reading.phase_models, stages, settings),
-        ),
-        sites=outline.sites,
-        unpriced=outline.unpriced,
-        reading=reading,
-        values=dict(values),
-        read_again=partial(script_of, reading),
-        pool=pool,
-    )
 
 
 def _outline(program: Program, launch: Launch) -> Outline:

@@ -14,14 +14,14 @@ from wfsim.model.journal import Entry, Journal, Positions
 from wfsim.model.ledger import State
 from wfsim.model.run import Run
 from wfsim.model.workflow import Notice
+from wfsim.script.built_in import as_left_out
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import name_stages
-from wfsim.script.plan.positions import identities_and_lanes
-from wfsim.script.reading import script_of
+from wfsim.script.plan.layout import identities_and_lanes
 from wfsim.script.sandbox.engine import execute
 from wfsim.script.sandbox.execution import LONGEST_LABEL, Execution, Setup
 from wfsim.script.sandbox.program import Program, checked_source
-from wfsim.script.script import Script
+from wfsim.script.script import Script, script_of
 
 Saved: TypeAlias = dict[int, Entry]
 """By place in `Run.calls`: how the call's last attempt ended."""
@@ -199,7 +199,7 @@ def _with_real_results(new: Script, run: Run, past: list[dict[str, Any]]) -> tup
 
 def answered_by(past: list[dict[str, Any]], script: Script, outline: Outline) -> Script:
     """Return the script with this outline, and with these real calls' results as its answers."""
-    reading = replace(script.reading, outline=outline, past=tuple(past))
+    reading = replace(script.reading, outline=as_left_out(outline), past=tuple(past))
     return script.carried_over_to(script_of(reading, script.values, script.givens))
 
 

@@ -1,27 +1,38 @@
-"""A workflow that a JavaScript file describes."""
+"""A workflow that a JavaScript file describes: its plans, and what a report needs to know beside its price."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Self, cast
 
 import numpy as np
 
+from wfsim.model import units
 from wfsim.model.arrays import Bools
 from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
+from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.failures import Failures
 from wfsim.model.files import CountFiles, no_files
 from wfsim.model.inputs import Input
+from wfsim.model.model_names import agent_model
+from wfsim.model.naming import phase_title
+from wfsim.model.overrides import Flag
 from wfsim.model.plan import Fate, Plan
-from wfsim.model.workflow import Assumption, Workflow
-from wfsim.script.discover.input import job_of
+from wfsim.model.prices import OUTPUT, tariff_for
+from wfsim.model.roles import calibration
+from wfsim.model.settings import Settings
+from wfsim.model.stage import Stage
+from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.script import files
+from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
-from wfsim.script.plan.batch import tile
-from wfsim.script.plan.layout import Layout
+from wfsim.script.overrides import Changes
+from wfsim.script.plan.layout import Layout, tile
 from wfsim.script.plan.pool import Nulls, Pool
+from wfsim.script.sandbox.execution import LONGEST_LIST, Setup
 
 _MOST_FAILURES_IN_A_ROW = 12
 _SMALL_EFFORT = 60
@@ -53,8 +64,6 @@ class Script(Workflow):
     """A workflow whose plans come from executing its script with made-up results."""
 
     reading: Reading = field(repr=False)
-    read_again: Callable[[Mapping[str, Any], Mapping[str, Input]], Script] = field(repr=False)
-    """Builds the same script again, with other `values` and `givens`."""
     pool: Pool = field(repr=False)
     most_items: int | None = None
     """What `resized` has cut the job to."""
@@ -121,7 +130,7 @@ class Script(Workflow):
         return plan
 
     def _read_again(self, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Self:
-        rebuilt = replace(self.read_again(values, givens), most_batches=self.most_batches)
+        rebuilt = replace(script_of(self.reading, values, givens), most_batches=self.most_batches)
         if self.most_items is not None:
             rebuilt = rebuilt.resized(self.most_items, batched=False) or rebuilt
         if self.coarse_size is not None:
@@ -159,3 +168,172 @@ def _add_nulls(nulls: list[Nulls], fails: Bools, plan: Plan, layouts: list[Layou
             nulls[row] = (*nulls[row], new)
             found_new = True
     return found_new
+
+
+def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Script:
+    """Return the script with the quantities that were given, and then what `--set` changes. Raises InputError."""
+    outline = reading.outline
+    setup = Setup(outline.args, outline.fixed, past=reading.past)
+    changes = Changes(outline, reading.settings, setup, reading.count_files, givens)
+    for key, value in values.items():
+        changes.apply(Flag(key, value))
+
+    settings = changes.settings()
+    item_tokens = {**reading.item_tokens, **files.item_tokens_of_lists(outline, changes.inputs.values())}
+    stages = tuple(
+        changes.stage(cast, settings, item_tokens.get(cast.name)) for cast in outline.naming.stages
+    )
+    pool = Pool(outline, list(changes.inputs.values()), changes.setup)
+    inputs = _inputs_by_cost(outline, stages, settings, changes)
+    return Script(
+        name=reading.name,
+        origin=reading.origin,
+        settings=settings,
+        stages=stages,
+        inputs={one.key: _with_stages(one, outline) for one in inputs},
+        work_unit=_work_unit(pool.inputs),
+        factors=pool.factors,
+        own_assumptions=_assumptions(outline, stages=stages, sources=reading.sources, changes=changes),
+        own_notices=(
+            *_notices(outline, inputs),
+            *_ignored_phase_models(reading.phase_models, stages, settings),
+        ),
+        sites=outline.sites,
+        unpriced=outline.unpriced,
+        reading=reading,
+        values=dict(values),
+        pool=pool,
+    )
+
+
+def _inputs_by_cost(
+    outline: Outline, stages: Sequence[Stage], settings: Settings, changes: Changes
+) -> list[ScriptInput]:
+    """Return the inputs, the one that moves the cost most first. Raises InputError for an unpriced model."""
+    agent_costs = [_relative_cost(stage, settings, changes) for stage in stages]
+
+    def cost_moved(one: ScriptInput) -> float:
+        stage_at = outline.naming.stage_at
+        return sum(calls * agent_costs[stage_at(origin)] for origin, calls in one.effect.items())
+
+    return sorted(changes.inputs.values(), key=cost_moved, reverse=True)
+
+
+def _work_unit(inputs: Sequence[ScriptInput]) -> str:
+    """Return what the script's job is counted in, such as `files`."""
+    job = job_of(inputs)
+    if not job or job == "args":
+        return "items"
+    return job.rpartition(".")[2]
+
+
+def _assumptions(
+    outline: Outline,
+    *,
+    stages: Sequence[Stage],
+    sources: Sequence[Assumption],
+    changes: Changes,
+) -> tuple[Assumption, ...]:
+    """Return the args, roles and settings that the forecast rests on. What `--set` replaced is left out."""
+    found = []
+    for inferred in outline.inferred:
+        if inferred.key not in changes.args and inferred.key not in changes.inputs:
+            found.append(inferred)
+    for key, value in changes.args.items():
+        found.append(Assumption(key, value, "yours"))
+    for stage in stages:
+        source = "yours" if changes.has_set("agents", stage.name, "role") else "role"
+        found.append(Assumption(f"{stage.name}.role", stage.options.role, source))
+    for setting in sources:
+        if not changes.has_set("settings", *setting.key.split(".")):
+            found.append(setting)
+    return tuple(found)
+
+
+def _notices(outline: Outline, inputs: Sequence[ScriptInput]) -> tuple[Notice, ...]:
+    """Return the outline's notices, and one for each input that was set higher than it can go."""
+    found = list(outline.notices)
+    for one in inputs:
+        if not one.is_set:
+            continue
+        if one.max_items is not None and one.quantity.high > one.max_items:
+            message = (
+                f"The script's schema allows at most {one.max_items:,} in `{one.key}`, so no list is longer."
+            )
+            found.append(Notice("input_bounded", message))
+        elif one.is_cut:
+            message = f"`{one.key}` is cut to {LONGEST_LIST:,}, the longest list that wfsim makes up."
+            found.append(Notice("input_bounded", message))
+    return tuple(found)
+
+
+def _relative_cost(stage: Stage, settings: Settings, changes: Changes) -> float:
+    """Return roughly what one of a stage's agents costs beside others. Raises InputError if unpriced."""
+    model = agent_model(settings, stage.options.model, stage.options.agent_type)
+    if stage.options.model == model.written:
+        section, *path = ("agents", stage.name, "model")
+    else:
+        section, *path = ("settings", _setting_that_names(model.written, settings))
+    if changes.has_set(section, *path):  # an unknown name in a flag is a slip, which the user can correct
+        settings = settings.model_copy(update={"unknown_models_like": None})
+    try:
+        output_rate = tariff_for(model, settings).rates[OUTPUT]
+    except BadValueError as error:
+        raise InputError(changes.locate(section)(tuple(path), error)) from None
+    return output_rate * calibration().roles[stage.options.role].requests
+
+
+def _setting_that_names(model: str, settings: Settings) -> str:
+    for key, value in vars(settings).items():
+        if value == model:
+            return key
+    return "model"
+
+
+def _with_stages(one: ScriptInput, outline: Outline) -> ScriptInput:
+    """Return a list or a count with the stages that it comes from and goes to."""
+    if not one.is_length:
+        return one
+    naming = outline.naming
+    return replace(
+        one,
+        stage=naming.name_at(one.origin) if one.origin else None,
+        name=one.key.rpartition(".")[2],
+        consumers=tuple(naming.name_at(origin) for origin in list(one.effect)[:1]),
+        follower=_follower_of(one, outline),
+    )
+
+
+def _follower_of(one: ScriptInput, outline: Outline) -> str | None:
+    """Return the stage that grows with a list, unless another input also decides how many agents it has."""
+    if one.follower_origin is None:
+        return None
+    name_at = outline.naming.name_at
+    follower = name_at(one.follower_origin)
+    for other in outline.inputs:
+        is_rival = other.key != one.key and one.origin not in other.effect
+        if is_rival and follower in map(name_at, other.effect):
+            return None
+    return follower
+
+
+def _ignored_phase_models(
+    phase_models: Mapping[str, str], stages: Sequence[Stage], settings: Settings
+) -> Iterator[Notice]:
+    """Yield a warning for each phase whose agents do not run on the model that `meta.phases` shows for it."""
+    titles = {phase_title(title) for title in phase_models}
+    is_any_phase_used = any(stage.phase in titles for stage in stages)
+    for title, shown in phase_models.items():
+        billed = {}
+        for stage in stages:
+            is_in_phase = stage.phase == phase_title(title) or not (is_any_phase_used or stage.phase)
+            model = agent_model(settings, stage.options.model, stage.options.agent_type)
+            if is_in_phase and not stage.options.model and model.family not in shown.lower():
+                billed[stage.name] = model.family or model.written
+        if billed:
+            message = (
+                f"`meta.phases` shows the model {shown} for `{title}`, but that is only displayed: "
+                f"{units.listed([f'`{name}`' for name in billed])} will run on "
+                f"{units.listed(list(dict.fromkeys(billed.values())))}. Pass `model` to agent()."
+            )
+            yield Notice("phase_model_ignored", message)

@@ -12,11 +12,10 @@ from wfsim.model.inputs import DEFAULT_DECAY, Source
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.workflow import Assumption, Notice, Sites, Unpriced
 from wfsim.script.discover import gaps
-from wfsim.script.discover.args import texts_taken_for_lists
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Launch
+from wfsim.script.discover.finder import InputFinder, texts_taken_for_lists
 from wfsim.script.discover.forcing import forced_keys
-from wfsim.script.discover.input import DECAY, SPENT, ScriptInput, named_inputs
-from wfsim.script.discover.inputs import InputFinder
+from wfsim.script.discover.inputs import DECAY, SPENT, ScriptInput, named_inputs
 from wfsim.script.discover.search import Search
 from wfsim.script.discover.stages import Naming, name_stages
 from wfsim.script.sandbox.execution import SPENT_PER_AGENT, Execution

@@ -1,30 +1,43 @@
-"""Turns one execution into the arrays of one trial's Plan: its calls, and the gates that wire them together."""
+"""Turns one execution into the arrays of one trial's Plan, and lays a batch of those end to end.
+
+A layout has the execution's calls, the gates that wire them together, and what the journal knows each call by: an
+identity and a lane, as `journal.Positions` takes them.
+
+As observed on 2.1.358, a position covers all that came before along its path: each call, the kind of each
+fan-out, and, once a fan-out has ended, all that its branches called. So each fan-out gives its lane a new key.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
+from zlib import adler32, crc32
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Floats, Ints, Keys
-from wfsim.model.draws import key_of
+from wfsim.model.arrays import Bools, Floats, Ints, Keys, starts, totals
+from wfsim.model.draws import Draws, key_of, mix
+from wfsim.model.failures import Failures
 from wfsim.model.files import BYTES_PER_TOKEN
-from wfsim.model.plan import Gate
+from wfsim.model.plan import Calls, Gate, Gates, Plan, PlanTooLargeError
+from wfsim.model.workflow import Workflow
 from wfsim.script.discover.items import items_of
 from wfsim.script.discover.stages import Naming
-from wfsim.script.plan.positions import identities_and_lanes
-from wfsim.script.sandbox.execution import MADE_UP, Call, Execution
+from wfsim.script.sandbox.execution import MADE_UP, Call, Execution, Form, Move
 
 USUAL_PROMPT_CHARS = 20_000
 """Roles allow for a prompt up to this long."""
 _MADE_UP = re.compile(MADE_UP)
 _CODE_CHARS = 6
+
+_KEY_MASK = 2**64 - 1
+
+MAX_CALLS_IN_BATCH = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -226,3 +239,178 @@ class Wiring:
         """Add a gate that nothing follows, and return its node."""
         self.gates.append(GateRow(kind, then=0, size=size, first=first))
         return -len(self.gates)
+
+
+def identities_and_lanes(execution: Execution) -> tuple[list[int], list[int]]:
+    """Return each call's identity, and the key of its lane at the time of the call."""
+    options_keys = [_options_key(form) for form in execution.forms]
+    paths = _Paths(execution)
+    moves = deque(execution.moves)
+    identities = []
+    lanes = []
+    for number, (call, prompt) in enumerate(zip(execution.calls, execution.prompts, strict=True)):
+        while moves and moves[0].calls_before <= number:
+            paths.add_move(moves.popleft())
+        identity = _prompt_key(prompt) ^ options_keys[call.form]
+        identities.append(identity)
+        lanes.append(paths.keys[call.lane] & _KEY_MASK)
+        paths.add_call(call.lane, identity)
+    return identities, lanes
+
+
+def _prompt_key(prompt: str) -> int:
+    """Return 64 bits that stand for a prompt. Two checksums are far quicker than a hash on long prompts."""
+    text = prompt.encode()
+    return crc32(text) << 32 | adler32(text)
+
+
+def _options_key(form: Form) -> int:
+    """Return a key of the options that the journal compares. The order of a schema's keys does not count."""
+    schema = None
+    if form.schema:
+        schema = json.dumps(json.loads(form.schema), sort_keys=True)
+    options = (form.model, form.effort, form.agent_type, form.isolation, schema)
+    return int(key_of(repr(options)))
+
+
+class _Paths:
+    """For each lane, a hash of all that has happened along it, and that hash as of its latest fan-out."""
+
+    def __init__(self, execution: Execution) -> None:
+        lane_count = len(execution.lanes) + 1
+        self.keys = [0] * lane_count
+        self._histories = [0] * lane_count
+        self._branches: dict[int, list[int]] = defaultdict(list)
+        for number, lane in enumerate(execution.lanes, start=1):
+            self._branches[lane.fan_out].append(number)
+
+    def add_call(self, lane: int, identity: int) -> None:
+        """Add a call to its lane's history."""
+        self._histories[lane] = hash((self._histories[lane], identity))
+
+    def add_move(self, move: Move) -> None:
+        """Add the start or the end of a fan-out, which gives its lane a new key."""
+        branches = self._branches[move.fan_out]
+        before = self._histories[move.lane]
+        if move.kind == "join":
+            after = hash((before, *(self._histories[lane] for lane in branches)))
+        else:
+            after = hash((before, int(key_of(move.kind))))
+            for index, lane in enumerate(branches):
+                self._restart(lane, hash((after, index)))
+        self._restart(move.lane, after)
+
+    def _restart(self, lane: int, key: int) -> None:
+        self._histories[lane] = key
+        self.keys[lane] = key
+
+
+def tile(workflow: Workflow, layouts: Sequence[Layout], draws: Draws, failures: Failures) -> Plan:
+    """Return the Plan of a batch, given a layout for each of its trials. Raises PlanTooLargeError."""
+    if sum(len(layout.stage) for layout in layouts) > MAX_CALLS_IN_BATCH:
+        raise PlanTooLargeError(f"lays out more than {MAX_CALLS_IN_BATCH:,} calls")
+    batch = _Batch(layouts)
+    entries = np.array([layout.entry for layout in layouts])
+    branch_rows = batch.rows([len(layout.branches) for layout in layouts])
+    return Plan(
+        entry=batch.renumbered(entries, np.arange(len(layouts))),
+        calls=_calls(workflow, batch, draws, failures),
+        gates=_gates(batch),
+        branches=batch.renumbered(batch.joined("branches"), branch_rows),
+        ids=partial(_ids, layouts),  # a lambda would keep results that hold the Plan from pickling
+        work=np.zeros((0, len(draws))),
+    )
+
+
+class _Batch:
+    """Layouts end to end, and where the calls and gates of each begin."""
+
+    def __init__(self, layouts: Sequence[Layout]) -> None:
+        self.layouts = layouts
+        call_counts = [len(layout.stage) for layout in layouts]
+        gate_counts = [layout.gates.shape[1] for layout in layouts]
+        self.call_rows = self.rows(call_counts)
+        self.gate_rows = self.rows(gate_counts)
+        self.first_call = starts(np.array(call_counts))
+        self.first_gate = starts(np.array(gate_counts))
+
+    def rows(self, counts: Sequence[int]) -> Ints:
+        """Return the trial of each entry, given how many entries each trial has."""
+        return np.arange(len(self.layouts)).repeat(counts)
+
+    def joined(self, field: str) -> Any:
+        """Return one array of every layout, end to end."""
+        return np.concatenate([getattr(layout, field) for layout in self.layouts], axis=-1)
+
+    def renumbered(self, nodes: Ints, rows: Ints) -> Ints:
+        """Return nodes of these trials' layouts as the whole Plan numbers them."""
+        return np.where(nodes >= 0, nodes + self.first_call[rows], nodes - self.first_gate[rows])
+
+
+def _calls(workflow: Workflow, batch: _Batch, draws: Draws, failures: Failures) -> Calls:
+    row = batch.call_rows
+    stage = batch.joined("stage")
+    id_key, identity, lane = batch.joined("keys")
+    rank, weight, prompt_tokens, items = batch.joined("sizes")
+    then, on_null, on_throw = batch.renumbered(batch.joined("links"), row)
+    key = mix(draws.keys[row], id_key)
+    return Calls(
+        row=row,
+        stage=stage,
+        key=key,
+        identity=identity,
+        lane=lane,
+        fate=_fates(workflow, draws, failures, stage=stage, row=row, key=key),
+        items=items,
+        rank=rank,
+        read_tokens=prompt_tokens + _result_tokens_read(workflow, batch, draws),
+        weight=weight,
+        then=then,
+        on_null=on_null,
+        on_throw=on_throw,
+    )
+
+
+def _fates(
+    workflow: Workflow, draws: Draws, failures: Failures, *, stage: Ints, row: Ints, key: Keys
+) -> Ints:
+    """Return how each call ends if it runs."""
+    fate = np.zeros(len(row), np.int64)
+    for number in _stages_among(stage):
+        own = np.flatnonzero(stage == number)
+        fate[own] = failures.fates(workflow.stages[number], draws, row[own], key[own])
+    return fate
+
+
+def _result_tokens_read(workflow: Workflow, batch: _Batch, draws: Draws) -> Floats:
+    """Return, for each call, the tokens of other agents' results in its prompt."""
+    readers, authors, results = batch.joined("reads")
+    readers = readers.astype(np.int64)
+    authors = authors.astype(np.int64)
+    rows = batch.rows([layout.reads.shape[1] for layout in batch.layouts])
+
+    tokens_per_result = np.zeros((len(workflow.stages), len(draws)))
+    for number in _stages_among(authors):
+        tokens_per_result[number] = workflow.result_tokens(number, draws)
+    tokens = results * tokens_per_result[authors, rows]
+    return totals(readers + batch.first_call[rows], tokens, len(batch.call_rows))
+
+
+def _stages_among(stages: Ints) -> list[int]:
+    """Return the distinct stages. Counting is much quicker than `np.unique`, which sorts."""
+    return list(np.flatnonzero(np.bincount(stages)).tolist())
+
+
+def _gates(batch: _Batch) -> Gates:
+    kind, then, count, first = batch.joined("gates")
+    first_branch = starts(np.array([len(layout.branches) for layout in batch.layouts]))
+    return Gates(
+        kind=kind,
+        then=batch.renumbered(then, batch.gate_rows),
+        count=count,
+        first=first + first_branch[batch.gate_rows],
+    )
+
+
+def _ids(layouts: Sequence[Layout]) -> list[str]:
+    return [agent_id for layout in layouts for agent_id in layout.ids.values()]
