@@ -14,7 +14,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from wfsim.api.budgets import check_varied_shares, in_dollars, usd_of_share
-from wfsim.api.loading import Source, Values, load, load_script, loads
+from wfsim.api.loading import PathOrName, Values, load, load_script, loads
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.workflow import Workflow
 
@@ -88,7 +88,7 @@ if not TYPE_CHECKING:
 
 
 def estimate(
-    workflow: Workflow | Source,
+    workflow: Workflow | PathOrName,
     *,
     trials: int | None = None,
     seed: int = 0,
@@ -109,8 +109,8 @@ def estimate(
 
 
 def compare(
-    workflows: Workflow | Source | Iterable[Workflow | Source],
-    *more: Workflow | Source,
+    workflows: Workflow | PathOrName | Iterable[Workflow | PathOrName],
+    *more: Workflow | PathOrName,
     vary: Mapping[str, Sequence[Any]] | None = None,
     guidelines: bool = False,
     trials: int | None = None,
@@ -151,7 +151,7 @@ def compare(
 
 
 def fit(
-    workflow: Workflow | Source,
+    workflow: Workflow | PathOrName,
     budget_usd: float | str,
     input: str | None = None,
     *,
@@ -173,7 +173,7 @@ def fit(
     return fitting.fit(Study.of(trials, seed, executor, progress), workflow, budget_usd, input)
 
 
-def trace(workflow: Workflow | Source, *, seed: int = 0, trial: int = 0) -> Trace:
+def trace(workflow: Workflow | PathOrName, *, seed: int = 0, trial: int = 0) -> Trace:
     """What happens when, in one trial? In trial 0, all that a whole run shares is at its median."""
     from wfsim.forecast import trace as tracing
 
@@ -181,7 +181,7 @@ def trace(workflow: Workflow | Source, *, seed: int = 0, trial: int = 0) -> Trac
 
 
 def relaunch(
-    workflow: Workflow | Source,
+    workflow: Workflow | PathOrName,
     *,
     fail: str | Iterable[str] = (),
     edit: str | Iterable[str] = (),
@@ -198,8 +198,8 @@ def relaunch(
 
 
 def relaunch_run(
-    script: Source,
-    run: Source,
+    script: PathOrName,
+    run: PathOrName,
     values: Values | None = None,
     *,
     args: Any = None,
@@ -237,7 +237,7 @@ def relaunch_run(
 
 
 def inspect(
-    run: Source, *, values: Values | None = None, took: str | float | None = None
+    run: PathOrName, *, values: Values | None = None, took: str | float | None = None
 ) -> Inspection | PrintInspection:
     """What did this real run cost? Name its record, folder or id, `last`, or the output of `claude -p`.
 
@@ -256,7 +256,7 @@ def runs(limit: int = 20) -> Listing:
 
 
 def history(
-    project: Source | None = None,
+    project: PathOrName | None = None,
     *,
     all_projects: bool = False,
     since: str | date | None = None,
@@ -311,7 +311,7 @@ def schema() -> dict[str, Any]:
     }
 
 
-def _loaded(workflow: Workflow | Source) -> Workflow:
+def _loaded(workflow: Workflow | PathOrName) -> Workflow:
     if isinstance(workflow, Workflow):
         return workflow
     return load(workflow)

@@ -23,7 +23,7 @@ from wfsim.repo.folder import Folder
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import Document
 
-Source: TypeAlias = str | PathLike[str]
+PathOrName: TypeAlias = str | PathLike[str]
 Values: TypeAlias = Mapping[str, Any]
 """What `--set` takes: `{"files": 40, "verify.model": "haiku"}`."""
 
@@ -31,11 +31,11 @@ SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
 
 
 def load(
-    source: Source,
+    source: PathOrName,
     values: Values | None = None,
     *,
     args: Any = None,
-    pilots: Source | Run | Iterable[Source | Run] = (),
+    pilots: PathOrName | Run | Iterable[PathOrName | Run] = (),
     history: bool | None = None,
 ) -> Workflow:
     """Read a scenario or a script, by its path, or by the name of a bundled scenario or a saved workflow.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfsim.api.inspecting import about_prices, account_settings
-from wfsim.api.loading import Source, Values
+from wfsim.api.loading import PathOrName, Values
 from wfsim.api.scripts import read_launched_script
 from wfsim.claude.settings import read_claude_settings
 from wfsim.forecast.trials import Study
@@ -41,7 +41,7 @@ _STORE_WAIT_S = 1.0
 
 
 def progress(
-    run: Source | None = None,
+    run: PathOrName | None = None,
     *,
     values: Values | None = None,
     args: Any = None,
@@ -61,7 +61,7 @@ def progress(
 
 
 def watch(
-    run: Source | None = None,
+    run: PathOrName | None = None,
     *,
     values: Values | None = None,
     args: Any = None,
@@ -92,7 +92,7 @@ class _Options(NamedTuple):
 class _Watcher:
     """One run, with all that need not be read or worked out again at the next look."""
 
-    def __init__(self, run: Source | None, options: _Options) -> None:
+    def __init__(self, run: PathOrName | None, options: _Options) -> None:
         if options.trials is not None:
             Study(options.trials)  # it refuses a bad count
         self._options = options

@@ -142,8 +142,7 @@ class Input:
 
     def with_quantity(self, quantity: Quantity, source: Source, basis: str = "") -> Self:
         """Return it with another quantity. That closes an open-ended list, but earlier runs do not bound the next."""
-        is_far_shorter = not self.is_per_agent and self.quantity.high > _FAR_SHORTER * quantity.high
-        is_open_ended = source is Source.HISTORY and (
-            self.is_open_ended or (self.is_length and is_far_shorter)
-        )
+        is_job = not (self.is_per_agent or self.is_per_item)
+        is_far_shorter = is_job and self.quantity.high > _FAR_SHORTER * quantity.high
+        is_open_ended = source is Source.HISTORY and (self.is_open_ended or is_far_shorter)
         return replace(self, quantity=quantity, source=source, basis=basis, is_open_ended=is_open_ended)

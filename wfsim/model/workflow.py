@@ -182,6 +182,8 @@ class Workflow(ABC):
 
         The key may also be that of a stage's usage, as `verify.usage.requests` is. `basis` says what real runs showed.
         """
+        if key not in self.inputs and ".usage." not in key:
+            raise KeyError(key)
         if key in self.inputs and not self.inputs[key].gives_way_to(source):
             return self
         if not Source.YOURS.outranks(source):

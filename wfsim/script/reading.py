@@ -12,7 +12,7 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.model.files import WorkingFolder
 from wfsim.model.workflow import Assumption
 from wfsim.script import built_in, files
-from wfsim.script.discover.attempts import FindWorkflow, Launch
+from wfsim.script.discover.attempts import FindWorkflow, Invocation
 from wfsim.script.discover.outline import Outline, outline_of
 from wfsim.script.sandbox.program import Program, checked_source
 from wfsim.script.script import Reading, Script, script_of
@@ -46,7 +46,9 @@ def read_script(
     `folder` has the real files that may size its lists and its agents.
     `values` are what `--set` changes.
     """
-    launch = Launch(_as_plain_json(args), infer_args, built_in.or_built_in(find_workflow), find_script)
+    invocation = Invocation(
+        _as_plain_json(args), infer_args, built_in.or_built_in(find_workflow), find_script
+    )
     source, meta = checked_source(content, name)
     known_types = None if agent_types is None else tuple(agent_types)
     program = Program(
@@ -55,7 +57,7 @@ def read_script(
     reading = Reading(
         name=meta["name"],
         origin=origin,
-        outline=built_in.with_measured_usage(_outline(program, launch)),
+        outline=built_in.with_measured_usage(_outline(program, invocation)),
         settings=dict(settings or {}),
         sources=tuple(sources),
         phase_models=_phase_models(meta),
@@ -70,17 +72,17 @@ def read_script(
     return script_of(reading, values or {}, givens={})
 
 
-def _outline(program: Program, launch: Launch) -> Outline:
+def _outline(program: Program, invocation: Invocation) -> Outline:
     """Return the script's outline. Raises InputError.
 
     The client decodes args that are text with a JSON object or array in it. Older ones did not, so a script that
     cannot work with the decoded value gets the text.
     """
-    if isinstance(launch.args, str) and launch.args.lstrip().startswith(("{", "[")):
+    if isinstance(invocation.args, str) and invocation.args.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError, InputError):
-            decoded = _as_plain_json(json.loads(launch.args))
-            return outline_of(program, launch._replace(args=decoded))
-    return outline_of(program, launch)
+            decoded = _as_plain_json(json.loads(invocation.args))
+            return outline_of(program, invocation._replace(args=decoded))
+    return outline_of(program, invocation)
 
 
 def _as_plain_json(args: Any) -> Any:

@@ -28,7 +28,7 @@ _MOST_FIXED = 200
 _JSON_SHAPES = ("thing", "things", "texts")
 
 
-class Launch(NamedTuple):
+class Invocation(NamedTuple):
     """What a script is started with."""
 
     args: Any = None
@@ -85,9 +85,9 @@ class Attempt:
 class Attempts:
     """Executes a script with the values that it is asked to, once each."""
 
-    def __init__(self, program: Program, launch: Launch) -> None:
+    def __init__(self, program: Program, invocation: Invocation) -> None:
         self.program = program
-        self.launch = launch
+        self.invocation = invocation
         self.effort_left = 0
         self.reached: set[int] = set()
         self.sides: dict[int, int] = {}
@@ -111,7 +111,11 @@ class Attempts:
     @property
     def is_inferring_args(self) -> bool:
         """Whether the script reads args that have to be made up."""
-        return self.launch.args is None and self.launch.infers_args and self.program.main.analysis.reads_args
+        return (
+            self.invocation.args is None
+            and self.invocation.infers_args
+            and self.program.main.analysis.reads_args
+        )
 
     def attempt(self, fixed: Fixed, args: Any = None) -> Attempt | None:
         """Return the attempt with these values, or None if they send the script into a loop without end."""
@@ -172,7 +176,7 @@ class Attempts:
 
     def trial(self, fixed: Fixed, args: Any = None) -> Execution:
         """Return an execution that does not count as something the script can do. Raises RunawayError."""
-        given = self.launch.args if args is None else args
+        given = self.invocation.args if args is None else args
         while True:
             execution = execute(self.program, Setup(given, fixed, widest=self._widest, max_items=NO_LIMIT))
             self.effort_left -= self.effort_of(execution)
@@ -196,7 +200,7 @@ class Attempts:
         has_found_any = False
         for key in sorted(set(execution.missing_children) - self.missing_children):
             kind, _, name = key.partition(" ")
-            find = self.launch.find_script if kind == "path" else self.launch.find_workflow
+            find = self.invocation.find_script if kind == "path" else self.invocation.find_workflow
             found = None
             if find and len(self.program.children) < MOST_CHILDREN:
                 found = find(name)

@@ -267,7 +267,7 @@ def with_arg(args: Any, fixed: Fixed, name: str, value: Any) -> tuple[Any, Fixed
 def arg_inputs(search: Search, best: Attempt, briefs: Mapping[str, Brief]) -> Iterator[ScriptInput]:
     """Yield the lists and whole numbers among the args that were given, or else the script's defaults for them."""
     attempts = search.attempts
-    args = attempts.launch.args
+    args = attempts.invocation.args
     fixed = search.settled(best)
 
     def work_with(name: str, size: int) -> Counter[str]:
@@ -297,7 +297,7 @@ def arg_inputs(search: Search, best: Attempt, briefs: Mapping[str, Brief]) -> It
 def texts_taken_for_lists(search: Search, best: Attempt) -> Iterator[str]:
     """Yield the args that are text, and for whose characters the script starts agents. More letters show that."""
     attempts = search.attempts
-    args = attempts.launch.args
+    args = attempts.invocation.args
     texts = {name: value for name, value in _by_name(args).items() if isinstance(value, str) and value}
     if best.execution.counts.total() < 2:
         return

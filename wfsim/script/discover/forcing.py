@@ -9,7 +9,7 @@ from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
 from wfsim.script.sandbox.engine import RunawayError
 from wfsim.script.sandbox.execution import AFTER_AN_ANSWER, WAS_FALSE, WAS_FORCED, WAS_TRUE
 from wfsim.script.syntax.bindings import Depends
-from wfsim.script.syntax.conditions import Condition, Form
+from wfsim.script.syntax.conditions import Condition, ConditionKind
 
 FORCED = 0
 NATURAL = 1
@@ -51,7 +51,7 @@ class Forcing:
         """Return what a condition depends on. One that always came before the first answer cannot depend on any."""
         attempts = self._attempts
         depends = attempts.program.conditions[number].depends
-        if attempts.program.conditions[number].form is Form.TRY:
+        if attempts.program.conditions[number].form is ConditionKind.TRY:
             return depends
         if depends is Depends.ANSWERS and not attempts.sides.get(number, 0) & AFTER_AN_ANSWER:
             return Depends.ARGS
@@ -189,7 +189,7 @@ class Forcing:
 
     def _is_worth_forcing(self, start: Attempt, number: int, side: bool) -> bool:
         condition = self._attempts.program.conditions[number]
-        if condition.form is Form.LIST or start.execution.sides.get(number, 0) & _BIT_OF_SIDE[side]:
+        if condition.form is ConditionKind.LIST or start.execution.sides.get(number, 0) & _BIT_OF_SIDE[side]:
             return False
         if number in self._attempts.sides:
             return not self.is_settled(number)
@@ -206,7 +206,7 @@ class Forcing:
         for number, bits in start.execution.sides.items():
             condition = attempts.program.conditions[number]
             for side, bit in _BIT_OF_SIDE.items():
-                if bits & bit or condition.form is Form.LIST or (number, not side) in already_forced:
+                if bits & bit or condition.form is ConditionKind.LIST or (number, not side) in already_forced:
                     continue
                 was_taken_elsewhere = bool(attempts.sides.get(number, 0) & bit)
                 distance = min(self._distance(site, condition, side) for site in sites)

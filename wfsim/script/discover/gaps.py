@@ -221,7 +221,7 @@ def _no_agent(search: Search) -> Problem:
     analysis = program.main.analysis
     if not analysis.reads_args:
         return program.problem(f"the script starts no agent: {outcome}.", position)
-    if attempts.launch.args is not None:
+    if attempts.invocation.args is not None:
         given = "with these args"
     elif attempts.is_inferring_args:
         given = "with no args, nor with any that wfsim tried"

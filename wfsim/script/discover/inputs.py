@@ -203,7 +203,7 @@ def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Script
         is_open_ended = is_open_ended and asks_for_all(brief, unknown.name, unknown.description)
 
     files = files_named(brief, unknown.description) if exists else NamedFiles()
-    follower_origin, agents_per_item = growth.consumer or (None, 1.0)
+    follower_origin, agents_per_item = growth.follower or (None, 1.0)
     return ScriptInput(
         key=unknown.name,
         quantity=Quantity(low, high, unit),

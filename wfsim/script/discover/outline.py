@@ -12,7 +12,7 @@ from wfsim.model.inputs import DEFAULT_DECAY, Source
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.workflow import Assumption, Notice, Sites, Unpriced
 from wfsim.script.discover import gaps
-from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Launch
+from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Invocation
 from wfsim.script.discover.finder import InputFinder, texts_taken_for_lists
 from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.inputs import DECAY, SPENT, ScriptInput, named_inputs
@@ -41,9 +41,9 @@ class Outline:
     notices: tuple[Notice, ...]
 
 
-def outline_of(program: Program, launch: Launch) -> Outline:
+def outline_of(program: Program, invocation: Invocation) -> Outline:
     """Return a script's outline. Raises InputError if it starts no agent, misuses the API or runs away."""
-    attempts = Attempts(program, launch)
+    attempts = Attempts(program, invocation)
     search = Search(attempts)
     best = search.best_path()
     gaps.refuse_useless(search, best.execution)
@@ -69,7 +69,7 @@ def outline_of(program: Program, launch: Launch) -> Outline:
         notices.append(gaps.inferred_args_notice(search, best))
     return Outline(
         program=attempts.program,
-        args=launch.args,
+        args=invocation.args,
         fixed=fixed,
         naming=naming,
         inputs=tuple(inputs),

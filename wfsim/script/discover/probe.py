@@ -117,7 +117,7 @@ class Growth:
     use: Use
     effect: Mapping[str, float]
     """By origin: the items that two more entries add."""
-    consumer: tuple[str, float] | None = None
+    follower: tuple[str, float] | None = None
     cap: int | None = None
     """The length past which the script ignores the rest, as `slice(0, 5)` does."""
     batch_size: int | None = None
@@ -145,7 +145,7 @@ def growth_of(probe: Probe) -> Growth | None:
 
     effect = difference(probe.work(few), probe.work(more))
     entries_added = min(short + 2, unknown.most or short + 2) - short
-    consumer = _consumer(unknown, difference(few.counts, more.counts), entries_added)
+    follower = _follower(unknown, difference(few.counts, more.counts), entries_added)
     batch_size = None
     if not effect and probe.is_thorough:
         effect, batch_size = _effect_of_many(probe, few)
@@ -155,7 +155,7 @@ def growth_of(probe: Probe) -> Growth | None:
     if probe.is_thorough and _is_lone(unknown) and not unknown.most:
         cap = _cap(probe, more)
     return Growth(
-        unknown, Use.FANS_OUT, effect, consumer=None if cap else consumer, cap=cap, batch_size=batch_size
+        unknown, Use.FANS_OUT, effect, follower=None if cap else follower, cap=cap, batch_size=batch_size
     )
 
 
@@ -254,7 +254,7 @@ def _effect_of_none(probe: Probe, few: Execution, short: int) -> Growth | None:
     return Growth(unknown, Use.TESTS_FOR_EMPTY, effect)
 
 
-def _consumer(
+def _follower(
     unknown: Unknown, calls_added: Mapping[str, float], entries_each: int
 ) -> tuple[str, float] | None:
     """Return the first origin that makes a whole number of calls for each entry, and that number."""

@@ -12,8 +12,8 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.script.sandbox import interpreter
 from wfsim.script.syntax.conditions import Condition
 from wfsim.script.syntax.instrument import PROBES
-from wfsim.script.syntax.sites import Loop, Site
-from wfsim.script.syntax.source import Source, read_source
+from wfsim.script.syntax.sites import LoopKind, Site
+from wfsim.script.syntax.source import ParsedScript, read_source
 
 FIRST_LINE = 3000
 """Of the script. The lines before it are those of the script API."""
@@ -30,8 +30,8 @@ _NUMBERS_PER_SOURCE = 1_000_000
 class Program:
     """A script, the saved workflows that it calls, and what is known of the folder that it runs in."""
 
-    main: Source
-    children: Mapping[str, Source] = field(default_factory=dict)
+    main: ParsedScript
+    children: Mapping[str, ParsedScript] = field(default_factory=dict)
     """By `name NAME` or `path PATH`."""
     agent_types: tuple[str, ...] | None = None
     """All that the client would accept. None if they are not known."""
@@ -40,7 +40,7 @@ class Program:
     """Otherwise the script may be meant for another folder, and calls that those two rule out do not throw."""
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[ParsedScript]:
         """The script, then its children."""
         return [self.main, *self.children.values()]
 
@@ -69,7 +69,7 @@ class Program:
         """What an execution takes before its first call. Effort is counted in calls, the same on any machine."""
         return _EFFORT_OF_THE_API + self.chars // _CHARS_PER_EFFORT
 
-    def source_of(self, number: int) -> Source:
+    def source_of(self, number: int) -> ParsedScript:
         """Return the source that holds the site or the condition with this number."""
         return self.sources[number // _NUMBERS_PER_SOURCE]
 
@@ -96,8 +96,8 @@ class Program:
             {
                 "first_line": FIRST_LINE,
                 "columns": COLUMNS,
-                "sites_in_rounds": [site.number for site in sites if site.loop is not Loop.OVER_A_LIST],
-                "sites_in_open_loops": [site.number for site in sites if site.loop is Loop.OPEN],
+                "sites_in_rounds": [site.number for site in sites if site.loop is not LoopKind.OVER_A_LIST],
+                "sites_in_open_loops": [site.number for site in sites if site.loop is LoopKind.OPEN],
                 "sites_in_try": [site.number for site in sites if site.is_caught],
                 "written_texts": sorted({text for one in analyses for text in one.written_texts}),
                 "tested_names": sorted({name for one in analyses for name in one.tested_names}),
@@ -115,7 +115,7 @@ class Program:
 
 def checked_source(
     content: bytes, name: str, first_line: int = FIRST_LINE, first_number: int = 0
-) -> tuple[Source, dict[str, Any]]:
+) -> tuple[ParsedScript, dict[str, Any]]:
     """Return a source that the client would launch, and its `meta`. Raises InputError."""
     source = read_source(content, name, first_line, first_number)
     meta = _meta_of(source)
@@ -129,7 +129,7 @@ def checked_source(
     return source, meta
 
 
-def as_function(source: Source, body: str) -> str:
+def as_function(source: ParsedScript, body: str) -> str:
     """Return a source's body as a JavaScript function of what the client gives it, on the source's own lines."""
     padding = "\n" * (source.first_line - 1)
     return f"(args, workflow, {PROBES}) => async function () {{'use strict';{padding}{body}\n}}"
@@ -139,14 +139,14 @@ _NOT_JAVASCRIPT = "syntax error: {}. A workflow script is plain JavaScript, with
 _NOT_UNDERSTOOD = "wfsim cannot follow this code, although it is valid ({}). Write it in another way."
 
 
-def _compile(source: Source, body: str, wording: str) -> None:
+def _compile(source: ParsedScript, body: str, wording: str) -> None:
     try:
         interpreter.compiled(as_function(source, body))
     except (interpreter.js_error(), RecursionError) as error:
         raise InputError(_syntax_problem(source, error, wording, line_shift=1 - source.first_line)) from None
 
 
-def _meta_of(source: Source) -> dict[str, Any]:
+def _meta_of(source: ParsedScript) -> dict[str, Any]:
     try:
         as_json = interpreter.new_context().eval(f"JSON.stringify({source.meta_text})")
         return dict(interpreter.from_json(as_json))
@@ -155,7 +155,7 @@ def _meta_of(source: Source) -> dict[str, Any]:
         raise InputError(problem) from None
 
 
-def _syntax_problem(source: Source, error: Exception, wording: str, line_shift: int) -> Problem:
+def _syntax_problem(source: ParsedScript, error: Exception, wording: str, line_shift: int) -> Problem:
     """Return why QuickJS could not compile something. `line_shift` turns its line into the file's."""
     reason = interpreter.reason_of(error).removeprefix("SyntaxError: ")
     if "call stack" in reason:

@@ -21,7 +21,7 @@ _VARIABLES_FOLLOWED = 3
 _MOST_WORDS = 3
 
 
-class Form(Enum):
+class ConditionKind(Enum):
     """How a condition is written."""
 
     VALUE = auto()
@@ -43,7 +43,7 @@ class Condition:
     """A place where a script goes one way or another."""
 
     number: int
-    form: Form
+    form: ConditionKind
     start: int
     line: int
     words: tuple[str, ...]
@@ -64,7 +64,7 @@ class _Test(NamedTuple):
     """A condition as it is found."""
 
     node: Node
-    form: Form
+    form: ConditionKind
     if_true: range = range(0)
     if_false: range = range(0)
 
@@ -137,38 +137,41 @@ def _tests(tree: Tree) -> Iterator[_Test]:
     for branch in tree.find("if_statement", "ternary_expression"):
         condition = branch["condition"].bare()
         yield _Test(
-            condition, Form.VALUE, if_true=_span(branch["consequence"]), if_false=_behind_false(branch)
+            condition,
+            ConditionKind.VALUE,
+            if_true=_span(branch["consequence"]),
+            if_false=_behind_false(branch),
         )
     for loop in tree.find(*LOOPS):
         body = tree.nothing if loop.kind == "do_statement" else loop["body"]
-        yield _Test(loop["condition"].bare(), Form.LOOP, _span(body))
+        yield _Test(loop["condition"].bare(), ConditionKind.LOOP, _span(body))
     for logical in tree.find("binary_expression"):
         if logical.operator == "&&" and _calls_anything(logical["right"]):
-            yield _Test(logical["left"], Form.VALUE, if_true=_span(logical["right"]))
+            yield _Test(logical["left"], ConditionKind.VALUE, if_true=_span(logical["right"]))
         elif logical.operator == "||" and _calls_anything(logical["right"]):
-            yield _Test(logical["left"], Form.VALUE, if_false=_span(logical["right"]))
+            yield _Test(logical["left"], ConditionKind.VALUE, if_false=_span(logical["right"]))
         elif logical.operator == "??" and _is_fallback_for_a_value(logical):
-            yield _Test(logical["left"], Form.PRESENCE, if_false=_span(logical["right"]))
+            yield _Test(logical["left"], ConditionKind.PRESENCE, if_false=_span(logical["right"]))
     for switch_body in tree.find("switch_body"):
         cases = switch_body.children
         if any(_calls_anything(case["value"]) for case in cases):
             continue  # a call could hold another `switch`
         for case in cases:
-            yield _Test(case["value"], Form.CASE, _span(case))
+            yield _Test(case["value"], ConditionKind.CASE, _span(case))
     for call in tree.find("call_expression"):
         if call.method_name in _TESTING_METHODS and _has_own_test(call):
-            yield _Test(call.arguments[0], Form.CALLBACK)
+            yield _Test(call.arguments[0], ConditionKind.CALLBACK)
 
 
 def _dependence(test: _Test, bindings: Bindings) -> Depends:
     """Return what a test depends on, with the list that a callback goes over or the value that a `case` meets."""
-    if test.form is Form.TRY:
+    if test.form is ConditionKind.TRY:
         return Depends.ANSWERS
-    if test.form is Form.CALLBACK:
+    if test.form is ConditionKind.CALLBACK:
         call = test.node.parent.parent
         return bindings.dependence(call)
     own = bindings.dependence(test.node)
-    if test.form is Form.CASE:
+    if test.form is ConditionKind.CASE:
         return max(own, bindings.dependence(switch_of(test.node)["value"]))
     return own
 
@@ -193,7 +196,7 @@ def _feeding_filters(bindings: Bindings, sites: Sequence[Node]) -> Iterator[_Tes
             if step.method_name not in _NARROWING_METHODS:
                 break
             if step.method_name == "filter" and _has_own_test(step):
-                yield _Test(step.arguments[0], Form.CALLBACK, _span(fan_out))
+                yield _Test(step.arguments[0], ConditionKind.CALLBACK, _span(fan_out))
             step = bindings.resolved(step["function"]["object"])
 
 
@@ -211,14 +214,14 @@ def _fixed_lists(bindings: Bindings, sites: Sequence[Node]) -> Iterator[_Test]:
         if fan_out.method_name and any(node.kind == "optional_chain" for node in items.walk()):
             continue  # wrapping `a?.b` would keep it from cutting short the rest of its chain
         if bindings.dependence(items) < Depends.ANSWERS:
-            yield _Test(items, Form.LIST, _span(fan_out))
+            yield _Test(items, ConditionKind.LIST, _span(fan_out))
 
 
 def _tries(tree: Tree, sites: Sequence[Node]) -> Iterator[_Test]:
     """Yield the body of each `try` whose `catch` holds a call site."""
     for attempt in tree.find("try_statement"):
         if any(attempt["handler"].holds(site) for site in sites):
-            yield _Test(attempt["body"], Form.TRY, _span(attempt["handler"]))
+            yield _Test(attempt["body"], ConditionKind.TRY, _span(attempt["handler"]))
 
 
 def _span(node: Node) -> range:
@@ -237,7 +240,7 @@ def _behind_false(branch: Node) -> range:
 
 def _failure_side(test: _Test, bindings: Bindings) -> bool | None:
     """Return the side that a test takes where something that was awaited is missing."""
-    if test.form is Form.TRY:
+    if test.form is ConditionKind.TRY:
         return True
     node = test.node.bare()
     side = False

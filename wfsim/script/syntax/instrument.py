@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wfsim.script.syntax.conditions import Condition, Form, switch_of
+from wfsim.script.syntax.conditions import Condition, ConditionKind, switch_of
 from wfsim.script.syntax.parse import Node, Tree
 from wfsim.script.syntax.sites import Site
 
@@ -35,12 +35,12 @@ _NEVER_TEXT = (
 )
 _PLAIN_PATH = ("identifier", "member_expression", "property_identifier", "this")
 _PROBE_FOR = {
-    Form.VALUE: "test",
-    Form.PRESENCE: "testPresence",
-    Form.LOOP: "test",
-    Form.CALLBACK: "testEach",
-    Form.CASE: "testCase",
-    Form.LIST: "testAny",
+    ConditionKind.VALUE: "test",
+    ConditionKind.PRESENCE: "testPresence",
+    ConditionKind.LOOP: "test",
+    ConditionKind.CALLBACK: "testEach",
+    ConditionKind.CASE: "testCase",
+    ConditionKind.LIST: "testAny",
 }
 
 
@@ -124,14 +124,14 @@ def instrumented_body(
 
 def _wrap_conditions(rewriter: _Rewriter, conditions: Mapping[Node, Condition]) -> None:
     """Pass each condition through the probe for its form, which notes the side taken and may force one."""
-    switches = {switch_of(node) for node, one in conditions.items() if one.form is Form.CASE}
+    switches = {switch_of(node) for node, one in conditions.items() if one.form is ConditionKind.CASE}
     for switch in switches:
         rewriter.wrap(switch["value"].bare(), "switchOn((", "))")
     for node, condition in conditions.items():
-        if condition.form is Form.TRY:
+        if condition.form is ConditionKind.TRY:
             rewriter.begin_block(node, f"testTry({condition.number});")
             continue
-        closing = "),true)" if condition.form is Form.LOOP else "))"
+        closing = "),true)" if condition.form is ConditionKind.LOOP else "))"
         rewriter.wrap(node, f"{_PROBE_FOR[condition.form]}({condition.number},(", closing)
 
 

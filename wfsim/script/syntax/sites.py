@@ -19,7 +19,7 @@ _CONDITIONAL = ("if_statement", "ternary_expression", "switch_statement", "binar
 _HANDED_ON_IN = ("arguments", "array", "pair", "variable_declarator", "ternary_expression")
 
 
-class Loop(IntEnum):
+class LoopKind(IntEnum):
     """What decides how often a loop goes round."""
 
     OVER_A_LIST = 0
@@ -28,20 +28,20 @@ class Loop(IntEnum):
     """Answers may end it."""
 
 
-def kind_of_loop(loop: Node, bindings: Bindings) -> Loop:
+def kind_of_loop(loop: Node, bindings: Bindings) -> LoopKind:
     """Return what decides how often a `for (;;)`, `while` or `do` loop goes round."""
     condition = loop["condition"].bare()
     if condition.kind == "binary_expression" and condition.operator in ("<", "<="):
         if _is_length(bindings.resolved(condition["right"])):
-            return Loop.OVER_A_LIST
+            return LoopKind.OVER_A_LIST
         if _counts_every_round(condition["left"], loop, bindings) and not _has_exit(loop):
-            return Loop.COUNTED
-        return Loop.OPEN
+            return LoopKind.COUNTED
+        return LoopKind.OPEN
 
     remaining = condition["left"] if condition.operator in (">", "!==", "!=") else condition
     if _is_length(remaining) and not _is_pushed_to(remaining["object"], loop):
-        return Loop.OVER_A_LIST
-    return Loop.OPEN
+        return LoopKind.OVER_A_LIST
+    return LoopKind.OPEN
 
 
 def _is_length(node: Node) -> bool:
@@ -106,7 +106,7 @@ class Site:
     line: int
     label: str | None
     """How its label starts, where the text shows that."""
-    loop: Loop
+    loop: LoopKind
     """The most open of the loops around it."""
     is_caught: bool
     is_step: bool
@@ -224,14 +224,14 @@ class SiteFinder:
             binding = self._bindings.of(callee)
             if not binding or not binding.is_parameter:
                 continue
-            if _is_caught(callee) or self._loop_around(callee) is not Loop.OVER_A_LIST:
+            if _is_caught(callee) or self._loop_around(callee) is not LoopKind.OVER_A_LIST:
                 callbacks.append(callee)
         return callbacks
 
-    def _loop_around(self, node: Node) -> Loop:
+    def _loop_around(self, node: Node) -> LoopKind:
         """Return the most open of the loops around a node. With none, it is as if it were over a list."""
         kinds = [self._loops[outer] for outer in node.ancestors() if outer in self._loops]
-        return max(kinds, default=Loop.OVER_A_LIST)
+        return max(kinds, default=LoopKind.OVER_A_LIST)
 
 
 def _may_be_called(node: Node) -> bool:

@@ -10,7 +10,13 @@ from functools import cached_property, lru_cache
 
 from wfsim.model.errors import LONGEST_QUOTED_LINE, MOST_PROBLEMS, InputError, Problem
 from wfsim.script.syntax.bindings import Bindings
-from wfsim.script.syntax.conditions import Condition, Form, find_conditions, names_fanned_out, names_tested
+from wfsim.script.syntax.conditions import (
+    Condition,
+    ConditionKind,
+    find_conditions,
+    names_fanned_out,
+    names_tested,
+)
 from wfsim.script.syntax.hints import Hints
 from wfsim.script.syntax.instrument import instrumented_body, plain_body
 from wfsim.script.syntax.parse import Node, Tree, meta_object
@@ -63,7 +69,7 @@ class Analysis:
 
 
 @dataclass(frozen=True)
-class Source:
+class ParsedScript:
     """A script, or a saved workflow that it calls."""
 
     name: str
@@ -106,7 +112,9 @@ class Source:
         sites = SiteFinder(tree, bindings).sites(self.first_number)
         conditions = find_conditions(tree, bindings, list(sites), self.first_number)
         tests = [
-            node for node, condition in conditions.items() if condition.form not in (Form.LIST, Form.TRY)
+            node
+            for node, condition in conditions.items()
+            if condition.form not in (ConditionKind.LIST, ConditionKind.TRY)
         ]
         return Analysis(
             body=instrumented_body(tree, self.body_start, sites, conditions),
@@ -134,7 +142,7 @@ class Source:
         return Problem(message, self.name, line, written=written)
 
 
-def read_source(content: bytes, name: str, first_line: int, first_number: int = 0) -> Source:
+def read_source(content: bytes, name: str, first_line: int, first_number: int = 0) -> ParsedScript:
     """Return a script's source. Raises InputError for what the client refuses without running anything."""
     if len(content) > MAX_BYTES:
         raise InputError(Problem(f"a script can have at most {MAX_BYTES:,} bytes.", name))
@@ -142,7 +150,7 @@ def read_source(content: bytes, name: str, first_line: int, first_number: int = 
     text = re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
     text = _with_meta_ended(text)
     tree = _tree(text)
-    unread = Source(name, text, first_line, first_number)
+    unread = ParsedScript(name, text, first_line, first_number)
 
     meta = meta_object(tree)
     if not meta:
@@ -152,7 +160,7 @@ def read_source(content: bytes, name: str, first_line: int, first_number: int = 
     refused = sorted((node.line, message) for node, message in refusals(tree, meta))
     if refused:
         raise InputError(*(unread.problem(message, line) for line, message in refused[:MOST_PROBLEMS]))
-    return Source(
+    return ParsedScript(
         name, text, first_line, first_number, meta_text=meta.text, meta_line=meta.line, body_start=meta.end
     )
 
@@ -170,7 +178,7 @@ def _with_meta_ended(text: str) -> str:
     return text
 
 
-# Trees are kept here and not on a Source, which is sent to worker processes.
+# Trees are kept here and not on a ParsedScript, which is sent to worker processes.
 @lru_cache(maxsize=4)
 def _tree(text: str) -> Tree:
     return Tree(text)
