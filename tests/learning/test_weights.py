@@ -63,10 +63,21 @@ def test_a_pilot_outweighs_a_large_run_that_says_little():
 
 
 def test_another_workflows_stage_shows_the_first_context_alone():
-    workflow = with_observations(PRIOR, observe(pilot(Real(contexts=(90_000, 92_000)))), Source.HISTORY)
+    [seen] = observe(pilot(Real(contexts=(90_000, 92_000))))
+    workflow = with_observations(PRIOR, [replace(seen, source=Source.HISTORY)])
     assert not workflow.measured
     assert workflow.profiles[0].first_tokens == 90_000
     assert {assumption.source for assumption in workflow.added_assumptions} == {"history"}
+
+
+def test_each_figure_has_the_strongest_source_that_it_rests_on():
+    recalled = [
+        replace(seen, source=Source.HISTORY) for seen in observed(*finding(9, 9, 9), id="wf_old", lists=0.5)
+    ]
+    today = [replace(seen, source=Source.THIS_RUN) for seen in observed(Real(), lists=0)]
+    workflow = with_observations(PRIOR, [*recalled, *today])
+    sources = {one.key: one.source for one in workflow.added_assumptions}
+    assert (sources["audit"], workflow.yields[0].source) == ("this run", Source.HISTORY)
 
 
 def test_lists_of_half_the_weight_meet_the_guess_half_way():

@@ -66,7 +66,7 @@ def load(
         return workflow
     from wfsim.learning.informed import informed
 
-    return informed(workflow, without_shares(values or {}), cwd=Path.cwd(), history=history, pilots=pilots)
+    return informed(workflow, cwd=Path.cwd(), history=history, pilots=pilots)
 
 
 def loads(text: str, values: Values | None = None) -> Workflow:
@@ -102,7 +102,7 @@ def load_script(
         return script
     from wfsim.learning.informed import informed
 
-    return informed(script, others, cwd=cwd, history=True)
+    return informed(script, cwd=cwd, history=True)
 
 
 def load_built_in(name: str, values: Values, session: Session) -> Workflow:

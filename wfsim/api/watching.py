@@ -14,7 +14,7 @@ from wfsim.api.loading import PathOrName, Values
 from wfsim.api.scripts import read_launched_script
 from wfsim.claude.settings import read_claude_settings
 from wfsim.forecast.trials import Study
-from wfsim.learning.history import job_sizes, with_job_sizes
+from wfsim.learning.history import with_job_sizes
 from wfsim.learning.live import Method, live_forecast, unusable_script, without_script
 from wfsim.learning.relevance import weighed_observations
 from wfsim.learning.results import EarlierForecast, LiveForecast
@@ -238,6 +238,6 @@ def _with_history(method: Method, script: Script, snapshot: Snapshot, cwd: Path)
     earlier = [one for one in stored if one.run.id != run.id]
 
     observations = weighed_observations(script, earlier)
-    sized = with_job_sizes(script, job_sizes(script, earlier))
+    sized = with_job_sizes(script, earlier)
     notices = (*method.notices, *database.notices)
     return replace(method, script=sized, history=observations, notices=notices)

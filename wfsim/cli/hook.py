@@ -64,7 +64,7 @@ def command(
     save_launch_readings()
     plain_values = without_shares(values)  # a share of the window has dollars only once the settings are read
     workflow = launched_workflow(event, plain_values)
-    workflow = with_past_evidence(workflow, event, plain_values, history=history)
+    workflow = with_past_evidence(workflow, event, history=history)
     workflow = with_shares(workflow, values)
     limits = _limits(ask_over, deny_over, workflow.settings)
     with workers(trials, seed) as how:

@@ -1,4 +1,4 @@
-"""Narrows a workflow's forecast with observations of real agents.
+"""Narrows a workflow's forecast with observations of real agents: their size, and the lists that they returned.
 
 The fitted roles are a prior. A pilot, the user's earlier runs and the finished agents of a live run all
 narrow it here, and differ only in their weights.
@@ -7,7 +7,7 @@ narrow it here, and differ only in their weights.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import exp, log, sqrt
 from statistics import median
@@ -22,7 +22,7 @@ from wfsim.model.fields import fold, spelled
 from wfsim.model.inputs import Input, Source
 from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.profiles import Measurement
-from wfsim.model.quantity import Z90, Quantity, Unit, parse_quantity
+from wfsim.model.quantity import Z90, Quantity, Unit
 from wfsim.model.roles import Calibration, Profile, blend
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Assumption, Workflow
@@ -45,50 +45,11 @@ _LEAST_ENTRIES = 0.4
 """A few empty lists do not prove that all will be."""
 
 
-class TypicalCall(NamedTuple):
-    """A stage's typical call, as the workflow has it."""
-
-    items: float = 1.0
-    full_batch: float = 1.0
-    """The items of its largest call. The last of a stage's batches takes only what is left."""
-    read_tokens: float = 0.0
-    is_one_of_many: bool = False
-
-
-def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:
-    """Return each stage's typical call, from the Plans of a few trials in which nothing fails."""
-    typical = {stage.name: TypicalCall() for stage in workflow.stages}
-    draws = Draws(0, np.arange(_TRIALS), workflow.factors)
-    failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
-    try:
-        calls = workflow.plan(draws, failures, limits=False).calls
-    except PlanTooLargeError:  # the forecast itself will say so
-        return typical
-
-    for place, stage in enumerate(workflow.stages):
-        own = calls.stage == place
-        if own.any():
-            items_by_trial = np.bincount(calls.row[own], calls.items[own])
-            typical[stage.name] = TypicalCall(
-                items=float(calls.items[own].mean()),
-                full_batch=float(calls.items[own].max()),
-                read_tokens=float(np.median(calls.read_tokens[own])),
-                is_one_of_many=bool(items_by_trial.max() > 1),
-            )
-    return typical
-
-
-def with_observations(
-    workflow: W,
-    observations: Sequence[Observation],
-    source: Source = Source.PILOT,
-    recalled: Collection[str] = (),
-) -> W:
+def with_observations(workflow: W, observations: Sequence[Observation]) -> W:
     """Return the workflow with its sizes, first context and list lengths narrowed by what was observed.
 
     An observation speaks for the stage of its name. One that names no stage of the workflow still shows
-    the first context. The assumptions that change are given this `source`, but the lists of the
-    `recalled` stages are history's.
+    the first context. Each figure has the strongest source among the observations that it rests on.
     """
     if not observations:
         return workflow
@@ -100,24 +61,18 @@ def with_observations(
     calls = typical_calls(replace(workflow, measured=measured))
     calls_seen = {name: _as_observed(call, by_stage[name]) for name, call in calls.items()}
     measured = _as_planned(measured, calls_seen)
-    evidence = {
-        stage.name: _what_sizes(stage, Sample.of(by_stage[stage.name]).agents, calls_seen[stage.name])
-        for stage in workflow.stages
-    }
+    assumptions = list(_about_sizes(workflow.stages, observations, measured, calls_seen))
 
-    context = _first_context(observations, measured)
-    if context is not None:
-        calibration = with_first_context(calibration, *context)
-        evidence[FIRST_CONTEXT] = f"{context.tokens:,.0f} tokens"
+    if context := _first_context(observations, measured):
+        calibration = with_first_context(calibration, context.tokens, context.prefix_tokens, context.trust)
+        assumptions.append(Assumption(FIRST_CONTEXT, f"{context.tokens:,.0f} tokens", context.source.value))
 
-    narrowed = replace(workflow, calibration=calibration, measured=measured)
-    for found, quantity, basis in _list_ranges(workflow, observations, calls_seen):
-        narrowed = narrowed.given(
-            found.key, quantity, Source.HISTORY if found.stage in recalled else source, basis
-        )
-    return narrowed.with_assumptions(
-        *(Assumption(key, value, source.value) for key, value in evidence.items())
-    )
+    narrowed = replace(workflow, calibration=calibration, measured=measured).with_assumptions(*assumptions)
+    return _with_lists(narrowed, observations, calls_seen)
+
+
+def _strongest_source(observations: Sequence[Observation]) -> Source:
+    return max((seen.source for seen in observations), key=list(Source).index)
 
 
 def _with_cache_misses(usual: Calibration, observations: Sequence[Observation]) -> Calibration:
@@ -172,6 +127,39 @@ def _with_drift(profile: Profile, role: Profile, drift: float) -> Profile:
     )
 
 
+class TypicalCall(NamedTuple):
+    """A stage's typical call, as the workflow has it."""
+
+    items: float = 1.0
+    full_batch: float = 1.0
+    """The items of its largest call. The last of a stage's batches takes only what is left."""
+    read_tokens: float = 0.0
+    is_one_of_many: bool = False
+
+
+def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:
+    """Return each stage's typical call, from the Plans of a few trials in which nothing fails."""
+    typical = {stage.name: TypicalCall() for stage in workflow.stages}
+    draws = Draws(0, np.arange(_TRIALS), workflow.factors)
+    failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
+    try:
+        calls = workflow.plan(draws, failures, limits=False).calls
+    except PlanTooLargeError:  # the forecast itself will say so
+        return typical
+
+    for place, stage in enumerate(workflow.stages):
+        own = calls.stage == place
+        if own.any():
+            items_by_trial = np.bincount(calls.row[own], calls.items[own])
+            typical[stage.name] = TypicalCall(
+                items=float(calls.items[own].mean()),
+                full_batch=float(calls.items[own].max()),
+                read_tokens=float(np.median(calls.read_tokens[own])),
+                is_one_of_many=bool(items_by_trial.max() > 1),
+            )
+    return typical
+
+
 def _as_observed(call: TypicalCall, observations: Sequence[Observation]) -> TypicalCall:
     """Return a stage's typical call with the items that its observed agents had, where those were fewer."""
     telling = [seen for seen in observations if seen.agents and seen.weights.size]
@@ -211,6 +199,7 @@ class _FirstContext(NamedTuple):
     tokens: float
     prefix_tokens: float | None
     trust: float
+    source: Source
 
 
 def _first_context(observations: Sequence[Observation], measured: _Measured) -> _FirstContext | None:
@@ -230,7 +219,9 @@ def _first_context(observations: Sequence[Observation], measured: _Measured) -> 
         return None
     weight_by_run = {seen.run: seen.weights.context for seen in telling}
     prefix_tokens = shared_prefix(seen.agents for seen in telling)
-    return _FirstContext(median(firsts), prefix_tokens, trust(weight_by_run.values()))
+    return _FirstContext(
+        median(firsts), prefix_tokens, trust(weight_by_run.values()), _strongest_source(telling)
+    )
 
 
 def with_first_context(
@@ -244,23 +235,28 @@ def with_first_context(
     return replace(calibration, roles=roles)
 
 
-def _list_ranges(
-    workflow: Workflow, observations: Sequence[Observation], calls: Mapping[str, TypicalCall]
-) -> list[tuple[Input, Quantity, str]]:
-    """Return each list that was seen, with its range and what that rests on."""
-    ranges = []
-    for found in workflow.yields:
-        call = calls[found.stage or ""]
-        if is_size_of_job(workflow, found, call.is_one_of_many):
+def _about_sizes(
+    stages: Sequence[Stage],
+    observations: Sequence[Observation],
+    measured: _Measured,
+    calls: Mapping[str, TypicalCall],
+) -> Iterator[Assumption]:
+    """Yield where each stage's size comes from. That history has not measured a stage is no news."""
+    strongest = _strongest_source(observations)
+    for stage in stages:
+        telling = [
+            seen for seen in observations if seen.stage == stage.name and seen.weights.size and seen.agents
+        ]
+        if not telling and strongest is Source.HISTORY:
             continue
-        seen = seen_lists(workflow, found, observations)
-        items = call.items if found.is_per_item else 1
-        is_confirmed = found.quantity.is_exact and set(seen.lengths) == {found.quantity.low * items}
-        if seen.lengths and not is_confirmed:
-            quantity = parse_quantity(likely_range(seen, items, found.quantity), found.quantity.unit)
-            agents = units.counted(len(seen.lengths), "agent")
-            ranges.append((found, quantity, f"{sum(seen.lengths):,.0f} from {agents}"))
-    return ranges
+        agents = Sample.of(telling).agents
+        if telling and all(seen.is_of_other_workflow for seen in telling):
+            share = sum(own.share for own in measured[stage.name])
+            words = f"{units.percent(share)} from {units.counted(len(agents), 'agent')} of other workflows"
+        else:
+            words = _what_sizes(stage, agents, calls[stage.name])
+        source = _strongest_source(telling) if telling else strongest
+        yield Assumption(stage.name, words, source.value)
 
 
 def _what_sizes(stage: Stage, agents: Sequence[ObservedAgent], call: TypicalCall) -> str:
@@ -282,6 +278,23 @@ def _what_sizes(stage: Stage, agents: Sequence[ObservedAgent], call: TypicalCall
     return ", ".join(parts)
 
 
+def _with_lists(workflow: W, observations: Sequence[Observation], calls: Mapping[str, TypicalCall]) -> W:
+    """Return the workflow with a range for each list that was seen, unless a stronger source has spoken."""
+    for found in workflow.yields:
+        call = calls[found.stage or ""]
+        seen = seen_lists(workflow, found, observations)
+        if seen is None or is_size_of_job(workflow, found, call.is_one_of_many):
+            continue
+        items = call.items if found.is_per_item else 1
+        is_confirmed = found.quantity.is_exact and set(seen.lengths) == {found.quantity.low * items}
+        if not is_confirmed:
+            basis = f"{sum(seen.lengths):,.0f} from {units.counted(len(seen.lengths), 'agent')}"
+            workflow = workflow.given(
+                found.key, likely_range(seen, items, found.quantity), seen.source, basis
+            )
+    return workflow
+
+
 class SeenLists(NamedTuple):
     """One list of a stage, as real agents returned it."""
 
@@ -290,10 +303,11 @@ class SeenLists(NamedTuple):
     """What each length counts for."""
     trust: float
     """The share of the doubt in the workflow's own figure that they settle."""
+    source: Source
 
 
-def seen_lists(workflow: Workflow, found: Input, observations: Sequence[Observation]) -> SeenLists:
-    """Return the length of a list for each observed agent that answered."""
+def seen_lists(workflow: Workflow, found: Input, observations: Sequence[Observation]) -> SeenLists | None:
+    """Return the length of a list for each observed agent that answered, or None if none did."""
     # In a loop the figure is the first round's, and later rounds find less.
     in_rounds = workflow.work_unit == "rounds" or "decay" in workflow.inputs
     by_run: dict[str, dict[str, Observation]] = defaultdict(dict)
@@ -302,7 +316,7 @@ def seen_lists(workflow: Workflow, found: Input, observations: Sequence[Observat
 
     lengths: list[float] = []
     weights: list[float] = []
-    run_weights = []
+    telling = []
     for stages in by_run.values():
         if found.stage not in stages or not stages[found.stage].weights.lists:
             continue
@@ -311,8 +325,12 @@ def seen_lists(workflow: Workflow, found: Input, observations: Sequence[Observat
             weight = stages[found.stage].weights.lists
             lengths += own
             weights += [agent_weight(weight, len(own))] * len(own)
-            run_weights.append(weight)
-    return SeenLists(lengths, weights, trust(run_weights))
+            telling.append(stages[found.stage])
+    if not telling:
+        return None
+    return SeenLists(
+        lengths, weights, trust(seen.weights.lists for seen in telling), _strongest_source(telling)
+    )
 
 
 def is_size_of_job(workflow: Workflow, found: Input, is_one_of_many: bool) -> bool:
@@ -326,8 +344,8 @@ def is_size_of_job(workflow: Workflow, found: Input, is_one_of_many: bool) -> bo
     return role == "explore" and fold(found.name) == fold(workflow.work_unit)
 
 
-def likely_range(seen: SeenLists, items: float, guess: Quantity) -> str:
-    """Return the 80% range of the mean entries for an item, as `--set` takes it."""
+def likely_range(seen: SeenLists, items: float, guess: Quantity) -> Quantity:
+    """Return the 80% range of the mean entries for an item."""
     weights = np.array(seen.weights) / max(seen.weights)
     agents = float(weights.sum())
     entries = float(weights @ seen.lengths)
@@ -340,7 +358,7 @@ def likely_range(seen: SeenLists, items: float, guess: Quantity) -> str:
         variance = seen.trust * variance + (1 - seen.trust) * guess_sd**2
 
     reach = exp(Z90 * sqrt(variance))
-    return f"{_written(middle / reach, guess.unit)} to {_written(middle * reach, guess.unit)}"
+    return Quantity(_rounded(middle / reach, guess.unit), _rounded(middle * reach, guess.unit), guess.unit)
 
 
 def _lengths_in_run(found: Input, stages: Mapping[str, Observation], in_rounds: bool) -> list[float]:
@@ -369,7 +387,8 @@ def _dispersion(lengths: Sequence[float]) -> float:
     return (seen * freedom + POISSON_AGENTS) / (freedom + POISSON_AGENTS)
 
 
-def _written(value: float, unit: Unit) -> str:
+def _rounded(value: float, unit: Unit) -> float:
+    """Return a length to two significant digits, so that the forecast uses the figure that the report shows."""
     if unit is Unit.COUNT:
         value = round(value)
-    return np.format_float_positional(value, 2, fractional=False, trim="-")
+    return float(f"{value:.2g}")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import exp, log, sqrt
 from statistics import fmean, pvariance
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,15 +18,14 @@ from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.inputs import Input, Source
 from wfsim.model.plan import PlanTooLargeError
-from wfsim.model.quantity import Z90, Quantity, Unit, parse_quantity
+from wfsim.model.quantity import Z90, Quantity, Unit
 from wfsim.model.workflow import Assumption, Workflow
-from wfsim.records.observations import FIRST_CONTEXT, NO_STAGE, Observation
+from wfsim.records.observations import NO_STAGE, Observation
 from wfsim.store.runs import EarlierRun, Likeness
 from wfsim.store.schema import name_key
 
 W = TypeVar("W", bound=Workflow)
 
-SOURCE = "history"
 _NAME_CHARS = 30
 
 TRIAL_ITEMS = 10
@@ -49,32 +48,20 @@ def with_history(workflow: W, earlier: Sequence[EarlierRun], pilots: Sequence[Ob
     piloted_runs = {seen.run for seen in pilots}
     earlier = [run for run in earlier if run.run.id not in piloted_runs]
     recalled = _beside(pilots, weighed_observations(workflow, earlier))
-    jobs = job_sizes(workflow, earlier)
+    learnt = with_observations(with_job_sizes(workflow, earlier), [*pilots, *recalled])
+    learnt = _with_chances(learnt, earlier)
 
-    learnt = with_job_sizes(workflow, jobs)
-    learnt = with_observations(learnt, [*pilots, *recalled], recalled={seen.stage for seen in recalled})
-    chances = learnt_chances(learnt, earlier)
-    for key, chance in chances.items():
-        learnt = learnt.given(key, parse_quantity(chance, Unit.SHARE), Source.HISTORY)
-
-    own_ids = {run.run.id for run in earlier if run.likeness > Likeness.PROJECT}
-    evidence = _by_source(learnt, pilots, recalled, own_ids)
-    used_ids = {seen.run for seen in recalled}
-    if jobs or chances:
-        used_ids |= own_ids
-    used = [run for run in earlier if run.run.id in used_ids]
-    used.sort(key=lambda run: run.likeness == Likeness.PROJECT)
-    if used:
-        evidence.insert(0, Assumption("earlier runs", ", ".join(map(_described, used)), SOURCE))
-
-    return replace(learnt, added_assumptions=tuple(evidence), earlier_runs=tuple(run.run.id for run in used))
-
-
-def with_job_sizes(workflow: W, sizes: Mapping[str, LearntSize]) -> W:
-    """Return the workflow with the lengths that its earlier runs suggest."""
-    for key, size in sizes.items():
-        workflow = workflow.given(key, Quantity(size.low, size.high, Unit.COUNT), Source.HISTORY, size.basis)
-    return workflow
+    observed_ids = {seen.run for seen in recalled}
+    has_set_inputs = any(one.source is Source.HISTORY for one in learnt.inputs.values())
+    own = [run for run in earlier if run.likeness > Likeness.PROJECT]
+    others = [run for run in earlier if run.likeness == Likeness.PROJECT]
+    used = [run for run in own if has_set_inputs or run.run.id in observed_ids]
+    used += [run for run in others if run.run.id in observed_ids]
+    if not used:
+        return learnt
+    named = Assumption("earlier runs", ", ".join(map(_described, used)), Source.HISTORY.value)
+    runs_first = workflow.with_assumptions(named, *learnt.added_assumptions).added_assumptions
+    return replace(learnt, added_assumptions=runs_first, earlier_runs=tuple(run.run.id for run in used))
 
 
 def _beside(pilots: Sequence[Observation], recalled: Sequence[Observation]) -> list[Observation]:
@@ -85,62 +72,21 @@ def _beside(pilots: Sequence[Observation], recalled: Sequence[Observation]) -> l
     return [seen for seen in recalled if seen.stage not in covered]
 
 
-def _by_source(
-    learnt: Workflow, pilots: Sequence[Observation], recalled: Sequence[Observation], own_ids: set[str]
-) -> list[Assumption]:
-    """Return the evidence, with what rests on history marked as such. With no pilot, the rest is no news."""
-    recalled_stages = {seen.stage for seen in recalled}
-    own_stages = {seen.stage for seen in recalled if seen.run in own_ids and seen.agents}
-    stage_of_key = {FIRST_CONTEXT: NO_STAGE}
-
-    evidence = []
-    for fact in learnt.added_assumptions:
-        is_of_a_stage = fact.key in learnt.measured
-        if stage_of_key.get(fact.key) in recalled_stages or (is_of_a_stage and fact.key in own_stages):
-            evidence.append(replace(fact, source=SOURCE))
-        elif is_of_a_stage and fact.key in recalled_stages:
-            evidence.append(Assumption(fact.key, _partly(learnt, fact.key, recalled), SOURCE))
-        elif pilots:
-            evidence.append(fact)
-    return evidence
-
-
-def _partly(learnt: Workflow, stage: str, recalled: Sequence[Observation]) -> str:
-    """Return how much of a stage's size comes from other workflows, for the report."""
-    share = sum(own.share for own in learnt.measured[stage])
-    agents = sum(len(seen.agents) for seen in recalled if seen.stage == stage)
-    return f"{units.percent(share)} from {units.counted(agents, 'agent')} of other workflows"
-
-
 def _described(earlier: EarlierRun) -> str:
     if earlier.likeness > Likeness.PROJECT:
         return earlier.run.id
     return f"{earlier.run.id} of {earlier.run.workflow[:_NAME_CHARS]}"
 
 
-class LearntSize(NamedTuple):
-    """The likely length of a list, and what that rests on."""
-
-    low: int
-    high: int
-    lengths: list[int]
-
-    @property
-    def basis(self) -> str:
-        """The lengths that were seen, for the report."""
-        return f"was {units.listed([f'{length:,}' for length in self.lengths], most=7)}"
-
-
-def job_sizes(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, LearntSize]:
-    """Return what the workflow's own runs say of the lists that make up its job, by their keys.
+def with_job_sizes(workflow: W, earlier: Sequence[EarlierRun]) -> W:
+    """Return the workflow with the lengths that its own runs suggest for the lists that make up its job.
 
     A short list may have been a trial, which says nothing of the full job. So it lowers a forecast only if the very
     same launch has come to it more than once. Nor does history ever bound a list: the gate still asks.
     """
     own_runs = [run for run in earlier if run.likeness >= Likeness.WORKFLOW]
-    learnt = {}
     for size in workflow.sizes:
-        if size.is_per_agent or not size.gives_way_to(Source.HISTORY):
+        if size.is_per_agent:
             continue
         lengths = {likeness: list[int]() for likeness in _LENGTH_DRIFT_SD}
         for run in own_runs:
@@ -148,8 +94,10 @@ def job_sizes(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, Le
                 lengths[run.likeness].append(length)
         likeness, telling = _telling_lengths(lengths, guess=size.quantity.median)
         if telling:
-            learnt[size.key] = _likely_size(telling, _LENGTH_DRIFT_SD[likeness], size.most)
-    return learnt
+            quantity = _likely_size(telling, _LENGTH_DRIFT_SD[likeness], size.most)
+            basis = f"was {units.listed([f'{length:,}' for length in telling], most=7)}"
+            workflow = workflow.given(size.key, quantity, Source.HISTORY, basis)
+    return workflow
 
 
 def length_in(earlier: EarlierRun, workflow: Workflow, size: Input) -> int | None:
@@ -189,7 +137,7 @@ def _telling_lengths(lengths: dict[Likeness, list[int]], guess: float) -> tuple[
     return Likeness.WORKFLOW, in_full[Likeness.WORKFLOW]
 
 
-def _likely_size(lengths: list[int], drift_sd: float, most: int | None) -> LearntSize:
+def _likely_size(lengths: list[int], drift_sd: float, most: int | None) -> Quantity:
     """Return a range that is wide after one run, and comes to follow the runs' own scatter."""
     logs = [log(length) for length in lengths]
     variance = (drift_sd**2 + len(logs) * pvariance(logs)) / len(logs)
@@ -197,12 +145,12 @@ def _likely_size(lengths: list[int], drift_sd: float, most: int | None) -> Learn
     low = max(round(exp(fmean(logs) - reach)), 1)
     high = round(exp(fmean(logs) + reach))
     if most is not None and exp(fmean(logs)) >= most:  # The script cuts longer lists to this.
-        return LearntSize(most, most, lengths)
-    return LearntSize(low, high, lengths)
+        return Quantity(most, most, Unit.COUNT)
+    return Quantity(low, high, Unit.COUNT)
 
 
-def learnt_chances(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[str, str]:
-    """Return a range for each guessed chance that the completed runs of this very job tell of, by its key.
+def _with_chances(workflow: W, earlier: Sequence[EarlierRun]) -> W:
+    """Return the workflow with a range for each guessed chance that the completed runs of this very job tell of.
 
     No file says which way a condition went. So the script is planned with the chance at each of its ends, and the
     real number of agents is placed between those.
@@ -212,10 +160,9 @@ def learnt_chances(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[st
     runs = [run for run in earlier if run.likeness == Likeness.JOB and run.run.status == "completed"]
     lengths = _lengths_then(workflow, runs) if keys and runs else None
     if lengths is None:
-        return {}
+        return workflow
     real_calls = np.mean([_real_calls(workflow, run) for run in runs], axis=0)
 
-    ranges = {}
     values: dict[str, float] = lengths | {key: workflow.inputs[key].quantity.median for key in keys}
     try:
         for key in keys[:_MOST_CHANCES]:
@@ -229,10 +176,10 @@ def learnt_chances(workflow: Workflow, earlier: Sequence[EarlierRun]) -> dict[st
             seen = np.interp(rising * real_calls[stage], rising * planned[:, stage], [0, *chances[1:-1], 1])
             tries = abs(moved[stage]) * len(runs)
             values[key] = float((tries * seen + _PRIOR_CALLS * values[key]) / (tries + _PRIOR_CALLS))
-            ranges[key] = _range_around(values[key], tries)
+            workflow = workflow.given(key, _range_around(values[key], tries), Source.HISTORY)
     except (InputError, PlanTooLargeError):  # At one of the ends the script runs away.
         pass
-    return ranges
+    return workflow
 
 
 def _lengths_then(workflow: Workflow, runs: Sequence[EarlierRun]) -> dict[str, float] | None:
@@ -262,10 +209,10 @@ def _planned_calls(workflow: Workflow, values: Mapping[str, float]) -> Floats:
     return np.bincount(calls.stage, minlength=len(workflow.stages)).astype(np.float64)
 
 
-def _range_around(chance: float, tries: float) -> str:
-    """Return the 80% range of a chance that was seen in this many tries, as `--set` takes it."""
+def _range_around(chance: float, tries: float) -> Quantity:
+    """Return the 80% range of a chance that was seen in this many tries."""
     chance = min(max(chance, 0.005), 0.995)
     log_odds = log(chance / (1 - chance))
     reach = Z90 * sqrt(1 / (tries * chance * (1 - chance) + 0.5) + _CHANCE_DRIFT_SD**2)
     low, high = (1 / (1 + exp(-end)) for end in (log_odds - reach, log_odds + reach))
-    return f"{max(low, 0.001):.1%} to {min(high, 0.999):.1%}"
+    return Quantity(max(round(low, 3), 0.001), min(round(high, 3), 0.999), Unit.SHARE)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from wfsim.model.inputs import Source
 from wfsim.model.run import Run
 from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.store.catching_up import Effort, catch_up_briefly
@@ -29,7 +30,6 @@ _SESSION_CONTEXT_TRUST = 0.8
 
 def informed(
     workflow: Workflow,
-    values: Mapping[str, Any],
     *,
     cwd: Path,
     history: bool,
@@ -39,29 +39,23 @@ def informed(
 ) -> Workflow:
     """Return the workflow narrowed by pilots and, with `history`, by the runs of the project at `cwd`.
 
-    `values` are what `--set` gave, which always wins. `transcript` is that of the session that
-    launches it. Raises InputError for a pilot, and never for history.
+    `transcript` is that of the session that launches it. Raises InputError for a pilot, and never for history.
     """
     observations: list[Observation] = []
-    named: list[Assumption] = []
-    notices: list[Notice] = []
     if pilots:
         from wfsim.learning.pilots import read_pilots
 
-        observations, named, notices = read_pilots(workflow, pilots, cwd)
+        workflow, observations = read_pilots(workflow, pilots, cwd)
 
-    learnt = None
     if history:
         try:
-            learnt = _with_store(workflow, observations, cwd, transcript, effort)
+            return _with_store(workflow, observations, cwd, transcript, effort)
         except Exception as error:  # Whatever is in the store, it must not cost the user a forecast.
             message = (
                 f"Your earlier runs are left out ({type(error).__name__}: {error}). Run `wfsim history`."
             )
-            notices.append(Notice("history_unused", message))
-    if learnt is None:
-        learnt = _narrowed(workflow, [], observations)
-    return replace(learnt, added_assumptions=(*named, *learnt.added_assumptions)).with_notices(*notices)
+            workflow = workflow.with_notices(Notice("history_unused", message))
+    return _narrowed(workflow, [], observations)
 
 
 def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
@@ -109,6 +103,6 @@ def _job_of(workflow: Workflow) -> Job:
 
     assert isinstance(workflow, Script)
     outline = workflow.reading.outline
-    is_inferred = any(own.source == "inferred" for own in workflow.assumptions)
+    is_inferred = any(own.source == Source.INFERRED for own in workflow.assumptions)
     has_unknown_args = outline.args is None and is_inferred
     return Job.of(workflow.name, outline.program.main.text, outline.args, has_unknown_args=has_unknown_args)

@@ -11,12 +11,13 @@ from math import ceil
 from os import PathLike
 from os.path import lexists
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from wfsim.learning.apply import typical_calls, with_observations
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.fields import fold
+from wfsim.model.inputs import Source
 from wfsim.model.launch_args import list_lengths
 from wfsim.model.naming import LONGEST_ID, label_stem
 from wfsim.model.run import RealCall, Run
@@ -38,16 +39,10 @@ _LONGEST_NAME = 40
 _WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
 
 
-class Pilots(NamedTuple):
-    """What some pilots show, and what the report says of them."""
-
-    observations: list[Observation]
-    named: list[Assumption]
-    notices: list[Notice]
-
-
-def read_pilots(workflow: Workflow, references: Sequence[str | PathLike[str] | Run], cwd: Path) -> Pilots:
-    """Return what the pilots show of a workflow. Raises InputError."""
+def read_pilots(
+    workflow: Workflow, references: Sequence[str | PathLike[str] | Run], cwd: Path
+) -> tuple[Workflow, list[Observation]]:
+    """Return the workflow with the pilots' names and warnings, and what they show of it. Raises InputError."""
     runs = []
     notices: list[Notice] = []
     for reference in references:
@@ -60,7 +55,8 @@ def read_pilots(workflow: Workflow, references: Sequence[str | PathLike[str] | R
     for run in runs:
         notices += [Notice(doubt.code, f"In the pilot: {doubt.message}") for doubt in run.doubts_about_sizes]
     names = ", ".join(dict.fromkeys(map(_described, runs)))
-    return Pilots(pilot_observations(workflow, runs), [Assumption("pilot", names, "pilot")], notices)
+    named = workflow.with_assumptions(Assumption("pilot", names, Source.PILOT.value)).with_notices(*notices)
+    return named, pilot_observations(workflow, runs)
 
 
 def _last_run(workflow: Workflow, project: Project, notices: list[Notice]) -> Run:

@@ -50,18 +50,10 @@ _PRIOR_RUNS = 2
 
 
 def weighed_observations(workflow: Workflow, earlier: Sequence[EarlierRun]) -> list[Observation]:
-    """Return what earlier runs, the newest first, show of a workflow's stages and of the first context.
-
-    They have no say in a list that has better evidence.
-    """
-    settled_stages = {
-        size.stage for size in workflow.sizes if size.stage and not size.gives_way_to(Source.HISTORY)
-    }
+    """Return what earlier runs, the newest first, show of a workflow's stages and of the first context."""
     observations = []
-    for place, stage in enumerate(workflow.stages):
+    for place in range(len(workflow.stages)):
         own = _own_observations(workflow, place, earlier)
-        if stage.name in settled_stages:
-            own = [replace(seen, weights=replace(seen.weights, lists=0)) for seen in own]
         observations += own
         if not any(seen.agents for seen in own):
             observations += _other_observations(workflow, place, earlier)
@@ -94,6 +86,8 @@ def _merged(
         calls=calls,
         is_count_final=parts[0].is_count_final,
         most_items=_most_items(workflow, stage, earlier, calls),
+        source=Source.HISTORY,
+        is_of_other_workflow=earlier.likeness == Likeness.PROJECT,
     )
 
 
@@ -188,7 +182,8 @@ def _first_contexts(earlier: Sequence[EarlierRun]) -> list[Observation]:
         agents = tuple(agent for part in parts for agent in part.agents if not agent.by_proxy)
         if agents:
             weights = Weights(size=0, context=CONTEXT, lists=0)
-            observations.append(Observation(run=run.run.id, stage=NO_STAGE, agents=agents, weights=weights))
+            seen = Observation(run=run.run.id, stage=NO_STAGE, agents=agents, weights=weights)
+            observations.append(replace(seen, source=Source.HISTORY))
     return observations
 
 

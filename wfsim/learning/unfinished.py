@@ -71,12 +71,12 @@ def learnt(standing: Standing, run: Run, history: Sequence[Observation] = ()) ->
             surprises.append(Surprise(size_of(started.agents), expected[stage], prior, started.evidence))
             weights = Weights(size=started.weight(expected[stage], prior))
             seen = replace(seen, agents=tuple(started.agents), weights=weights)
-        observations.append(seen)
+        observations.append(replace(seen, source=Source.THIS_RUN))
 
     if surprises:  # this run has the last word on the first context
         history = [seen for seen in history if seen.stage != NO_STAGE]
     workflow = replace(workflow, calibration=with_shared_size(workflow.calibration, surprises))
-    narrowed = with_observations(workflow, [*history, *observations], Source.THIS_RUN)
+    narrowed = with_observations(workflow, [*history, *observations])
     if not isinstance(narrowed, Script):
         return narrowed
     return with_few_executions(narrowed)

@@ -15,16 +15,12 @@ if TYPE_CHECKING:
     from wfsim.model.workflow import Workflow
 
 
-def with_past_evidence(
-    workflow: Workflow, event: dict[str, Any], values: dict[str, Any], *, history: bool
-) -> Workflow:
+def with_past_evidence(workflow: Workflow, event: dict[str, Any], *, history: bool) -> Workflow:
     """Return a launch's workflow, narrowed by the project's earlier runs and by its session's transcript."""
     transcript = transcript_path(event)
     if history:
         cwd = working_folder(event)
-        workflow = informed(
-            workflow, values, cwd=cwd, history=True, transcript=transcript, effort=AT_A_LAUNCH
-        )
+        workflow = informed(workflow, cwd=cwd, history=True, transcript=transcript, effort=AT_A_LAUNCH)
     if transcript is None:
         return workflow
     return with_session_context(workflow, transcript)

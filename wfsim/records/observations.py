@@ -15,6 +15,7 @@ import numpy as np
 
 from wfsim.model.arrays import Floats, starts
 from wfsim.model.client import CACHE_LIFETIMES_S
+from wfsim.model.inputs import Source
 from wfsim.model.ledger import State, Status
 from wfsim.model.prices import OUTPUT, READ, WRITE_1H, WRITE_5M
 from wfsim.model.run import Run
@@ -107,6 +108,9 @@ class Observation:
     most_items: float = inf
     """Its agents had no more items each than this. Within that, they are taken to have had the workflow's."""
     weights: Weights = field(default_factory=Weights)
+    source: Source = Source.PILOT
+    """What the run is to the forecast: a pilot, an earlier run, or the very run that is forecast."""
+    is_of_other_workflow: bool = False
 
 
 def observe(run: Run, calls_by_stage: Mapping[str, Sequence[int]] | None = None) -> list[Observation]:
