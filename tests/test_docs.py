@@ -50,9 +50,9 @@ def code_words_of(name):
 
 
 def json_names(value):
-    """The keys at every depth of a JSON value."""
+    """The keys at every depth of a JSON value, but for those of a warning's facts."""
     if isinstance(value, dict):
-        return set(value) | json_names(list(value.values()))
+        return set(value) | json_names([entry for key, entry in value.items() if key != "facts"])
     if isinstance(value, list):
         return {name for entry in value for name in json_names(entry)}
     return set()

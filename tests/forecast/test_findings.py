@@ -9,7 +9,6 @@ from pytest import approx
 
 import wfsim
 from tests.workflows import cents
-from wfsim.model.workflow import Notice
 from wfsim.report.pages import render
 
 FILES = "- agent: discover\n- {pipeline: files, steps: [agent: audit]}\n- agent: report"
@@ -54,11 +53,3 @@ def test_a_full_stop_in_a_label_does_not_cut_the_headline_of_the_page():
 def test_varied_values_from_numpy_reach_json():
     comparison = wfsim.compare(cents(FILES, inputs={"files": 1}), vary={"files": list(np.arange(2, 4))})
     assert json.dumps(comparison.to_json()["rows"][0]["values"]) == '{"files": 2}'
-
-
-def test_json_gives_a_warning_as_its_code_and_its_whole_message():
-    notice = Notice.with_flag_remedy("a_code", cause="It is so.", remedy="Pass --args.")
-    workflow = replace(cents("- agent: a"), own_notices=(notice,))
-    assert wfsim.estimate(workflow).to_json()["warnings"] == [
-        {"code": "a_code", "message": "It is so. Pass --args."}
-    ]

@@ -91,7 +91,7 @@ def test_a_rare_failure_at_the_usage_limit_is_left_to_verbose(fail_chance, is_sh
     estimate = replace(estimate, usage_limit=replace(estimate.usage_limit, fail_chance=fail_chance))
     [warning] = [warning for warning in warnings_of(estimate) if warning.code == "usage_limit"]
     assert "waits only twice" in warning.message
-    assert ("waits only twice" in warning.cause) == is_shown
+    assert ("waits only twice" in warning.brief) == is_shown
 
 
 def test_a_trace_that_meets_the_agent_cap_is_cut_short(cli, read, job):

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
+from wfsim.notices import about_history
 
 Named = TypeVar("Named")
 
-_LEFT_OUT = Notice(
-    "history_unused",
-    "Your earlier runs are left out, since they would reach the rows unequally. `--history` uses them.",
-)
+_LEFT_OUT = about_history.history_unequal()
 
 
 def load_alike(sources: Sequence[Named], load: Callable[[Named, bool | None], Workflow]) -> list[Workflow]:

@@ -18,7 +18,8 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.model.overrides import set_flag
 from wfsim.model.run import Run
 from wfsim.model.session import Session
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
+from wfsim.notices.about_prices import agent_type_in_scenario
 from wfsim.repo.folder import Folder
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import Document
@@ -152,8 +153,5 @@ def _with_unread_definitions(scenario: Workflow) -> Workflow:
         model = definitions.get(name, {}).get("model")
         if model and model != "inherit":
             flag = set_flag(f"agent_types.{name}.model", model)
-            message = (
-                f"`{name}` is defined here to run on {model}, but a scenario reads no definition. Add {flag}"
-            )
-            notices.append(Notice("unread_agent_type", message))
+            notices.append(agent_type_in_scenario(agent_type=name, model=model, flag=flag))
     return scenario.with_notices(*notices)

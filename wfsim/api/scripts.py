@@ -10,9 +10,10 @@ from typing import Any
 
 from wfsim.api.sources import find_saved, read_source
 from wfsim.claude.folders import repository_root
-from wfsim.model import client, units
+from wfsim.model import client
 from wfsim.model.session import Session
 from wfsim.model.workflow import Notice
+from wfsim.notices import about_prices, about_source
 from wfsim.repo.folder import Folder
 from wfsim.script.reading import read_script
 from wfsim.script.script import Script
@@ -98,19 +99,11 @@ def _about_refusals(script: Script, place: _Surroundings) -> list[Notice]:
         return []
     notices = []
     types = dict.fromkeys(stage.options.agent_type for stage in script.stages)
-    missing = [f"`{name}`" for name in types if name and name not in place.agent_types]
+    missing = [name for name in types if name and name not in place.agent_types]
     if missing:
-        names = units.listed(missing, 3, last="or")
-        cause = f"No agent definition here is named {names}, so such calls would throw."
-        message = (
-            f"{cause} They are priced as plain agents, though a definition elsewhere may name another model."
-        )
-        notices.append(Notice("unknown_agent_type", message, cause=cause))
+        notices.append(about_source.unknown_agent_type(agent_types=missing))
     if not place.is_git_repository and any(stage.options.isolation == "worktree" for stage in script.stages):
-        message = (
-            "This folder is in no git repository, so a call for a worktree would throw. It is priced anyway."
-        )
-        notices.append(Notice("no_repository", message))
+        notices.append(about_source.no_repository())
     return notices
 
 
@@ -118,9 +111,7 @@ def _about_unread_types(script: Script, place: _Surroundings) -> list[Notice]:
     """Return a warning if a call leaves its model to an agent type that the session has, and no file defines."""
     read_types = {*client.BUILT_IN_AGENT_TYPES, *place.session.settings.get("agent_types", ())}
     types = dict.fromkeys(stage.options.agent_type for stage in script.stages if not stage.options.model)
-    unread = [f"`{name}`" for name in types if name in place.announced_types and name not in read_types]
+    unread = [name for name in types if name and name in place.announced_types and name not in read_types]
     if not unread:
         return []
-    names = units.listed(unread, 3, last="or")
-    message = f"No file here defines {names}. If its definition names a dearer model, this price is too low."
-    return [Notice("unread_agent_type", message)]
+    return [about_prices.agent_types_with_no_file(agent_types=unread)]

@@ -15,11 +15,12 @@ from wfsim.api.scripts import read_launched_script
 from wfsim.claude.settings import read_claude_settings
 from wfsim.forecast.trials import Study
 from wfsim.learning.history import with_job_sizes
-from wfsim.learning.live import Method, live_forecast, unusable_script, without_script
+from wfsim.learning.live import Method, live_forecast, unusable_script
 from wfsim.learning.relevance import weighed_observations
 from wfsim.learning.results import EarlierForecast, LiveForecast
 from wfsim.model.errors import InputError
 from wfsim.model.ledger import Status
+from wfsim.notices import about_launch
 from wfsim.records.files import is_folder
 from wfsim.records.find import files_to_follow
 from wfsim.records.follow import Follower, Snapshot
@@ -174,7 +175,7 @@ class _Watcher:
         made_from = (run.script if has_rest else None, run.args)
         if self._loaded is None or self._loaded[0] != made_from:
             method = Method(
-                script=without_script("The run's files do not hold its script."),
+                script=about_launch.no_script(error=None),
                 account=self._account,
                 trials=self._options.trials,
                 seed=self._options.seed,

@@ -13,6 +13,7 @@ from wfsim.model.errors import InputError
 from wfsim.model.session import Session
 from wfsim.model.settings import LEAST_MULTIPLIER, MOST_MULTIPLIER, LongPromptRates, ModelRates, Settings
 from wfsim.model.workflow import Assumption, Notice
+from wfsim.notices import about_prices
 
 
 @dataclass
@@ -64,11 +65,8 @@ def organisation_settings() -> Settings:
 
 def about_organisation_prices() -> list[Notice]:
     """Return the note that goes with a bill at the organisation's prices, if it has any."""
-    notices = []
-    for own in organisation_prices().sources:
-        message = f"Prices follow your organisation's modelPricing: {own.value} ({own.source})."
-        notices.append(Notice("managed_prices", message))
-    return notices
+    sources = organisation_prices().sources
+    return [about_prices.managed_prices(prices=own.value, source=own.source) for own in sources]
 
 
 def prices_in(managed: Sequence[SettingsFile]) -> Session:

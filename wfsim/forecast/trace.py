@@ -11,7 +11,6 @@ import numpy as np
 from wfsim.bill.totals import AgentRow, agent_rows, status_of
 from wfsim.forecast.outcomes import throttle
 from wfsim.forecast.trials import MAX_TRIALS, too_large
-from wfsim.model import client, units
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.ledger import Ledger
@@ -19,6 +18,7 @@ from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.serialise import attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Notice, Workflow
+from wfsim.notices import about_launch
 from wfsim.runtime.launch import Launch, launch
 
 
@@ -117,28 +117,21 @@ def _rate_warnings(workflow: Workflow, ledger: Ledger) -> list[Notice]:
     [throttled_s], _ = throttle(workflow, ledger)
     if throttled_s <= ledger.seconds[0]:
         return []
-    duration = units.duration(throttled_s)
-    message = f"This timeline leaves out your rate limit, under which the run takes {duration}."
-    return [Notice("rate_limit", message)]
+    return [about_launch.rate_limit_left_out(seconds=tidy(throttled_s))]
 
 
 def _limit_warnings(played: Launch) -> list[Notice]:
     """Return a warning for each limit that the trial met, in the order in which it met them."""
-    agent_cap = f"the run has made {client.MAX_AGENTS:,} calls, and each further one throws"
-    item_cap = f"a fan-out of more than {client.MAX_ITEMS:,} items throws"
     # A limit that is never met has an infinite time.
-    events = [
-        (played.times.agent_cap_s[0], "agent_cap", agent_cap),
-        (played.times.item_cap_s[0], "item_cap", item_cap),
-        (played.budget_met_s[0], "budget", "spend reaches the dollar cap"),
-    ]
-    for from_s, until_s in played.outages[0]:
-        if math.isinf(until_s):
-            consequence = "the remaining agents fail"
-        else:
-            consequence = f"agents wait until {units.duration(until_s)}"
-        events.append((from_s, "usage_limit", f"the usage limit is reached, and {consequence}"))
-
+    limits = (
+        (played.times.agent_cap_s[0], about_launch.agent_cap_met),
+        (played.budget_met_s[0], about_launch.budget_met),
+        (played.times.item_cap_s[0], about_launch.item_cap_met),
+    )
     end_s = played.ledger.seconds[0]
-    met = sorted((at_s, code, what) for at_s, code, what in events if at_s <= end_s)
-    return [Notice(code, f"At {units.duration(at_s)} {what}.") for at_s, code, what in met]
+    met = [warning(at_s=tidy(at_s)) for at_s, warning in limits if at_s <= end_s]
+    for from_s, until_s in played.outages[0]:
+        if from_s <= end_s:
+            reset_s = tidy(until_s) if math.isfinite(until_s) else None
+            met.append(about_launch.usage_limit_met(at_s=tidy(from_s), until_s=reset_s))
+    return sorted(met, key=lambda warning: warning.facts["at_s"])

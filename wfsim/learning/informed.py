@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from wfsim.model.inputs import Source
 from wfsim.model.run import Run
-from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.model.workflow import Assumption, Workflow
+from wfsim.notices import about_history
 from wfsim.store.catching_up import Effort, catch_up_briefly
 from wfsim.store.database import Database
 from wfsim.store.projects import Project
@@ -51,10 +52,9 @@ def informed(
         try:
             return _with_store(workflow, observations, cwd, transcript, effort)
         except Exception as error:  # Whatever is in the store, it must not cost the user a forecast.
-            message = (
-                f"Your earlier runs are left out ({type(error).__name__}: {error}). Run `wfsim history`."
+            workflow = workflow.with_notices(
+                about_history.history_failed(error=f"{type(error).__name__}: {error}")
             )
-            workflow = workflow.with_notices(Notice("history_unused", message))
     return _narrowed(workflow, [], observations)
 
 

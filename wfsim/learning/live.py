@@ -24,7 +24,6 @@ from wfsim.learning.results import (
 )
 from wfsim.learning.standing import Standing, in_outline, in_script, last_attempts
 from wfsim.learning.unfinished import learnt
-from wfsim.model import client, units
 from wfsim.model.arrays import Bools, Floats, Ints, totals
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
@@ -33,6 +32,7 @@ from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Notice, Workflow
+from wfsim.notices import about_launch
 from wfsim.records.follow import Snapshot
 from wfsim.records.observations import Observation
 from wfsim.runtime.launch import launch
@@ -47,18 +47,11 @@ _EXPECTED_WHILE_LIVE = ("still_running", "skipped_lines")
 _LIKELY = 0.5
 _NOTABLE_CHANCE = 0.1
 """A large run has few trials, so a smaller chance would come and go from one look to the next."""
-_WHAT_HAPPENS: dict[Obstacle, str] = {
-    "agent_cap": f"reach the {client.MAX_AGENTS:,}-agent cap",
-    "item_cap": f"give one fan-out more than {client.MAX_ITEMS:,} items, which throws",
-    "prompt_too_long": "give an agent a prompt over its model's window, which fails",
-    "uncaught_throw": "fail on a throw that nothing catches",
-}
-_SPLIT = "A relaunch does not help: split the work into runs, or give each agent several items."
-_REMEDIES: dict[Obstacle, str] = {
-    "agent_cap": _SPLIT,
-    "item_cap": _SPLIT,
-    "prompt_too_long": "Summarise in rounds, or give it less to read.",
-    "uncaught_throw": "An answer that the script does not expect, such as a null, may be the cause.",
+_WARNINGS = {
+    "agent_cap": about_launch.agent_cap_ahead,
+    "item_cap": about_launch.item_cap_ahead,
+    "prompt_too_long": about_launch.prompt_too_long_ahead,
+    "uncaught_throw": about_launch.uncaught_throw_ahead,
 }
 
 
@@ -161,13 +154,7 @@ def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = Fal
 
 def unusable_script(error: InputError) -> Notice:
     """Return the warning for a script from which no forecast can be made."""
-    reason = " ".join(str(error).split())
-    return without_script(f"The run's script is of no use: {reason}")
-
-
-def without_script(cause: str) -> Notice:
-    """Return the warning that a forecast covers only the agents that have started."""
-    return Notice("no_script", f"{cause} Agents that have not started are unknown, and are not counted.")
+    return about_launch.no_script(error=" ".join(str(error).split()))
 
 
 def _rest(snapshot: Snapshot, method: Method, *, is_resumed: bool) -> _Rest:
@@ -290,9 +277,7 @@ def obstacle_warnings(rest: Outcomes) -> Iterator[Notice]:
     for obstacle, is_met in _trials_by_obstacle(rest).items():
         chance = is_met.mean()
         if chance >= _NOTABLE_CHANCE:
-            who = "This run will" if chance == 1 else f"From here, {units.runs(chance)}"
-            cause = f"{who} {_WHAT_HAPPENS[obstacle]}."
-            yield Notice(obstacle, f"{cause} {_REMEDIES[obstacle]}", cause=cause)
+            yield _WARNINGS[obstacle](chance=tidy(chance))
 
 
 def cut_short(workflow: Workflow, study: Study, rest: Outcomes, spent_usd: float) -> CutShort | None:

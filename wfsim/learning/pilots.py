@@ -23,6 +23,7 @@ from wfsim.model.naming import LONGEST_ID, label_stem
 from wfsim.model.run import RealCall, Run
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.notices import about_history
 from wfsim.records.observations import Observation, observe
 from wfsim.records.read import read_run
 from wfsim.records.record import record_in
@@ -53,7 +54,7 @@ def read_pilots(
         else:
             runs.append(read_run(str(reference), workflow.settings))
     for run in runs:
-        notices += [Notice(doubt.code, f"In the pilot: {doubt.message}") for doubt in run.doubts_about_sizes]
+        notices += [doubt.about("the pilot") for doubt in run.doubts_about_sizes]
     names = ", ".join(dict.fromkeys(map(_described, runs)))
     named = workflow.with_assumptions(Assumption("pilot", names, Source.PILOT.value)).with_notices(*notices)
     return named, pilot_observations(workflow, runs)
@@ -78,8 +79,9 @@ def _last_run(workflow: Workflow, project: Project, notices: list[Notice]) -> Ru
         message = f"{lack}, and the newest elsewhere is {_described(run)}. To use it, give its id."
         raise InputError(Problem(message, "--pilot last"))
     is_here = any(files.id == run.id for files in here)
-    where = "" if is_here else ", from another project"
-    notices.append(Notice("other_pilot", f"{lack}, so the pilot is {_described(run)}{where}."))
+    notices.append(
+        about_history.other_pilot(workflow=workflow.name, pilot=_described(run), is_from_here=is_here)
+    )
     return run
 
 

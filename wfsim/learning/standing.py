@@ -16,7 +16,7 @@ import numpy as np
 
 from wfsim.bill.totals import peak_slots
 from wfsim.learning.results import Cause
-from wfsim.model import client, units
+from wfsim.model import client
 from wfsim.model.arrays import starts
 from wfsim.model.client import MAX_SLOTS, relaunch_rules
 from wfsim.model.draws import Draws
@@ -27,6 +27,7 @@ from wfsim.model.prices import WRITE_1H, WRITE_5M, Tariff
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice, Workflow
+from wfsim.notices import about_launch
 from wfsim.records.follow import Snapshot
 from wfsim.relaunching.second_launch import clean_plan
 from wfsim.runtime.launch import launch
@@ -185,17 +186,9 @@ def _underway(snapshot: Snapshot, places: Mapping[int, Place], repaid: Collectio
 def _notices(script: Script, snapshot: Snapshot, unplaced: int) -> Iterator[Notice]:
     """Yield what makes the script a doubtful guide to the rest of the run."""
     if unplaced:
-        message = (
-            f"Executing the script with the real results did not lead to {units.counted(unplaced, 'agent')} "
-            "of this run. Their work may be counted again in what is left."
-        )
-        yield Notice("unplaced_agents", message)
+        yield about_launch.unplaced_agents(agents=unplaced)
     if not snapshot.has_args and any(notice.code == "inferred_args" for notice in script.notices):
-        yield Notice.with_flag_remedy(
-            "unknown_args",
-            cause="The launch is not in the session's transcript, so the script is taken to have no args.",
-            remedy="If it has, pass them with --args.",
-        )
+        yield about_launch.unknown_args()
     yield from (notice for notice in script.notices if notice.code == "missing_workflow")
 
 
@@ -209,11 +202,7 @@ def _open_lists(answered: Answered, run: Run) -> Iterator[Notice]:
     }
     for size in answered.script.sizes:
         if size.is_open_ended and size.stage and size.stage not in have_answered:
-            message = (
-                f"The workflow sets no limit on `{size.key}`, "
-                f"so the forecast rests on a guess until `{size.stage}` returns it."
-            )
-            yield Notice("open_list", message)
+            yield about_launch.open_list(key=size.key, stage=size.stage)
 
 
 def last_attempts(run: Run) -> dict[int, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 
 _HOUR_S = 3600
@@ -134,6 +134,11 @@ def listed(words: Sequence[str], most: int = 4, last: str = "and") -> str:
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}"
+
+
+def as_code(names: Iterable[str]) -> list[str]:
+    """Return each name between backticks."""
+    return [f"`{name}`" for name in names]
 
 
 def model(model_id: str) -> str:

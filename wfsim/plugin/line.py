@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.warnings import setting_warnings
 from wfsim.model import units
 from wfsim.model.inputs import Source
-from wfsim.model.workflow import Notice
+from wfsim.model.notice import Rank
 from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
 from wfsim.report import ranges, windows
 from wfsim.report.gate import unpriced_parts
-from wfsim.report.risks import MISTAKES, NOTABLE_CHANCE
+from wfsim.report.risks import main_risks
 from wfsim.report.stage_rows import stage_rows
 
 _MODELS_SHOWN = 4
-_RISKS_SHOWN = 3
-_NOT_SHOWN = ("inferred_args", "unreached_sites", "missing_workflow")
-"""Notices of calls with no price. `unpriced_parts` tells of those that this very launch may make."""
-_CAUSES_OF_A_THROW = ("script_throws", "script_hangs", "missing_workflow")
+_SAID_WITH_THE_PRICE = ("window", "inferred_args", "unreached_sites", "missing_workflow")
+"""The line always gives the share of a window, and the calls with no price that this very launch may make."""
 _ORIGINS = {
     **dict.fromkeys((Source.GUESS, Source.INFERRED, Source.SCENARIO), "is a guess,"),
     Source.HISTORY: "is taken from earlier runs,",
@@ -66,29 +63,19 @@ def _models(estimate: Estimate) -> str:
 
 
 def _risks(estimate: Estimate) -> list[str]:
-    """Return what may be a mistake, stop the run or be missing from the figure; else what the figure rests on most."""
-    notices = [notice for notice in estimate.workflow.notices if notice.code not in _NOT_SHOWN]
-    risks = [_cause(notice) for notice in notices if notice.code in MISTAKES]
-    risks += [_cause(notice) for notice in _stoppers(estimate)[:1]]
-    item_prices = [warning for warning in estimate.warnings if warning.code == "price_per_item"]
-    if item_prices:
-        # The dearest list with no limit may still be only a small part of the cost.
-        guess = _dearest_guess(estimate)
-        if guess and guess != estimate.open_ended[0].key:
-            risks.append(_main_risk(estimate))
-        risks.append(_cause(item_prices[0]))
-    unpriced = unpriced_calls(estimate)
-    if unpriced:
+    """Return the first warning and what the price leaves out, or else what the price rests on most.
+
+    Any other mistake or likely stop is said too, since the line may be all that is read before the launch.
+    """
+    warnings = [warning for warning in main_risks(estimate) if warning.code not in _SAID_WITH_THE_PRICE]
+    shown = [warning for warning in warnings if warning.rank <= Rank.LIKELY_STOP] or warnings[:1]
+    risks = [warning.brief for warning in shown]
+    if unpriced := unpriced_calls(estimate):
         risks.append(unpriced_parts(unpriced))
-    others = [_cause(notice) for notice in setting_warnings(estimate)]
-    others += [_cause(notice) for notice in notices if notice.code not in MISTAKES]
-    risks += others[: max(_RISKS_SHOWN - len(risks), 0)]
+    # A list with no limit may be only a small part of the cost.
+    if estimate.open_ended and _dearest_guess(estimate) not in (None, estimate.open_ended[0].key):
+        risks.insert(0, _main_risk(estimate))
     return risks or [_main_risk(estimate)]
-
-
-def _cause(notice: Notice) -> str:
-    """Return a notice without its advice about flags: a launch has its own args, and the hook no flag for others."""
-    return notice.cause or notice.message
 
 
 def _main_risk(estimate: Estimate) -> str:
@@ -123,12 +110,3 @@ def _usd_resting_on(estimate: Estimate, key: str) -> float:
         return 0.0
     consumers = [name for size in workflow.sizes if size.key == key for name in size.consumers]
     return sum(row.usd for row in stage_rows(estimate) if row.name in consumers)
-
-
-def _stoppers(estimate: Estimate) -> list[Notice]:
-    """Return the warnings of what may well stop the run, the likeliest first. Each has a chance of its name."""
-    chances = vars(estimate.chance)
-    notable = [warning for warning in estimate.warnings if chances.get(warning.code, 0) >= NOTABLE_CHANCE]
-    if any(notice.code in _CAUSES_OF_A_THROW for notice in estimate.workflow.notices):
-        notable = [warning for warning in notable if warning.code != "uncaught_throw"]  # that one says more
-    return sorted(notable, key=lambda warning: -chances[warning.code])

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from wfsim.model import units
 from wfsim.model.arrays import Floats
 from wfsim.model.errors import BadValueError
 from wfsim.model.model_names import ModelName, model_name
 from wfsim.model.prices import WEB_SEARCH_USD, Tariff, stand_in, tariff_for
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice
+from wfsim.notices import about_prices
 from wfsim.records.files import as_version
 from wfsim.records.transcript import Billing
 
@@ -62,10 +62,7 @@ class Tariffs:
 
         name = _billed_model(billing, settings)
         if not (billing.model or billing.requested_model or "model" in set_by_user):
-            self._warn(
-                "assumed_model",
-                f"The files name no model, so {units.model(name.id)} is assumed. Try --set model=sonnet.",
-            )
+            self._warn(about_prices.assumed_model(model=name.id))
         try:
             tariff = tariff_for(name, settings)
         except BadValueError:
@@ -76,11 +73,7 @@ class Tariffs:
     def _like_its_family(self, name: ModelName, settings: Settings) -> Tariff:
         """Return a tariff for a model with no known price: that of its family's current model, or else Opus's."""
         like = tariff_for(stand_in(name, settings), settings)
-        self._warn(
-            "unknown_model",
-            f"`{name.written}` has no known price, so it is priced like {units.model(like.model)}. "
-            "Give its rates with --set prices=..., in the shape of modelPricing.",
-        )
+        self._warn(about_prices.unknown_model_answered(written=name.written, priced_like=like.model))
         return replace(like, model=name.id, source="assumed")
 
     def _as_priced_by(self, client: str | None, tariff: Tariff) -> Tariff:
@@ -92,15 +85,16 @@ class Tariffs:
             return tariff
         rates = tariff.rates._replace(cache_read=tariff.rates.cache_read * old.ratio)
         self._warn(
-            "older_price",
-            f"Cache reads on {units.model(tariff.model)} are priced as Claude Code {client} priced them, at "
-            f"{units.exact_usd(rates.cache_read)} a million. For today's {units.exact_usd(tariff.rates.cache_read)}, "
-            "add --set client=latest.",
+            about_prices.older_price(
+                model=tariff.model,
+                version=client,
+                read_usd=rates.cache_read,
+                todays_read_usd=tariff.rates.cache_read,
+            )
         )
         return replace(tariff, rates=rates, long_rates=rates)
 
-    def _warn(self, code: str, message: str) -> None:
-        notice = Notice(code, message)
+    def _warn(self, notice: Notice) -> None:
         if notice not in self.notices:
             self.notices.append(notice)
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wfsim.claude.model_pricing import organisation_settings
-from wfsim.model import units
 from wfsim.model.arrays import Floats
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.model_names import model_name
 from wfsim.model.run import PrintCall, PrintCalls, Spend
 from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice
+from wfsim.notices import about_bill
 from wfsim.records.files import Json, as_number, as_object, as_text, is_folder
 from wfsim.records.pricing import Tariffs
 from wfsim.records.print_files import SUFFIXES, files_under, output_in
@@ -67,16 +67,9 @@ def read_results(source: Path, settings: Settings) -> PrintCalls | None:
 
     notices = [*about_unread(unread), *tariffs.notices]
     if damaged_files:
-        message = (
-            f"A result in {units.listed(damaged_files)} is cut off or damaged, so its cost may be missing."
-        )
-        notices.append(Notice("damaged_result", message))
+        notices.append(about_bill.damaged_result(files=damaged_files))
     if without_result:
-        message = (
-            f"The output in {units.listed(without_result)} ends with no result. If a command was cut off or is "
-            "still going, its cost is missing here."
-        )
-        notices.append(Notice("no_result", message))
+        notices.append(about_bill.no_result(files=without_result))
     calls, outcome_notices = with_workflow_outcomes(_own_shares(list(commands.values())))
     notices += outcome_notices
     return PrintCalls(name=source.resolve().name, calls=tuple(calls), notices=tuple(notices))
@@ -235,19 +228,11 @@ def _warnings(calls: list[PrintCall], doubtful: list[PrintCall]) -> list[Notice]
     notices = []
     cut_short = [call for call in calls if call.outcome in _OUTCOME_BY_STATUS.values()]
     if cut_short:
-        message = (
-            f"{units.counted(len(cut_short), 'call')} printed `success`, but the workflow failed or was killed, as "
-            f"by the dollar cap or the limit on waiting: {_files(cut_short)}. Finishing would have cost more."
-        )
-        notices.append(Notice("workflow_cut_short", message))
+        notices.append(about_bill.calls_cut_short(calls=len(cut_short), files=_files(cut_short)))
     if doubtful:
-        message = (
-            f"A workflow failed or was killed in the conversation of {_files(doubtful)}, though every call printed "
-            "`success`. The suggested cap may be too low."
-        )
-        notices.append(Notice("workflow_cut_short", message))
+        notices.append(about_bill.conversation_cut_short(files=_files(doubtful)))
     return notices
 
 
-def _files(calls: list[PrintCall]) -> str:
-    return units.listed(list(dict.fromkeys(call.file for call in calls)))
+def _files(calls: list[PrintCall]) -> list[str]:
+    return list(dict.fromkeys(call.file for call in calls))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wfsim.model import units
 from wfsim.model.errors import Problem
 from wfsim.model.ledger import State
 from wfsim.model.prices import INPUT, OUTPUT, READ
 from wfsim.model.workflow import Notice
+from wfsim.notices import about_bill
 from wfsim.records.agents import Agent
 from wfsim.records.record import UNLISTED, Record
 from wfsim.records.run_files import RunFiles
@@ -40,29 +40,19 @@ def run_warnings(
 ) -> Iterator[Notice]:
     """Yield the warnings about a run's files, in the order in which they are shown."""
     if files.record and record is None:
-        yield Notice("damaged_record", f"{files.path.name} cannot be read, so the run may well have ended.")
+        yield about_bill.unreadable_record(file=files.path.name)
     elif record and record.is_damaged:
-        yield Notice("damaged_record", "The record is not whole JSON, so only its plain figures were read.")
+        yield about_bill.damaged_record()
     elif is_running:
-        yield Notice(
-            "still_running",
-            "The latest launch has no record: it is still going, or its session ended first. This is the bill so far.",
-        )
+        yield about_bill.still_running()
     if record and record.is_notification:
-        yield Notice(
-            "by_proxy",
-            "A notification has totals alone, so its agents are priced by proxy, as equals: a rough estimate. "
-            "For the exact bill, read the run where Claude Code wrote it.",
-        )
+        yield about_bill.notification()
     else:
         yield from _about_proxies(agents)
         if record:
             yield from _about_totals(files, record)
     if is_time_partial:
-        yield Notice(
-            "partial_time",
-            "The files give no duration and do not say when every agent ran, so the run may have lasted longer.",
-        )
+        yield about_bill.partial_time()
     yield from _about_unpriced_agents(files, agents)
     yield from _about_results(agents)
     transcripts = [transcript for agent in agents for transcript in agent.transcripts]
@@ -79,38 +69,27 @@ def is_total_in_doubt(notices: Sequence[Notice]) -> bool:
 def about_unread(unread: Sequence[Problem]) -> list[Notice]:
     """Return a warning that names each file or folder which could not be read, up to a limit."""
     problems = list(dict.fromkeys(unread))
-    messages = [f"Skipped {problem.file}: {problem.message}" for problem in problems[:_MOST_NAMED_FILES]]
+    named = problems[:_MOST_NAMED_FILES]
+    notices = [about_bill.unreadable_file(file=problem.file, reason=problem.message) for problem in named]
     rest = [Path(problem.file or "").name for problem in problems[_MOST_NAMED_FILES:]]
     if rest:
-        messages.append(f"Also skipped, as unreadable: {units.listed(rest, most=20)}.")
-    return [Notice("unreadable_files", message) for message in messages]
+        notices.append(about_bill.more_unreadable_files(files=rest))
+    return notices
 
 
 def _about_proxies(agents: Sequence[Agent]) -> Iterator[Notice]:
     proxies = sum(agent.is_by_proxy for agent in agents)
     if proxies:
-        yield Notice(
-            "by_proxy",
-            f"No transcript for {units.counted(proxies, 'agent')}, priced by proxy from displayed tokens, tool calls "
-            "and time: an estimate, good to about ×1.2. For the exact bill, read the run where Claude Code wrote it.",
-        )
+        yield about_bill.by_proxy(agents=proxies)
 
 
 def _about_totals(files: RunFiles, record: Record) -> Iterator[Notice]:
     """Yield a warning if the record's totals are not those of the agents that it lists."""
     unlisted = sum(row.phase == UNLISTED for row in record.rows)
     if unlisted:
-        yield Notice(
-            "unlisted_agents",
-            f"The record counts {units.counted(unlisted, 'agent')} more than it lists. They are priced as equals, "
-            "from what is left of its total, or else from the agents that it does list.",
-        )
+        yield about_bill.unlisted_agents(agents=unlisted)
     elif record.total_tokens and not files.folders and record.listed_tokens != record.total_tokens:
-        yield Notice(
-            "totals_differ",
-            f"The record's agents add up to {record.listed_tokens:,.0f} displayed tokens, but its total is "
-            f"{record.total_tokens:,.0f}. The bill goes by the agents, so check that the record is whole.",
-        )
+        yield about_bill.totals_differ(listed_tokens=record.listed_tokens, total_tokens=record.total_tokens)
 
 
 def _about_unpriced_agents(files: RunFiles, agents: Sequence[Agent]) -> Iterator[Notice]:
@@ -119,11 +98,7 @@ def _about_unpriced_agents(files: RunFiles, agents: Sequence[Agent]) -> Iterator
         retries = sum(round(agent.row.attempt) - 1 for agent in agents if agent.row)
         unpriced += max(retries, 0)
     if unpriced:
-        yield Notice(
-            "unpriced_agents",
-            f"The bill leaves out {units.counted(unpriced, 'agent')} of unknown cost: replayed from an earlier launch, "
-            "retried or unreadable, with no transcript and no figures in the record.",
-        )
+        yield about_bill.unpriced_agents(agents=unpriced)
 
 
 def _answered_with_no_figures(agent: Agent) -> bool:
@@ -135,42 +110,23 @@ def _answered_with_no_figures(agent: Agent) -> bool:
 def _about_results(agents: Sequence[Agent]) -> Iterator[Notice]:
     errors = sum(agent.state == State.FAILED and agent.has_saved_result for agent in agents)
     if errors:
-        yield Notice(
-            "error_results",
-            f"{units.counted(errors, 'agent')} ended in an API error, which Claude Code took for an answer. "
-            "The script went on with it, and a relaunch would reuse it.",
-        )
+        yield about_bill.error_results(agents=errors)
 
 
 def _about_counts(transcripts: Sequence[Transcript]) -> Iterator[Notice]:
     """Yield warnings about token counts that the API left out, or that Claude Code does."""
     unreported = sum(transcript.unreported for transcript in transcripts)
     if unreported:
-        yield Notice(
-            "no_usage",
-            f"No input tokens were reported for {units.counted(unreported, 'response')}, as happens behind some "
-            "gateways. They are priced as a usual agent's: a rough guess. Your gateway has the true cost.",
-        )
+        yield about_bill.no_usage(responses=unreported)
     doubled = sum(_counts_cache_as_input(transcript) for transcript in transcripts)
     if doubled:
-        yield Notice(
-            "cache_counted_twice",
-            f"For {units.counted(doubled, 'agent')}, the input seems to include the cached tokens, as some gateways "
-            "count it. If so, the bill and Claude Code's own total are too high. Your gateway has the true cost.",
-        )
+        yield about_bill.cache_counted_twice(agents=doubled)
     advice = sum(transcript.uncounted_advice for transcript in transcripts)
     if advice:
-        yield Notice(
-            "uncounted_advice",
-            f"The bill leaves out {units.counted(advice, 'call')} of the advisor, whose tokens were never logged.",
-        )
+        yield about_bill.uncounted_advice(calls=advice)
     compactions = sum(int((transcript.usage.kinds == Kind.COMPACTION).sum()) for transcript in transcripts)
     if compactions:
-        yield Notice(
-            "api_compactions",
-            f"The bill includes {units.counted(compactions, 'compaction')} by the API, which Claude Code's own "
-            "total leaves out.",
-        )
+        yield about_bill.api_compactions(compactions=compactions)
 
 
 def _counts_cache_as_input(transcript: Transcript) -> bool:
@@ -199,45 +155,23 @@ def _about_damage(agents: Sequence[Agent], transcripts: Sequence[Transcript]) ->
     """Yield warnings about transcripts that are not whole."""
     bad_lines = sum(transcript.bad_lines for transcript in transcripts)
     if bad_lines:
-        yield Notice(
-            "skipped_lines", f"Skipped {units.counted(bad_lines, 'transcript line')}, cut off or damaged."
-        )
+        yield about_bill.skipped_lines(lines=bad_lines)
     short = sum(_stops_short(agent) for agent in agents)
     if short:
-        yield Notice(
-            "short_transcripts",
-            f"The transcript of {units.counted(short, 'agent')} ends before the context that the record shows. "
-            "It may be a stale copy, and the bill too low.",
-        )
+        yield about_bill.short_transcripts(agents=short)
 
 
 def _about_side_requests(agents: Sequence[Agent], transcripts: Sequence[Transcript]) -> Iterator[Notice]:
     """Yield warnings about requests that agents caused, and that no file here states."""
     compactions = sum(len(unlogged_compactions(transcript)) for transcript in transcripts)
     if compactions:
-        yield Notice(
-            "compactions",
-            f"The bill estimates {units.counted(compactions, 'compaction')}, from the size of the context and of "
-            "the summary: no file here logs those requests.",
-        )
+        yield about_bill.unlogged_compactions(compactions=compactions)
     searches = sum(len(transcript.searches) for transcript in transcripts)
     if searches:
-        yield Notice(
-            "web_searches",
-            f"The bill estimates {units.counted(searches, 'call')} of WebSearch, which Claude Code does not log: "
-            f"$0.01 and {units.tokens(TOKENS_PER_SEARCH)} tokens a search, on the agent's model.",
-        )
+        yield about_bill.web_searches(searches=searches, tokens_each=TOKENS_PER_SEARCH)
     lost_forks = sum(agent.lost_forks for agent in agents)
     if lost_forks:
-        yield Notice(
-            "unpriced_forks",
-            f"The bill leaves out {units.counted(lost_forks, 'skill')} run as a fork, with no transcript in the "
-            "session's `subagents` folder. For the whole bill, read the run where Claude Code wrote it.",
-        )
+        yield about_bill.unpriced_forks(forks=lost_forks)
     starters = sum(any(transcript.own_sessions for transcript in agent.transcripts) for agent in agents)
     if starters:
-        yield Notice(
-            "own_sessions",
-            f"{units.counted(starters, 'agent')} ran Claude Code from the shell, as with `claude -p`. Those "
-            "sessions are billed apart, so their cost is not in this bill and no cap on the run holds them.",
-        )
+        yield about_bill.own_sessions(agents=starters)

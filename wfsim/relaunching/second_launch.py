@@ -20,7 +20,7 @@ from wfsim.model.journal import Journal, Why
 from wfsim.model.plan import Plan, PlanTooLargeError
 from wfsim.model.run import Run
 from wfsim.model.spread import tidy
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.relaunching.results import (
     NOT_CALLED,
     AgentOutcome,
@@ -78,10 +78,7 @@ def compare_launches(
         )
         outcomes.append(outcome)
 
-    warnings = [
-        Notice(notice.code, f"In the relaunch, where replayed agents count too: {notice.message}")
-        for notice in again.warnings
-    ]
+    warnings = [notice.about("the relaunch, where replayed agents count too") for notice in again.warnings]
     return Relaunch(
         name=workflow.name,
         client=workflow.settings.client,

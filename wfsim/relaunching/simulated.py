@@ -14,12 +14,13 @@ import numpy as np
 
 from wfsim.forecast.trace import Trace, trace_of
 from wfsim.forecast.trials import too_large
-from wfsim.model import client, units
+from wfsim.model import client
 from wfsim.model.arrays import Bools, Keys, is_among
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem, nearest
 from wfsim.model.plan import Plan, PlanTooLargeError
 from wfsim.model.workflow import Notice, Workflow
+from wfsim.notices import about_launch
 from wfsim.relaunching.results import Incident, Relaunch
 from wfsim.relaunching.second_launch import (
     clean_plan,
@@ -148,20 +149,14 @@ def first_launch_warnings(incident: Incident, first: Launch, trace: Trace) -> li
     warnings = list(trace.warnings)
 
     if first.outages[0]:
-        message = "The relaunch is priced as one that comes after the usage limit's reset."
-        warnings.append(Notice("limit_lifted", message))
+        warnings.append(about_launch.usage_limit_lifted())
     elif math.isfinite(first.budget_met_s[0]):
-        warnings.append(Notice("limit_lifted", "The relaunch is priced as one that has no dollar cap."))
+        warnings.append(about_launch.budget_lifted())
 
     ended_s = float(first.uncut.seconds[0])
     if incident.stop_at_s is not None and incident.stop_at_s >= ended_s:
-        message = (
-            f"The stop at {units.duration(incident.stop_at_s)} comes after the run's end, at "
-            f"{units.duration(ended_s)}, so nothing is stopped."
-        )
-        warnings.append(Notice("stop_after_end", message))
+        warnings.append(about_launch.stop_after_end(stop_at_s=incident.stop_at_s, ended_s=ended_s))
 
     if incident.fail and not any(agent.state == "failed" for agent in trace.agents):
-        message = f"The first launch ends before {units.listed(incident.fail)} can fail."
-        warnings.append(Notice("failure_not_reached", message))
+        warnings.append(about_launch.failure_not_reached(agents=incident.fail))
     return warnings

@@ -95,7 +95,7 @@ def _draw(screen: Screen, headline: str, estimate: Estimate, steps: Sequence[Ste
 
     risks = main_risks(estimate)
     for risk in risks[: room.risks]:
-        screen.warning(risk.cause or risk.message, most_lines=room.lines_for_a_risk)
+        screen.warning(risk.brief, most_lines=room.lines_for_a_risk)
     for place, step in enumerate(steps[: room.steps]):
         lead = heading("Also" if place else "Next")
         screen.paragraph(step.text, lead, most_lines=room.lines_for_a_step, ending=step.flag)

@@ -9,6 +9,7 @@ from wfsim.forecast.results import Estimate, RateRisk
 from wfsim.model import client, units
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread
+from wfsim.notices.about_forecast import WINDOW_NAMES
 from wfsim.report import sentences, windows
 from wfsim.report.stage_rows import StageRow, dearest_rows, stage_rows
 from wfsim.report.terminal import Screen, bar
@@ -111,7 +112,7 @@ def _window_rows(estimate: Estimate, *, verbose: bool) -> list[list[str]]:
     tightest = windows.tightest(estimate.windows)
     for window in estimate.windows:
         if verbose or window is tightest:
-            label = f"{windows.WINDOW_NAMES[window.kind]} window"
+            label = f"{WINDOW_NAMES[window.kind]} window"
             is_a_risk = window is tightest and windows.may_run_out(window)  # and so has a sentence below
             note = "" if is_a_risk else windows.fitting(window)
             rows.append(_range_row(label, window.share, units.percent, note))

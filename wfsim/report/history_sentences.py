@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from wfsim.model import units
+from wfsim.notices.about_forecast import WINDOW_NAMES
 from wfsim.report import ranges
-from wfsim.report.windows import WINDOW_NAMES
 
 if TYPE_CHECKING:
     from wfsim.store.history import History, PastRun

@@ -9,9 +9,9 @@ from wfsim.forecast.assumptions import stages_sized_by_role
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.results import Advice, Estimate
 from wfsim.model import units
+from wfsim.model.notice import SERIOUS_CHANCE, Rank
 from wfsim.model.overrides import set_flag
 from wfsim.report import sentences, windows
-from wfsim.report.risks import MISTAKES, SERIOUS_CHANCE
 
 _NOTABLE_SAVING_USD = 1.0
 _NOTABLE_SAVING_S = 600
@@ -93,8 +93,7 @@ def limits_that_hold(estimate: Estimate) -> list[str]:
 
 
 def _to_price_the_right_job(estimate: Estimate) -> Iterator[Step]:
-    codes = {warning.code for warning in estimate.warnings}
-    if codes.intersection(MISTAKES):
+    if any(warning.rank is Rank.MISTAKE for warning in estimate.warnings):
         yield Step("Mend the script or its args first: this prices it as it stands.")
     open_list = sentences.dearest_open_list(estimate)
     if open_list:

@@ -7,6 +7,7 @@ import re
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Advice, Estimate, OpenList
+from wfsim.forecast.warnings import about_relaunches
 from wfsim.model import client, units
 from wfsim.model.quantity import Unit
 from wfsim.model.workflow import Workflow
@@ -37,7 +38,6 @@ _NAME_WIDTH = 60
 _LEAST_TRIALS_FOR_A_FIT = 30
 _NOTABLE_COST_CHANGE = 0.05
 _NOTABLE_TIME_CHANGE = 0.1
-_NOTABLE_RELAUNCH_CHANCE = 0.005
 
 
 def estimate_headline(estimate: Estimate) -> str:
@@ -201,16 +201,8 @@ def advice_effect(advice: Advice) -> str:
 
 def to_finish(estimate: Estimate) -> str | None:
     """Return what relaunches add to the cost, or None if hardly any run needs one."""
-    chance = estimate.to_finish.relaunch_chance
-    if chance < _NOTABLE_RELAUNCH_CHANCE:
-        return None
-    # The cost to finish also holds the work past the agent cap or the item cap, which no relaunch does.
-    without_relaunch_usd = estimate.launch.usd + estimate.job.beyond_usd
-    mean_extra_usd = max(estimate.to_finish.usd.mean - without_relaunch_usd.mean(), 0)
-    return (
-        f"{units.runs(chance).capitalize()} need a relaunch to get every agent's result, "
-        f"which adds {units.usd(mean_extra_usd / chance)} to them on average."
-    )
+    notice = about_relaunches(estimate)
+    return notice.message if notice else None
 
 
 def split_plan(estimate: Estimate) -> str | None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from wfsim.model import units
+from wfsim.model.notice import Notice
+from wfsim.notices import about_forecast
+from wfsim.notices.about_forecast import NEARLY_SURE, WINDOW_NAMES
 
 if TYPE_CHECKING:
     from wfsim.forecast.results import WindowShare
-
-WINDOW_NAMES = {"five_hour": "five-hour", "seven_day": "weekly"}
-_NEARLY_SURE = 0.9
 
 
 def tightest(shares: Sequence[WindowShare]) -> WindowShare | None:
@@ -21,25 +20,24 @@ def tightest(shares: Sequence[WindowShare]) -> WindowShare | None:
 
 def may_run_out(own: WindowShare) -> bool:
     """Return whether the window runs out under the job often enough to say so."""
-    return own.fits_chance < _NEARLY_SURE
+    return own.fits_chance < NEARLY_SURE
+
+
+def as_notice(own: WindowShare) -> Notice:
+    """Return a job's share of a window, and whether it fits, as a warning."""
+    return about_forecast.window(
+        chance=1 - own.fits_chance, kind=own.kind, share=own.share.p50, left=own.left
+    )
 
 
 def standing(own: WindowShare) -> str:
     """Return a job's share of a window, and whether it fits."""
-    return f"About {units.percent(own.share.p50)} of your {WINDOW_NAMES[own.kind]} window: {fitting(own)}."
+    return as_notice(own).message
 
 
 def fitting(own: WindowShare) -> str:
     """Return whether a job fits in what is left of a window."""
-    room = "an unused one" if own.left is None else f"the {units.percent(own.left)} that was left"
-    if own.fits_chance >= _NEARLY_SURE:
-        is_saved_by_reset = own.share.p50 > (1 if own.left is None else own.left)
-        if is_saved_by_reset:
-            return "it fits, since the window resets meanwhile"
-        return f"it fits in {room}"
-    if own.fits_chance <= 1 - _NEARLY_SURE:
-        return f"it does not fit in {room}"
-    return f"{units.runs(1 - own.fits_chance)} do not fit in {room}"
+    return about_forecast.fitting(own.fits_chance, own.share.p50, own.left)
 
 
 def remedy(own: WindowShare) -> str:

@@ -23,6 +23,7 @@ from wfsim.model.plan import Plan
 from wfsim.model.quantity import Unit, parse_quantity
 from wfsim.model.session import NO_SESSION, Session
 from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.notices import about_prices, about_source
 from wfsim.scenario import checks
 from wfsim.scenario.document import Document
 from wfsim.scenario.expansion import expand
@@ -232,11 +233,7 @@ def _unused_inputs(tree: dict[str, Any], file: ScenarioFile) -> tuple[Notice, ..
     if not file.inputs:
         return ()
     named = {fold(str(value)) for value in _scalars(tree)}
-    return tuple(
-        Notice("unused_input", f"No step uses the input `{name}`, so it changes nothing.")
-        for name in file.inputs
-        if fold(name) not in named
-    )
+    return tuple(about_source.unused_input(key=name) for name in file.inputs if fold(name) not in named)
 
 
 def _scalars(tree: Any) -> Iterator[Any]:
@@ -331,13 +328,9 @@ def about_unapplied_prices(tree: dict[str, Any], session: Session) -> tuple[Noti
         if source.key != "prices":
             continue
         if "prices" not in session.settings:
-            message = f"Your organisation's modelPricing is not applied: {source.value} ({source.source})."
-            return (Notice("managed_prices", message),)
+            return (about_prices.managed_prices_unusable(reason=source.value, source=source.source),)
         if _gives(_own_settings(tree) or {}, "prices"):
-            message = (
-                f"The scenario's `prices` replace all of your organisation's modelPricing: {source.value}."
-            )
-            return (Notice("managed_prices", message),)
+            return (about_prices.managed_prices_replaced(prices=source.value),)
     return ()
 
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from wfsim.model.workflow import Cause, Notice, Unpriced
+from wfsim.model.workflow import Cause, Unpriced
+from wfsim.notices import about_source
 from wfsim.script.discover.attempts import FindWorkflow
 from wfsim.script.discover.outline import Outline
 from wfsim.script.sandbox.program import STAND_IN_FILE
@@ -60,14 +61,10 @@ def as_left_out(outline: Outline) -> Outline:
     missing = Unpriced(Cause.MISSING_WORKFLOW, outline.program.main.name, None, name=_NAME)
     if not _has_stand_in(outline) or missing in outline.unpriced:
         return outline
-    message = (
-        f"The script calls Claude Code's built-in workflow `{_NAME}`, which is not priced in a run that has "
-        f"begun. `wfsim estimate {_NAME}` prices each call."
-    )
     return replace(
         outline,
         unpriced=(*outline.unpriced, missing),
-        notices=(*outline.notices, Notice("missing_workflow", message)),
+        notices=(*outline.notices, about_source.built_in_left_out(name=_NAME)),
     )
 
 

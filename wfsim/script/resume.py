@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from wfsim.model import units
 from wfsim.model.client import relaunch_rules
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.journal import Entry, Journal, Positions
 from wfsim.model.ledger import State
 from wfsim.model.run import Run
 from wfsim.model.workflow import Notice
+from wfsim.notices import about_launch
 from wfsim.script.built_in import as_left_out
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import name_stages
@@ -209,9 +209,4 @@ def _unplaced(old: Execution, saved: Saved) -> tuple[Notice, ...]:
     lost = completed - {call.past for call in old.calls}
     if not lost:
         return ()
-    agents = units.counted(len(lost), "agent")
-    message = (
-        f"Executing the run's own script again did not lead to {agents} that it completed. "
-        "They are priced as running again, so the relaunch may cost less."
-    )
-    return (Notice("unplaced_agents", message),)
+    return (about_launch.unplaced_in_relaunch(agents=len(lost)),)

@@ -9,7 +9,6 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from wfsim.model import units
 from wfsim.model.arrays import Bools
 from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
@@ -26,6 +25,7 @@ from wfsim.model.roles import calibration
 from wfsim.model.settings import Settings
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.notices import about_source
 from wfsim.script import files
 from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
@@ -257,13 +257,9 @@ def _notices(outline: Outline, inputs: Sequence[ScriptInput]) -> tuple[Notice, .
         if not one.is_set:
             continue
         if one.max_items is not None and one.quantity.high > one.max_items:
-            message = (
-                f"The script's schema allows at most {one.max_items:,} in `{one.key}`, so no list is longer."
-            )
-            found.append(Notice("input_bounded", message))
+            found.append(about_source.input_bounded(key=one.key, most=one.max_items))
         elif one.is_cut:
-            message = f"`{one.key}` is cut to {LONGEST_LIST:,}, the longest list that wfsim makes up."
-            found.append(Notice("input_bounded", message))
+            found.append(about_source.input_cut(key=one.key, most=LONGEST_LIST))
     return tuple(found)
 
 
@@ -331,9 +327,6 @@ def _ignored_phase_models(
             if is_in_phase and not stage.options.model and model.family not in shown.lower():
                 billed[stage.name] = model.family or model.written
         if billed:
-            message = (
-                f"`meta.phases` shows the model {shown} for `{title}`, but that is only displayed: "
-                f"{units.listed([f'`{name}`' for name in billed])} will run on "
-                f"{units.listed(list(dict.fromkeys(billed.values())))}. Pass `model` to agent()."
+            yield about_source.phase_model_ignored(
+                phase=title, shown=shown, stages=list(billed), models=list(dict.fromkeys(billed.values()))
             )
-            yield Notice("phase_model_ignored", message)

@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from wfsim.model import units
 from wfsim.model.workflow import Notice
+from wfsim.notices import about_history
 from wfsim.store import schema
 
 T = TypeVar("T")
@@ -222,28 +222,18 @@ def _inode_of(path: Path) -> int | None:
 
 def _not_saved(path: Path, error: Exception) -> Notice:
     if isinstance(error, schema.NewerStoreError):
-        message = (
-            f"{path} is from a later release of wfsim, so it is neither read nor changed. Upgrade wfsim."
-        )
-        return Notice("store_newer", message)
+        return about_history.store_newer(path=str(path))
     if _code_of(error) == sqlite3.SQLITE_BUSY:
-        return Notice(
-            "store_busy", f"Another process holds {path}, so some earlier runs may be missing here."
-        )
+        return about_history.store_busy(path=str(path))
     cause = getattr(error, "strerror", None) or str(error) or "it is not a store"
-    message = (
-        f"Nothing new is saved in {path} ({cause}), so forecasts do not learn from new runs. "
-        "Set WFSIM_DATA_DIR to keep history elsewhere."
-    )
-    return Notice("store_unwritable", message)
+    return about_history.store_unwritable(path=str(path), reason=cause)
 
 
 def _set_aside(damaged: Path, scratch: Path, successor: sqlite3.Connection) -> Notice:
     """Keep a copy of a damaged store, give its successor the rows that can be read, and say so."""
     if not damaged.stat().st_size:
         schema.migrate(successor)
-        message = f"{damaged} has been emptied, so it starts anew. Runs come back if Claude Code still has their files."
-        return Notice("store_damaged", message)
+        return about_history.store_emptied(path=str(damaged))
 
     copy = shutil.copyfile(damaged, scratch / "copy")
     with closing(_connect(copy)) as source:
@@ -260,11 +250,7 @@ def _set_aside(damaged: Path, scratch: Path, successor: sqlite3.Connection) -> N
     aside = copy.rename(next(name for name in names if not name.exists()))
     with suppress(FileNotFoundError):  # SQLite would play it back into the successor.
         Path(f"{damaged}-journal").rename(f"{aside}-journal")
-    message = (
-        f"The store was damaged, and is set aside as {aside}. {units.counted(runs, 'run')} could be read from it, "
-        "and others come back if Claude Code still has their files. `sqlite3 FILE .recover` may find more."
-    )
-    return Notice("store_damaged", message)
+    return about_history.store_damaged(set_aside=str(aside), runs=runs)
 
 
 def _stated_version(damaged: sqlite3.Connection) -> int:

@@ -9,7 +9,8 @@ from wfsim.forecast.guidelines import LIKELY
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.spread import Spread
-from wfsim.report import ranges, sentences, windows
+from wfsim.notices.about_forecast import WINDOW_NAMES
+from wfsim.report import ranges, sentences
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _window_tiles(estimate: Estimate) -> list[Tile]:
         is_at_risk = 1 - estimate.chance.usage_limit < LIKELY
         tiles.append(Tile("Usage window", share, "on top of what is used", is_bad=is_at_risk))
     for window in estimate.windows:
-        name = f"{windows.WINDOW_NAMES[window.kind].capitalize()} window"
+        name = f"{WINDOW_NAMES[window.kind].capitalize()} window"
         note = "of a whole one"
         if window.left is not None:
             note += f"; {units.percent(window.left)} was left"

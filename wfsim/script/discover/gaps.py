@@ -10,6 +10,7 @@ from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.naming import stem_of
 from wfsim.model.workflow import Cause, Notice, Sites, Unpriced
+from wfsim.notices import about_source
 from wfsim.script.discover.attempts import Attempt
 from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.search import Search
@@ -17,8 +18,6 @@ from wfsim.script.sandbox.execution import MADE_UP, Ending, Execution, Unknown
 from wfsim.script.sandbox.program import Program
 from wfsim.script.syntax.sites import Site
 
-_MOST_LINES = 12
-_MOST_NAMES = 4
 _MOST_THROWS = 3
 
 
@@ -130,20 +129,11 @@ def unreached_notices(search: Search, unpriced: Sequence[Unpriced], sites: Sites
     missed = [one for one in unpriced if one.cause in causes]
     for file in dict.fromkeys(one.file for one in missed):
         own = [one for one in missed if one.file == file]
-        lines = list(dict.fromkeys(str(one.line) for one in own))
-        if len(lines) > _MOST_LINES:
-            lines = [*lines[:_MOST_LINES], "more"]
-        where = f"{'lines' if len(lines) > 1 else 'line'} {units.listed(lines)}"
-        are = "is" if len(own) == 1 else "are"
-        were = "was" if len(own) == 1 else "were"
-        if any(one.may_run for one in own):
-            what = f"{were} never reached, and {are} not priced"
-        else:
-            what = f"{are} switched off by args or constants, and {are} not priced"
-        yield Notice.with_flag_remedy(
-            "unreached_sites",
-            cause=f"{len(own)} of {sites.total} agent() calls in {file} {what}: {where}.",
-            remedy="Other --args may reach them.",
+        yield about_source.unreached_sites(
+            file=file,
+            lines=[one.line for one in own],
+            total=sites.total,
+            may_run=any(one.may_run for one in own),
         )
 
 
@@ -151,59 +141,20 @@ def trouble_notices(search: Search, best: Execution) -> Iterator[Notice]:
     """Yield a warning for each thing that went wrong on the best path."""
     program = search.attempts.program
     for key in sorted(search.attempts.missing_children):
-        message = f"The workflow `{_child_name(key)}` is not saved here, so its agents are not priced."
-        yield Notice("missing_workflow", message)
+        yield about_source.missing_workflow(name=_child_name(key))
     for message, position in best.refusals:
-        yield Notice("refused_call", f"{_located(program, message, position)}.")
+        yield about_source.refused_call(error=_located(program, message, position))
     if best.ending is None:
-        yield Notice(
-            "script_hangs", "The script waits for a promise that nothing settles, so the run never ends."
-        )
+        yield about_source.script_hangs()
     elif best.returns and best.unanswered:
-        agents = units.counted(best.unanswered, "agent")
-        message = (
-            f"The script returns while {agents} may still run, which aborts them. Is an `await` missing?"
-        )
-        yield Notice("not_awaited", message)
+        yield about_source.not_awaited(agents=best.unanswered)
 
     for thrown in throws_in(best)[:_MOST_THROWS]:
         located = _located(program, f"{thrown.error}: {thrown.message}", thrown.at)
         if thrown is not best.ending:
-            what = "A branch of a fan-out threw this, which ends it with null, so what follows in it is not priced."
-            yield Notice("branch_throws", f"{located}. {what} Made-up answers or args may be the cause.")
+            yield about_source.branch_throws(error=located)
         elif not best.is_full and not search.attempts.missing_children:
-            what = "The script threw this on every path that was tried, and is priced only that far."
-            yield Notice("script_throws", f"{located}. {what} Made-up answers or args may be the cause.")
-
-
-def inferred_args_notice(search: Search, best: Attempt) -> Notice:
-    """Return the warning that the args were made up, or left at their defaults."""
-    if best.fixed["args"] == "absent":
-        cause = "No args were given, so they are left at its defaults."
-    else:
-        cause = "No args were given, so they were inferred from the script."
-    if search.optional_args:
-        cause += f" With {units.listed(search.optional_args[:4])}, it starts agents that are not priced here."
-    return Notice.with_flag_remedy("inferred_args", cause=cause, remedy="Pass the real ones with --args.")
-
-
-def ran_out_notice(untried: Sequence[Unknown]) -> Notice:
-    """Return the warning that the search ended before it had tried everything."""
-    names = dict.fromkeys(f"`{one.name}`" if one.name else "a condition" for one in untried)
-    message = (
-        f"The search ran out before it had tried other values for {units.listed(list(names), _MOST_NAMES)}. "
-        "Any further agents that those would start are not priced."
-    )
-    return Notice("search_ran_out", message)
-
-
-def text_as_list_notice(key: str) -> Notice:
-    """Return the warning that a script goes through the characters of an arg."""
-    message = (
-        f"`{key}` is text, but the script takes it for a list, so it starts agents for each of its characters. "
-        "Pass a JSON list."
-    )
-    return Notice("text_arg_as_list", message)
+            yield about_source.script_throws(error=located)
 
 
 def _no_agent(search: Search) -> Problem:

@@ -11,6 +11,7 @@ from typing import Any
 from wfsim.model.inputs import DEFAULT_DECAY, Source
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.workflow import Assumption, Notice, Sites, Unpriced
+from wfsim.notices import about_source
 from wfsim.script.discover import gaps
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Invocation
 from wfsim.script.discover.finder import InputFinder, texts_taken_for_lists
@@ -62,11 +63,14 @@ def outline_of(program: Program, invocation: Invocation) -> Outline:
         *gaps.unreached_notices(search, unpriced, sites),
         *gaps.trouble_notices(search, best.execution),
     ]
-    notices += [gaps.text_as_list_notice(key) for key in texts_taken_for_lists(search, best)]
+    notices += [about_source.text_arg_as_list(key=key) for key in texts_taken_for_lists(search, best)]
     if untried:
-        notices.append(gaps.ran_out_notice(untried))
+        notices.append(about_source.search_ran_out(untried=[one.name for one in untried]))
     if attempts.is_inferring_args:
-        notices.append(gaps.inferred_args_notice(search, best))
+        are_defaults = best.fixed["args"] == "absent"
+        notices.append(
+            about_source.inferred_args(are_defaults=are_defaults, unpriced_args=search.optional_args)
+        )
     return Outline(
         program=attempts.program,
         args=invocation.args,
