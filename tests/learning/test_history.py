@@ -203,6 +203,15 @@ def test_another_workflow_s_dear_run_raises_it_only_while_recent_and_less_than_i
     assert 1.1 * by_old_run.usd.p50 < by_recent_run < forecast(values=values).usd.p50 / 1.5
 
 
+def test_a_recent_stage_of_the_same_name_counts_for_more_than_one_of_the_same_role(project):
+    add_run(project, 1, name="other", start=time.time() - START_S - 600, usage={"output": 600_000})
+    steps = "[{agent: review, role: review}, {agent: proofread, role: review}]"
+    (project / "job.yaml").write_text(f"name: job\nsteps: {steps}\n", encoding="utf-8")
+    measured = wfsim.load("job.yaml", history=True).measured
+    shares = [measured[stage][0].share for stage in ("review", "proofread")]
+    assert shares == pytest.approx([0.7 / 1.7, 0.4 / 1.4])
+
+
 def test_a_pilot_has_the_last_word_and_counts_once(project):
     add_run(project, 1, usage={"output": 600_000})
     add_run(project, 2)

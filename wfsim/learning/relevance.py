@@ -22,7 +22,9 @@ from wfsim.store.runs import EarlierRun, Likeness, StoredStage
 from wfsim.store.schema import name_key
 
 OTHER_ODDS = 0.4
-"""Of the weight of another workflow's recent run. Runs of one sitting are alike, but a shared name says nothing."""
+"""Of the weight of another workflow's recent run. Runs of one sitting are alike, and older ones say nothing."""
+NAMESAKE_ODDS = 0.7
+"""The same, where that run has a stage of this very name."""
 MOST_OTHERS = 3
 """How many such runs speak for one stage."""
 _OTHER_DRIFT = 0.75
@@ -154,14 +156,19 @@ def _other_observations(workflow: Workflow, place: int, earlier: Sequence[Earlie
     for run in earlier:
         if run.likeness > Likeness.PROJECT or not run.is_recent or len(observations) == MOST_OTHERS:
             continue
-        seen = _merged(workflow, stage, run, _rows_of_like_work(stage, run))
+        namesakes = _namesakes(stage, run)
+        seen = _merged(workflow, stage, run, namesakes or _rows_of_like_work(stage, run))
         if seen and seen.agents:
             # Far cheaper agents most likely did another kind of work, and must not make this stage look cheap.
             doubt = (min(_log_ratio(seen, _expected_units(workflow, place)), 0) / _FAR_CHEAPER) ** 2
-            odds = OTHER_ODDS / (1 + doubt**2)
+            odds = (NAMESAKE_ODDS if namesakes else OTHER_ODDS) / (1 + doubt**2)
             weights = Weights(size=odds / (1 + odds), context=0, lists=0, drift=_OTHER_DRIFT + doubt)
             observations.append(replace(seen, weights=weights))
     return observations
+
+
+def _namesakes(stage: Stage, run: EarlierRun) -> list[StoredStage]:
+    return [row for row in run.stages if row.name_key == name_key(stage.name)]
 
 
 def _rows_of_like_work(stage: Stage, run: EarlierRun) -> list[StoredStage]:
@@ -189,8 +196,7 @@ def _first_contexts(earlier: Sequence[EarlierRun]) -> list[Observation]:
 
 def _matching_rows(workflow: Workflow, stage: Stage, earlier: EarlierRun) -> list[StoredStage]:
     """Return a run's stage of this name or else, of those that no other stage names, the ones in its phase."""
-    named = [row for row in earlier.stages if row.name_key == name_key(stage.name)]
-    if named:
+    if named := _namesakes(stage, earlier):
         return named
     phase_key = name_key(phase_title(stage.phase) or stage.name)
     in_phase = [row for row in earlier.stages if row.phase_key == phase_key]
