@@ -8,7 +8,7 @@ import ast
 from tests.paths import ROOT
 
 PACKAGE = ROOT / "wfsim"
-PURE_PACKAGES = {"model", "runtime", "bill", "forecast", "relaunching"}
+PURE_PACKAGES = {"model", "notices", "runtime", "bill", "forecast", "relaunching"}
 
 
 def libraries_of(path):

@@ -19,7 +19,7 @@ from wfsim.model.overrides import set_flag
 from wfsim.model.run import Run
 from wfsim.model.session import Session
 from wfsim.model.workflow import Workflow
-from wfsim.notices.about_prices import agent_type_in_scenario
+from wfsim.notices import about_prices
 from wfsim.repo.folder import Folder
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import Document
@@ -153,5 +153,5 @@ def _with_unread_definitions(scenario: Workflow) -> Workflow:
         model = definitions.get(name, {}).get("model")
         if model and model != "inherit":
             flag = set_flag(f"agent_types.{name}.model", model)
-            notices.append(agent_type_in_scenario(agent_type=name, model=model, flag=flag))
+            notices.append(about_prices.agent_type_in_scenario(agent_type=name, model=model, flag=flag))
     return scenario.with_notices(*notices)
