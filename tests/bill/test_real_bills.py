@@ -1,9 +1,8 @@
 import pytest
 
 from tests.bill.ledgers import DOUBLE, Agent, Request, run_of
-from wfsim.bill.cache_misses import CacheMisses
 from wfsim.bill.print_mode import PrintInspection
-from wfsim.bill.run import Inspection
+from wfsim.bill.run import CacheMisses, Inspection
 from wfsim.model.run import PrintCall, PrintCalls
 
 

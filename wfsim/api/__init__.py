@@ -190,7 +190,7 @@ def relaunch(
     seed: int = 0,
 ) -> Relaunch:
     """What comes back free after an incident, what runs again, and why?"""
-    from wfsim.relaunching import simulated as relaunching
+    from wfsim.relaunching import relaunch as relaunching
     from wfsim.relaunching.results import Incident
 
     incident = Incident(fail=_names(fail), edit=_names(edit), stop_at_s=stop_at_s, after_s=after_s)
@@ -213,7 +213,7 @@ def relaunch_run(
     from wfsim.api.inspecting import account_settings
     from wfsim.learning.unfinished import learnt_for_relaunch
     from wfsim.records.read import read_run
-    from wfsim.relaunching import second_launch
+    from wfsim.relaunching import relaunch as relaunching
     from wfsim.script.resume import resume
     from wfsim.script.script import Script
 
@@ -230,7 +230,7 @@ def relaunch_run(
         )
     edited = learnt_for_relaunch(edited, real)
     resumed = resume(edited, real, after_s)
-    result = second_launch.relaunch_run(
+    result = relaunching.relaunch_run(
         resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed
     )
     return replace(result, warnings=(*resumed.notices, *result.warnings))

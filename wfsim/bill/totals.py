@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from typing import Any
 
 import numpy as np
 
@@ -128,7 +127,10 @@ def peak_slots(started_s: Floats, ended_s: Floats) -> int:
 
 @dataclass(frozen=True)
 class AgentRow:
-    """One attempt at a call. Times count from the launch, and are None if they never came."""
+    """One attempt at a call or, in a trace, its attempts added up.
+
+    Times count from the launch, and are None if they never came.
+    """
 
     id: str
     stage: str
@@ -141,10 +143,10 @@ class AgentRow:
     """`read` or `written`; None if it was billed for no request."""
     usd: float
     requests: int
-
-    def shared_fields(self) -> dict[str, Any]:
-        """Return the fields above by name, to build a row that adds fields of its own."""
-        return {name: getattr(self, name) for name in AgentRow.__dataclass_fields__}
+    billed_tokens: int
+    displayed_tokens: int
+    attempts: int
+    """More than 1 in a trace, if the usage limit made it start over."""
 
 
 def status_of(ledger: Ledger) -> str:
@@ -157,6 +159,8 @@ def agent_rows(ledger: Ledger, *, time_digits: int) -> list[AgentRow]:
     agents = ledger.agents
     ids = ledger.ids()
     usd = ledger.agent_usd.sum(axis=0)
+    billed_tokens = ledger.agent_tokens.sum(axis=0).tolist()
+    displayed_tokens = ledger.displayed_tokens.tolist()
 
     def rounded(time_s: float) -> float | None:
         if math.isnan(time_s):
@@ -175,6 +179,9 @@ def agent_rows(ledger: Ledger, *, time_digits: int) -> list[AgentRow]:
             prefix=_prefix_use(ledger, agent),
             usd=tidy(usd[agent]),
             requests=int(agents.requests[agent]),
+            billed_tokens=round(billed_tokens[agent]),
+            displayed_tokens=round(displayed_tokens[agent]),
+            attempts=1,
         )
         for agent in range(len(agents.row))
     ]

@@ -23,16 +23,6 @@ from wfsim.runtime.launch import Launch, launch
 
 
 @dataclass(frozen=True)
-class AgentTrace(AgentRow):
-    """One call. Its attempts add up: it starts with the first, and ends as the last does."""
-
-    billed_tokens: int
-    displayed_tokens: int
-    attempts: int = 1
-    """More than 1 if the usage limit made it start over."""
-
-
-@dataclass(frozen=True)
 class Trace:
     """One launch, with an entry for each of its calls."""
 
@@ -40,7 +30,7 @@ class Trace:
     status: str
     usd: float
     seconds: float
-    agents: tuple[AgentTrace, ...]
+    agents: tuple[AgentRow, ...]
     """In call order."""
     warnings: tuple[Notice, ...]
     ledger: Ledger = field(repr=False, compare=False)
@@ -53,7 +43,7 @@ class Trace:
             status=status_of(ledger),
             usd=tidy(ledger.agent_usd.sum()),
             seconds=tidy(ledger.seconds[0]),
-            agents=_agent_traces(ledger),
+            agents=_rows_by_call(ledger),
             warnings=warnings,
             ledger=ledger,
         )
@@ -80,27 +70,18 @@ def trace_of(workflow: Workflow, played: Launch) -> Trace:
     return Trace.of(workflow.name, played.ledger, warnings)
 
 
-def _agent_traces(ledger: Ledger) -> tuple[AgentTrace, ...]:
+def _rows_by_call(ledger: Ledger) -> tuple[AgentRow, ...]:
     """Return an entry for each call, in call order."""
-    billed_tokens = ledger.agent_tokens.sum(axis=0).tolist()
-    displayed_tokens = ledger.displayed_tokens.tolist()
-    calls = ledger.agents.call.tolist()
-    by_call: dict[int, AgentTrace] = {}
-    for agent, row in enumerate(agent_rows(ledger, time_digits=6)):
-        attempt = AgentTrace(
-            **row.shared_fields(),
-            billed_tokens=round(billed_tokens[agent]),
-            displayed_tokens=round(displayed_tokens[agent]),
-        )
-        call = calls[agent]
+    by_call: dict[int, AgentRow] = {}
+    for call, attempt in zip(ledger.agents.call.tolist(), agent_rows(ledger, time_digits=6), strict=True):
         if call in by_call:
             attempt = _added_up(by_call[call], attempt)
         by_call[call] = attempt
     return tuple(by_call.values())
 
 
-def _added_up(earlier: AgentTrace, later: AgentTrace) -> AgentTrace:
-    """Return two attempts at one call as one entry."""
+def _added_up(earlier: AgentRow, later: AgentRow) -> AgentRow:
+    """Return two attempts at one call as one entry, which starts with the first and ends as the second does."""
     return replace(
         later,
         started_s=earlier.started_s,

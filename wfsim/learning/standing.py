@@ -29,7 +29,7 @@ from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice, Workflow
 from wfsim.notices import about_launch
 from wfsim.records.follow import Snapshot
-from wfsim.relaunching.second_launch import clean_plan
+from wfsim.relaunching.relaunch import clean_plan
 from wfsim.runtime.launch import launch
 from wfsim.runtime.underway import Underway
 from wfsim.scenario.document import Document

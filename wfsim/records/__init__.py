@@ -7,12 +7,8 @@ The steps, in order:
    (with `responses`) and `side_requests` each parse one kind, which `files` opens.
 3. `agents` joins what they say of each agent, and groups the agents by call.
 4. `missing` estimates what no file states.
-5. `to_run` builds the Run, with `stages`, `timing`, `pricing` and `warnings`.
+5. `to_run` builds the Run, with `stages`, `pricing` and `warnings`.
 
 `follow` takes steps 2 to 5 again and again for a run that is still going, beside the `conversation` that launched
-it. `print_files` and `print_mode` read the output of `claude -p`.
-
-To carry a new field of the record through, add it to `Record` (of the run) or `Row` (of one call) in `record`, and
-read it in `parse_record` or `_row` there. Then add it to `Run` or `RealCall` in `model/run`, and fill it in
-`run_of_agents` or `_real_call` in `to_run`.
+it. `print_mode` reads the output of `claude -p`.
 """

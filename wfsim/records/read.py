@@ -24,8 +24,7 @@ from wfsim.records.files import is_folder, lines_of, names_in, noting, text_of
 from wfsim.records.find import EXPECTED, existing_path, run_at, run_named, run_told_of
 from wfsim.records.missing import estimate_missing_output
 from wfsim.records.pricing import Tariffs
-from wfsim.records.print_files import files_under
-from wfsim.records.print_mode import read_results
+from wfsim.records.print_mode import files_under, read_results
 from wfsim.records.reader import RunReader
 from wfsim.records.record import Record, parse_record, record_in
 from wfsim.records.run_files import RunFiles, earliest_first, find_runs, newest_first

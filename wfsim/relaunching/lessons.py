@@ -9,8 +9,8 @@ from typing import Any
 from wfsim.model.errors import InputError
 from wfsim.model.serialise import attributes_as_json
 from wfsim.model.workflow import Workflow
+from wfsim.relaunching.relaunch import relaunch
 from wfsim.relaunching.results import Incident, Relaunch
-from wfsim.relaunching.simulated import relaunch
 
 USAGE = (
     "requests: 3, prefix_tokens: 10k, prompt_tokens: 2k, output_tokens: 500, tool_result_tokens: 1500, "

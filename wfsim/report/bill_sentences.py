@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from wfsim.bill.cache_misses import CacheMisses
 from wfsim.bill.print_mode import PrintInspection
-from wfsim.bill.run import Inspection, Waste
+from wfsim.bill.run import CacheMisses, Inspection, Waste
 from wfsim.model import units
 from wfsim.report.text import clipped
 

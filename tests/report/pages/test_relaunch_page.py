@@ -7,7 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 import wfsim
 from tests.report.pages.samples import MARKUP, exact, html_of
-from wfsim.relaunching.explorer import explore
+from wfsim.relaunching.relaunch import explore
 from wfsim.report.pages import render
 
 OLD = "2.1.305 to 2.1.344"

@@ -8,7 +8,7 @@ import pytest
 from wfsim.model.client import relaunch_rules
 from wfsim.model.draws import Draws
 from wfsim.model.journal import Why
-from wfsim.relaunching.simulated import clean_plan, second_launch
+from wfsim.relaunching.relaunch import clean_plan, second_launch
 from wfsim.runtime.launch import journals_after, launch
 
 Z = "await run('Z')"

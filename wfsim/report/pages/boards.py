@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from wfsim.model import client, units
 from wfsim.model.workflow import Notice
-from wfsim.relaunching.explorer import MOST_AGENTS, Explorer, explore
+from wfsim.relaunching.relaunch import MOST_AGENTS, Explorer, explore
 from wfsim.relaunching.results import AgentOutcome, Reason, Relaunch
 from wfsim.report import relaunch_sentences
 from wfsim.report.pages.tiles import Tile

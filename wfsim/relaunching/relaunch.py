@@ -1,0 +1,408 @@
+"""Plays a relaunch, and sets each of its calls beside those of the first launch.
+
+The first launch is simulated, with the user's incident in it (`relaunch`), or is a real run (`relaunch_run`).
+`explore` plays the other incidents that a page offers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import groupby
+from math import inf
+
+import numpy as np
+
+from wfsim.bill.totals import AgentRow
+from wfsim.forecast.trace import Trace, trace_of
+from wfsim.forecast.trials import too_large
+from wfsim.model import client
+from wfsim.model.arrays import Bools, Keys, is_among
+from wfsim.model.client import GENERATIONS
+from wfsim.model.draws import Draws
+from wfsim.model.errors import InputError, Problem, nearest
+from wfsim.model.journal import Journal, Why
+from wfsim.model.plan import Plan, PlanTooLargeError
+from wfsim.model.run import Run
+from wfsim.model.spread import tidy
+from wfsim.model.workflow import Notice, Workflow
+from wfsim.notices import about_launch
+from wfsim.relaunching.results import (
+    NOT_CALLED,
+    AgentOutcome,
+    Incident,
+    OtherClient,
+    Reason,
+    Reasons,
+    Relaunch,
+)
+from wfsim.runtime.launch import Launch, journals_after, launch
+
+_MOST_IDS_SEARCHED = 2000
+_MOST_SUGGESTIONS = 5
+
+
+MOST_AGENTS = 20
+"""In a larger run, one agent stands for its stage."""
+_MOST_STAGE_AGENTS = 1500
+"""Stages times agents. Each stage on offer costs eight more relaunches of the whole run."""
+
+
+def relaunch(
+    workflow: Workflow, incident: Incident, seed: int = 0, *, other_clients: bool = True
+) -> Relaunch:
+    """Play the median trial with an incident, then relaunch it, and return what runs again.
+
+    Only the incident and the failure rates that the user gave make agents fail. `other_clients` also
+    relaunches it on each generation of the client.
+    """
+    _check_duration(incident.stop_at_s, "--stop-at")
+    _check_duration(incident.after_s, "--after")
+    try:
+        return _play_both_launches(workflow, incident, seed, other_clients=other_clients)
+    except PlanTooLargeError as error:
+        raise too_large(workflow, error) from None
+
+
+def _check_duration(seconds: float | None, flag: str) -> None:
+    if seconds is not None and not 0 <= seconds < inf:
+        raise InputError(Problem(f"must be a duration such as 90s or 5m, not {seconds}.", flag))
+
+
+def _play_both_launches(
+    workflow: Workflow, incident: Incident, seed: int, *, other_clients: bool
+) -> Relaunch:
+    draws = Draws(seed, np.arange(1), workflow.factors)
+    plan = clean_plan(workflow, draws)
+    failing_keys = keys_of(workflow, plan, incident.fail, "--fail")
+    edited_keys = keys_of(workflow, plan, incident.edit, "--edit")
+    is_edited = is_among(plan.calls.key, np.sort(edited_keys))
+    edited_plan = _with_edits(plan, is_edited)
+
+    first = _first_launch(workflow, draws, failing_keys, incident.stop_at_s)
+
+    def relaunch_on(version: str) -> Launch:
+        [journal] = journals_after(first, client.relaunch_rules(version), incident.after_s)
+        journal = replace(journal, script_changed=bool(incident.edit))
+        return second_launch(on_client(workflow, version), draws, edited_plan, journal)
+
+    second = relaunch_on(workflow.settings.client)
+
+    ids = plan.ids()
+    edited_ids = {ids[call] for call in np.flatnonzero(is_edited)}
+    first_trace = trace_of(workflow, first)
+    result = compare_launches(workflow, first_trace, second, incident=incident, edited=edited_ids, seed=seed)
+    warnings = first_launch_warnings(incident, first, first_trace)
+    result = replace(result, warnings=(*warnings, *result.warnings))
+    if other_clients:
+        by_generation = [relaunch_on(rules.version) for rules in client.GENERATIONS]
+        result = replace(result, other_clients=differing_clients(second, by_generation))
+    return result
+
+
+def _first_launch(workflow: Workflow, draws: Draws, failing_keys: Keys, stop_at_s: float | None) -> Launch:
+    failures = replace(workflow.failures(), at_default_rate=False, forced=failing_keys)
+    return launch(workflow, draws, failures, stop_at_s=inf if stop_at_s is None else stop_at_s)
+
+
+def _with_edits(plan: Plan, is_edited: Bools) -> Plan:
+    """Return the plan with one bit of each edited call's identity flipped, so that no journal has it."""
+    identity = plan.calls.identity ^ is_edited.astype(np.uint64)
+    return replace(plan, calls=replace(plan.calls, identity=identity))
+
+
+def keys_of(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Keys:
+    """Return the keys of the calls with these names, and blame `flag` for a name that fits none.
+
+    An id names one agent, and its beginning names all that share it: `verify`, `verify:12`.
+    """
+    ids = plan.ids()
+    stages = [workflow.stages[stage].name for stage in plan.calls.stage]
+    chosen: list[int] = []
+    for name in names:
+        calls = _calls_named(name, ids, stages, spell=str)
+        if not calls:
+            calls = _calls_named(name, ids, stages, spell=_without_case_or_padding)
+        if not calls:
+            raise InputError(Problem(_why_unknown(name, workflow, ids, stages), flag))
+        chosen += calls
+    return plan.calls.key[chosen]
+
+
+def _calls_named(name: str, ids: list[str], stages: list[str], spell: Callable[[str], str]) -> list[int]:
+    """Return the calls with this very id or, failing that, those with this beginning or stage."""
+    wanted = spell(name)
+    with_this_id = [call for call, call_id in enumerate(ids) if spell(call_id) == wanted]
+    if with_this_id:
+        return with_this_id
+    return [
+        call
+        for call, call_id in enumerate(ids)
+        if spell(call_id).startswith(f"{wanted}:") or spell(stages[call]) == wanted
+    ]
+
+
+def _without_case_or_padding(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _why_unknown(name: str, workflow: Workflow, ids: list[str], stages: list[str]) -> str:
+    """Return the message for a name that fits no call."""
+    if not ids or any(stage.name == name for stage in workflow.stages):
+        return f"`{name}` is never called in this trial. See `wfsim trace`."
+    known = dict.fromkeys([*stages, *ids[:_MOST_IDS_SEARCHED]])
+    suggestions = nearest(name, known, most=_MOST_SUGGESTIONS, cutoff=0.3)
+    if not suggestions:
+        suggestions = ids[:_MOST_SUGGESTIONS]
+    return f"no agent is called `{name}`. The nearest: {', '.join(suggestions)}."
+
+
+def first_launch_warnings(incident: Incident, first: Launch, trace: Trace) -> list[Notice]:
+    """Return the limits that the first launch met, and the parts of the incident that never happened."""
+    warnings = list(trace.warnings)
+
+    if first.outages[0]:
+        warnings.append(about_launch.usage_limit_lifted())
+    elif math.isfinite(first.budget_met_s[0]):
+        warnings.append(about_launch.budget_lifted())
+
+    ended_s = float(first.uncut.seconds[0])
+    if incident.stop_at_s is not None and incident.stop_at_s >= ended_s:
+        warnings.append(about_launch.stop_after_end(stop_at_s=incident.stop_at_s, ended_s=ended_s))
+
+    if incident.fail and not any(agent.state == "failed" for agent in trace.agents):
+        warnings.append(about_launch.failure_not_reached(agents=incident.fail))
+    return warnings
+
+
+def clean_plan(workflow: Workflow, draws: Draws) -> Plan:
+    """Return the calls that the workflow makes if no agent fails."""
+    no_failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
+    return workflow.plan(draws, no_failures)
+
+
+def second_launch(workflow: Workflow, draws: Draws, plan: Plan, journal: Journal) -> Launch:
+    """Play the relaunch. Nothing fails in it, and no dollar cap or usage limit cuts it short."""
+    no_failures = replace(workflow.failures(), launch=1, at_given_rates=False, at_default_rate=False)
+    return launch(workflow, draws, no_failures, plan=plan, journals=[journal], spend_limits=False)
+
+
+def compare_launches(
+    workflow: Workflow, first: Trace, second: Launch, *, incident: Incident, edited: Set[str], seed: int
+) -> Relaunch:
+    """Return each call of the second launch beside the first launch's agent with the same id."""
+    again = trace_of(workflow, second)
+    first_states = {agent.id: agent.state for agent in first.agents}
+    first_usd = {agent.id: agent.usd for agent in first.agents}
+    rules = client.relaunch_rules(workflow.settings.client)
+    reasons = Reasons(second, first_states=first_states, edited=edited, rules=rules)
+
+    outcomes = []
+    for agent in again.agents:
+        first_state = first_states.get(agent.id, NOT_CALLED)
+        is_replayed = agent.state == "replayed"
+        why, cause = reasons.of(agent.id)
+        paid_twice_usd = 0.0
+        if why not in (Reason.UNCHANGED, Reason.CONTINUES, Reason.EDITED):
+            if first_state == "completed":
+                paid_twice_usd = agent.usd
+            elif first_state == "stopped":
+                paid_twice_usd = min(first_usd[agent.id], agent.usd)
+        outcome = AgentOutcome(
+            id=agent.id,
+            stage=agent.stage,
+            first=first_state,
+            outcome="replayed" if is_replayed else "ran",
+            why=why,
+            cause=cause,
+            usd=agent.usd,
+            paid_twice_usd=paid_twice_usd,
+        )
+        outcomes.append(outcome)
+
+    warnings = [notice.about("the relaunch, where replayed agents count too") for notice in again.warnings]
+    return Relaunch(
+        name=workflow.name,
+        client=workflow.settings.client,
+        incident=incident,
+        first_usd=first.usd,
+        relaunch_usd=again.usd,
+        paid_twice_usd=tidy(sum(outcome.paid_twice_usd for outcome in outcomes)),
+        agents=tuple(outcomes),
+        other_clients=(),
+        warnings=tuple(warnings),
+        first=first,
+        second=again,
+        workflow=workflow,
+        seed=seed,
+    )
+
+
+def relaunch_run(
+    workflow: Workflow,
+    run: Run,
+    journal: Journal,
+    ids: Mapping[int, str],
+    edited: Set[str],
+    after_s: float = 0.0,
+    seed: int = 0,
+) -> Relaunch:
+    """Simulate a relaunch from a real run's journal, and return what runs again.
+
+    `ids` say, by place in `run.calls`, which of the workflow's calls repeats each real one.
+    """
+    draws = Draws(seed, np.arange(1), workflow.factors)
+    try:
+        plan = clean_plan(workflow, draws)
+        second = second_launch(workflow, draws, plan, journal)
+    except PlanTooLargeError as error:
+        raise too_large(workflow, error) from None
+
+    first_ids = _ids_in_plan(run, plan, ids)
+    first = Trace.of(run.name, replace(run.ledger, ids=first_ids.copy))
+    result = compare_launches(workflow, first, second, incident=Incident(), edited=edited, seed=seed)
+    edits_in_call_order = tuple(agent.id for agent in result.agents if agent.id in edited)
+    about_the_bill = [notice for notice in run.notices if notice.code != "still_running"]
+    return replace(
+        result,
+        incident=Incident(edit=edits_in_call_order, after_s=after_s),
+        warnings=(*about_the_bill, *result.warnings),
+        is_real=True,
+    )
+
+
+def _ids_in_plan(run: Run, plan: Plan, repeated_by: Mapping[int, str]) -> list[str]:
+    """Return an id for each real call, which is one of the plan's only if that call repeats it."""
+    planned = set(plan.ids())
+    ids = []
+    for call, real_id in enumerate(run.ledger.ids()):
+        if call in repeated_by:
+            ids.append(repeated_by[call])
+        elif real_id in planned:
+            ids.append(f"{real_id} (old)")
+        else:
+            ids.append(real_id)
+    return ids
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """What two relaunches must share to count as going the same way."""
+
+    usd: float
+    replayed: int
+    ran: int
+
+    @classmethod
+    def of(cls, second: Launch) -> _Tally:
+        verdicts = second.times.verdicts.values()
+        replayed = sum(verdict.why is Why.UNCHANGED for verdict in verdicts)
+        usd = round(float(second.ledger.agent_usd.sum()), 9)
+        return cls(usd=usd, replayed=replayed, ran=len(verdicts) - replayed)
+
+
+def on_client(workflow: Workflow, version: str) -> Workflow:
+    """Return the workflow as another release of the client would run it."""
+    return replace(workflow, settings=workflow.settings.model_copy(update={"client": version}))
+
+
+def differing_clients(own: Launch, by_generation: Sequence[Launch]) -> tuple[OtherClient, ...]:
+    """Return the spans of releases on which the relaunch differs from the user's own.
+
+    `by_generation` has a second launch for each of GENERATIONS. Neighbours that agree become one span.
+    """
+    own_tally = _Tally.of(own)
+    tallies = [_Tally.of(second) for second in by_generation]
+    spans = []
+    for tally, neighbours in groupby(range(len(tallies)), key=lambda generation: tallies[generation]):
+        if tally == own_tally:
+            continue
+        generations = list(neighbours)
+        span = OtherClient(
+            oldest=_first_release(generations[0]),
+            newest=_last_release(generations[-1]),
+            client=GENERATIONS[generations[0]].version,
+            relaunch_usd=tally.usd,
+            replayed=tally.replayed,
+            ran=tally.ran,
+        )
+        spans.append(span)
+    return tuple(spans)
+
+
+def _first_release(generation: int) -> str | None:
+    """Return the release that began a generation, or None for the oldest."""
+    if generation == 0:
+        return None
+    return ".".join(str(part) for part in GENERATIONS[generation].since)
+
+
+def _last_release(generation: int) -> str | None:
+    """Return the release before the next generation began, or None for the newest."""
+    if generation == len(GENERATIONS) - 1:
+        return None
+    major, minor, patch = GENERATIONS[generation + 1].since
+    return f"{major}.{minor}.{patch - 1}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One incident on offer, and how it goes."""
+
+    action: str
+    """`fail`, `edit`, or `asked` for the incident that the user gave."""
+    target: str | None
+    relaunches: tuple[Relaunch, ...]
+    """One for each of `client.GENERATIONS`."""
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """Every incident on offer."""
+
+    targets: tuple[str, ...]
+    """The ids of the agents that can be failed or edited."""
+    generation: int
+    """The user's own, in `client.GENERATIONS`."""
+    choices: tuple[Choice, ...]
+
+
+def explore(asked: Relaunch) -> Explorer | None:
+    """Return the incidents to offer beside the user's own. Each keeps its gap before the relaunch.
+
+    Return None where the first launch was a real run, which the engine cannot play again.
+    """
+    if asked.is_real:
+        return None
+    own_generation = client.GENERATIONS.index(client.relaunch_rules(asked.client))
+    workflows = [on_client(asked.workflow, rules.version) for rules in client.GENERATIONS]
+    workflows[own_generation] = asked.workflow
+
+    def on_every_client(incident: Incident) -> tuple[Relaunch, ...]:
+        return tuple(relaunch(workflow, incident, asked.seed, other_clients=False) for workflow in workflows)
+
+    after_s = asked.incident.after_s
+    targets = _targets(asked.second.agents)
+    choices = [Choice("asked", None, on_every_client(asked.incident))]
+    for target in targets:
+        choices.append(Choice("fail", target, on_every_client(Incident(fail=(target,), after_s=after_s))))
+        choices.append(Choice("edit", target, on_every_client(Incident(edit=(target,), after_s=after_s))))
+    return Explorer(targets=targets, generation=own_generation, choices=tuple(choices))
+
+
+def _targets(agents: tuple[AgentRow, ...]) -> tuple[str, ...]:
+    """Return the ids to offer: all in a small run, one of each stage in a large one, none in a huge one.
+
+    A stage offers its middle agent in call order, since the first and last are the worst case and the best.
+    """
+    if len(agents) <= MOST_AGENTS:
+        return tuple(agent.id for agent in agents)
+    ids_by_stage = defaultdict(list)
+    for agent in agents:
+        ids_by_stage[agent.stage].append(agent.id)
+    stages = len(ids_by_stage)
+    if stages > MOST_AGENTS or stages * len(agents) > _MOST_STAGE_AGENTS:
+        return ()
+    return tuple(ids[len(ids) // 2] for ids in ids_by_stage.values())
