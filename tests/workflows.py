@@ -74,7 +74,7 @@ def counts(workflow, trials=1000):
 
 
 def warnings(estimate):
-    return {notice.code: notice.message for notice in estimate.warnings}
+    return {notice.code: notice for notice in estimate.warnings}
 
 
 def noise(variance, trials=1000):

@@ -25,7 +25,7 @@ def named(*models):
 
 
 def warnings_of(workflow):
-    return {notice.code: notice.message for notice in wfsim.estimate(workflow, trials=1).warnings}
+    return {notice.code: notice.facts for notice in wfsim.estimate(workflow, trials=1).warnings}
 
 
 def test_explore_is_capped_at_opus_on_the_anthropic_api(machine):
@@ -82,7 +82,7 @@ def test_a_model_that_is_ruled_out_is_replaced(machine, keys, asked, models):
     """Observed."""
     machine.write("user", **keys)
     assert machine.models(*named(*asked)) == models
-    assert f"`{asked[0]}`" in warnings_of(machine.load(*named(asked[0])))["model_restricted"]
+    assert warnings_of(machine.load(*named(asked[0])))["model_restricted"]["asked"] == asked[0]
 
 
 def test_lists_of_models_add_up_unless_the_organisation_has_one(machine):
@@ -107,7 +107,7 @@ def test_a_deployment_is_priced_as_the_alias_that_points_at_it(machine):
     machine.export(CLAUDE_CODE_USE_BEDROCK="1", ANTHROPIC_DEFAULT_SONNET_MODEL=ARN, ANTHROPIC_MODEL=ARN)
     workflow = machine.load({}, *named("sonnet"))
     assert [tariff.rates.output for tariff in workflow.tariffs] == [15, 15]
-    assert "sonnet-4-5" in warnings_of(workflow)["assumed_model"]
+    assert "sonnet-4-5" in warnings_of(workflow)["assumed_model"]["model"]
 
 
 def test_a_deployments_own_rates_come_first(machine):
@@ -133,7 +133,7 @@ def test_spellings_that_the_client_resolves(machine):
 def test_a_model_with_no_price_is_priced_like_its_family_or_opus(machine):
     workflow = machine.load(*named("my-gateway-model", "claude-sonnet-9"))
     assert [tariff.rates.output for tariff in workflow.tariffs] == [20, 10]
-    assert "`claude-sonnet-9` has no known price" in warnings_of(workflow)["unknown_model"]
+    assert warnings_of(workflow)["unknown_model"]["written"] == "claude-sonnet-9"
 
 
 @pytest.mark.parametrize("key", ["model", "a.model"])
@@ -160,7 +160,7 @@ def test_caching_is_switched_off_for_an_aliass_model_or_for_every_fable(machine)
 
 def test_the_advisor_is_named_unless_it_is_switched_off(machine):
     machine.write("user", model="sonnet", advisorModel="opus")
-    assert "opus-5-6" in warnings_of(machine.load({}))["advisor"]
+    assert warnings_of(machine.load({}))["advisor"]["model"] == "claude-opus-5-6"
     machine.export(CLAUDE_CODE_DISABLE_ADVISOR_TOOL="1")
     assert "advisor" not in warnings_of(machine.load({}))
 
@@ -251,7 +251,7 @@ def test_the_4_6_models_run_xhigh_as_high(machine):
 
 def test_a_variable_that_overrules_a_call_s_model_is_named(machine):
     machine.export(CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL="opus")
-    assert "overrules `haiku`" in warnings_of(machine.load({"model": "haiku"}))["model_overruled"]
+    assert warnings_of(machine.load({"model": "haiku"}))["model_overruled"]["asked"] == "haiku"
     assert "model_overruled" not in warnings_of(machine.load({}, {"model": "opus"}))
 
 
@@ -283,13 +283,13 @@ def test_a_variable_that_overrules_the_model_of_a_flag_is_named(machine):
     machine.export(CLAUDE_CODE_SUBAGENT_MODEL="haiku")
     assert "model_overruled" not in warnings_of(machine.load({}))
     overruled = machine.load({}, values={"model": "fable"})
-    assert "CLAUDE_CODE_SUBAGENT_MODEL comes first" in warnings_of(overruled)["model_overruled"]
+    assert warnings_of(overruled)["model_overruled"]["variable"] == "CLAUDE_CODE_SUBAGENT_MODEL"
     assert overruled.with_values({"subagent_model": None}).models[0].family == "fable"
 
 
 def test_a_scenario_says_that_it_reads_no_definition(machine):
     machine.define("deep", "model: fable")
     text = "steps: [{agent: a, agent_type: deep}]"
-    assert "--set agent_types.deep.model=fable" in warnings_of(wfsim.loads(text))["unread_agent_type"]
+    assert warnings_of(wfsim.loads(text))["unread_agent_type"]["flag"] == "--set agent_types.deep.model=fable"
     told = wfsim.loads(text, {"agent_types.deep.model": "fable"})
     assert (told.models[0].family, told.notices) == ("fable", ())

@@ -19,7 +19,7 @@ def advised(advisor="claude-opus-5-5", **settings):
 def test_the_warning_has_a_figure_and_the_forecast_stays():
     estimate = forecast(advised())
     assert estimate.usd.p50 == approx(1)
-    assert "about $7.20 more" in warnings(estimate)["advisor"]
+    assert warnings(estimate)["advisor"].facts["usd"] == approx(7.20, abs=0.005)
 
 
 def test_a_limit_that_the_advisor_may_pass_asks_and_does_not_refuse():

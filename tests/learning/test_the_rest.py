@@ -234,10 +234,7 @@ def test_an_agent_that_the_script_does_not_explain_is_billed_and_named(run):
 def test_a_list_with_no_limit_is_a_warning_until_it_is_returned(run):
     run.launch(FIND_THEN_CHECK.replace("'Find'", "'List every file in the repository'"))
     [warning] = exactly(run).warnings
-    assert warning.code == "open_list"
-    assert warning.message.startswith(
-        "The workflow sets no limit on `items`, so the forecast rests on a guess"
-    )
+    assert (warning.code, warning.facts) == ("open_list", {"key": "items", "stage": "find"})
     run.start("find", "List every file in the repository")
     run.request("find")
     run.finish("find", {"items": items(3)})

@@ -91,7 +91,7 @@ def test_a_throw_takes_five_misses_in_a_row():
     assert estimate.chance.uncaught_throw == approx(0.7**5, abs=noise(0.14))
     assert estimate.chance.finishes == approx(1 - estimate.chance.uncaught_throw)
     assert estimate.tokens.output.mean / 250 == approx((1 - 0.7**5) / 0.3, abs=noise(2.5))
-    assert "5 times" in warnings(estimate)["uncaught_throw"]
+    assert warnings(estimate)["uncaught_throw"].facts["schema_attempts"] == 5
 
 
 def test_an_item_is_lost_only_to_five_misses():

@@ -70,7 +70,7 @@ def test_what_finishing_would_have_cost(steps, agents):
     assert (whole.agents.p50, whole.usd.p50) == (agents, approx(agents / 100))
     assert whole.work_share == approx(estimate.agents.p50 / agents)
     assert any(
-        f"Finishing would take about {agents:,} agents" in text for text in warnings(estimate).values()
+        f"Finishing would take about {agents:,} agents" in one.message for one in warnings(estimate).values()
     )
 
 

@@ -166,7 +166,7 @@ def test_a_run_waits_twice_and_fails_the_third_time():
     run = wfsim.trace(workflow)
     assert states(run) == ["completed"] * 9 + ["failed"]
     assert [run.agents[n].first_request_s for n in (0, 3, 6)] == [0, 2 * HOUR, 7 * HOUR]
-    assert "only twice" in warnings(forecast(workflow))["usage_limit"]
+    assert warnings(forecast(workflow))["usage_limit"].facts["why_no_wait"] == "waits_used_up"
 
 
 def test_a_weekly_limit_is_not_waited_for_again():
@@ -240,7 +240,7 @@ def test_time_never_beats_tokens_over_the_limit(limit):
     estimate = forecast(cents("- {agent: a, count: 300}", concurrency=64, rate_limit=limit))
     assert (estimate.seconds.p50, estimate.usd.p50) == (300, 3)
     assert (estimate.rate_limit.chance, estimate.rate_limit.safe_concurrency) == (1, 10)
-    assert "Up to 10 agents" in warnings(estimate)["rate_limit"]
+    assert warnings(estimate)["rate_limit"].facts["safe_concurrency"] == 10
 
 
 @pytest.mark.parametrize(("rpm", "safe"), [(5, None), (6, 1), (120, 20), (300, 256)])

@@ -72,6 +72,6 @@ def test_a_run_that_its_script_does_not_explain_says_so():
     run = read_run(RECORDS / "relaunched", texts=True)
     script = read_script(run.script.encode(), "new.js", "new.js")
     [notice] = resume(script, replace(run, script=run.script.replace("await run('summary')", "1"))).notices
-    assert "1 agent" in notice.message
+    assert (notice.code, notice.facts) == ("unplaced_agents", {"agents": 1})
     with pytest.raises(wfsim.InputError, match="do not hold its script"):
         resume(script, replace(run, script=None))

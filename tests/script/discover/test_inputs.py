@@ -251,7 +251,7 @@ def test_args_are_inferred_and_labelled_and_defaults_are_kept(script, counts):
         "args.system": ("some text", "inferred"),
         "args.mode": ('"fast"', "inferred"),
     }
-    assert "With args.publish, it starts agents that are not priced" in workflow.notices[0].message
+    assert workflow.notices[0].facts["unpriced_args"] == ["args.publish"]
     assert counts(workflow, 1) == [6 * 3]
     assert counts(workflow.with_values({"args.units": 4, "args.votes": 2, "args.publish": "true"}), 1) == [9]
 

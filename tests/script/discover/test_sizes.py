@@ -199,7 +199,7 @@ def test_args_as_json_text_are_decoded(script, counts):
 )
 def test_text_that_is_taken_for_a_list_is_pointed_out(script, body):
     [notice] = script(body, args={"files": "a.ts, b.ts"}).notices
-    assert (notice.code, "`args.files` is text" in notice.message) == ("text_arg_as_list", True)
+    assert (notice.code, notice.facts) == ("text_arg_as_list", {"key": "args.files"})
 
 
 def test_text_that_is_split_is_not(script):
