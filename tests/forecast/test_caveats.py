@@ -9,7 +9,7 @@ from tests.machine import put, script
 from tests.store.homes import add_run
 from tests.workflows import cents
 from wfsim.model.workflow import Cause, Unpriced
-from wfsim.report.sentences import fit_headline
+from wfsim.report.fit import fit_headline
 
 WITH_A_CHILD = (
     "await pipeline(args.files, f => agent(`Review ${f}`)); await workflow('other').catch(() => {})"

@@ -8,8 +8,8 @@ from pytest import approx
 import wfsim
 from tests.workflows import CENT, cents, forecast
 from wfsim.model.windows import Window
+from wfsim.report.next_steps import split_plan
 from wfsim.report.pages import render
-from wfsim.report.sentences import split_plan
 
 FILES = "- agent: discover\n- {pipeline: files, steps: [agent: fix, agent: check]}"
 

@@ -39,7 +39,7 @@ def command(
     """Which way is better?"""
     from wfsim import api
     from wfsim.api.comparing import load_alike
-    from wfsim.report.comparison import draw_comparison
+    from wfsim.report.comparison import comparison_blocks
     from wfsim.report.markdown import Markdown
 
     check_one_format(as_json=as_json, as_markdown=as_markdown)
@@ -62,8 +62,8 @@ def command(
         from wfsim.report.spreadsheet import csv_text
 
         write_report(csv, csv_text(comparison))
-    screen = Markdown(workflows, [row.label for row in comparison.rows]) if as_markdown else None
-    deliver(comparison, draw_comparison, as_json, html, screen)
+    markdown = Markdown(workflows, [row.label for row in comparison.rows]) if as_markdown else None
+    deliver(comparison, comparison_blocks, as_json, html, markdown=markdown)
 
 
 def _grid(flags: list[str]) -> dict[str, list[Any]]:

@@ -37,8 +37,7 @@ def command(
 ) -> None:
     """What will it cost, how long will it take, will it finish?"""
     from wfsim import api
-    from wfsim.report.estimate import draw_estimate
-    from wfsim.report.estimate_in_full import draw_estimate_in_full
+    from wfsim.report.estimate import estimate_blocks
     from wfsim.report.markdown import Markdown
 
     check_one_format(as_json=as_json, as_markdown=as_markdown)
@@ -49,9 +48,8 @@ def command(
         limits_usd.append(options.budget_from("--fail-over", fail_over, workflow.settings))
     with workers(trials, seed) as how:
         estimate = api.estimate(workflow, limits_usd=limits_usd, **how)
-    draw = draw_estimate_in_full if verbose else draw_estimate
-    screen = Markdown([workflow]) if as_markdown else None
-    deliver(estimate, draw, as_json, html, screen)
+    markdown = Markdown([workflow]) if as_markdown else None
+    deliver(estimate, estimate_blocks, as_json, html, verbose=verbose, markdown=markdown)
     for limit_usd in limits_usd:
         _fail_unless_it_passes(estimate, limit_usd)
 

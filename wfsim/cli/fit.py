@@ -30,11 +30,10 @@ def command(
 ) -> None:
     """How many items stay within a budget, 9 times in 10?"""
     from wfsim import api
-    from wfsim.report.estimate import draw_fit
-    from wfsim.report.estimate_in_full import draw_fit_in_full
+    from wfsim.report.fit import fit_blocks
 
     workflow = options.workflow_from(file, sets, args, pilot, history)
     budget_usd = options.budget_from("--budget", budget, workflow.settings)
     with workers(trials, seed) as how:
         fit = api.fit(workflow, budget_usd, name, **how)
-    deliver(fit, draw_fit_in_full if verbose else draw_fit, as_json, html)
+    deliver(fit, fit_blocks, as_json, html, verbose=verbose)

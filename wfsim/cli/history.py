@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """What have my runs cost together, and did the forecasts hold?"""
     # Not through `api`, which would import the whole simulator.
-    from wfsim.report.history import draw_forgotten, draw_history
+    from wfsim.report.history import forgotten_blocks, history_blocks
     from wfsim.store import history as store
 
     if forget:
@@ -35,11 +35,11 @@ def command(
                 "this forgets everything, so it takes no --since, --by or --html. Nothing was forgotten."
             )
             raise InputError(Problem(message, "--forget"))
-        deliver(store.forget(), draw_forgotten, as_json)
+        deliver(store.forget(), forgotten_blocks, as_json)
         return
     progress = _show_progress if sys.stderr.isatty() else None
     history = store.history(all_projects=all_projects, since=since, by=by, progress=progress)
-    deliver(history, draw_history, as_json, html)
+    deliver(history, history_blocks, as_json, html)
 
 
 def _show_progress(done: int, total: int) -> None:

@@ -29,14 +29,14 @@ def command(
 ) -> None:
     """What did this real run cost? With no RUN, list recent runs."""
     from wfsim.api.inspecting import inspect, runs
-    from wfsim.report.inspection import draw_inspected
+    from wfsim.report.inspection import inspection_blocks, listing_blocks
 
     if run is not None:
         bill = inspect(run, values=options.values_from(sets), took=took)
-        deliver(bill, draw_inspected, as_json, html)
+        deliver(bill, inspection_blocks, as_json, html)
     elif took or sets or html:
         raise InputError("--took, --set and --html need a run. Add its id, or `last`.")
     elif limit < 1:
         raise InputError(Problem("must be at least 1.", "--limit"))
     else:
-        deliver(runs(limit), draw_inspected, as_json)
+        deliver(runs(limit), listing_blocks, as_json)

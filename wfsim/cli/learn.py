@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wfsim.cli import options
-from wfsim.cli.output import deliver
+from wfsim.cli.output import deliver, print_lines
 
 if TYPE_CHECKING:
     from wfsim.relaunching.lessons import Answer
@@ -24,11 +24,11 @@ def command(
 ) -> None:
     """Short lessons on the relaunch rules."""
     from wfsim import api
-    from wfsim.report.relaunch import draw_course
+    from wfsim.report.relaunch import course_blocks
 
     course = api.learn(lesson)
     if as_json or html or not _is_terminal():
-        deliver(course, draw_course, as_json, html)
+        deliver(course, course_blocks, as_json, html)
         return
     try:
         right = sum(_ask(answer) for answer in course.answers)
@@ -43,25 +43,18 @@ def _is_terminal() -> bool:
 
 def _ask(answer: Answer) -> bool:
     """Put a lesson's question, show its answer, and return whether the user predicted it."""
-    from wfsim.report.relaunch import draw_answer, draw_question
-    from wfsim.report.terminal import Screen
+    from wfsim.report.relaunch import answer_blocks, question_blocks
+    from wfsim.report.terminal import Line, lines_of
 
-    question = Screen()
-    draw_question(question, answer)
-    print()
-    question.show(sys.stdout)
-
+    print_lines([Line(), *lines_of(question_blocks(answer))])
     ids = sorted(agent.id for agent in answer.relaunch.agents)
     typed = input(f"Which of {' '.join(ids)} run on the relaunch? ")
     is_right = _ids_in(typed, ids) == sorted(answer.relaunch.ran)
 
-    reply = Screen()
-    if is_right:
-        reply.line("Right.", "green")
-    else:
-        reply.line(f"The answer is {' '.join(answer.relaunch.ran)}.", "yellow")
-    draw_answer(reply, answer)
-    reply.show(sys.stdout)
+    mark = Line("Right.", "green")
+    if not is_right:
+        mark = Line(f"The answer is {' '.join(answer.relaunch.ran)}.", "yellow")
+    print_lines([mark, *lines_of(answer_blocks(answer))])
     return is_right
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -14,7 +14,9 @@ from wfsim.cli.report_files import unwritable, write_report
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
-    from wfsim.report.terminal import Screen
+    from wfsim.report.blocks import Block
+    from wfsim.report.markdown import Markdown
+    from wfsim.report.terminal import Line
 
 
 class Result(Protocol):
@@ -29,25 +31,35 @@ ResultT = TypeVar("ResultT", bound=Result)
 
 def deliver(
     result: ResultT,
-    draw: Callable[[Screen, ResultT], None],
+    lay_out: Callable[[ResultT], Iterable[Block]],
     as_json: bool,
     html: Path | None = None,
-    screen: Screen | None = None,
+    *,
+    verbose: bool = False,
+    markdown: Markdown | None = None,
 ) -> None:
     """Print a result as JSON or as a report, by default for a terminal. Write its page if one was asked for."""
     if html:
-        from wfsim.report.pages import render
+        from wfsim.report.pages import page
 
-        write_report(html, render(result))  # type: ignore[arg-type, unused-ignore]
+        write_report(html, page(lay_out(result)))
     if as_json:
         print_json(result.to_json())
-        return
-    from wfsim.report.terminal import Screen
+    elif markdown:
+        with guarded_stdout():
+            markdown.show(lay_out(result), sys.stdout, verbose=verbose)
+    else:
+        from wfsim.report.terminal import lines_of
 
-    screen = screen or Screen()
-    draw(screen, result)
+        print_lines(lines_of(lay_out(result), verbose=verbose))
+
+
+def print_lines(lines: Iterable[Line]) -> None:
+    """Print lines that were drawn for a terminal."""
+    from wfsim.report.terminal import show
+
     with guarded_stdout():
-        screen.show(sys.stdout)
+        show(lines, sys.stdout)
 
 
 def check_one_format(*, as_json: bool, as_markdown: bool) -> None:

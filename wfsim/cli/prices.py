@@ -17,6 +17,6 @@ def command(
 ) -> None:
     """Show the rates in use, and their date."""
     from wfsim import api
-    from wfsim.report.rates import draw_prices
+    from wfsim.report.prices import price_blocks
 
-    deliver(api.prices(models or (), options.values_from(sets)), draw_prices, as_json)
+    deliver(api.prices(models or (), options.values_from(sets)), price_blocks, as_json)

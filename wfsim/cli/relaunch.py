@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """What comes back free, what runs again, and why?"""
     from wfsim import api
-    from wfsim.report.relaunch import draw_relaunch
+    from wfsim.report.relaunch import relaunch_blocks
 
     stop_at_s = min((options.seconds_from("--stop-at", time) for time in stop_at or ()), default=None)
     after_s = options.seconds_from("--after", after)
@@ -52,4 +52,4 @@ def command(
         relaunch = api.relaunch_run(
             file, run, values, args=options.args_from(args), after_s=after_s, seed=seed
         )
-    deliver(relaunch, draw_relaunch, as_json, html)
+    deliver(relaunch, relaunch_blocks, as_json, html)

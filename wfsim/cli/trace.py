@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """What happens when, in one trial?"""
     from wfsim import api
-    from wfsim.report.trace import draw_trace
+    from wfsim.report.trace import trace_blocks
 
     workflow = options.workflow_from(file, sets, args, pilot, history)
-    deliver(api.trace(workflow, seed=seed, trial=trial), draw_trace, as_json, html)
+    deliver(api.trace(workflow, seed=seed, trial=trial), trace_blocks, as_json, html)

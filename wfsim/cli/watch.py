@@ -12,7 +12,7 @@ import typer
 
 from wfsim.cli import options
 from wfsim.cli.collector import seldom_collecting
-from wfsim.cli.output import deliver, guarded_stdout, print_json
+from wfsim.cli.output import deliver, guarded_stdout, print_json, print_lines
 
 if TYPE_CHECKING:
     from wfsim.learning.results import LiveForecast
@@ -69,9 +69,9 @@ def _print_one(live: LiveForecast, as_json: bool) -> None:
     if as_json:
         print_json(live.to_json())
         return
-    from wfsim.report.watch import draw_watched
+    from wfsim.report.watch import watch_blocks
 
-    deliver(live, draw_watched, as_json=False)
+    deliver(live, watch_blocks, as_json=False)
 
 
 def _follow(looks: Iterator[LiveForecast]) -> None:
@@ -79,44 +79,37 @@ def _follow(looks: Iterator[LiveForecast]) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from wfsim.report.terminal import Screen
-    from wfsim.report.watch import draw_watched
+    from wfsim.report.terminal import for_console, lines_of
+    from wfsim.report.watch import watch_blocks
 
     console = Console(file=sys.stdout)
     if not sys.stdout.isatty() or console.is_dumb_terminal:
-        _print_lines(looks)
+        _log(looks)
         return
     with Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as display:
         for live in looks:
-            screen = Screen()
-            draw_watched(screen, live)
-            display.update(screen.for_console(console), refresh=True)
+            display.update(for_console(lines_of(watch_blocks(live)), console), refresh=True)
 
 
-def _print_lines(looks: Iterator[LiveForecast]) -> None:
+def _log(looks: Iterator[LiveForecast]) -> None:
     """Print a line whenever the run has moved, each warning once, and the report at the end."""
-    from wfsim.report.terminal import Screen
-    from wfsim.report.watch import draw_watched, log_line
+    from wfsim.report.blocks import Alert
+    from wfsim.report.terminal import Line, lines_of, unwrapped
+    from wfsim.report.watch import log_line, watch_blocks
 
     warned = set()
-    is_first = True
-    for live in _changes(looks):
-        screen = Screen()
+    for place, live in enumerate(_changes(looks)):
         if live.status == "running":
-            if is_first:
-                screen.line(f"Watching {live.name} ({live.run})")
-            screen.line(log_line(live))
+            lines = [] if place else [unwrapped(f"Watching {live.name} ({live.run})")]
+            lines.append(unwrapped(log_line(live)))
             for notice in live.warnings:
                 if notice.code not in warned:
-                    screen.warning(notice.message)
+                    lines += lines_of([Alert(notice.message)])
                 warned.add(notice.code)
         else:
-            if not is_first:
-                screen.line()
-            draw_watched(screen, live)
-        is_first = False
-        with guarded_stdout():
-            screen.show(sys.stdout)
+            lines = [Line()] if place else []
+            lines += lines_of(watch_blocks(live))
+        print_lines(lines)
 
 
 def _print_json_lines(looks: Iterator[LiveForecast]) -> None:

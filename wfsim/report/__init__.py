@@ -1,1 +1,1 @@
-"""Results as a person reads them: in a terminal, on a page or in a spreadsheet."""
+"""Shows results. Each result's file makes a list of `blocks`, which `terminal`, `markdown` and `pages` draw."""

@@ -1,95 +1,250 @@
-"""A comparison in the terminal. It ends in its verdict."""
+"""The report of `wfsim compare`: rows side by side, and a verdict.
+
+A row's figures are those of its whole job, so that a run that is cut short never looks cheap.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from wfsim.forecast.compare import Comparison, GuidelineRow, Row, written
+from wfsim.forecast.compare import (
+    BestBatching,
+    Comparison,
+    GuidelineFindings,
+    GuidelineRow,
+    Row,
+    Saving,
+    written,
+)
+from wfsim.forecast.guidelines import LIKELY, SAME_WORK
+from wfsim.forecast.ranking import NEGLIGIBLE, Ranking, Win
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.model.spread import Spread
-from wfsim.report import ranges
-from wfsim.report.terminal import Screen
-from wfsim.report.whole_job import WHOLE_JOB_NOTE, may_be_cut_short, whole_cost
+from wfsim.report import ranges, risks
+from wfsim.report.blocks import (
+    PAGE,
+    REST,
+    TEXT,
+    Alert,
+    Badge,
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Deferred,
+    Gap,
+    Numbers,
+    Plot,
+    Section,
+    Table,
+    Text,
+    bars,
+    caption,
+    footer,
+    title,
+)
+from wfsim.report.estimate import footing
+from wfsim.report.sentences import SURE_CHANCE
+
+_WHOLE_JOB_NOTE = "Costs are those of the whole job, even where a limit cuts a run short."
+_UNKNOWN = Cell("unknown", style="soft")
 
 
-def draw_comparison(screen: Screen, comparison: Comparison) -> None:
-    """Draw the rows, the notes and the verdict."""
-    screen.paragraph(f"{comparison.name}: typical runs, and the range of 8 runs in 10.", style="bold")
-    screen.gap()
+def comparison_blocks(comparison: Comparison) -> list[Block]:
+    """Return the report of a comparison. Text ends in the verdict, and a page begins with it."""
     guideline_rows = [row for row in comparison.rows if isinstance(row, GuidelineRow)]
-    if guideline_rows:
-        _draw_guideline_rows(screen, guideline_rows)
-    else:
-        _draw_rows(screen, comparison)
-    screen.gap()
-    if may_be_cut_short(comparison):
-        screen.paragraph(WHOLE_JOB_NOTE, style="dim")
-    for note in comparison.notes:
-        screen.paragraph(note, style="dim")
-    screen.gap()
-    screen.paragraph(comparison.verdict, style="bold")
+    table = _guidelines(comparison, guideline_rows) if guideline_rows else _rows(comparison)
+    notes = [_WHOLE_JOB_NOTE] if _may_be_cut_short(comparison) else []
+    side_by_side = [
+        *table,
+        Gap(),
+        *(Text(note, "aside") for note in (*notes, *comparison.notes)),
+        Deferred(lambda: _warnings(comparison)),
+    ]
+    first = comparison.rows[0].estimate
+    assert first
+    winner, *rest = comparison.verdict_sentences
+    return [
+        title(f"{'Size guidelines' if guideline_rows else 'Comparison'} · {comparison.name}"),
+        Text(f"{comparison.name}: typical runs, and the range of 8 runs in 10.", "headline", only=TEXT),
+        Text(winner, "headline", only=PAGE),
+        Text(" ".join(rest), "lead", only=PAGE),
+        Section("Side by side", side_by_side),
+        Gap(),
+        Text(comparison.verdict, "verdict", only=TEXT),
+        Chart("sweep", (comparison,)),
+        Deferred(lambda: Section("What the first row rests on", footing(first), "footing")),
+        footer(f"{units.counted(first.trials, 'simulated run')} for each row, seed {first.seed}."),
+    ]
 
 
-def _draw_rows(screen: Screen, comparison: Comparison) -> None:
-    """Draw the table. The rows of one workflow go by their values alone, under the keys as a heading."""
-    estimates = [row.estimate for row in comparison.rows if row.estimate]
-    shows_finishing = may_be_cut_short(comparison)
-    is_one_workflow = all(row.workflow_name is None for row in comparison.rows)
-
-    header = ["cost", "range", "time"]
-    if shows_finishing:
-        header.append("finishes")
-    header.append("cost vs row 1")
-
-    figures = []
-    for place, (row, estimate) in enumerate(zip(comparison.rows, estimates, strict=True)):
-        cells = _whole_job_cells(estimate)
-        if shows_finishing:
-            cells.append(units.percent(estimate.unstopped_chance))
-        cells.append("" if place == 0 else _ratio(row.usd_ratio))
-        figures.append(cells)
-
-    keys = ", ".join(comparison.varied) if is_one_workflow else ""
-    labels = [_values(row) if is_one_workflow else row.label for row in comparison.rows]
-    if not screen.has_room_for(labels, [header, *figures]):  # the ratios give up their ranges
-        for cells, row in zip(figures[1:], comparison.rows[1:], strict=True):
-            cells[-1] = units.ratio(row.usd_ratio.p50) if row.usd_ratio else ""
-    alignment = ">" * (len(header) - 1) + "<"
-    screen.labelled_table([keys, *labels], [header, *figures], alignment)
+def whole_cost(estimate: Estimate) -> Spread | None:
+    """Return the cost of the whole job, or None if every simulated run ends on an error before that shows."""
+    if not estimate.job.is_whole.any():
+        return None
+    return estimate.job.spread_usd
 
 
-def _draw_guideline_rows(screen: Screen, rows: Sequence[GuidelineRow]) -> None:
-    header = ["", "agents", "work", "cost", "range", "time", "per item"]
-    screen.table(header, [_guideline_cells(row) for row in rows], "<>>>>>>")
-    screen.gap()
+def _may_be_cut_short(comparison: Comparison) -> bool:
+    """Return whether some row's runs fail to finish often enough to say so."""
+    return any(row.estimate and row.estimate.unstopped_chance < SURE_CHANCE for row in comparison.rows)
+
+
+def _rows(comparison: Comparison) -> Iterator[Block]:
+    """Yield the table of several workflows or values."""
+    rows = comparison.rows
+    ranking = comparison.findings
+    assert isinstance(ranking, Ranking)
+    costs = [whole_cost(row.estimate) if row.estimate else None for row in rows]
+    time_ratios = [row.seconds_ratio if _time(row) else None for row in rows]
+
+    # In text, the rows of one workflow go by their values alone, under the keys.
+    names = Column("", [row.label for row in rows], only=TEXT)
+    if all(row.workflow_name is None for row in rows):
+        names = Column(", ".join(comparison.varied), [_values(row) for row in rows], only=TEXT)
+    labels = [
+        Cell(row.label, badges=_ranking_badges(row.label, ranking) + _limit_badges(row)) for row in rows
+    ]
+    columns = [
+        names,
+        Column("", labels, only=PAGE),
+        *_cost_columns(rows),
+        Plot("", [Cell(dot=usd.p50, band=usd) if usd else "" for usd in costs], only=PAGE),
+    ]
+    how_to_read = "The typical run, and under it the range of 8 runs in 10."
+    if ranking.is_per_item and ranking.items:
+        # The ranking goes by the mean. Two rows' medians can lie the other way round.
+        per_item = [
+            units.usd(usd.mean / n) if usd else "" for usd, n in zip(costs, ranking.items, strict=True)
+        ]
+        columns.append(Numbers("mean per item", per_item, only=PAGE))
+        how_to_read += " The rows do different amounts of work, so they are ranked per item."
+    columns += [*_time_columns(rows), Numbers("agents", [_agents(row) for row in rows], only=PAGE)]
+    if _may_be_cut_short(comparison):
+        columns.append(Numbers("finishes", [_finishes(row) for row in rows]))
+    columns += [
+        Column(
+            "cost vs row 1",
+            ["", *(_ratio(row.usd_ratio) for row in rows[1:])],
+            only=TEXT,
+            has_notes_in_text=True,
+        ),
+        _ratio_column("cost ratio", [row.usd_ratio for row in rows]),
+        _ratio_column("time ratio", time_ratios),
+    ]
+    legend = [("dot", "typical cost")]
+    if any(usd and not usd.is_point for usd in costs):
+        legend.append(("rare", "8 runs in 10"))
+    yield caption(f"{how_to_read} Ratios are to the first row, on the same luck.")
+    yield Table(columns, kind="stacked", legend=legend)
+
+
+def _guidelines(comparison: Comparison, rows: Sequence[GuidelineRow]) -> Iterator[Block]:
+    """Yield the table of the size guidelines, and what its words mean."""
+    agents = [
+        _agents(row) if row.estimate else Cell(f"cannot fit: {row.reason}", style="soft", runs_on=True)
+        for row in rows
+    ]
+    per_item = [row.usd_per_item or 0 for row in rows]
+    columns = [
+        Column("", [_guideline_label(row, comparison) for row in rows]),
+        Numbers("agents", agents),
+        Numbers("work", [_share(row.work_share or 0) for row in rows]),
+        *_cost_columns(rows),
+        _ratio_column("cost ratio", [row.usd_ratio for row in rows]),
+        *_time_columns(rows),
+    ]
+    if _may_be_cut_short(comparison):
+        columns.append(Numbers("finishes", [_finishes(row) for row in rows], only=PAGE))
+    columns += [
+        Numbers("per item", [units.usd(usd) if usd else "" for usd in per_item]),
+        bars(per_item, [REST if (row.work_share or 0) < LIKELY else "likely" for row in rows]),
+    ]
+    legend = [
+        ("", "Bars show the cost per item:"),
+        ("likely", "of a row that does the job"),
+        (REST, "of one that leaves over a tenth undone"),
+    ]
+    yield caption(
+        "The typical run, and under it the range of 8 runs in 10. "
+        "Go by the cost per item: a row that does less of the work is no bargain."
+    )
+    yield Table(columns, kind="stacked", legend=legend)
     limits = ", ".join(f"{name} under {agents}" for name, agents in GUIDELINE_AGENTS.items())
-    screen.paragraph(
+    yield Text(
         f"Claude Code's workflow size setting asks for few agents: {limits}. "
         "Less work leaves items out. Same work batches them, several to an agent."
     )
 
 
-def _guideline_cells(row: GuidelineRow) -> list[str]:
-    if row.estimate is None:
-        return [row.label, f"cannot fit: {row.reason}"]
+def _warnings(comparison: Comparison) -> Block:
+    """Return the risks of each row that has some, folded away."""
+    sections = []
+    for row in comparison.rows:
+        if row.estimate and (own := risks.main_risks(row.estimate)):
+            sections.append(Section(row.label, [Alert(risk.message) for risk in own]))
+    return Section(f"Warnings, for {units.counted(len(sections), 'row')}", sections, is_folded=True)
+
+
+def _cost_columns(rows: Sequence[Row]) -> list[Column]:
+    """Return the typical cost and its range, which a page sets under it."""
+    costs = [whole_cost(row.estimate) if row.estimate else None for row in rows]
     return [
-        row.label,
-        units.count(row.estimate.job.spread_agents.p50),
-        units.percent(row.work_share or 0),
-        *_whole_job_cells(row.estimate),
-        units.usd(row.usd_per_item) if row.usd_per_item else "",
+        Numbers("cost", [_typical(usd, units.usd) for usd in costs]),
+        Numbers("range", [_usd_range(usd) if usd else "" for usd in costs], only=TEXT),
     ]
 
 
-def _whole_job_cells(estimate: Estimate) -> list[str]:
-    """Return the cost, its range and the time of a row's whole job, so that a run cut short never looks cheap."""
-    usd = whole_cost(estimate)
-    seconds = estimate.job.whole_seconds
-    if usd is None:
-        return ["unknown", "", ""]
-    return [units.usd(usd.p50), _usd_range(usd), units.duration(seconds.p50) if seconds else ""]
+def _time_columns(rows: Sequence[Row]) -> list[Column]:
+    times = [_time(row) for row in rows]
+    return [
+        Numbers("time", [units.duration(seconds.p50) if seconds else "" for seconds in times], only=TEXT),
+        Numbers("time", [_typical(seconds, units.duration) for seconds in times], only=PAGE),
+    ]
+
+
+def _ratio_column(name: str, ratios: Sequence[Spread | None]) -> Column:
+    """Return ratios for a page. One that is too near 1 to count in the verdict is the `same`."""
+    cells = [Cell("baseline", style="soft")]
+    for ratio in ratios[1:]:
+        if ratio is None:
+            cells.append(_UNKNOWN)
+        elif abs(ratio.p50 - 1) < NEGLIGIBLE:
+            cells.append(_ratio(ratio)._replace(text="same"))
+        else:
+            cells.append(_ratio(ratio))
+    return Numbers(name, cells, only=PAGE)
+
+
+def _time(row: Row) -> Spread | None:
+    return row.estimate.job.whole_seconds if row.estimate else None
+
+
+def _agents(row: Row) -> Cell:
+    return Cell(units.count(row.estimate.job.spread_agents.p50) if row.estimate else "")
+
+
+def _finishes(row: Row) -> Cell:
+    return _share(row.estimate.unstopped_chance if row.estimate else 0)
+
+
+def _share(share: float) -> Cell:
+    return Cell(units.percent(share), style="bad" if share < LIKELY else "")
+
+
+def _typical(spread: Spread | None, show: Callable[[float], str]) -> Cell:
+    if spread is None:
+        return _UNKNOWN
+    return Cell(show(spread.p50), ranges.unless_level(spread, show))
+
+
+def _ratio(ratio: Spread | None) -> Cell:
+    """Return `×0.62`, with the note `0.55 to 0.70` unless its ends read the same."""
+    if ratio is None:
+        return Cell()
+    return Cell(units.ratio(ratio.p50), ranges.unless_level(ratio, units.ratio).replace("×", ""))
 
 
 def _values(row: Row) -> str:
@@ -102,13 +257,67 @@ def _usd_range(usd: Spread) -> str:
     return ranges.low_to_high(usd, units.usd)
 
 
-def _ratio(ratio: Spread | None) -> str:
-    """Return `×0.62 (0.55 to 0.70)`, without the range if its ends read the same."""
-    if ratio is None:
-        return ""
-    typical = units.ratio(ratio.p50)
-    low = units.ratio(ratio.p10).removeprefix("×")
-    high = units.ratio(ratio.p90).removeprefix("×")
-    if low == high:
-        return typical
-    return f"{typical} ({low} to {high})"
+def _guideline_label(row: GuidelineRow, comparison: Comparison) -> Cell:
+    first = comparison.rows[0]
+    if row.estimate is None:
+        return Cell(row.label)
+    if row.estimate is first.estimate and row is not first:
+        return Cell(row.label, "it fits as written")
+    assert isinstance(comparison.findings, GuidelineFindings)
+    return Cell(row.label, row.reason or "", _guideline_badges(row, comparison.findings) + _limit_badges(row))
+
+
+def _limit_badges(row: Row) -> list[Badge]:
+    """Return what may stop a row's runs."""
+    estimate = row.estimate
+    if estimate is None:
+        return []
+    badges = []
+    chance = estimate.chance.finishes
+    if chance == 0:
+        badges.append(Badge("does not finish", "loses"))
+    elif chance < LIKELY:
+        badges.append(Badge("may be cut short", "loses"))
+    if estimate.cap and estimate.cap.chance > 1 - LIKELY:
+        badges.append(Badge(f"the cap stops {units.runs(estimate.cap.chance)}", "doubt"))
+    return badges
+
+
+def _ranking_badges(label: str, ranking: Ranking) -> list[Badge]:
+    """Return what a row wins or ties in, or that it was not ranked."""
+    if label in ranking.partly_priced:
+        return [Badge("not ranked: some calls have no price", "loses")]
+    if label in ranking.failing:
+        return [Badge(f"not ranked: {units.percent(ranking.failing[label])} of agents fail", "loses")]
+    if label in ranking.left_out:
+        return [Badge("not ranked", "ties")]
+    if len(ranking.contenders) < 2 or not ranking.is_any_likely_to_finish:
+        return []
+    basis = " per item" if ranking.is_per_item else ""
+    badges = [
+        _contest_badge(label, ranking.cheapest, name=f"cheapest{basis}", measure=f"cost{basis}"),
+        _contest_badge(label, ranking.fastest, name=f"fastest{basis}", measure=f"time{basis}"),
+    ]
+    return [badge for badge in badges if badge]
+
+
+def _contest_badge(label: str, win: Win | None, *, name: str, measure: str) -> Badge | None:
+    if win is None:
+        return Badge(f"tie in {measure}", "ties")
+    if label not in (win.winner, *win.tied):
+        return None
+    if win.tied:
+        return Badge(f"tied for {name}", "ties")
+    return Badge(name, "wins")
+
+
+def _guideline_badges(row: GuidelineRow, findings: GuidelineFindings) -> list[Badge]:
+    """Return the verdict on batching, for the row that it is about."""
+    best = findings.batching
+    if not isinstance(best, BestBatching) or row.way != SAME_WORK or row.guideline != best.guideline:
+        return []
+    if best.saving is Saving.SURE:
+        return [Badge("cheapest for the same work", "wins")]
+    if best.saving is Saving.OPEN:
+        return [Badge("may or may not save money", "doubt")]
+    return [Badge("saves no money", "ties")]

@@ -1,118 +1,224 @@
-"""An estimate and a fit on one screen. The answer comes first, and `estimate_in_full.py` has the rest."""
+"""The report of `wfsim estimate`: the answer, its figures, what may go wrong, what to do, and what it rests on."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from wfsim.forecast.fit import Fit
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.assumptions import NOT_COUNTED, stages_sized_by_role
+from wfsim.forecast.results import Estimate, OpenList
 from wfsim.model import units
-from wfsim.model.workflow import Notice
-from wfsim.report import sentences
+from wfsim.report import figures, ranges, risks, sentences
 from wfsim.report.basis import basis, given
-from wfsim.report.estimate_tables import draw_ranges, draw_stages
-from wfsim.report.next_steps import Step, limits_that_hold, next_steps, step_after_fit
-from wfsim.report.risks import main_risks
-from wfsim.report.terminal import WIDTH, Screen, heading, is_pasteable
-
-HEIGHT = 24
-
-
-@dataclass(frozen=True)
-class _Room:
-    """How much of each part of the report is shown."""
-
-    stage_rows: int = 12
-    risks: int = 2
-    steps: int = 2
-    lines_for_a_risk: int = 3
-    lines_for_a_step: int = 3
-    lines_for_a_ground: int = 2
-    lines_for_the_headline: int = 3
-    has_given: bool = True
-    has_good_news: bool = True
-    has_gaps: bool = True
-
-
-_CUTS = (
-    {"stage_rows": 8},
-    {"stage_rows": 6},
-    {"has_given": False},
-    {"steps": 1},
-    {"stage_rows": 5},
-    {"stage_rows": 4},
-    {"lines_for_a_risk": 2},
-    {"stage_rows": 3},
-    {"lines_for_a_ground": 1},
-    {"has_gaps": False},
-    {"has_good_news": False},
-    {"risks": 1},
-    {"lines_for_the_headline": 2, "lines_for_a_step": 2, "stage_rows": 2},
+from wfsim.report.blocks import (
+    PAGE,
+    TEXT,
+    Alert,
+    Block,
+    Chart,
+    Code,
+    Column,
+    Deferred,
+    Facts,
+    Gap,
+    LeftOut,
+    Numbers,
+    Priority,
+    Section,
+    Step,
+    Table,
+    Text,
+    Tiles,
+    Timeline,
+    caption,
+    footer,
+    giving_way,
+    stage_colours,
+    title,
 )
-"""What gives way, in this order, until the report fits. After the last, any forecast does."""
+from wfsim.report.next_steps import cap_advice, limits_that_hold, next_steps, saving
+from wfsim.report.stage_rows import stage_rows
+from wfsim.report.terminal import is_pasteable
+from wfsim.report.text import clipped
+
+_DETAIL = Priority.DETAIL
+_NAME_WIDTH = 22
+_KEY_WIDTH = 40
 
 
-def draw_estimate(screen: Screen, estimate: Estimate) -> None:
-    """Draw a forecast, and the best thing to do about it."""
-    _draw_fitted(screen, sentences.estimate_headline(estimate), estimate, next_steps(estimate))
+def estimate_blocks(estimate: Estimate) -> list[Block]:
+    """Return the report of a forecast."""
+    steps = next_steps(estimate)
+    slight = [step for step in map(saving, estimate.advice) if step not in steps]
+    return [
+        title(f"Forecast · {estimate.workflow.name}"),
+        headline_block(sentences.estimate_headline(estimate)),
+        *forecast_blocks(estimate, steps, slight_savings=slight),
+    ]
 
 
-def draw_fit(screen: Screen, fit: Fit) -> None:
-    """Draw the size that fits a budget, and the forecast at that size."""
-    _draw_fitted(screen, sentences.fit_headline(fit), fit.estimate, [step_after_fit(fit)])
+def headline_block(text: str) -> Block:
+    """Return the first sentence of a forecast or a fit."""
+    return giving_way(
+        Text(text, "headline", priority=_DETAIL),
+        Text(text, "headline", most_lines=3, priority=Priority.HIGHEST),
+        Text(text, "headline", most_lines=2),
+    )
 
 
-def _draw_fitted(screen: Screen, headline: str, estimate: Estimate, steps: Sequence[Step]) -> None:
-    """Draw as much as a terminal of 80 by 24 holds, whatever the size of the user's own."""
-    steps = [step for step in steps if is_pasteable(step.flag)]
-    room = _Room()
-    for cut in _CUTS:
-        trial = screen.blank(WIDTH)
-        _draw(trial, headline, estimate, steps, room)
-        if trial.fits(HEIGHT):
-            break
-        room = replace(room, **cut)
-    _draw(screen, headline, estimate, steps, room)
+def forecast_blocks(
+    estimate: Estimate,
+    steps: Sequence[Step],
+    *,
+    slight_savings: Sequence[Step] = (),
+    budget_usd: float | None = None,
+) -> list[Block]:
+    """Return all that follows the headline."""
+    rows = stage_rows(estimate)
+    colours = stage_colours({row.name: row.share for row in rows})
+    return [
+        Tiles(figures.tiles(estimate)),
+        *_worst_case(estimate),
+        *map(_cost_by_size, estimate.open_ended),
+        Chart("histogram", (estimate, budget_usd)),
+        Section("Ranges and limits", [figures.range_table(estimate)]),
+        Section("Where the money goes", figures.cost_tables(estimate, rows, colours)),
+        Deferred(lambda: _one_run(estimate, colours)),
+        *_risks(estimate),
+        Gap(priority=_DETAIL),
+        *_steps(steps),
+        *(Text(step.text, lead="Or", priority=_DETAIL, only=TEXT) for step in slight_savings),
+        Section("Good to know", list(_notes(estimate))),
+        Gap(priority=_DETAIL),
+        Section("What this rests on", footing(estimate), "footing"),
+        LeftOut(),
+        footer(_how_it_was_simulated(estimate)),
+    ]
 
 
-def _draw(screen: Screen, headline: str, estimate: Estimate, steps: Sequence[Step], room: _Room) -> None:
-    """Draw the report, with as much of each part as `room` allows."""
-
-    def gap() -> None:
-        if room.has_gaps:
-            screen.gap()
-
-    screen.paragraph(headline, style="bold", most_lines=room.lines_for_the_headline)
-    worst_case = sentences.worst_case(estimate)
-    if worst_case:
-        screen.paragraph(worst_case, most_lines=2)
-    gap()
-    draw_ranges(screen, estimate, verbose=False)
-    gap()
-    draw_stages(screen, estimate, room.stage_rows)
-    gap()
-
-    risks = main_risks(estimate)
-    for risk in risks[: room.risks]:
-        screen.warning(risk.brief, most_lines=room.lines_for_a_risk)
-    for place, step in enumerate(steps[: room.steps]):
-        lead = heading("Also" if place else "Next")
-        screen.paragraph(step.text, lead, most_lines=room.lines_for_a_step, ending=step.flag)
-    if room.has_good_news and (limits := limits_that_hold(estimate)):
-        screen.listing(limits, heading("Limit"), most_lines=1)
-    for ground in basis(estimate):
-        screen.listing(ground.parts, heading(ground.heading), most_lines=room.lines_for_a_ground)
-    if room.has_given and (stated := given(estimate)):
-        screen.listing(stated, heading("Stated"), most_lines=1)
-    screen.paragraph(_the_rest(risks[room.risks :], steps[room.steps :]), style="dim")
+def footing(estimate: Estimate) -> list[Block]:
+    """Return what is known and what is guessed, and then every assumption."""
+    blocks = [
+        giving_way(
+            Facts(ground.heading, ground.parts, priority=_DETAIL),
+            Facts(ground.heading, ground.parts, most_lines=2, priority=Priority.HIGH),
+            Facts(ground.heading, ground.parts, most_lines=1),
+        )
+        for ground in basis(estimate)
+    ]
+    if stated := given(estimate):
+        brief = Facts("Stated", stated, most_lines=1, priority=Priority.LOW)
+        blocks.append(Facts("Stated", stated, priority=_DETAIL, shorter=brief))
+    blocks.append(
+        Text(f"API usage at {sentences.prices_used(estimate.workflow)}.", lead="Dollars", only=PAGE)
+    )
+    blocks.append(Section("Every assumption", list(_assumptions(estimate)), is_folded=True))
+    blocks.append(Text(f"Not counted: {NOT_COUNTED}.", "aside", priority=_DETAIL))
+    return blocks
 
 
-def _the_rest(risks: Sequence[Notice], steps: Sequence[Step]) -> str:
-    """Return what `--verbose` adds, given the risks and steps that had no room."""
-    parts = []
-    if risks:
-        parts.append(units.counted(len(risks), "more warning"))
-    if steps:
-        parts.append(units.counted(len(steps), "more option"))
-    return f"--verbose adds {units.listed([*parts, 'all that is assumed'])}."
+def _is_exact(estimate: Estimate) -> bool:
+    return estimate.job.spread_usd.is_point and estimate.job.spread_seconds.is_point
+
+
+def _worst_case(estimate: Estimate) -> Iterator[Block]:
+    if text := sentences.worst_case(estimate):
+        yield Text(text, "worst-case", priority=_DETAIL, shorter=Text(text, most_lines=2))
+    if not _is_exact(estimate):
+        yield caption("Large figures are the typical run. 8 runs in 10 fall within each range.")
+
+
+def _risks(estimate: Estimate) -> Iterator[Block]:
+    """Yield every risk. A screen has the two gravest, without remedies that are flags: the steps have those."""
+    for place, risk in enumerate(risks.main_risks(estimate)):
+        whole = Alert(risk.message, priority=_DETAIL)
+        if place >= 2:
+            yield whole
+            continue
+        cause = risk.brief
+        yield giving_way(
+            whole,
+            Alert(cause, most_lines=3, priority=Priority.MEDIUM),
+            Alert(cause, most_lines=2, priority=Priority.HIGHEST if place else Priority.ALWAYS),
+        )
+
+
+def _steps(steps: Sequence[Step]) -> Iterator[Block]:
+    """Yield every step. A screen has the two best of those whose flags it can show whole."""
+    best = [step for step in steps if is_pasteable(step.flag)][:2]
+    for step in steps:
+        whole = replace(step, priority=_DETAIL)
+        if step not in best:
+            yield whole
+        elif step == best[0]:
+            yield giving_way(
+                whole, replace(step, most_lines=3, priority=Priority.HIGHEST), replace(step, most_lines=2)
+            )
+        else:
+            yield giving_way(whole, replace(step, most_lines=3, priority=Priority.LOW))
+
+
+def _notes(estimate: Estimate) -> Iterator[Block]:
+    """Yield what is no risk, how the job stands against each limit, and which cap would suit it."""
+    for note in risks.notes(estimate):
+        yield Text(note, lead="Note", priority=_DETAIL)
+    if limits := limits_that_hold(estimate):
+        brief = Facts("Limit", limits, most_lines=1, priority=Priority.HIGHEST)
+        yield Facts("Limit", limits, priority=_DETAIL, shorter=brief)
+    if advice := cap_advice(estimate):
+        yield Text(advice, lead="Cap", priority=_DETAIL)
+    if estimate.suggested_cap and estimate.workflow.settings.is_unattended:
+        yield Code(estimate.suggested_cap.command, priority=_DETAIL)
+
+
+def _assumptions(estimate: Estimate) -> Iterator[Block]:
+    entries = [
+        entry for entry in estimate.assumptions if entry.source != "role"
+    ]  # the stages' table has those
+    columns = [
+        Column("assumed", [entry.key for entry in entries], width=_KEY_WIDTH),
+        Column("value (source)", [f"{entry.value} ({entry.source})".strip() for entry in entries], only=TEXT),
+        Column("value", [entry.value for entry in entries], only=PAGE),
+        Column("source", [entry.source for entry in entries], only=PAGE),
+    ]
+    yield Table(columns, kind="assumptions", priority=_DETAIL)
+    if unmeasured := stages_sized_by_role(estimate.workflow):
+        who = units.listed([clipped(name, _NAME_WIDTH) for name in unmeasured])
+        yield Text(f"Tokens of {who} come from roles, not from your repository.", "aside", priority=_DETAIL)
+
+
+def _cost_by_size(open_list: OpenList) -> Block:
+    sizes = open_list.at_sizes
+    columns = [
+        Column("items", [units.count(size.items) for size in sizes]),
+        Numbers("agents", [units.count(size.agents) for size in sizes]),
+        Numbers("whole job", [units.usd(size.usd.p50) for size in sizes]),
+        Numbers("8 runs in 10", [ranges.unless_level(size.usd, units.usd) for size in sizes]),
+    ]
+    why = caption(
+        f"The workflow sets no limit on it, and the figures above assume {open_list.assumed}. "
+        f"Each item more adds about {units.usd(open_list.usd_per_item.p50)}."
+    )
+    return Section(
+        f"What it costs by the size of `{open_list.key}`", [why, Table(columns, kind="sizes")], only=PAGE
+    )
+
+
+def _one_run(estimate: Estimate, colours: dict[str, str]) -> Block:
+    """Simulate the median run again, and return its timeline."""
+    from wfsim.forecast.trace import trace
+
+    run = trace(estimate.workflow, estimate.seed, 0)
+    which = "The run" if _is_exact(estimate) else "One of the simulated runs"
+    how_to_read = caption(
+        f"It spends {units.usd(run.usd)} in {units.duration(run.seconds)}. "
+        "Each bar is an agent, and each lane a slot, which runs one agent at a time."
+    )
+    warnings = [caption(notice.message) for notice in run.warnings]
+    return Section(f"{which}, slot by slot", [how_to_read, Timeline(run.ledger, colours), *warnings])
+
+
+def _how_it_was_simulated(estimate: Estimate) -> str:
+    if estimate.workflow.is_exact:
+        return "Nothing in this workflow is random."
+    return f"{units.counted(estimate.trials, 'simulated run')}, seed {estimate.seed}."

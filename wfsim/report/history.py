@@ -1,110 +1,253 @@
-"""The user's earlier runs in the terminal."""
+"""The report of `wfsim history`: the total, the runs or their groups, what was wasted and how forecasts did."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from wfsim.model import units
-from wfsim.report import history_sentences as sentences
-from wfsim.report.terminal import Screen, bar, heading
-from wfsim.report.text import clipped
+from wfsim.notices.about_forecast import WINDOW_NAMES
+from wfsim.report import ranges
+from wfsim.report.blocks import (
+    PAGE,
+    TEXT,
+    Alert,
+    Badge,
+    Block,
+    Cell,
+    Chart,
+    Column,
+    Gap,
+    Numbers,
+    Plot,
+    Priority,
+    Section,
+    Table,
+    Text,
+    Tile,
+    Tiles,
+    alerts,
+    bars,
+    giving_way,
+    title,
+)
 
 if TYPE_CHECKING:
-    from wfsim.store.history import Forgotten, History
+    from wfsim.store.history import Forgotten, History, PastRun
 
 _MOST_RUNS = 20
 _MOST_GROUPS = 31
-_GROUP_NAME_WIDTH = 36
+_MOST_ROWS_ON_A_PAGE = 100
+_NOTABLE_ESTIMATED_SHARE = 0.02
 
 
-def draw_history(screen: Screen, history: History) -> None:
-    """Draw the total, then the runs or their groups, then what was wasted and how the forecasts did."""
-    screen.paragraph(sentences.headline(history), style="bold")
-    screen.gap()
-    if not history.runs:
-        _draw_where_to_look(screen, history)
-    elif history.by:
-        _draw_groups(screen, history, history.by)
-    else:
-        _draw_runs(screen, history)
-
-    screen.gap()
-    for notice in history.warnings:
-        screen.warning(notice.message)
-    screen.gap()
-    findings = {
-        "Wasted": sentences.wasted(history),
-        "Forecast": sentences.track_record(history),
-        "Limit": sentences.windows(history),
-    }
-    for word, sentence in findings.items():
-        if sentence:
-            screen.paragraph(sentence, heading(word))
+def history_blocks(history: History) -> Iterator[Block]:
+    """Yield the report of earlier runs. Text has either the groups or the runs, and a page both."""
+    yield title("Your runs")
+    yield Text(_headline(history), "headline")
+    yield Gap()
     if history.runs:
-        screen.gap()
-        screen.paragraph(sentences.footing(history), style="dim")
+        by = history.by or "workflow"
+        groups = giving_way(
+            _group_table(history, by, _MOST_ROWS_ON_A_PAGE, Priority.DETAIL),
+            _group_table(history, by, _MOST_GROUPS, Priority.ALWAYS),
+        )
+        runs = giving_way(
+            _run_table(history, _MOST_ROWS_ON_A_PAGE, Priority.DETAIL),
+            _run_table(history, _MOST_RUNS, Priority.ALWAYS),
+        )
+        yield Tiles(_tiles(history))
+        yield Chart("spending", (history,))
+        yield Section(f"By {by}", [groups], only=None if history.by else PAGE)
+        yield Section("Each run", [runs], only=PAGE if history.by else None)
+    else:
+        yield from _where_to_look(history)
+
+    yield from alerts(history.warnings)
+    findings = {"Wasted": _wasted(history), "Forecast": _track_record(history), "Limit": _windows(history)}
+    yield from (Text(sentence, lead=word) for word, sentence in findings.items() if sentence)
+    if history.runs:
+        yield Gap()
+        yield Section("What this rests on", [Text(_footing(history), "aside")])
 
 
-def draw_forgotten(screen: Screen, forgotten: Forgotten) -> None:
-    """Draw what `--forget` removed, and what it left."""
+def forgotten_blocks(forgotten: Forgotten) -> Iterator[Block]:
+    """Yield what `--forget` removed, and what it left."""
     runs = units.counted(forgotten.runs, "run")
-    screen.paragraph(f"Forgot {runs}, and every forecast and window reading.", style="bold")
-    screen.paragraph(
-        f"Claude Code's own files are untouched. To read them in again, delete {forgotten.store}.",
-        style="dim",
+    yield Text(f"Forgot {runs}, and every forecast and window reading.", "headline")
+    yield Text(
+        f"Claude Code's own files are untouched. To read them in again, delete {forgotten.store}.", "aside"
     )
     for path in forgotten.set_aside:
-        screen.warning(f"This file was set aside as a damaged store, and is still there: {path}")
+        yield Alert(f"This file was set aside as a damaged store, and is still there: {path}")
 
 
-def _draw_where_to_look(screen: Screen, history: History) -> None:
+def _where_to_look(history: History) -> Iterator[Block]:
+    yield Text("A workflow shows here once Claude Code has run it.", "lead", only=PAGE)
     if history.project is not None:
-        screen.paragraph("Add --all for the runs of other projects.", style="dim")
+        yield Text("Add --all for the runs of other projects.", "aside")
     elif history.since is None:
-        screen.paragraph("Set CLAUDE_CONFIG_DIR if Claude Code keeps its files elsewhere.", style="dim")
+        yield Text("Set CLAUDE_CONFIG_DIR if Claude Code keeps its files elsewhere.", "aside")
 
 
-def _draw_runs(screen: Screen, history: History) -> None:
-    """Draw the newest runs, with the hook's forecasts beside them if it gave any."""
-    shown = history.runs[:_MOST_RUNS]
-    has_forecasts = any(run.forecast for run in shown)
-    rows = []
-    for run in shown:
-        notes = (sentences.forecast_range(run), sentences.remark(run))
-        started = run.started_at.astimezone()
-        row = [
-            f"{started.day:>2} {started:%b %Y}",
-            clipped(run.id, 15),
-            clipped(run.name, 16 if has_forecasts else 24),
-            units.count(run.agents),
-            units.exact_usd(run.usd),
-            " ".join(note for note in notes if note),
-        ]
-        rows.append(row)
-    header = ["day", "run", "workflow", "agents", "cost", "forecast" if has_forecasts else ""]
-    screen.table(header, rows, "<<<>><")
-    earlier = history.runs[_MOST_RUNS:]
-    if earlier:
-        usd = units.exact_usd(sum(run.usd for run in earlier))
-        screen.line(f"  and {len(earlier):,} earlier, for {usd}: see --by workflow or --json", "dim")
-
-
-def _draw_groups(screen: Screen, history: History, by: str) -> None:
-    groups = history.groups(by)
-    most_usd = max(group.usd for group in groups)
-    rows = [
-        [
-            clipped(group.name, _GROUP_NAME_WIDTH),
-            units.count(group.runs),
-            units.count(group.agents),
-            units.exact_usd(group.usd),
-            units.exact_usd(group.wasted_usd) if group.wasted_usd else "",
-            bar(group.usd / most_usd, 6) if most_usd else "",
-        ]
-        for group in groups[:_MOST_GROUPS]
+def _tiles(history: History) -> tuple[Tile, ...]:
+    tiles = [
+        Tile("Cost", units.exact_usd(history.usd)),
+        Tile("Runs", units.count(len(history.runs)), units.counted(history.agents, "agent")),
+        Tile("Wasted", units.exact_usd(history.wasted.usd), "failed, stopped or repeated"),
     ]
-    screen.table([by, "runs", "agents", "cost", "wasted", ""], rows, "<>>>><")
-    rest = groups[_MOST_GROUPS:]
-    if rest:
+    record = history.forecasts
+    if record.runs:
+        tiles.append(
+            Tile("Within their forecast", f"{record.in_range:,} of {record.runs:,}", "the aim is 8 in 10")
+        )
+    return tuple(tiles)
+
+
+def _run_table(history: History, most: int, priority: Priority) -> Table:
+    """Return the newest runs, with the hook's forecasts beside them if it gave any."""
+    runs = history.runs[:most]
+    has_forecasts = any(run.forecast for run in runs)
+    names = [Cell(run.name, f"{_day(run.started_at)} · {run.id}", _badges(run)) for run in runs]
+    remarks = [f"{_forecast_range(run)} {_remark(run)}".strip() for run in runs]
+    dots = [Cell(dot=run.usd, band=run.forecast.usd if run.forecast else None) for run in runs]
+    columns = [
+        Column("day", [_day(run.started_at).rjust(len("31 Jan 2027")) for run in runs], only=TEXT),
+        Column("run", [run.id for run in runs], width=15, only=TEXT),
+        Column("workflow", names, width=16 if has_forecasts else 24),
+        Numbers("agents", [units.count(run.agents) for run in runs], is_minor=True),
+        Numbers("time", [units.duration(run.seconds) for run in runs], only=PAGE, is_minor=True),
+        Numbers("cost", [Cell(units.exact_usd(run.usd), _forecast_range(run)) for run in runs]),
+        Column("forecast" if has_forecasts else "", remarks, only=TEXT),
+        Plot("", dots, only=PAGE),
+    ]
+    legend = [("dot", "what it cost")]
+    if has_forecasts:
+        legend.append(("rare", "what was forecast, 8 runs in 10"))
+    footnote = ""
+    if earlier := history.runs[most:]:
+        usd = units.exact_usd(sum(run.usd for run in earlier))
+        footnote = f"and {len(earlier):,} earlier, for {usd}: see --by workflow or --json"
+    return Table(columns, kind="runs", footnote=footnote, legend=legend, priority=priority)
+
+
+def _group_table(history: History, by: str, most: int, priority: Priority) -> Table:
+    every_group = history.groups(by)
+    groups = every_group[:most]
+    wasted = [units.exact_usd(group.wasted_usd) if group.wasted_usd else "" for group in groups]
+    columns = [
+        Column(by, [group.name for group in groups], width=36),
+        Numbers("runs", [units.count(group.runs) for group in groups]),
+        Numbers("agents", [units.count(group.agents) for group in groups], is_minor=True),
+        Numbers("cost", [units.exact_usd(group.usd) for group in groups]),
+        Numbers("wasted", wasted, is_minor=True),
+        bars([group.usd for group in groups], width=6),
+    ]
+    footnote = ""
+    if rest := every_group[most:]:
         usd = units.exact_usd(sum(group.usd for group in rest))
-        screen.line(f"  and {len(rest):,} more, for {usd}: see --json", "dim")
+        footnote = f"and {len(rest):,} more, for {usd}: see --json"
+    return Table(columns, kind="groups", footnote=footnote, priority=priority)
+
+
+def _badges(run: PastRun) -> list[Badge]:
+    match _remark(run):
+        case "":
+            return []
+        case "over":
+            return [Badge("over its forecast", "loses")]
+        case "under":
+            return [Badge("under its forecast", "ties")]
+        case remark:
+            return [Badge(remark, "doubt")]
+
+
+def _headline(history: History) -> str:
+    """Return the total in one sentence."""
+    whose = "All projects"
+    if history.project is not None:
+        whose = PurePath(history.project).name or history.project
+    if not history.runs:
+        since = f" since {_day(history.since)}" if history.since else ""
+        return f"{whose}: no runs{since}."
+    start = history.since or history.runs[-1].started_at
+    runs = units.counted(len(history.runs), "run")
+    return f"{whose}: {units.exact_usd(history.usd)} for {runs} since {_day(start)}."
+
+
+def _wasted(history: History) -> str | None:
+    """Return what went on failures and repeats, or None if nothing did."""
+    waste = history.wasted
+    if not waste.usd:
+        return None
+    causes = {
+        "failed": waste.failed_usd,
+        "were stopped": waste.stopped_usd,
+        "were repeated": waste.repeated_usd,
+    }
+    parts = [f"{cause} ({units.exact_usd(usd)})" for cause, usd in causes.items() if usd]
+    share = units.percent(min(waste.usd / history.usd, 1))
+    return f"{units.exact_usd(waste.usd)}, or {share}, went on agents that {units.listed(parts, last='or')}."
+
+
+def _track_record(history: History) -> str | None:
+    """Return how often the hook's range held, or None if it forecast no run that completed."""
+    record = history.forecasts
+    if not record.runs:
+        return None
+    sentence = f"The hook's range held for {record.in_range:,} of {units.counted(record.runs, 'run')}"
+    if record.above_range:
+        sentence += f", and {record.above_range:,} cost more"
+    sentence += ". It aims at 8 in 10."
+    if record.median_ratio is not None:
+        sentence += f" The median run cost {units.ratio(record.median_ratio)} its forecast."
+    return sentence
+
+
+def _windows(history: History) -> str | None:
+    """Return what a percent of each usage window is worth, or None while that is unknown."""
+    parts = [
+        f"1% of your {WINDOW_NAMES[window.kind]} window is about {units.usd(window.usd_per_percent)}"
+        for window in history.windows
+    ]
+    if not parts:
+        return None
+    return f"{units.listed(parts)}."
+
+
+def _footing(history: History) -> str:
+    """Return what the dollars are, and what they leave out."""
+    sentence = "Agents' usage at API prices, without the main conversation."
+    if history.estimated_usd > _NOTABLE_ESTIMATED_SHARE * history.usd:
+        least_certain = max(history.runs, key=lambda run: run.estimated_usd)
+        sentence += (
+            f" {units.exact_usd(history.estimated_usd)} of it is inferred, from incomplete files or an assumed "
+            f"price: see wfsim inspect {least_certain.id}"
+        )
+    return sentence
+
+
+def _forecast_range(run: PastRun) -> str:
+    """Return the hook's range for a run, or nothing if it gave none."""
+    if run.forecast is None:
+        return ""
+    return ranges.low_to_high(run.forecast.usd, units.usd)
+
+
+def _remark(run: PastRun) -> str:
+    """Return what is unusual about a run, in a word."""
+    if run.status != "completed":
+        return run.status
+    if run.is_relaunched:
+        return "relaunched"
+    if run.forecast is None or run.is_in_range:
+        return ""
+    return "over" if run.usd > run.forecast.usd.p90 else "under"
+
+
+def _day(moment: datetime) -> str:
+    """Return a moment's date in the machine's time zone: `2 Jan 2027`."""
+    local = moment.astimezone()
+    return f"{local.day} {local:%b %Y}"

@@ -1,4 +1,4 @@
-"""A report as GitHub's Markdown, for a pull request or a job summary.
+"""Draws blocks as GitHub's Markdown, for a pull request or a job summary.
 
 A backslash does not stop GitHub from making a mention, a reference or a link of a word, but a code span does. So
 each word that is not plainly a word or a number goes into one, whoever wrote it.
@@ -7,13 +7,25 @@ each word that is not plainly a word or a number goes into one, whoever wrote it
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TextIO
 
 from wfsim.model.workflow import Workflow
-from wfsim.report.terminal import Screen
+from wfsim.report.blocks import (
+    TEXT,
+    Alert,
+    Block,
+    Code,
+    Facts,
+    Numbers,
+    Step,
+    Table,
+    Text,
+    for_text,
+    saying_what_is_left_out,
+    without_details,
+)
 from wfsim.report.text import clipped, harmless
 
 _NAME_WIDTH = 120
@@ -22,85 +34,55 @@ _NUMBER = r"[$×<>]?\d+(?:[.,]\d+)*[^\W_]*%?"
 _PLAIN = re.compile(rf"\(?(?!gh-\d)(?:{_NUMBER}|{_WORD}|█+|=)[).,;:?]*", re.IGNORECASE)
 _QUOTED_NAME = re.compile(r"(?<![^\s(])`([^`]+)`(?![^\s).,;:])")
 """How a sentence sets off a name or a flag."""
-_ALIGNMENTS = {"<": ":--", ">": "--:"}
 
 
-class Markdown(Screen):
-    """A screen that has no edges, and writes Markdown."""
+class Markdown:
+    """A writer of reports on some workflows. A page scrolls, so no block gives way but the details."""
 
     def __init__(self, workflows: Iterable[Workflow] = (), labels: Iterable[str] = ()) -> None:
         """`workflows` and `labels` hold the names that the report may show."""
-        super().__init__()
         names = list(labels)
         for workflow in workflows:
             names += [workflow.name, *workflow.inputs, *(stage.name for stage in workflow.stages)]
         self._has_backticks_in_names = any("`" in name for name in names)
-        self._blocks: list[str] = []
 
-    def blank(self, width: int) -> Markdown:
-        """Return an empty report."""
-        return Markdown()
-
-    def fits(self, height: int) -> bool:
-        """Return True: a page scrolls."""
-        return True
-
-    def fitted(self, name: str, width: int) -> str:
-        """Return a name whole, unless it is absurdly long."""
-        return clipped(name, _NAME_WIDTH)
-
-    def width_left(self, rows: Sequence[Sequence[str]]) -> int:
-        """Return more than any name needs."""
-        return sys.maxsize
-
-    def line(self, text: str = "", style: str = "") -> None:
-        """Add a line as a paragraph."""
-        self.paragraph(text, style=style)
-
-    def gap(self) -> None:
-        """Do nothing: blocks are set apart anyway."""
-
-    def command(self, text: str, lead: str) -> None:
-        """Add a command to paste."""
-        self._blocks.append(_code(" ".join(harmless(text).split())))
-
-    def paragraph(
-        self, text: str, lead: str = "", style: str = "", *, most_lines: int | None = None, ending: str = ""
-    ) -> None:
-        """Add a paragraph, whole. A lead makes it an entry of a list."""
-        written = self._sentence(text)
-        if not written:
-            return
-        if style == "bold":
-            written = f"**{written}**"
-        if lead.strip():
-            written = f"- **{lead.strip()}:** {written}"
-        self._blocks.append(written)
-
-    def listing(self, parts: Sequence[str], lead: str, *, most_lines: int) -> None:
-        """Add all the parts as one entry of a list."""
-        self.paragraph("; ".join(parts), lead)
-
-    def warning(self, message: str, *, most_lines: int | None = None) -> None:
-        """Add a paragraph that is marked as a risk."""
-        self.paragraph(message, lead="Risk")
-
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]], align: str, gap: int = 2) -> None:
-        """Add a table. A short row is filled out with empty cells."""
-        rule = [_ALIGNMENTS[side] for side in align]
-        lines = [_row(header, len(align)), f"| {' | '.join(rule)} |"]
-        lines += [_row(row, len(align)) for row in rows]
-        self._blocks.append("\n".join(lines))
-
-    def show(self, file: TextIO) -> None:
-        """Write the report in UTF-8, which GitHub reads, whatever the console takes."""
+    def show(self, blocks: Iterable[Block], file: TextIO, *, verbose: bool = False) -> None:
+        """Write a report in UTF-8, which GitHub reads, whatever the console takes."""
+        shown = for_text(blocks)
+        if not verbose:
+            shown = saying_what_is_left_out(without_details(shown), shown)
+        first_step = next((block for block in shown if isinstance(block, Step)), None)
+        parts = [self._draw(block, is_first_step=block is first_step) for block in shown]
         if hasattr(file, "reconfigure"):
             file.reconfigure(encoding="utf-8")
-        file.write("\n\n".join(self._blocks) + "\n")
+        file.write("\n\n".join(part for part in parts if part) + "\n")
+
+    def _draw(self, block: Block, *, is_first_step: bool) -> str:
+        match block:
+            case Text(style="headline" | "verdict"):
+                return f"**{self._sentence(block.text)}**"
+            case Text(lead=""):
+                return self._sentence(block.text)
+            case Text():
+                return self._entry(block.lead, block.text)
+            case Facts():
+                return self._entry(block.lead, "; ".join(block.parts))
+            case Alert():
+                return self._entry("Risk", block.text)
+            case Step():
+                return self._entry("Next" if is_first_step else "Also", block.text)
+            case Code():
+                return _code(_words(block.text))
+            case Table():
+                return _table(block)
+        return ""
+
+    def _entry(self, lead: str, text: str) -> str:
+        return f"- **{lead}:** {self._sentence(text)}"
 
     def _sentence(self, text: str) -> str:
         """Return a sentence with its quoted names as code, unless a backtick may be a part of a name."""
-        text = " ".join(harmless(text).split())
+        text = _words(text)
         if self._has_backticks_in_names:
             return _not_a_list(_as_text(text))
         written = ""
@@ -111,9 +93,28 @@ class Markdown(Screen):
         return _not_a_list(written + _as_text(text[end:]))
 
 
+def _words(text: str) -> str:
+    """Return any text as one harmless line."""
+    return " ".join(harmless(text).split())
+
+
+def _table(table: Table) -> str:
+    """Return a table, with its names whole unless they are absurdly long."""
+    columns = table.columns_for(TEXT)
+    rule = ["--:" if isinstance(column, Numbers) else ":--" for column in columns]
+    lines = [_row([column.title for column in columns], len(columns)), f"| {' | '.join(rule)} |"]
+    for cells in table.rows_for(TEXT):
+        texts = []
+        for column, cell in zip(columns, cells, strict=False):
+            is_name = column.width or column.fills
+            texts.append(clipped(cell.text, _NAME_WIDTH) if is_name else column.text_of(cell))
+        lines.append(_row(texts, len(columns)))
+    return "\n".join(lines)
+
+
 def _row(cells: Sequence[str], columns: int) -> str:
     # A table is cut into cells before anything else is read, so even in code a pipe needs its backslash.
-    written = [_as_text(" ".join(harmless(cell).split())).replace("|", r"\|") for cell in cells]
+    written = [_as_text(_words(cell)).replace("|", r"\|") for cell in cells]
     written += [""] * (columns - len(cells))
     return f"| {' | '.join(written)} |"
 

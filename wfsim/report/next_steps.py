@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from wfsim.forecast.assumptions import stages_sized_by_role
-from wfsim.forecast.fit import Fit
 from wfsim.forecast.results import Advice, Estimate
 from wfsim.model import units
 from wfsim.model.notice import SERIOUS_CHANCE, Rank
 from wfsim.model.overrides import set_flag
 from wfsim.report import sentences, windows
+from wfsim.report.blocks import Step
 
+_NOTABLE_COST_CHANGE = 0.05
+_NOTABLE_TIME_CHANGE = 0.1
 _NOTABLE_SAVING_USD = 1.0
 _NOTABLE_SAVING_S = 600
 _LARGE_SAVING_SHARE = 0.3
@@ -20,13 +21,6 @@ _WIDE_RANGE_USD = 50.0
 _PILOT_ITEMS = 3
 _LEAST_AGENTS_FOR_A_PILOT = 15
 """In one stage. With fewer, a pilot is much of the job."""
-
-
-class Step(NamedTuple):
-    """Something to do, with the flag that shows its effect, if there is one. The text includes the flag."""
-
-    text: str
-    flag: str = ""
 
 
 def next_steps(estimate: Estimate) -> list[Step]:
@@ -47,20 +41,9 @@ def next_steps(estimate: Estimate) -> list[Step]:
     ]
 
 
-def step_after_fit(fit: Fit) -> Step:
-    """Return what to do with the size that fits a budget."""
-    if fit.limited_by == "nothing":
-        return Step("Launch it as it is, if it does all of the work. To size another input, use --input.")
-    flag = set_flag(fit.input, max(fit.value, 1))
-    action = "Raise the budget, or make the workflow cheaper."
-    if fit.value:
-        action = f"Launch it with at most {sentences.so_many(f'{fit.value:,}', fit.input)}."
-    return Step(f"{action} To look for savings, run `wfsim estimate` on it with {flag}", flag)
-
-
 def saving(advice: Advice) -> Step:
     """Return a change to the workflow or the session, with its effect."""
-    effect = sentences.advice_effect(advice)
+    effect = _effect(advice)
     parts = [f"{_change(advice)}: {effect}.", advice.caveat, f"Price that with {advice.flag}"]
     return Step(" ".join(part for part in parts if part), advice.flag)
 
@@ -107,7 +90,7 @@ def _to_give_args(estimate: Estimate) -> Iterator[Step]:
 
 
 def _to_finish(estimate: Estimate) -> Iterator[Step]:
-    plan = sentences.split_plan(estimate)
+    plan = split_plan(estimate)
     window = windows.tightest(estimate.windows)
     if plan and estimate.split and estimate.split.is_size_unsure:
         yield Step(f"Split it into {plan}. Size the rest by what the first one takes.")
@@ -174,3 +157,35 @@ def _change(advice: Advice) -> str:
         "fast": "Turn fast mode off",
     }
     return changes[key]
+
+
+def split_plan(estimate: Estimate) -> str | None:
+    """Return the plan for a job that is too large for one run, if there is one."""
+    split = estimate.split
+    if split is None:
+        return None
+    plan = f"{split.runs:,} runs of {sentences.so_many(f'{split.items:,}', estimate.workflow.work_unit)}"
+    if split.limited_by == "usage_limit":
+        plan += ", one to a usage window"
+    cost = units.usd(split.usd.p50)
+    if not split.usd.is_point:
+        cost = f"about {cost} (high: {units.usd(split.usd.p90)})"
+    return f"{plan}: {cost} and {units.spoken_duration(split.seconds.p50)} in all"
+
+
+def _effect(advice: Advice) -> str:
+    """Return what a change does, such as `about 40% cheaper, 10% more time`."""
+    effects = []
+    if abs(advice.usd_ratio - 1) >= _NOTABLE_COST_CHANGE:
+        effects.append(_as_percent(advice.usd_ratio, less="cheaper", more="dearer"))
+    if abs(advice.seconds_ratio - 1) >= _NOTABLE_TIME_CHANGE:
+        effects.append(_as_percent(advice.seconds_ratio, less="less time", more="more time"))
+    return "about " + ", ".join(effects)
+
+
+def _as_percent(ratio: float, *, less: str, more: str) -> str:
+    """Return a ratio as a change to the nearest 5%. Nothing is ever called 100% cheaper."""
+    percent = 5 * round(abs(ratio - 1) * 20)
+    if ratio < 1:
+        return f"{min(percent, 95)}% {less}"
+    return f"{min(percent, 10_000)}% {more}"

@@ -1,13 +1,10 @@
-"""The sentences about a forecast that the terminal and the pages share."""
+"""What a forecast comes to, in words, and which of its figures mean something."""
 
 from __future__ import annotations
 
 import re
 
-from wfsim.forecast.fit import Fit
-from wfsim.forecast.gate import unpriced_calls
-from wfsim.forecast.results import Advice, Estimate, OpenList
-from wfsim.forecast.warnings import about_relaunches
+from wfsim.forecast.results import Estimate, OpenList
 from wfsim.model import client, units
 from wfsim.model.quantity import Unit
 from wfsim.model.workflow import Workflow
@@ -16,14 +13,6 @@ from wfsim.report.text import clipped
 SURE_CHANCE = 0.995
 """From here on, a chance is spoken of as a certainty."""
 
-_WHAT_LIMITS_A_FIT = {
-    "budget": "More would go over the budget too often.",
-    "agent_cap": f"The {client.MAX_AGENTS:,}-agent cap is the limit, not the budget.",
-    "item_cap": f"The {client.MAX_ITEMS:,}-item cap is the limit, not the budget.",
-    "usage_limit": "Your usage limit is the limit, not the budget.",
-    "longest_list": "wfsim can simulate no longer list, so more may fit.",
-    "failures": "With more, the run fails too often.",
-}
 _PLURAL_ENDINGS = (
     (r"(?<=\w[^aeiou])ies$", "y"),
     (r"(?:(?<=ss)|(?<=sh)|(?<=[^a]ch)|(?<=x))es$", ""),
@@ -35,9 +24,6 @@ _NOTABLE_GAP = 0.05
 _NOTABLE_GROWTH = 1.5
 """Of the high cost, as a list that nothing limits grows to its longest."""
 _NAME_WIDTH = 60
-_LEAST_TRIALS_FOR_A_FIT = 30
-_NOTABLE_COST_CHANGE = 0.05
-_NOTABLE_TIME_CHANGE = 0.1
 
 
 def estimate_headline(estimate: Estimate) -> str:
@@ -152,73 +138,6 @@ def _has_dollar_cap(workflow: Workflow) -> bool:
     return workflow.settings.max_budget_usd is not None
 
 
-def fit_headline(fit: Fit) -> str:
-    """Return how many items fit a budget, and what stops one more."""
-    budget = units.exact_usd(fit.budget_usd)
-    if fit.limited_by == "nothing":
-        caveat = _caveat_of_fit(fit) or "Past some size, more add next to nothing."
-        return f"{budget} sets no limit on `{fit.input}`: at any size it fits and finishes, 9 times in 10. {caveat}"
-    if fit.value:
-        limit = _caveat_of_fit(fit) or _WHAT_LIMITS_A_FIT[fit.limited_by]
-        size = so_many(f"{fit.value:,}", fit.input)
-        start = "Only" if fit.value == 1 else "Up to"
-        if fit.value == 1 or not _is_plural(fit.input):
-            return f"{start} {size} stays within {budget} and finishes, 9 times in 10. {limit}"
-        return f"{start} {size} stay within {budget} and finish, 9 times in 10. {limit}"
-    if fit.limited_by == "budget":
-        why = f"it can cost {units.usd(fit.estimate.job.spread_usd.p90)}"
-        if fit.estimate.workflow.settings.advisor_model:
-            why += ", and the advisor adds to that"
-    else:
-        why = "it fails too often"
-    return f"Even {fit.input}=1 does not stay within {budget} and finish 9 times in 10: {why}."
-
-
-def _caveat_of_fit(fit: Fit) -> str | None:
-    """Return what the size that fits takes for granted, where that matters more than what stops one more."""
-    workflow = fit.estimate.workflow
-    if unpriced_calls(fit.estimate):
-        return "But some calls have no price, and come on top."
-    if fit.estimate.trials < _LEAST_TRIALS_FOR_A_FIT and not workflow.is_exact:
-        return "But so few trials cannot show that: leave out `--trials`."
-    for size in workflow.sizes:
-        if size.is_open_ended and size.key != fit.input:
-            return f"That holds only if `{size.key}` has {size.quantity}, which is a guess."
-    if workflow.settings.advisor_model and fit.limited_by == "budget":
-        return "That leaves room for the advisor."
-    return None
-
-
-def advice_effect(advice: Advice) -> str:
-    """Return what a change does, such as `about 40% cheaper, 10% more time`."""
-    effects = []
-    if abs(advice.usd_ratio - 1) >= _NOTABLE_COST_CHANGE:
-        effects.append(_change(advice.usd_ratio, less="cheaper", more="dearer"))
-    if abs(advice.seconds_ratio - 1) >= _NOTABLE_TIME_CHANGE:
-        effects.append(_change(advice.seconds_ratio, less="less time", more="more time"))
-    return "about " + ", ".join(effects)
-
-
-def to_finish(estimate: Estimate) -> str | None:
-    """Return what relaunches add to the cost, or None if hardly any run needs one."""
-    notice = about_relaunches(estimate)
-    return notice.message if notice else None
-
-
-def split_plan(estimate: Estimate) -> str | None:
-    """Return the plan for a job that is too large for one run, if there is one."""
-    split = estimate.split
-    if split is None:
-        return None
-    plan = f"{split.runs:,} runs of {so_many(f'{split.items:,}', estimate.workflow.work_unit)}"
-    if split.limited_by == "usage_limit":
-        plan += ", one to a usage window"
-    cost = units.usd(split.usd.p50)
-    if not split.usd.is_point:
-        cost = f"about {cost} (high: {units.usd(split.usd.p90)})"
-    return f"{plan}: {cost} and {units.spoken_duration(split.seconds.p50)} in all"
-
-
 def _subject(workflow: Workflow) -> str:
     """Return a workflow's name with its main size: `audit, 300 files`."""
     title = clipped(workflow.name, _NAME_WIDTH)
@@ -235,7 +154,7 @@ def _subject(workflow: Workflow) -> str:
 
 def so_many(number: str, name: str) -> str:
     """Return `3 files`, `1 file` or `count = 3`. The name is the user's, so only regular plurals are known."""
-    if not _is_plural(name):
+    if not is_plural(name):
         return f"{name} = {number}"
     if number != "1":
         return f"{number} {name}"
@@ -245,7 +164,8 @@ def so_many(number: str, name: str) -> str:
     return f"1 {name}"
 
 
-def _is_plural(name: str) -> bool:
+def is_plural(name: str) -> bool:
+    """Return whether a name reads as a plural."""
     return name.endswith("s")
 
 
@@ -257,11 +177,3 @@ def headline_input(workflow: Workflow) -> str | None:
         if one.is_named and one.quantity.unit is Unit.COUNT:
             return name
     return None
-
-
-def _change(ratio: float, *, less: str, more: str) -> str:
-    """Return a ratio as a change to the nearest 5%. Nothing is ever called 100% cheaper."""
-    percent = 5 * round(abs(ratio - 1) * 20)
-    if ratio < 1:
-        return f"{min(percent, 95)}% {less}"
-    return f"{min(percent, 10_000)}% {more}"

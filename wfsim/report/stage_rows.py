@@ -8,9 +8,6 @@ from dataclasses import dataclass
 
 from wfsim.forecast.results import Estimate
 
-NOTABLE_READ_TOKENS = 10_000
-"""A stage whose agents read this much of other agents' results is said to."""
-
 
 @dataclass(frozen=True)
 class StageRow:

@@ -1,198 +1,278 @@
-"""A report as lines for a terminal. What a user wrote is never taken for markup or a control code."""
+"""Draws blocks as lines for a terminal. What a user wrote is never taken for markup or a control code."""
 
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from wfsim.report.text import clipped, harmless, one_line, shortened, wrapped
+from wfsim.report.blocks import (
+    TEXT,
+    Alert,
+    Block,
+    Code,
+    Column,
+    Facts,
+    Gap,
+    Numbers,
+    Priority,
+    Step,
+    Table,
+    Text,
+    Timeline,
+    for_text,
+    saying_what_is_left_out,
+    without_details,
+    without_least,
+)
+from wfsim.report.text import clipped, one_line, shortened, wrapped
 
 WIDTH = 80
+HEIGHT = 24
 _LEAST_WIDTH = 30
+_LEAST_NAME_WIDTH = 10
 _LEAST_WRAP_WIDTH = 16
 """A table's last cell is wrapped only where this many columns are left for it."""
-_TABLE_INDENT = "  "
-_GAP = 2
-_HEADING_WIDTH = 9
+_LEAD_WIDTH = 9
 """Of the words, such as `Next`, that lead a paragraph."""
-_MOST_PARTS = 20
-_EMPTY_LINE = ("", "")
+_INDENT = "  "
+_BETWEEN_CELLS = "  "
+_MOST_FACTS = 20
+_STYLES = {"title": "bold underline", "headline": "bold", "verdict": "bold", "aside": "dim", "rule": "green"}
 _ASCII = str.maketrans({"█": "#", "▒": "~", "░": "-", "·": ".", "×": "x", "…": "~", "–": "-", "’": "'"})
 
 
-def bar(share: float, width: int = 14) -> str:
-    """Return a bar that fills this share of the width."""
-    return "█" * round(share * width)
+class Line(NamedTuple):
+    """One line, which is safe to print. Styles are rich's: `bold`, `dim`, `yellow`."""
+
+    text: str = ""
+    style: str = ""
 
 
-def heading(word: str) -> str:
-    """Return a word as the lead of a paragraph."""
-    return word.ljust(_HEADING_WIDTH)
+def lines_of(blocks: Iterable[Block], *, verbose: bool = False) -> list[Line]:
+    """Return a report's lines. Unless it is verbose, blocks give way until a terminal of 80 by 24 holds it.
+
+    What is shown never depends on the size of the user's own terminal. Only where the lines break does.
+    """
+    width = max(min(shutil.get_terminal_size().columns, WIDTH), _LEAST_WIDTH)
+    whole = for_text(blocks)
+    if verbose:
+        return _lines(whole, width, has_gaps=True)
+
+    kept = without_details(whole)
+    has_gaps = True
+    while True:
+        shown = saying_what_is_left_out(kept, whole)
+        lowest = min((block.priority for block in kept), default=Priority.ALWAYS)
+        if lowest is Priority.ALWAYS or len(_lines(shown, WIDTH, has_gaps)) <= HEIGHT:
+            return _lines(shown, width, has_gaps)
+        if has_gaps and lowest is Priority.HIGHEST:
+            has_gaps = False
+        else:
+            kept = without_least(kept)
+
+
+def show(lines: Iterable[Line], file: TextIO) -> None:
+    """Write lines, with colours if the file is a terminal, and in ASCII if it takes no Unicode."""
+    console = Console(file=file)
+    with console.capture() as captured:  # so that a closed pipe is the caller's to handle
+        console.print(for_console(lines, console), crop=False, end="")
+    file.write(captured.get())
+
+
+def for_console(lines: Iterable[Line], console: Console) -> Segments:
+    """Return lines as rich draws them on this console."""
+    is_unicode = console.encoding.startswith("utf")
+    segments = []
+    for text, style in lines:
+        shown = text if is_unicode else text.translate(_ASCII)
+        segments.append(Segment(shown, Style.parse(style)))
+        segments.append(Segment.line())
+    return Segments(segments)
+
+
+def unwrapped(text: str, style: str = "") -> Line:
+    """Return any text as one line, however long."""
+    return Line(one_line(text).rstrip(), style)
 
 
 def is_pasteable(flag: str) -> bool:
-    """Return whether a flag can be shown as it must be typed, on one line under a heading."""
-    return flag == one_line(flag) and cell_len(flag) <= WIDTH - _HEADING_WIDTH
+    """Return whether a flag can be shown as it must be typed, on one line of a step."""
+    return flag == one_line(flag) and cell_len(flag) <= WIDTH - _LEAD_WIDTH
 
 
-class Screen:
-    """A report in the making. Styles are rich's: `bold`, `dim`, `yellow`."""
+def _lines(blocks: Sequence[Block], width: int, has_gaps: bool) -> list[Line]:
+    """Return the lines of all these blocks. No gap comes first, last or after another."""
+    first_step = next((block for block in blocks if isinstance(block, Step)), None)
+    lines: list[Line] = []
+    is_gap_due = False
+    for block in blocks:
+        is_set_apart = isinstance(block, Gap | Table | Timeline)
+        own = list(_draw(block, width, is_first_step=block is first_step))
+        if own and lines and has_gaps and (is_gap_due or is_set_apart):
+            lines.append(Line())
+        lines += own
+        is_gap_due = is_set_apart or (is_gap_due and not own)
+    return lines
 
-    def __init__(self) -> None:
-        terminal_width = shutil.get_terminal_size().columns
-        self.width = max(min(terminal_width, WIDTH), _LEAST_WIDTH)
-        self._lines: list[tuple[str, str]] = []
-        """Each text, with its style."""
 
-    def blank(self, width: int) -> Screen:
-        """Return an empty screen of the same kind, on which to try a layout."""
-        screen = Screen()
-        screen.width = width
-        return screen
+def _draw(block: Block, width: int, *, is_first_step: bool) -> Iterator[Line]:
+    match block:
+        case Text(style="rule"):
+            yield from _paragraph(block.text, width, "Rule: ", _STYLES["rule"])
+        case Text():
+            style = _STYLES.get(block.style, "")
+            yield from _paragraph(block.text, width, _lead(block.lead), style, block.most_lines)
+        case Alert():
+            yield from _paragraph(block.text, width, "! ", "yellow", block.most_lines)
+        case Step():
+            lead = _lead("Next" if is_first_step else "Also")
+            yield from _paragraph(block.text, width, lead, "", block.most_lines, ending=block.flag)
+        case Facts():
+            yield from _facts(block, width)
+        case Code(is_script=True):
+            yield from (unwrapped(_INDENT * 2 + line, "cyan") for line in block.text.splitlines())
+        case Code():
+            yield unwrapped(" " * _LEAD_WIDTH + block.text)
+        case Table():
+            yield from _table(block, width)
+        case Timeline():
+            from wfsim.report.timeline import as_table  # it needs NumPy, which not every command does
 
-    def fits(self, height: int) -> bool:
-        """Return whether the report so far has no more lines than this."""
-        return len(self._lines) <= height
+            if block.title:
+                yield unwrapped(block.title)
+            yield from _table(as_table(block, width), width)
 
-    def fitted(self, name: str, width: int) -> str:
-        """Return a name for a column of this width."""
-        return clipped(name, width)
 
-    def width_left(self, rows: Sequence[Sequence[str]]) -> int:
-        """Return how wide one more column could be, in a table of these rows."""
-        widths = _column_widths([list(row) for row in rows], columns=max(map(len, rows)))
-        return self.width - len(_TABLE_INDENT) - sum(widths) - _GAP * len(widths)
+def _lead(word: str) -> str:
+    return word.ljust(_LEAD_WIDTH) if word else ""
 
-    def has_room_for(self, labels: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-        """Return whether these labels fit beside a table's rows."""
-        return max(cell_len(one_line(label)) for label in labels) <= self.width_left(rows)
 
-    def line(self, text: str = "", style: str = "") -> None:
-        """Add a line that is never wrapped: a row, or a command to paste."""
-        self._lines.append((harmless(text).rstrip(), style))
+def _paragraph(
+    text: str, width: int, lead: str, style: str, most_lines: int | None = None, ending: str = ""
+) -> Iterator[Line]:
+    """Yield text that is wrapped, and hangs under the end of `lead`.
 
-    def gap(self) -> None:
-        """Add an empty line, unless it would come first or after another."""
-        if self._lines and self._lines[-1] != _EMPTY_LINE:
-            self.line()
+    With `most_lines`, what does not fit is cut off, but for the `ending` of the text.
+    """
+    width -= cell_len(lead)
+    lines = wrapped(text, width)
+    if most_lines is not None:
+        lines = shortened(lines, width, most_lines, ending)
+    for place, line in enumerate(lines):
+        start = " " * cell_len(lead) if place else lead
+        yield unwrapped(start + line, style)
 
-    def command(self, text: str, lead: str) -> None:
-        """Add a command to paste, on one line however long."""
-        self.line(lead + text)
 
-    def paragraph(
-        self, text: str, lead: str = "", style: str = "", *, most_lines: int | None = None, ending: str = ""
-    ) -> None:
-        """Add text that is wrapped, and hangs under the end of `lead`.
-
-        With `most_lines`, what does not fit is cut off, but for the `ending` of the text.
-        """
-        width = self.width - cell_len(lead)
-        lines = wrapped(text, width)
-        if most_lines is not None:
-            lines = shortened(lines, width, most_lines, ending)
-        for place, line in enumerate(lines):
-            start = " " * cell_len(lead) if place else lead
-            self.line(start + line, style)
-
-    def listing(self, parts: Sequence[str], lead: str, *, most_lines: int) -> None:
-        """Add as many of the parts as fit, and say how many more there are."""
-        width = self.width - cell_len(lead)
-        for shown in range(min(len(parts), _MOST_PARTS), 0, -1):
+def _facts(facts: Facts, width: int) -> Iterator[Line]:
+    """Yield as many of the facts as fit, and say how many more there are."""
+    parts = facts.parts
+    text = "; ".join(parts)
+    more = ""
+    if facts.most_lines is not None:
+        for shown in range(min(len(parts), _MOST_FACTS), 0, -1):
             more = f"and {len(parts) - shown:,} more" if shown < len(parts) else ""
             text = "; ".join(part for part in (*parts[:shown], more) if part)
-            if len(wrapped(text, width)) <= most_lines:
+            if len(wrapped(text, width - _LEAD_WIDTH)) <= facts.most_lines:
                 break
-        self.paragraph(text, lead, most_lines=most_lines, ending=more)
-
-    def warning(self, message: str, *, most_lines: int | None = None) -> None:
-        """Add a paragraph that is marked as a warning."""
-        self.paragraph(message, lead="! ", style="yellow", most_lines=most_lines)
-
-    def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], align: str, gap: int = _GAP
-    ) -> None:
-        """Add a table, whose header may be empty.
-
-        `align` has `<` or `>` for each column. A row with fewer cells lets its last one run on.
-        """
-        safe_rows = [[one_line(cell) for cell in row] for row in (header, *rows) if row]
-        widths = _column_widths(safe_rows, columns=len(align))
-        for place, row in enumerate(safe_rows):
-            style = "dim" if header and place == 0 else ""
-            *first_cells, last_cell = _padded(row, widths, align)
-            lead = _TABLE_INDENT + "".join(cell + " " * gap for cell in first_cells)
-            fits = cell_len(lead + row[-1]) <= self.width
-            has_room_to_wrap = self.width - cell_len(lead) >= _LEAST_WRAP_WIDTH
-            if not fits and has_room_to_wrap:
-                self.paragraph(row[-1], lead, style)
-            else:
-                self.line(lead + last_cell, style)
-
-    def labelled_table(self, labels: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> None:
-        """Add a table whose first row is its header, with a label before each row.
-
-        A label that does not fit beside the figures gets a line of its own, so none is clipped.
-        """
-        if self.has_room_for(labels[1:], rows):
-            header, *body = ([label, *row] for label, row in zip(labels, rows, strict=True))
-            if not self.has_room_for(labels, rows):
-                self.paragraph(header[0], _TABLE_INDENT, "dim")
-                header[0] = ""
-            self.table(header, body, "<" + align)
-            return
-        widths = _column_widths([list(row) for row in rows], columns=len(align))
-        for place, (label, row) in enumerate(zip(labels, rows, strict=True)):
-            style = "" if place else "dim"
-            self.paragraph(label, _TABLE_INDENT, style)
-            self.line(_TABLE_INDENT * 3 + (" " * _GAP).join(_padded(list(row), widths, align)), style)
-
-    def show(self, file: TextIO) -> None:
-        """Write the report, with colours if the file is a terminal, and in ASCII if it takes no Unicode."""
-        console = Console(file=file)
-        with console.capture() as captured:  # so that a closed pipe is the caller's to handle
-            console.print(self.for_console(console), crop=False, end="")
-        file.write(captured.get())
-
-    def for_console(self, console: Console) -> Segments:
-        """Return the report as rich draws it on this console."""
-        is_unicode = console.encoding.startswith("utf")
-        lines = self._lines
-        if lines and lines[-1] == _EMPTY_LINE:  # a gap before a part that had nothing to say
-            lines = lines[:-1]
-        segments = []
-        for text, style in lines:
-            shown = text if is_unicode else text.translate(_ASCII)
-            segments.append(Segment(shown, Style.parse(style)))
-            segments.append(Segment.line())
-        return Segments(segments)
+    yield from _paragraph(text, width, _lead(facts.lead), "", facts.most_lines, ending=more)
 
 
-def _column_widths(rows: list[list[str]], columns: int) -> list[int]:
-    """Return the width of each column's widest cell. A cell that runs on does not count."""
-    widths = [0] * columns
+def _table(table: Table, width: int) -> Iterator[Line]:
+    columns = table.columns_for(TEXT)
+    rows = _texts(table, with_notes=True)
+    if len(rows) > 1 and table.kind == "stacked":
+        yield from _stacked(table, width)
+    elif len(rows) > 1:
+        if columns[0].fills:
+            room = max(_room_for_names(rows, width), _LEAST_NAME_WIDTH)
+            rows = [[clipped(name, room), *rest] for name, *rest in rows]
+        yield from _grid(rows, columns, width)
+    if table.footnote:
+        yield unwrapped(_INDENT + table.footnote, "dim")
+
+
+def _texts(table: Table, *, with_notes: bool) -> list[list[str]]:
+    """Return the text of each cell, with the titles as the first row."""
+    columns = table.columns_for(TEXT)
+    rows = [[one_line(column.title) for column in columns]]
+    for cells in table.rows_for(TEXT):
+        row = []
+        for column, cell in zip(columns, cells, strict=False):
+            text = column.text_of(cell) if with_notes else cell.text
+            row.append(clipped(text, column.width) if column.width else one_line(text))
+        rows.append(row)
+    return rows
+
+
+def _stacked(table: Table, width: int) -> Iterator[Line]:
+    """Yield a table whose names are never clipped. To make room the notes go, and then each name has its own line."""
+
+    def names_fit(named: list[list[str]]) -> bool:
+        return max(cell_len(row[0]) for row in named) <= _room_for_names(rows, width)
+
+    columns = table.columns_for(TEXT)
+    rows = _texts(table, with_notes=True)
+    if not names_fit(rows[1:]):
+        rows = _texts(table, with_notes=False)
+
+    if names_fit(rows[1:]):
+        if not names_fit(rows):
+            yield from _paragraph(rows[0][0], width, _INDENT, "dim")
+            rows[0][0] = ""
+        yield from _grid(rows, columns, width)
+        return
+    widths = _widths(rows)
+    for place, row in enumerate(rows):
+        style = "" if place else "dim"
+        yield from _paragraph(row[0], width, _INDENT, style)
+        yield unwrapped(_INDENT * 3 + _BETWEEN_CELLS.join(_padded(row, columns, widths)[1:]), style)
+
+
+def _grid(rows: list[list[str]], columns: Sequence[Column], width: int) -> Iterator[Line]:
+    """Yield rows whose cells line up. A last cell that is too long is wrapped."""
+    widths = _widths(rows)
+    for place, row in enumerate(rows):
+        style = "" if place else "dim"
+        *first_cells, last_cell = _padded(row, columns, widths)
+        lead = _INDENT + "".join(cell + _BETWEEN_CELLS for cell in first_cells)
+        fits = cell_len(lead + row[-1]) <= width
+        has_room_to_wrap = width - cell_len(lead) >= _LEAST_WRAP_WIDTH
+        if not fits and has_room_to_wrap:
+            yield from _paragraph(row[-1], width, lead, style)
+        else:
+            yield unwrapped(lead + last_cell, style)
+
+
+def _room_for_names(rows: list[list[str]], width: int) -> int:
+    """Return how wide the first column can be."""
+    others = _widths(rows)[1:]
+    return width - len(_INDENT) - sum(others) - len(_BETWEEN_CELLS) * len(others)
+
+
+def _widths(rows: list[list[str]]) -> list[int]:
+    """Return the width of each column's widest cell. The cell that ends a short row runs on, and does not count."""
+    widths = [0] * len(rows[0])
     for row in rows:
-        measured = row if len(row) == columns else row[:-1]
-        for column, cell in enumerate(measured):
-            widths[column] = max(widths[column], cell_len(cell))
+        measured = row if len(row) == len(widths) else row[:-1]
+        for place, cell in enumerate(measured):
+            widths[place] = max(widths[place], cell_len(cell))
     return widths
 
 
-def _padded(row: list[str], widths: list[int], align: str) -> list[str]:
+def _padded(row: list[str], columns: Sequence[Column], widths: list[int]) -> list[str]:
     """Return a row's cells, each filled out to its column's width."""
-    is_short = len(row) < len(align)
     cells = []
-    for column, cell in enumerate(row):
-        padding = " " * (widths[column] - cell_len(cell))
-        runs_on = is_short and column == len(row) - 1
-        if align[column] == "<" or runs_on:
-            cells.append(cell + padding)
-        else:
+    for place, cell in enumerate(row):
+        padding = " " * (widths[place] - cell_len(cell))
+        runs_on = place == len(row) - 1 < len(columns) - 1
+        if isinstance(columns[place], Numbers) and not runs_on:
             cells.append(padding + cell)
+        else:
+            cells.append(cell + padding)
     return cells

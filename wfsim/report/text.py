@@ -1,4 +1,7 @@
-"""Makes any text safe to print, and fits it to a width. The hook needs this much, and no `Screen`."""
+"""Makes any text safe to show, and fits it to a width.
+
+`harmless` is the one rule for users' text. The terminal, Markdown, pages, errors and the hook all pass through it.
+"""
 
 from __future__ import annotations
 

@@ -10,10 +10,11 @@ from wfsim.model import units
 from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.columns import Columns
 from wfsim.model.ledger import Ledger, State
-from wfsim.report.terminal import Screen
+from wfsim.report.blocks import Column, Numbers, Table, Timeline
 from wfsim.report.text import clipped
 
-_MOST_AGENT_ROWS = 40
+_AGENT_LEGEND = "· queued   ▒ waiting for the cache to warm   █ working"
+_STAGE_LEGEND = "· queued   ░ ▒ █ more and more agents working"
 _NAME_WIDTH = 22
 _MARGINS_WIDTH = 9
 """The table's indent, the gaps between its columns, and a spare cell."""
@@ -41,37 +42,30 @@ class _Marks(Columns):
     has_worked: Bools
 
 
-def draw_timeline(
-    screen: Screen,
-    ledger: Ledger,
-    span_s: float | None = None,
-    *,
-    legend: bool = True,
-    most_rows: int = _MOST_AGENT_ROWS,
-) -> None:
-    """Draw when each agent or stage was queued and at work.
-
-    `span_s` is the time that the full width stands for, to set two launches on one scale.
-    """
+def as_table(timeline: Timeline, width: int) -> Table:
+    """Return when each agent or stage was queued and at work, as a table that fills this width."""
+    ledger = timeline.ledger
     agents = ledger.agents
     if not len(agents.row):
-        return
-    by_agent = len(agents.row) <= most_rows
+        return Table([])
+    by_agent = len(agents.row) <= timeline.most_rows
     rows = _agent_rows(ledger) if by_agent else _stage_rows(ledger)
-    width = _bar_width(screen, rows)
+    bar_width = _bar_width(width, rows)
 
     end_s = np.nanmax(agents.ended_s, initial=ledger.seconds[0])
     origin_s = np.nanmin(agents.started_s, initial=0)
-    shown_s = max((span_s or end_s) - origin_s, 1e-9)
-    marks = _marks(ledger, origin_s=origin_s, end_s=end_s, shown_s=shown_s, width=width)
+    shown_s = max((timeline.span_s or end_s) - origin_s, 1e-9)
+    marks = _marks(ledger, origin_s=origin_s, end_s=end_s, shown_s=shown_s, width=bar_width)
 
-    axis = "0" + units.duration(shown_s).rjust(width - 1)
-    cells = [[row.name, _bar(marks.take(row.agents), width, by_agent), row.cost, row.note] for row in rows]
-    screen.table(["", axis, "cost", ""], cells, "<<><")
-    if legend and by_agent:
-        screen.line("  · queued   ▒ waiting for the cache to warm   █ working", "dim")
-    elif legend:
-        screen.line("  · queued   ░ ▒ █ more and more agents working", "dim")
+    axis = "0" + units.duration(shown_s).rjust(bar_width - 1)
+    columns = [
+        Column("", [row.name for row in rows]),
+        Column(axis, [_bar(marks.take(row.agents), bar_width, by_agent) for row in rows]),
+        Numbers("cost", [row.cost for row in rows]),
+        Column("", [row.note for row in rows]),
+    ]
+    legend = _AGENT_LEGEND if by_agent else _STAGE_LEGEND
+    return Table(columns, footnote=legend if timeline.has_legend else "")
 
 
 def _agent_rows(ledger: Ledger) -> list[_Row]:
@@ -123,12 +117,12 @@ def _stage_note(states: Ints) -> str:
     return ", ".join([f"×{len(states):,}", *unusual[:2]])
 
 
-def _bar_width(screen: Screen, rows: list[_Row]) -> int:
+def _bar_width(width: int, rows: list[_Row]) -> int:
     """Return how many cells the text leaves for the bars."""
     name_width = max(len(row.name) for row in rows)
     cost_width = max(len("cost"), *(len(row.cost) for row in rows))
     note_width = max(len(row.note) for row in rows)
-    return max(screen.width - _MARGINS_WIDTH - name_width - cost_width - note_width, _LEAST_BAR_WIDTH)
+    return max(width - _MARGINS_WIDTH - name_width - cost_width - note_width, _LEAST_BAR_WIDTH)
 
 
 def _marks(ledger: Ledger, *, origin_s: float, end_s: float, shown_s: float, width: int) -> _Marks:

@@ -1,14 +1,13 @@
-"""A run in progress in the terminal: a screen that is redrawn, a line for a pipe, and the bill at the end."""
+"""The report of `wfsim watch`: a screen that is redrawn, a line for a pipe, and the bill at the end."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 from wfsim.learning.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress
 from wfsim.model import units
-from wfsim.model.spread import Spread
 from wfsim.report import ranges
-from wfsim.report.terminal import Screen, heading
+from wfsim.report.blocks import Block, Column, Gap, Numbers, Table, Text, alerts
 from wfsim.report.text import clipped
 
 _MOST_STAGES = 12
@@ -44,21 +43,20 @@ def log_line(live: LiveForecast) -> str:
     return line
 
 
-def draw_watched(screen: Screen, live: LiveForecast) -> None:
-    """Draw where a run stands or, once it has ended, its bill beside the forecast."""
-    screen.paragraph(_headline(live), style="bold")
-    screen.gap()
+def watch_blocks(live: LiveForecast) -> Iterator[Block]:
+    """Yield where a run stands or, once it has ended, its bill beside the forecast."""
+    yield Text(_headline(live), "headline")
+    yield Gap()
     if not live.has_ended:
-        _draw_ranges(screen, live)
+        yield from _ranges(live)
     elif live.earlier:
-        screen.paragraph(_against_forecast(live, live.earlier))
-    screen.gap()
-    _draw_stages(screen, live)
-    screen.gap()
-    for notice in live.warnings:
-        screen.warning(notice.message)
-    screen.gap()
-    _draw_next_step(screen, live)
+        yield Text(_against_forecast(live, live.earlier))
+    yield _stage_table(live)
+    yield from alerts(live.warnings)
+    if live.resume and (sentences := _on_a_resume(live, live.resume)):
+        yield Text(" ".join(sentences), lead="Resume")
+    if live.status != "running":
+        yield Text(f"`wfsim inspect {live.run}` has the whole bill.", lead="Next")
 
 
 def _headline(live: LiveForecast) -> str:
@@ -91,22 +89,24 @@ def _will_not_finish(live: LiveForecast, cut: CutShort) -> str:
     return f"{clause}: the whole job is about {units.usd(cut.job_usd.p50)}, for {agents}"
 
 
-def _draw_ranges(screen: Screen, live: LiveForecast) -> None:
-    def row(label: str, so_far: str, spread: Spread, show: Callable[[float], str]) -> list[str]:
-        return [label, so_far, show(spread.p10), show(spread.p50), show(spread.p90), ""]
-
-    rows = [
-        row("cost", units.exact_usd(live.spent_usd), live.usd, units.usd),
-        row("time", units.duration(live.elapsed_s), live.seconds, units.duration),
-        row("agents", units.count(live.agents_done), live.agents, units.count),
+def _ranges(live: LiveForecast) -> Iterator[Block]:
+    figures = [(live.usd, units.usd), (live.seconds, units.duration), (live.agents, units.count)]
+    so_far = [units.exact_usd(live.spent_usd), units.duration(live.elapsed_s), units.count(live.agents_done)]
+    columns = [
+        Column("", ["cost", "time", "agents"]),
+        Numbers("so far", so_far),
+        Numbers("low", [show(spread.p10) for spread, show in figures]),
+        Numbers("typical", [show(spread.p50) for spread, show in figures]),
+        Numbers("high", [show(spread.p90) for spread, show in figures]),
+        Column(
+            "if no more agents start" if live.is_floor else "at the end, 8 times in 10", [""] * len(figures)
+        ),
     ]
-    note = "if no more agents start" if live.is_floor else "at the end, 8 times in 10"
-    screen.table(["", "so far", "low", "typical", "high", note], rows, "<>>>><", gap=3)
-    screen.gap()
+    yield Table(columns)
     sentence = f"Agents: {_agents(live)}."
     if live.status == "running" and live.quiet_s >= _NOTABLE_QUIET_S:
         sentence += f" None has written anything for {units.spoken_duration(live.quiet_s)}."
-    screen.paragraph(sentence)
+    yield Text(sentence)
 
 
 def _agents(live: LiveForecast) -> str:
@@ -135,43 +135,33 @@ def _against_forecast(live: LiveForecast, earlier: EarlierForecast) -> str:
     return f"{forecast} The bill is inside that range."
 
 
-def _draw_stages(screen: Screen, live: LiveForecast) -> None:
-    """Draw the dearest stages in the run's order."""
-    if not live.stages:
-        return
+def _stage_table(live: LiveForecast) -> Table:
+    """Return the dearest stages in the run's order."""
     dearest = sorted(live.stages, key=lambda stage: -stage.usd.mean)[:_MOST_STAGES]
-    shown = [stage for stage in live.stages if stage in dearest]
-    if live.has_ended:
-        screen.table(["stage", "done", "cost"], [_ended_row(stage) for stage in shown], "<>>")
-    else:
-        header = ["stage", "done", "running", "in all", "spent", "at the end", ""]
-        screen.table(header, [_live_row(stage) for stage in shown], "<>>>>><")
-    if len(shown) < len(live.stages):
-        screen.line(f"  and {len(live.stages) - len(shown):,} more", "dim")
-
-
-def _ended_row(stage: StageProgress) -> list[str]:
-    return [clipped(stage.name, _NAME_WIDTH), f"{stage.agents_done:,}", units.exact_usd(stage.spent_usd)]
-
-
-def _live_row(stage: StageProgress) -> list[str]:
-    filled = round(_BAR_WIDTH * stage.spent_usd / stage.usd.p50) if stage.usd.p50 else 0
-    return [
-        clipped(stage.name, _NAME_WIDTH - _BAR_WIDTH // 2),
-        f"{stage.agents_done:,}",
-        f"{stage.agents_running:,}",
-        units.count(stage.agents.p50),
-        units.exact_usd(stage.spent_usd),
-        units.usd(stage.usd.p50),
-        "█" * filled + "░" * (_BAR_WIDTH - filled),
+    stages = [stage for stage in live.stages if stage in dearest]
+    name_width = _NAME_WIDTH if live.has_ended else _NAME_WIDTH - _BAR_WIDTH // 2
+    spent = [units.exact_usd(stage.spent_usd) for stage in stages]
+    columns = [
+        Column("stage", [stage.name for stage in stages], width=name_width),
+        Numbers("done", [f"{stage.agents_done:,}" for stage in stages]),
     ]
+    if live.has_ended:
+        columns.append(Numbers("cost", spent))
+    else:
+        columns += [
+            Numbers("running", [f"{stage.agents_running:,}" for stage in stages]),
+            Numbers("in all", [units.count(stage.agents.p50) for stage in stages]),
+            Numbers("spent", spent),
+            Numbers("at the end", [units.usd(stage.usd.p50) for stage in stages]),
+            Column("", [_progress_bar(stage) for stage in stages]),
+        ]
+    more = len(live.stages) - len(stages)
+    return Table(columns, footnote=f"and {more:,} more" if more else "")
 
 
-def _draw_next_step(screen: Screen, live: LiveForecast) -> None:
-    if live.resume and (sentences := _on_a_resume(live, live.resume)):
-        screen.paragraph(" ".join(sentences), heading("Resume"))
-    if live.status != "running":
-        screen.paragraph(f"`wfsim inspect {live.run}` has the whole bill.", heading("Next"))
+def _progress_bar(stage: StageProgress) -> str:
+    filled = round(_BAR_WIDTH * stage.spent_usd / stage.usd.p50) if stage.usd.p50 else 0
+    return "█" * filled + "░" * (_BAR_WIDTH - filled)
 
 
 def _on_a_resume(live: LiveForecast, resume: Resume) -> list[str]:

@@ -100,12 +100,8 @@ def test_a_row_that_is_cut_short_looks_neither_cheap_nor_fast(tab):
 
 def test_the_guidelines_words_and_bars_are_explained(tab):
     page = tab.open(render(wfsim.compare(over_files(60), guidelines=True)))
-    meanings = dict(zip(page.texts(".glossary dt"), page.texts(".glossary dd"), strict=True))
-    assert meanings["small"] == "fewer than 5 agents"
-    assert meanings["medium"] == "fewer than 10 agents"
-    assert meanings["large"] == "fewer than 50 agents"
-    assert "fewer files" in meanings["less work"]
-    assert "whole job" in meanings["same work"]
+    assert "small under 5, medium under 10, large under 50" in page.text("main")
+    assert "Less work leaves items out" in page.text("main")
     assert set(page.styles(".plot rect", "fill")) == set(page.styles(".legend .key", "backgroundColor"))
     assert "cost per item" in page.text(".legend")
 
@@ -119,6 +115,6 @@ def test_batching_that_is_in_doubt_is_not_drawn_as_a_win(tab):
 
 def test_a_guideline_that_cannot_fit_has_no_price(tab):
     page = tab.open(render(wfsim.compare(in_a_row(6), guidelines=True)))
-    assert "Cannot fit" in page.row(".stacked", "small, less work")
+    assert "cannot fit" in page.row(".stacked", "small, less work")
     assert "$" not in page.row(".stacked", "small, less work")
     assert "fits as written" in page.row(".stacked", "medium, less work")

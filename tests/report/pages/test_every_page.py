@@ -82,7 +82,7 @@ def test_a_page_forbids_requests_and_shows_no_python(name):
 @pytest.mark.parametrize("browser", ["chromium", "firefox"])
 def test_a_style_that_a_page_did_not_bring_is_refused_and_noticed(request, browser):
     tab = request.getfixturevalue(browser)
-    page = tab.open(html_of("exact estimate").replace("<h1>", '<h1 style="display: none">'))
+    page = tab.open(html_of("exact estimate").replace("<h1 ", '<h1 style="display: none" '))
     assert page.text("h1")
     assert page.trouble() == ["style-src-attr"]
 

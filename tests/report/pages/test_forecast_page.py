@@ -15,7 +15,9 @@ def dollars(text):
 
 
 def costs_in(page, group):
-    return [dollars(text) for text in page.texts(f".money tbody:nth-of-type({group}) td:nth-of-type(3)")]
+    return [
+        dollars(text) for text in page.texts(f".scrolls:nth-of-type({group}) .money tbody td:nth-of-type(3)")
+    ]
 
 
 def left_of(page, selector):
@@ -46,7 +48,7 @@ def test_the_tables_add_up_to_the_headline_and_a_worst_case_lies_above_the_range
     assert worst_usd > estimate.usd.p90
     assert dollars(page.text(".marker.worst text")) == worst_usd
     assert "`" not in page.text("body")
-    assert "Large workflow" not in " ".join(page.texts(".warnings"))
+    assert "Large workflow" not in " ".join(page.texts(".warning"))
 
 
 def test_a_cap_has_one_chance_and_a_legend_that_fits_the_chart(tab):
@@ -60,7 +62,7 @@ def test_a_cap_has_one_chance_and_a_legend_that_fits_the_chart(tab):
         f"killed at your cap: {killed}% of runs",
     ]
     assert f"{killed}% of runs do not finish" in page.text("h1")
-    [warning] = [text for text in page.texts(".warnings li") if "$3 cap" in text]
+    [warning] = [text for text in page.texts(".warning") if "$3 cap" in text]
     assert re.findall(r"(\d+)% of runs", warning) == [str(killed)]
     assert int(page.tiles()["Finishes"].split("%")[0]) == pytest.approx(100 - killed, abs=1)
     assert "run in 3" not in page.text("body")
@@ -138,7 +140,7 @@ def test_the_share_of_each_usage_window_is_a_tile(tab):
 
 def test_a_stage_shows_its_role_and_the_effort_that_was_asked_for(tab):
     page = tab.open(render(wfsim.estimate(exact("[{agent: A, role: review, effort: max}, agent: B]"))))
-    assert page.texts(".money tbody:first-of-type small") == [
+    assert page.texts(".money small") == [
         "role: review, opus-5-5, max effort",
         "role: general, opus-5-5",
     ]

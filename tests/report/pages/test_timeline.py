@@ -57,7 +57,7 @@ def test_many_stages_each_have_a_colour_and_a_whole_name(tab, view):
     assert len(set(colours)) == 24
     assert page.texts(".strips li") == stage_names(24)
     assert page.styles(".strips path", "fill") == colours
-    assert page.styles(".money tbody:first-of-type rect", "fill") == colours
+    assert page.styles(".scrolls:first-of-type .money rect", "fill") == colours
     for bar, strip in zip(page.boxes(BARS), page.boxes(".strips path"), strict=True):
         assert strip["left"] == pytest.approx(bar["left"], abs=1)
 

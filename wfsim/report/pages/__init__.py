@@ -1,161 +1,197 @@
-"""Any result as one HTML file, which works offline and asks the network for nothing."""
+"""Draws blocks as one HTML file, which works offline and asks the network for nothing."""
 
 from __future__ import annotations
 
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
 from typing import TypeAlias
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from wfsim.bill.print_mode import PrintInspection
 from wfsim.bill.run import Inspection
-from wfsim.forecast.compare import Comparison, GuidelineFindings
+from wfsim.forecast.compare import Comparison
 from wfsim.forecast.fit import Fit
-from wfsim.forecast.guidelines import LIKELY
-from wfsim.forecast.outcomes import MEASURES
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.trace import Trace, trace
-from wfsim.model.client import GUIDELINE_AGENTS
+from wfsim.forecast.trace import Trace
+from wfsim.model import units
+from wfsim.model.spread import Spread
 from wfsim.relaunching.lessons import Course
 from wfsim.relaunching.results import Relaunch
-from wfsim.report import bill_sentences, history_sentences, next_steps, risks, sentences
-from wfsim.report.pages import axes
-from wfsim.report.pages.boards import board, explorer_view
-from wfsim.report.pages.colours import ledger_colours, stage_colours
-from wfsim.report.pages.costs import forecast_costs, ledger_costs
-from wfsim.report.pages.curves import sweep
-from wfsim.report.pages.document import page
-from wfsim.report.pages.histogram import histogram
-from wfsim.report.pages.spending import cost_axis, spending
-from wfsim.report.pages.standings import is_level, standings
-from wfsim.report.pages.tiles import forecast_tiles
-from wfsim.report.pages.timeline import timeline
-from wfsim.report.stage_rows import stage_rows
-from wfsim.report.trace_sentences import trace_headline
-from wfsim.report.whole_job import WHOLE_JOB_NOTE, may_be_cut_short
+from wfsim.report.blocks import PAGE, TEXT, Block, Cell, Chart, Deferred, Gap, LeftOut, Section, Step, Text
+from wfsim.report.comparison import comparison_blocks
+from wfsim.report.estimate import estimate_blocks
+from wfsim.report.fit import fit_blocks
+from wfsim.report.history import history_blocks
+from wfsim.report.inspection import inspection_blocks
+from wfsim.report.pages import axes, boards, curves, histogram, spending, timeline
+from wfsim.report.relaunch import course_blocks, relaunch_blocks
+from wfsim.report.text import harmless
+from wfsim.report.trace import trace_blocks
 from wfsim.store.history import History
 
-__all__ = ["Result", "render"]
+__all__ = ["Result", "page", "render"]
 
 Result: TypeAlias = (
     Estimate | Fit | Comparison | Trace | Relaunch | Course | Inspection | PrintInspection | History
 )
 
-_MOST_HISTORY_ROWS = 100
+_STYLE_SHEETS = ("colours.css", "page.css", "tables.css", "charts.css", "relaunch.css")
+_FRAME = ("title", "headline", "footer")
+"""The styles of text that have a place of their own."""
 
 
 def render(result: Result) -> str:
     """Return the text of a result's page. Save it as UTF-8."""
     match result:
         case Estimate():
-            return _estimate(result, sentences.estimate_headline(result))
+            return page(estimate_blocks(result))
         case Fit():
-            return _estimate(result.estimate, sentences.fit_headline(result), result.budget_usd)
+            return page(fit_blocks(result))
         case Comparison():
-            return _comparison(result)
+            return page(comparison_blocks(result))
         case Trace():
-            return _trace(result)
+            return page(trace_blocks(result))
         case Relaunch():
-            return _relaunch(result)
+            return page(relaunch_blocks(result))
         case Course():
-            return page("course.html", course=result, board=board)
-        case Inspection():
-            return _inspection(result)
-        case PrintInspection():
-            return page("calls.html", headline=bill_sentences.calls_headline(result), bill=result)
+            return page(course_blocks(result))
+        case Inspection() | PrintInspection():
+            return page(inspection_blocks(result))
         case History():
-            return _history(result)
+            return page(history_blocks(result))
     raise TypeError(f"there is no page for {type(result).__name__}")
 
 
-def _estimate(estimate: Estimate, headline: str, budget_usd: float | None = None) -> str:
-    """Return the page of a forecast, or of a fit if there is a budget."""
-    one_run = trace(estimate.workflow, estimate.seed, 0)
-    colours = stage_colours({row.name: row.share for row in stage_rows(estimate)})
-    return page(
-        "estimate.html",
-        headline=headline,
-        estimate=estimate,
-        is_fit=budget_usd is not None,
-        tiles=forecast_tiles(estimate),
-        risks=risks.main_risks(estimate),
-        notes=risks.notes(estimate),
-        steps=next_steps.next_steps(estimate),
-        cap_advice=next_steps.cap_advice(estimate),
-        histogram=histogram(estimate, budget_usd),
-        costs=forecast_costs(estimate, colours),
-        one_run=one_run,
-        timeline=timeline(one_run.ledger, colours),
-        measures=MEASURES,
+def page(blocks: Iterable[Block]) -> str:
+    """Return a page that holds its own style and script.
+
+    The answer comes first, which is all that is in no section. Then come the steps, and the sections and charts.
+    """
+    frame = dict.fromkeys(_FRAME, "")
+    answer, steps, sections = [], [], []
+    for block in _for_page(blocks):
+        if isinstance(block, Text) and block.style in frame:
+            frame[block.style] = block.text
+        elif isinstance(block, Step):
+            steps.append(block)
+        elif isinstance(block, Section | Chart):
+            sections.append(block)
+        else:
+            answer.append(block)
+
+    style = Markup().join(_asset(name) for name in _STYLE_SHEETS)
+    script = _asset("page.js")
+    policy = _security_policy(style, script)
+    template = _environment().get_template("page.html")
+    return harmless(
+        template.render(
+            frame, answer=answer, steps=steps, sections=sections, style=style, script=script, policy=policy
+        )
     )
 
 
-def _comparison(comparison: Comparison) -> str:
-    """Return the page of a sweep, of several workflows, or of the size guidelines."""
-    headline, *rest = comparison.verdict_sentences
-    estimates = {row.label: row.estimate for row in comparison.rows if row.estimate}
-    risks_by_label = {label: risks.main_risks(estimate) for label, estimate in estimates.items()}
-    rows = standings(comparison)
-    costs = [row.usd for row in rows if row.usd]
-    return page(
-        "guidelines.html" if isinstance(comparison.findings, GuidelineFindings) else "comparison.html",
-        headline=headline,
-        lead=" ".join(rest),
-        comparison=comparison,
-        first=comparison.rows[0].estimate,
-        standings=rows,
-        cost_axis=axes.axis_for(costs, linear=axes.usd_axis, log=axes.log_usd_axis),
-        shows_finishing=may_be_cut_short(comparison),
-        whole_job_note=WHOLE_JOB_NOTE,
-        risks_by_label={label: own for label, own in risks_by_label.items() if own},
-        sweep=sweep(comparison),
-        guideline_agents=GUIDELINE_AGENTS,
-        sound_chance=LIKELY,
-        is_level=is_level,
+def _for_page(blocks: Iterable[Block]) -> list[Block]:
+    """Return the blocks that suit a page, in their longest forms. A section with nothing in it is left out."""
+    found: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Deferred):
+            block = block.make()
+        if block.only is TEXT or isinstance(block, Gap | LeftOut):
+            continue
+        if not isinstance(block, Section):
+            found.append(block)
+        elif inner := _for_page(block.blocks):
+            found.append(replace(block, blocks=inner))
+    return found
+
+
+def _security_policy(style: str, script: str) -> str:
+    """Return a Content-Security-Policy under which only this very style and script apply.
+
+    A `style` attribute or an event handler in a template would therefore be refused.
+    """
+    directives = [
+        "default-src 'none'",
+        "base-uri 'none'",
+        "form-action 'none'",
+        "img-src data:",
+        f"style-src {_hash_source(style)}",
+        f"script-src {_hash_source(script)}",
+    ]
+    return "; ".join(directives)
+
+
+@cache
+def _environment() -> Environment:
+    """Return the Jinja environment, with what templates may call."""
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
+    environment.filters |= {
+        "number": units.count,
+        "counted": units.counted,
+        "listed": units.listed,
+        "prose": _prose,
+        "kind": lambda value: type(value).__name__,
+    }
+    environment.globals |= {
+        "PAGE": PAGE,
+        "dot_axis": _dot_axis,
+        "board_of": boards.board,
+        "explorer_of": boards.explorer_view,
+        "histogram_of": histogram.histogram,
+        "spending_of": spending.spending,
+        "sweep_of": curves.sweep,
+        "timeline_of": timeline.timeline,
+    }
+    return environment
 
 
-def _trace(run: Trace) -> str:
-    colours = ledger_colours(run.ledger)
-    return page(
-        "trace.html",
-        headline=trace_headline(run),
-        trace=run,
-        timeline=timeline(run.ledger, colours),
-        costs=ledger_costs(run.ledger, colours),
-    )
+def _dot_axis(rows: Sequence[Sequence[Cell]]) -> axes.Axis:
+    """Return an axis that holds all the dots and bands of a table."""
+    cells = [cell for row in rows for cell in row]
+    dots = [cell.dot for cell in cells if cell.dot is not None]
+    spreads = [Spread(p10=usd, p50=usd, p90=usd, p95=usd, mean=usd) for usd in dots]
+    spreads += [cell.band for cell in cells if cell.band]
+    return axes.axis_for(spreads, linear=axes.usd_axis, log=axes.log_usd_axis)
 
 
-def _relaunch(relaunch: Relaunch) -> str:
-    """Return the page of a relaunch, with both launches on one time scale and in the same colours."""
-    until_s = max(relaunch.first.seconds, relaunch.second.seconds)
-    colours = ledger_colours(relaunch.second.ledger, relaunch.first.ledger)
-    launches = {"First launch": relaunch.first, "Relaunch": relaunch.second}
-    return page(
-        "relaunch.html",
-        relaunch=relaunch,
-        view=explorer_view(relaunch),
-        launches=[(title, run, timeline(run.ledger, colours, until_s)) for title, run in launches.items()],
-    )
+def _prose(text: str, code: str = "") -> Markup:
+    """Return a sentence as HTML, with what stands between backticks as code, and so too `code` if it is given."""
+    if code and code in text:
+        before, _, after = text.rpartition(code)
+        return _prose(before) + Markup("<code>{}</code>").format(code) + _prose(after)
+    has_unpaired_backtick = text.count("`") % 2 == 1
+    if has_unpaired_backtick:
+        return escape(text)
+    pieces = []
+    for place, piece in enumerate(text.split("`")):
+        is_code = place % 2 == 1
+        if is_code:
+            pieces.append(Markup("<code>{}</code>").format(piece))
+        else:
+            pieces.append(escape(piece))
+    return Markup().join(pieces)
 
 
-def _inspection(bill: Inspection) -> str:
-    colours = ledger_colours(bill.ledger)
-    return page(
-        "inspection.html",
-        headline=bill_sentences.run_headline(bill),
-        bill=bill,
-        timeline=timeline(bill.ledger, colours),
-        costs=ledger_costs(bill.ledger, colours),
-    )
+def _asset(name: str) -> Markup:
+    """Return one of wfsim's own files, to go into a page unescaped."""
+    path = files(__package__) / "templates" / name
+    return Markup(path.read_text(encoding="utf-8"))
 
 
-def _history(history: History) -> str:
-    listed_runs = history.runs[:_MOST_HISTORY_ROWS]
-    return page(
-        "history.html",
-        headline=history_sentences.headline(history),
-        history=history,
-        chart=spending(history.runs) if history.runs else None,
-        cost_axis=cost_axis(listed_runs),
-        has_forecasts=any(run.forecast for run in listed_runs),
-        words=history_sentences,
-        most_rows=_MOST_HISTORY_ROWS,
-    )
+def _hash_source(content: str) -> str:
+    """Return the words by which a security policy allows exactly this content."""
+    digest = hashlib.sha256(content.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"

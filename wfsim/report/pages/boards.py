@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wfsim.model import client, units
+from wfsim.model import client
 from wfsim.model.workflow import Notice
 from wfsim.relaunching.relaunch import MOST_AGENTS, Explorer, explore
 from wfsim.relaunching.results import AgentOutcome, Reason, Relaunch
-from wfsim.report import relaunch_sentences
-from wfsim.report.pages.tiles import Tile
+from wfsim.report import relaunch as words
+from wfsim.report.blocks import Tile
 
 _MOST_CARDS = 24
 _MOST_NAMED = 40
@@ -70,6 +70,7 @@ class ExplorerView:
     asked: Case
     explorer: Explorer | None
     clients: list[str]
+    other_clients: list[str]
     cases: dict[Case, list[str]]
     """Each distinct case, with the choices that lead to it: `asked-3`, `fail-0-3`. The client comes last."""
 
@@ -77,9 +78,12 @@ class ExplorerView:
 def explorer_view(asked: Relaunch) -> ExplorerView:
     """Play every incident on offer, and return their cases."""
     clients = [rules.label for rules in client.GENERATIONS]
+    others = [words.other_client(other) for other in asked.other_clients]
     explorer = explore(asked)
     if explorer is None:
-        return ExplorerView(asked=_case(asked, ()), explorer=None, clients=clients, cases={})
+        return ExplorerView(
+            asked=_case(asked, ()), explorer=None, clients=clients, other_clients=others, cases={}
+        )
 
     targets = explorer.targets
     cases = defaultdict(list)
@@ -91,63 +95,36 @@ def explorer_view(asked: Relaunch) -> ExplorerView:
             is_asked = choice.target is None and generation == explorer.generation
             case = _case(asked if is_asked else relaunch, targets)
             cases[case].append(f"{name}-{generation}")
-    return ExplorerView(asked=_case(asked, targets), explorer=explorer, clients=clients, cases=cases)
+    return ExplorerView(
+        asked=_case(asked, targets), explorer=explorer, clients=clients, other_clients=others, cases=cases
+    )
 
 
 def _case(relaunch: Relaunch, targets: Sequence[str]) -> Case:
-    return Case(board=board(relaunch, targets), tiles=_tiles(relaunch), warnings=relaunch.warnings)
-
-
-def _tiles(relaunch: Relaunch) -> tuple[Tile, ...]:
-    paid_twice = _paid_twice(relaunch)
-    for_whom = f"for {units.listed(paid_twice) or 'no agent'}"
-    all_agents = units.counted(len(relaunch.agents), "agent")
-    return (
-        Tile("First launch", units.usd(relaunch.first_usd), units.duration(relaunch.first.seconds)),
-        Tile("Relaunch", units.usd(relaunch.relaunch_usd), units.duration(relaunch.second.seconds)),
-        Tile("Paid twice", units.usd(relaunch.paid_twice_usd), for_whom, is_bad=bool(paid_twice)),
-        Tile("Replayed free", units.count(len(relaunch.replayed)), f"of {all_agents}"),
-    )
+    return Case(board=board(relaunch, targets), tiles=words.tiles(relaunch), warnings=relaunch.warnings)
 
 
 def board(relaunch: Relaunch, targets: Sequence[str] = ()) -> Board:
     """Return a relaunch's board. A card can be clicked if it holds one of the `targets`."""
     is_folded = len(relaunch.agents) > MOST_AGENTS
     by_title: dict[str, list[AgentOutcome]] = defaultdict(list)
-    for agent in _in_steady_order(relaunch):
+    for agent in words.in_steady_order(relaunch):
         title = agent.stage if is_folded else agent.id
         by_title[title].append(agent)
     cards = [
         Card(title=title, fates=_fates(agents), kind=_kind(agents), target=_target(agents, targets))
         for title, agents in _with_cheapest_folded(by_title).items()
     ]
-    paid_twice = _paid_twice(relaunch)
-    unnamed = paid_twice if is_folded and len(paid_twice) > relaunch_sentences.MOST_NAMED else []
+    paid_twice = words.ids_paid_twice(relaunch)
+    unnamed = paid_twice if is_folded and len(paid_twice) > words.MOST_NAMED else []
     return Board(
-        sentence=relaunch_sentences.headline(relaunch),
-        paid_twice=relaunch_sentences.paid_twice(relaunch),
+        sentence=words.headline(relaunch),
+        paid_twice=words.paid_twice(relaunch),
         cards=tuple(cards),
         is_folded=is_folded,
         paid_twice_ids=tuple(unnamed[:_MOST_NAMED]),
         more_paid_twice=len(unnamed[_MOST_NAMED:]),
     )
-
-
-def _paid_twice(relaunch: Relaunch) -> list[str]:
-    """Return the ids of the agents that had completed, and run again unedited."""
-    return [agent.id for agent in _in_steady_order(relaunch) if agent.paid_twice_usd]
-
-
-def _in_steady_order(relaunch: Relaunch) -> list[AgentOutcome]:
-    """Return the agents by stage and id. Call order changes with the incident, and would move the cards."""
-    stage_places = {stage.name: place for place, stage in enumerate(relaunch.workflow.stages)}
-
-    def position(agent: AgentOutcome) -> tuple[int, list[tuple[int, str]]]:
-        # The length comes first, so that `audit:9` sorts before `audit:10`.
-        id_parts = [(len(part), part) for part in agent.id.split(":")]
-        return stage_places[agent.stage], id_parts
-
-    return sorted(relaunch.agents, key=position)
 
 
 def _with_cheapest_folded(by_title: dict[str, list[AgentOutcome]]) -> dict[str, list[AgentOutcome]]:
@@ -185,11 +162,11 @@ def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
     """Return a line for each way in which a card's agents fare."""
     groups: dict[object, list[AgentOutcome]] = defaultdict(list)
     for agent in agents:
-        groups[relaunch_sentences.outcome_word(agent), agent.why, agent.cause].append(agent)
+        groups[words.outcome_word(agent), agent.why, agent.cause].append(agent)
     fates = []
     for alike in groups.values():
-        verb = relaunch_sentences.outcome_word(alike[0], plural=len(alike) > 1)
-        what = f"{verb}, {relaunch_sentences.cost_of(alike)}"
+        verb = words.outcome_word(alike[0], plural=len(alike) > 1)
+        what = f"{verb}, {words.cost_of(alike)}"
         if len(agents) > 1:
             what = f"{len(alike):,} {what}"
         is_paid_twice = any(agent.paid_twice_usd for agent in alike)

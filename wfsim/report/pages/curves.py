@@ -14,10 +14,10 @@ from wfsim.forecast.ranking import NEGLIGIBLE
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.spread import Spread
-from wfsim.report.pages import axes, sweep_axis
+from wfsim.report.blocks import REST
+from wfsim.report.comparison import whole_cost
+from wfsim.report.pages import axes
 from wfsim.report.pages.axes import Axis, Tick
-from wfsim.report.pages.colours import REST
-from wfsim.report.whole_job import whole_cost
 
 _MARKS = (
     "M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0z",  # circle
@@ -115,7 +115,7 @@ def sweep(comparison: Comparison) -> Sweep | None:
     if not values_by_key:
         return None
     key = max(values_by_key, key=lambda key: _fitness_for_axis(values_by_key[key]))
-    places, scale_note = sweep_axis.places_of(values_by_key[key])
+    places, scale_note = axes.places_of(values_by_key[key])
 
     rows_by_name = _rows_by_curve(comparison.rows, key, places)
     if len(rows_by_name) > len(_MARKS):
@@ -123,10 +123,10 @@ def sweep(comparison: Comparison) -> Sweep | None:
     curves = {}
     for number, (name, rows) in enumerate(rows_by_name.items()):
         curves[Curve(name=name, colour=f"c{number}", mark=_MARKS[number])] = rows
-    room = 0.8 * sweep_axis.least_gap(places)
+    room = 0.8 * axes.least_gap(places)
     return Sweep(
         key=key,
-        ticks=sweep_axis.ticks(places),
+        ticks=axes.value_ticks(places),
         is_ordered=_is_ordered(values_by_key[key]),
         scale_note=scale_note,
         curves=list(curves),

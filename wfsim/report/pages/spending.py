@@ -10,8 +10,7 @@ from math import ceil
 from typing import TYPE_CHECKING
 
 from wfsim.model import units
-from wfsim.model.spread import Spread
-from wfsim.report.pages.axes import Axis, Tick, axis_for, log_usd_axis, usd_axis
+from wfsim.report.pages.axes import Axis, Tick, usd_axis
 
 if TYPE_CHECKING:
     from wfsim.store.history import PastRun
@@ -41,13 +40,6 @@ class Spending:
     axis: Axis
     columns: list[Column]
     dates: list[Tick]
-
-
-def cost_axis(runs: Sequence[PastRun]) -> Axis:
-    """Return an axis that holds what each run cost, and what was forecast for it."""
-    spreads = [Spread(p10=run.usd, p50=run.usd, p90=run.usd, p95=run.usd, mean=run.usd) for run in runs]
-    spreads += [run.forecast.usd for run in runs if run.forecast]
-    return axis_for(spreads, linear=usd_axis, log=log_usd_axis)
 
 
 def spending(runs: Sequence[PastRun]) -> Spending:

@@ -11,8 +11,8 @@ import numpy as np
 from wfsim.bill.totals import assign_slots
 from wfsim.model import units
 from wfsim.model.ledger import Ledger, State
+from wfsim.report.blocks import REST
 from wfsim.report.pages.axes import Axis, time_axis
-from wfsim.report.pages.colours import REST
 
 WIDTH = 4000
 """Of the drawing, which is stretched to the page. Whole numbers keep a thousand bars small."""

@@ -51,10 +51,7 @@ function exploreRelaunch(explorer) {
       const part = cases.get(key).querySelector(`[data-part=${slot.dataset.slot}]`);
       slot.replaceChildren(...part.cloneNode(true).childNodes);
     }
-    const now = key === ownKey ? "asked" : "other";
-    for (const element of document.querySelectorAll("[data-when]")) {
-      element.hidden = element.dataset.when !== now;
-    }
+    document.body.classList.toggle("other-case", key !== ownKey);
     card(target)?.setAttribute("aria-pressed", "true");
   }
 
@@ -105,7 +102,10 @@ function exploreRelaunch(explorer) {
 /** Mark the reader's prediction in a lesson. */
 function markLesson(lesson) {
   const guesses = [...lesson.querySelectorAll("input")];
-  const score = lesson.querySelector(".score");
+  const score = document.createElement("p");
+  score.className = "score";
+  score.setAttribute("aria-live", "polite");
+  lesson.querySelector("summary").after(score);
 
   function mark() {
     const wrong = guesses.filter((guess) => guess.checked !== (guess.dataset.outcome === "ran"));

@@ -1,33 +1,35 @@
-"""The price list in the terminal."""
+"""The report of `wfsim prices`."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from wfsim.bill.price_list import PriceList
 from wfsim.model import units
 from wfsim.model.list_prices import TokenRates
 from wfsim.model.prices import Tariff
-from wfsim.report.terminal import Screen
-from wfsim.report.text import clipped
+from wfsim.report.blocks import Block, Column, Numbers, Table, Text
+
+_FIGURES = ("input", "5m write", "1h write", "read", "output", "window")
 
 
-def draw_prices(screen: Screen, prices: PriceList) -> None:
-    """Draw a row for each model, and a second one where long prompts cost more."""
-    headline = f"Dollars per million tokens, from {prices.source}, checked on {prices.date}."
-    screen.paragraph(headline, style="bold")
+def price_blocks(prices: PriceList) -> Iterator[Block]:
+    """Yield a row for each model, and a second one where long prompts cost more."""
+    yield Text(f"Dollars per million tokens, from {prices.source}, checked on {prices.date}.", "headline")
     if prices.managed_prices:
-        screen.paragraph(f"Your organisation's modelPricing: {prices.managed_prices}.")
-    screen.gap()
+        yield Text(f"Your organisation's modelPricing: {prices.managed_prices}.")
     rows = []
     for tariff in prices.tariffs:
-        name = clipped(units.model(tariff.model), 24)
         window = units.tokens(tariff.window_tokens)
-        rows.append([name, *_rate_cells(tariff.rates), window, _notes(tariff, prices.aliases)])
+        rows.append(
+            [units.model(tariff.model), *_rate_cells(tariff.rates), window, _notes(tariff, prices.aliases)]
+        )
         if math.isfinite(tariff.long_above_tokens):
             threshold = f"  over {units.tokens(tariff.long_above_tokens)}"
             rows.append([threshold, *_rate_cells(tariff.long_rates), "", ""])
-    screen.table(["model", "input", "5m write", "1h write", "read", "output", "window", ""], rows, "<>>>>>><")
+    names, *figures, notes = zip(*rows, strict=True)
+    yield Table([Column("model", names, width=24), *map(Numbers, _FIGURES, figures), Column("", notes)])
 
 
 def _notes(tariff: Tariff, aliases: dict[str, str]) -> str:

@@ -1,0 +1,133 @@
+"""What one run spent, whether it was real or simulated: by stage, by class of token, and by agent."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from wfsim.bill import totals
+from wfsim.bill.run import WEB_SEARCH, class_costs
+from wfsim.bill.totals import AgentRow, StageTotal
+from wfsim.model import units
+from wfsim.model.ledger import Ledger
+from wfsim.report.blocks import (
+    PAGE,
+    REST,
+    TEXT,
+    Block,
+    Cell,
+    Column,
+    Numbers,
+    Plot,
+    Section,
+    Table,
+    bars,
+    stage_colours,
+)
+
+_MOST_AGENTS = 40
+_DEAREST_AGENTS = 10
+_BAR_WIDTH = 12
+_CLASS_NAMES = {
+    "input": "input",
+    "cache_write_5m": "cache writes",
+    "cache_write_1h": "cache writes, 1h",
+    "cache_read": "cache reads",
+    "output": "output",
+}
+
+
+def ledger_colours(*ledgers: Ledger) -> dict[str, str]:
+    """Return the colour of each stage of some launches, which is the same in all of them."""
+    usd_by_stage: dict[str, float] = defaultdict(float)
+    for ledger in ledgers:
+        for stage in totals.by_stage(ledger):
+            usd_by_stage[stage.name] += stage.usd
+    return stage_colours(usd_by_stage)
+
+
+def stage_table(ledger: Ledger, colours: Mapping[str, str], show: Callable[[float], str]) -> Table:
+    """Return each stage that has a colour of its own, and the rest as one row. `show` writes their costs."""
+    stages = totals.by_stage(ledger)
+    rows = [stage for stage in stages if colours[stage.name] != REST]
+    rest = [stage for stage in stages if colours[stage.name] == REST]
+    if rest:
+        agents = sum(stage.agents for stage in rest)
+        rows.append(StageTotal(f"{len(rest):,} more stages", agents, sum(stage.usd for stage in rest), {}))
+    costs = [row.usd for row in rows]
+    columns = [
+        Column("stage", [Cell(row.name, ", ".join(_models(row))) for row in rows], width=20),
+        Column("model", [_main_model(row) for row in rows], width=15, only=TEXT),
+        Numbers("agents", [units.count(row.agents) for row in rows]),
+        Numbers("each", [units.usd(row.usd / row.agents) if row.usd else "-" for row in rows], is_minor=True),
+        Numbers("cost", [show(usd) if usd else "-" for usd in costs]),
+        _shares(costs, sum(costs)),
+        bars(costs, [colours.get(row.name, REST) for row in rows], width=_BAR_WIDTH),
+    ]
+    return Table(columns, kind="money")
+
+
+def class_table(
+    ledger: Ledger,
+    show: Callable[[float], str],
+    sums: Sequence[tuple[Cell, float, str]] = (),
+    searches: int = 0,
+) -> Table:
+    """Return each class of token that was billed. `sums` are rows to end with: a name, tokens and a cost."""
+    classes = [cost for cost in class_costs(ledger) if cost.tokens or cost.name == WEB_SEARCH]
+    total_usd = sum(cost.usd for cost in classes)
+    shares = [cost.usd / total_usd if total_usd else 0 for cost in classes]
+    web_search = f"web search, ×{searches:,}" if searches else "web search"
+    names = [Cell(_CLASS_NAMES.get(cost.name, web_search)) for cost in classes]
+    tokens = [units.tokens(cost.tokens) if cost.tokens else "" for cost in classes]
+    rates = [units.usd(1_000_000 * cost.usd / cost.tokens) if cost.tokens else "" for cost in classes]
+    plots = [Cell("█" * round(share * _BAR_WIDTH), bar=share) for share in shares]
+    columns = [
+        Column("", names + [name for name, _, _ in sums]),
+        Numbers("tokens", tokens + [units.tokens(count) for _, count, _ in sums]),
+        Numbers("per million", rates + [""] * len(sums), only=PAGE, is_minor=True),
+        Numbers("cost", [show(cost.usd) for cost in classes] + [usd for _, _, usd in sums]),
+        _shares([cost.usd for cost in classes] + [0] * len(sums), total_usd),
+        Plot("", plots + [Cell(name.note) for name, _, _ in sums]),
+    ]
+    return Table(columns, kind="money")
+
+
+def agent_section(agents: Sequence[AgentRow]) -> Block:
+    """Return every agent of a small run, or the dearest of a large one."""
+    heading = "Each agent"
+    if len(agents) > _MOST_AGENTS:
+        heading = f"The {_DEAREST_AGENTS} dearest of {units.counted(len(agents), 'agent')}"
+        agents = sorted(agents, key=lambda agent: -agent.usd)[:_DEAREST_AGENTS]
+    columns = [
+        Column(
+            "agent", [Cell(agent.id, "" if agent.state == "completed" else agent.state) for agent in agents]
+        ),
+        Numbers("starts", [_moment(agent.started_s) for agent in agents]),
+        Numbers("ends", [_moment(agent.ended_s) for agent in agents]),
+        Numbers("requests", [units.count(agent.requests) for agent in agents], is_minor=True),
+        Column("shared prefix", [agent.prefix or "" for agent in agents], is_minor=True),
+        Numbers("cost", [units.usd(agent.usd) for agent in agents]),
+    ]
+    return Section(heading, [Table(columns, kind="agents")] if agents else [], only=PAGE)
+
+
+def _moment(time_s: float | None) -> str:
+    return "" if time_s is None else units.duration(time_s)
+
+
+def _models(stage: StageTotal) -> list[str]:
+    """Return the models that a stage was billed on, the dearest first."""
+    billed = [model for model, usd in stage.usd_by_model.items() if usd > 0]
+    return [units.model(model) for model in sorted(billed, key=lambda model: -stage.usd_by_model[model])]
+
+
+def _main_model(stage: StageTotal) -> str:
+    models = _models(stage)
+    return f"{models[0]}+" if len(models) > 1 else "".join(models)
+
+
+def _shares(costs: Sequence[float], total_usd: float) -> Column:
+    # The rounding keeps the whole from reading as `>99%`.
+    shares = [units.percent(round(usd / total_usd, 9)) if usd else "" for usd in costs]
+    return Numbers("share", shares, only=PAGE, is_minor=True)
