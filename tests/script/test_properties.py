@@ -98,7 +98,7 @@ def test_an_unused_field_of_a_schema_changes_no_forecast(script, seed):
     def forecast(in_task="", in_plan=""):
         workflow = script(PLANNED.replace("IN_TASK", in_task).replace("IN_PLAN", in_plan))
         estimate = wfsim.estimate(workflow, trials=64, advice=False)
-        return workflow.inputs, estimate.agents, estimate.usd, estimate.warnings
+        return workflow.assumptions, estimate.agents, estimate.usd, estimate.warnings
 
     luck = random.Random(seed)
     field = f"{luck.choice(['paths', 'errors', 'notes', 'count'])}: {json.dumps(any_schema(luck, seed % 4))},"

@@ -9,7 +9,7 @@ import pytest
 
 import wfsim
 from wfsim.forecast.gate import judge
-from wfsim.script.discover import inputs
+from wfsim.script.discover import finder
 
 BRANCHES = """
 for (const name of ['a', 'b', 'c']) {
@@ -45,14 +45,14 @@ await team('study'); await team('build'); await team('check'); await team('ship'
 
 
 def test_long_lists_are_tried_only_after_every_choice(script, monkeypatch):
-    monkeypatch.setattr(inputs, "THOROUGH_EFFORT", 0)
+    monkeypatch.setattr(finder, "THOROUGH_EFFORT", 0)
     estimate = wfsim.estimate(script(TEAMS), trials=100, advice=False)
     assert [stage.agents.mean > 0 for stage in estimate.stages] == [True] * 5
 
 
 def test_a_search_that_runs_out_says_what_it_has_not_priced(script, monkeypatch):
-    monkeypatch.setattr(inputs, "CHEAP_EFFORT", 0)
-    monkeypatch.setattr(inputs, "THOROUGH_EFFORT", 0)
+    monkeypatch.setattr(finder, "CHEAP_EFFORT", 0)
+    monkeypatch.setattr(finder, "THOROUGH_EFFORT", 0)
     workflow = script("""const schema = { type: 'object', properties: { count: { type: 'integer' } } }
     const { count } = await run('size', { schema })
     for (let n = 0; n < count; n++) await run('work')
