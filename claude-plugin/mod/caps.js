@@ -3,6 +3,10 @@
 const DOLLARS = /^(?:(?:us)?\$|usd)?\s*(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.?\d*|\.\d+)\s*(k)?\s*(?:\$|usd|dollars?)?$/
 const PERCENT = /^(\d+\.?\d*|\.\d+)\s*(%|percent)?$/
 const NO_CAP = ['', 'none', 'off']
+const WINDOW_MS = { five_hour: 5 * 3600_000, seven_day: 7 * 24 * 3600_000 }
+
+/** Sums of cents are not exact in binary. */
+export const MARGIN = 1e-9
 
 /** Return the dollars in text such as `50`, `$1,000` or `50 USD`, or undefined if it is unclear. */
 function dollarsIn(text) {
@@ -26,7 +30,7 @@ function percentIn(text) {
 
 /** Tell whether a kind of cap is on a subscription's window, and so in percent. */
 export function isWindow(kind) {
-  return kind === 'five_hour' || kind === 'seven_day'
+  return kind in WINDOW_MS
 }
 
 /** Return the amount that a person typed for a kind of cap, or undefined if it is unclear. */
@@ -62,27 +66,63 @@ export async function readCaps($, options) {
   return caps
 }
 
-/** Return how much of a kind of cap is used, or undefined if the client does not say. */
-export function usedOf(kind, tally, usage) {
-  if (kind === 'run') return usage.cost ? tally.usd : undefined
-  if (kind === 'session') return usage.cost?.usd
-  const window = usage.rateLimits.find(reading => reading.kind === kind)
-  if (window?.resetsAt && Date.parse(window.resetsAt) < Date.now()) return 0
-  return window?.percentUsed
+/** Return those of the caps from `before` that the caps of `now` raise or remove. */
+export function looserCaps(before, now) {
+  const isKept = old => now.some(cap => cap.kind === old.kind && cap.limit <= old.limit)
+  return before.filter(old => old.limit !== undefined && !isKept(old))
 }
 
-/** Return the caps that bind a run now, as { kind, setting, limit, used }, after what the user has allowed it. */
-export function capsOn(tally, caps, usage) {
+/**
+ * Return the caps that bind some work now, after what the user has allowed it. A cap whose use the client does not
+ * report is left out. Each is { kind, setting, limit, used, leftUsd, endsAtMs }.
+ */
+export function capsOn(tally, caps, session) {
   const binding = []
   for (const { kind, setting, limit } of caps) {
-    const used = usedOf(kind, tally, usage)
-    if (limit === undefined || used === undefined || tally.lifted.includes(kind)) continue
-    binding.push({ kind, setting, used, limit: Math.max(limit, tally.raised[kind] ?? 0) })
+    const use = useOf(kind, tally, session)
+    if (limit === undefined || use === undefined) continue
+    const isAnswered = !isWindow(kind) || Date.now() < tally.answeredUntilMs?.[kind]
+    if (isAnswered && tally.lifted.includes(kind)) continue
+    const allowed = Math.max(limit, (isAnswered && tally.raised[kind]) || 0)
+    const leftUsd = use.leftUsd(allowed)
+    binding.push({ kind, setting, limit: allowed, used: use.used, leftUsd, endsAtMs: use.endsAtMs })
   }
   return binding
 }
 
-/** Tell whether a cap is used up. Sums of cents are not exact in binary, hence the margin. */
+/** Return how much of a kind of cap is used, and how many dollars a limit leaves, or undefined if that is unknown. */
+export function useOf(kind, tally, { usage, meter, windows }) {
+  if (!isWindow(kind)) {
+    if (!usage.cost) return undefined
+    const used = kind === 'run' ? tally.usd : Math.max(meter.totalUsd, meter.shownUsd)
+    return { used, leftUsd: limit => limit - used }
+  }
+  const shown = usage.rateLimits.find(window => window.kind === kind)
+  if (!shown) return undefined
+  const endsAtMs = Date.parse(shown.resetsAt) || Date.now() + WINDOW_MS[kind]
+  if (endsAtMs <= Date.now()) return { used: 0, leftUsd: () => Infinity, endsAtMs }
+
+  // A window's figure is as old as the request that reported it, but the dollars since then are known.
+  const measured = windows[kind]
+  const leftUsd = limit => {
+    if (!measured?.usdPerPercent || measured.resetsAt !== shown.resetsAt) return Infinity
+    return (limit - measured.percent) * measured.usdPerPercent - (meter.totalUsd - measured.usd)
+  }
+  return { used: shown.percentUsed, leftUsd, endsAtMs }
+}
+
+/** Let some work pass a cap: up to `limit`, or else to its end. For a window, that holds only until it resets. */
+export function allow(tally, cap, limit) {
+  tally.lifted = tally.lifted.filter(kind => kind !== cap.kind)
+  if (limit === undefined) {
+    tally.lifted.push(cap.kind)
+  } else {
+    tally.raised[cap.kind] = limit
+  }
+  if (isWindow(cap.kind)) tally.answeredUntilMs = { ...tally.answeredUntilMs, [cap.kind]: cap.endsAtMs }
+}
+
+/** Tell whether a cap is used up. */
 export function isReached(cap) {
-  return cap.used >= cap.limit - 1e-9
+  return cap.used >= cap.limit - MARGIN
 }

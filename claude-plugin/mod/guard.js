@@ -1,93 +1,73 @@
-// The cap at work: hold a run's requests, ask the user, and stop the run without losing what it has paid for.
+// The cap at work: when a run can go no further, ask the user, or stop it without losing what it has paid for.
 
-import { amountIn, capsOn, isReached } from './caps.js'
+import { agentsLostAtAStop, isAtRest } from './agents.js'
+import { MARGIN, allow, amountIn, isReached } from './caps.js'
+import { readJournal } from './files.js'
+import { until } from './hold.js'
 import { askPython } from './python.js'
-import { chargeResponse, isAttended, save, session } from './session.js'
+import { fragileAtWork, probableUsd } from './room.js'
+import { capsOf, isAttended, save, session, wakeAgents } from './session.js'
+import { readTotal } from './spending.js'
 import * as words from './words.js'
 
-const LONGEST_BEAT_MS = 5000
-const LAST_OF_BUDGET_MS = 3000
-const POLL_MS = 100
+const SETTLE_MS = 100
 const MOMENT_MS = 1000
-const LONGEST_REQUEST_MS = 900_000
-const LONGEST_TOOL_MS = 30_000 // a stop does not wait for a long command
-const SIGN_OF_LIFE = { kind: 'thinking', index: 0, text: '' }
+const SILENT_WAIT_MS = 5000
+const LONGEST_WAIT_MS = 900_000 // for a response, or a command: the client gives either ten minutes
+const QUIET_JOURNAL_MS = 10_000
 
-/**
- * Wait until an agent may send its next request, or until its run is gone. Yields chunks for `turn.step`.
- *
- * The client restarts an agent that streams nothing for its stall window, and its work is lost. So a held agent
- * streams an empty thought now and then, which is neither recorded nor sent.
- */
-export async function* hold($, run, step, next) {
-  while (!next.signal.aborted && mustWait($, run, step)) {
-    run.working.delete(step.agentId)
-    // A hook that runs out of time is skipped, and the request would go out.
-    if (next.budget.remainingMs < LAST_OF_BUDGET_MS) await stopForFault($, run, 'it could be held no longer')
-    await waitOneBeat($, run)
-    yield SIGN_OF_LIFE
-  }
-  run.working.add(step.agentId)
-}
-
-function mustWait($, run, step) {
-  if (run.refusesAgents) return false
-  if (run.isStopped) return true
-  const reached = reachedCaps(run)
-  if (reached.length > 0) {
-    decide($, run, { isEarly: false, kind: reached[0].kind })
-    return true
-  }
-  if (!run.decision) return false
-  return run.decision.holdsEveryAgent || step.index === 0
-}
-
-function reachedCaps(run) {
-  return capsOn(run.tally, session.caps, session.usage).filter(isReached)
-}
-
-/**
- * Wait for the decision, or for a few seconds.
- *
- * A hook has ten seconds of its own, and waiting on a promise or on `$.clock` uses them up. Its clock stands still
- * only during a call of its own to the client, so each held agent has a `sleep` running.
- */
-async function waitOneBeat($, run) {
-  const stallMs = Number(await $.env.get('CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS')) || Infinity
-  const beatMs = Math.min(LONGEST_BEAT_MS, stallMs / 4)
-  const beat = $.process.run(['sleep', String(beatMs / 1000)]).catch(() => $.clock.sleep(POLL_MS))
-  await Promise.race([beat, run.decision?.made ?? beat])
+/** Start to decide whether a run goes on, if a cap holds it. */
+export function checkCaps($, run) {
+  if (capInTheWay(run)) decide($, run, () => capInTheWay(run))
 }
 
 /** Hold new agents and ask the user, the first time that the forecast passes a cap. */
 export function warn($, run, kind) {
-  if (run.tally.wasWarned || run.isStopped || run.hasEnded) return
-  decide($, run, { isEarly: true, kind })
+  if (run.tally.wasWarned) return
+  decide($, run, () => {
+    const cap = capsOf(run.tally).find(binding => binding.kind === kind)
+    return cap && { ...cap, isEarly: true }
+  })
 }
 
-/** Start to decide whether a run goes on, unless that is under way. It runs on a timer, so no one agent owns it. */
-function decide($, run, reason) {
-  if (run.decision) return
-  const { promise, resolve } = Promise.withResolvers()
-  run.decision = { holdsEveryAgent: false, made: promise }
-  $.clock.after(1, async () => {
+/** Return the cap that holds a run: one that is used up, or that leaves less than `neededUsd` for the next agent. */
+function capInTheWay(run) {
+  const held = [...run.agents].filter(agent => agent.holds > 0)
+  if (held.length === 0) return undefined
+  const caps = capsOf(run.tally)
+  const reached = caps.find(isReached)
+  if (reached) return reached
+
+  const waiting = held.filter(agent => !agent.hasStarted)
+  if (waiting.length === 0 || !isAtRest(run)) return undefined
+  const neededUsd = Math.min(...waiting.map(probableUsd))
+  const tight = caps.find(cap => Math.max(0, cap.leftUsd) + MARGIN < neededUsd)
+  return tight && { ...tight, neededUsd }
+}
+
+/** Decide, unless that is under way. `findCap` is asked after a moment, in which the meter may correct itself. */
+function decide($, run, findCap) {
+  if (run.decision || run.isStopped || run.isEnding || run.hasEnded || !run.receipt.folder) return
+  run.decision = { holdsEveryAgent: false }
+  $.clock.after(SETTLE_MS, async () => {
     try {
-      await askOrStop($, run, reason)
+      const cap = findCap()
+      if (cap) await askOrStop($, run, cap)
     } catch (error) {
       await stopForFault($, run, error)
     } finally {
       run.decision = undefined
-      resolve()
+      wakeAgents()
     }
   })
 }
 
-async function askOrStop($, run, { isEarly, kind }) {
-  await until($, () => run.receipt.folder, LONGEST_REQUEST_MS) // the Workflow call has been answered
-  const cap = capsOn(run.tally, session.caps, session.usage).find(binding => binding.kind === kind)
-  if (!cap) return
-  run.tally.wasWarned = true
-  if ((await isAttended($)) && (await userGoesOn($, run, cap, { isEarly }))) {
+async function askOrStop($, run, cap) {
+  const { tally } = run
+  tally.wasWarned = true
+  if (!cap.isEarly) tally.outcome = 'capped' // already now, since Claude could stop it and launch it again
+  if ((await isAttended($)) && (await userGoesOn($, run, cap))) {
+    if (!run.hasEnded) tally.outcome = 'unfinished'
     await save($, run)
   } else {
     await stopForCap($, run, cap)
@@ -95,26 +75,35 @@ async function askOrStop($, run, { isEarly, kind }) {
 }
 
 /** Ask the user, and apply the answer to the run's tally. Return whether the run goes on. */
-async function userGoesOn($, run, cap, { isEarly }) {
-  const reply = await askPython($, isEarly ? 'warning' : 'cap', run, cap)
-  const question = reply.text ?? words.question(run, cap, { isEarly })
+async function userGoesOn($, run, cap) {
+  await readJournal($, run.journal, run.receipt.folder)
+  const reply = await askPython($, cap.isEarly ? 'warning' : 'cap', run, cap)
+  const question = reply.text ?? words.question(run, cap, repeatsOf(run))
+  const options = [words.STOP, words.GO_ON]
+  if (cap.isEarly && fragileAtWork(run).length > 0) options.push(words.STOP_LATER)
+
   let complaint = ''
   while (!run.hasEnded) {
     let answer
     try {
-      answer = await $.ui.ask(complaint + question, { header: 'Cap', options: [words.STOP, words.GO_ON] })
+      answer = await $.ui.ask(complaint + question, { header: 'Cap', options })
     } catch {
-      return isEarly // dismissed: the cap stands as it was set
+      return Boolean(cap.isEarly) // dismissed: the cap stands as it was set
     }
     const plain = answer.trim().toLowerCase()
     if (plain === words.STOP.toLowerCase()) return false
+    if (plain === words.STOP_LATER.toLowerCase()) {
+      const canStop = () => fragileAtWork(run).length === 0 || capsOf(run.tally).some(isReached) || run.hasEnded
+      await until($, canStop, Infinity)
+      return false
+    }
     if (plain === words.GO_ON.toLowerCase()) {
-      if (!isEarly) run.tally.lifted.push(cap.kind)
+      if (!cap.isEarly) allow(run.tally, cap)
       return true
     }
     const limit = amountIn(answer, cap.kind)
     if (limit > Math.max(cap.limit, cap.used)) {
-      run.tally.raised[cap.kind] = limit
+      allow(run.tally, cap, limit)
       return true
     }
     complaint = `${words.notANewCap(answer)} `
@@ -122,20 +111,50 @@ async function userGoesOn($, run, cap, { isEarly }) {
   return true
 }
 
-/** Let the requests in flight finish, since they are paid for, then stop the run and say why. */
+/**
+ * Let the requests in flight finish, since they are paid for. Let commands finish too, since a resume does not
+ * continue an agent that was stopped inside one. Then stop the run, and say why.
+ */
 async function stopForCap($, run, cap) {
   if (run.hasEnded) return
   run.decision.holdsEveryAgent = true
+  wakeAgents()
   run.tally.outcome = 'capped'
   await save($, run)
-  await until($, () => run.requesting.size === 0 || run.hasEnded, LONGEST_REQUEST_MS)
-  await until($, () => run.working.size === 0 || run.hasEnded, LONGEST_TOOL_MS)
-  await $.clock.sleep(POLL_MS) // the journal gets an agent's result just after the agent ends
+  const canStop = () => isAtRest(run) || run.hasEnded
+  await until($, canStop, SILENT_WAIT_MS)
+  if (!canStop()) $.ui.log(words.waitingToStop(run))
+  await until($, canStop, LONGEST_WAIT_MS)
+  run.hasWaitedForTools = true
+  await waitForJournal($, run)
   const reply = await askPython($, 'stop', run, cap)
-  await stop($, run, reply.text ?? words.stopped(run, cap))
+  await stop($, run, reply.text ?? words.stopped(run, cap, repeatsOf(run)))
 }
 
-/** Stop a run whose cap cannot be checked. A stop loses nothing, and going on unchecked might cost anything. */
+/** Wait until the journal has each finished agent's result, or has stopped growing. A resume knows no others. */
+async function waitForJournal($, run) {
+  const { journal } = run
+  const isWhole = () => [...run.answered].every(id => journal.ended.has(id))
+  let bytesBefore
+  while (bytesBefore !== journal.bytesRead) {
+    bytesBefore = journal.bytesRead
+    const hasMoved = async () => {
+      await readJournal($, journal, run.receipt.folder)
+      return isWhole() || journal.bytesRead > bytesBefore
+    }
+    await until($, hasMoved, QUIET_JOURNAL_MS)
+    if (isWhole()) return
+  }
+}
+
+/** Return what the mod itself knows that a resume would pay for again. */
+function repeatsOf(run) {
+  // The journal also holds the failures of earlier launches, which this one has run again.
+  const hasFailure = [...run.journal.failed].some(id => session.agents.get(id)?.run === run)
+  return { ...agentsLostAtAStop(run), hasFailure }
+}
+
+/** Stop a run whose cap cannot be checked. Going on unchecked might cost anything. */
 export async function stopForFault($, run, error) {
   if (run && session.caps.length > 0) await stop($, run, words.fault(error))
 }
@@ -144,8 +163,10 @@ async function stop($, run, reason) {
   if (run.isStopped || run.hasEnded) return
   run.isStopped = true
   await save($, run)
-  if (!(await isAttended($))) $.ui.log(reason) // a terminal shows the prompt below
+  const hasViewer = await isAttended($)
+  if (!hasViewer) $.ui.log(reason) // a terminal shows the prompt below
   // Claude is told first: the client says nothing of a run that a mod stopped, and under `-p` it would just exit.
+  run.isEnding = true
   const told = $.prompt.submit({ text: `${words.forClaude(reason)} ${words.howToResume(run)}`, wait: false })
   await Promise.race([told.catch(() => {}), $.clock.sleep(MOMENT_MS)])
   try {
@@ -153,22 +174,25 @@ async function stop($, run, reason) {
     const answer = await $.tool.call({ tool: 'TaskStop', task_id: run.receipt.taskId })
     if (answer.deny || answer.isError) throw new Error(answer.deny ?? answer.text)
   } catch (error) {
-    // Ending an agent here would journal an empty result, which a relaunch replays. Refusing new ones is safe.
-    run.refusesAgents = true
-    $.ui.log(words.cannotStop(error))
+    // Its agents stay held, which loses nothing. `claude -p` ends a run by itself once this wait is over.
+    run.isEnding = false
+    $.ui.log(words.cannotStop(error, { hasViewer }))
+    if (!hasViewer) await endWaitWhenOthersEnd($)
   }
+  wakeAgents()
 }
 
-/** Note that a run was told to stop, and wait a moment for the requests that this cut short to be charged to it. */
+async function endWaitWhenOthersEnd($) {
+  const isHealthy = run => !run.hasEnded && !run.isStopped
+  await until($, () => ![...session.runs.values()].some(isHealthy), Infinity)
+  await $.env.set('CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS', '1')
+}
+
+/** Note that Claude has stopped a run, and wait a moment for the requests that this cut short to be charged to it. */
 export async function noteStop($, run) {
   run.isEnding = true
-  await until($, () => run.working.size === 0, MOMENT_MS)
-  await $.clock.sleep(POLL_MS) // such a request can be billed just after its agent ends
-  await chargeResponse($, { run, tokens: null })
-}
-
-async function until($, isTrue, mostMs) {
-  for (let waitedMs = 0; waitedMs < mostMs && !isTrue(); waitedMs += POLL_MS) {
-    await $.clock.sleep(POLL_MS)
-  }
+  run.wasCutShort = true
+  await until($, () => run.agents.size === 0, MOMENT_MS)
+  await $.clock.sleep(SETTLE_MS) // such a request can be billed just after its agent ends
+  await readTotal($)
 }

@@ -1,36 +1,41 @@
 // A Workflow call: find the tally that it adds to, refuse it if that is used up, and follow the run that it starts.
 // The price comes from the settings hook, which also works where mods do not. Nothing here approves or changes a call.
 
-import { capsOn, isReached, usedOf } from './caps.js'
+import { isReached, useOf } from './caps.js'
+import { gatherRun } from './files.js'
 import { follow, noticeEnds } from './progress.js'
 import {
-  addRun, chargeResponse, isAttended, isSpending, knownTallies, liveRuns, noteReading, openSession, runWithId, save,
-  session,
+  addRun, capsOf, currentConversation, isAttended, knownTallies, liveRuns, noteConversation, openSession, runWithId,
+  save, session,
 } from './session.js'
-import { newTally, unfinishedTally, workOf } from './tallies.js'
+import { keepReadings, noteWindows, now, readTotal } from './spending.js'
+import { cappedTally, newTally, resumedTally, workOf } from './tallies.js'
 import * as words from './words.js'
 
 /** Handle a Workflow call, and return its result. */
 export async function launch($, call, next) {
   await openSession($)
   await noticeEnds($)
-  if (liveRuns().length === 0) await chargeResponse($, {}) // nothing spent so far is this run's
-  session.id = await $.session.id()
-  const origin = { work: await workOf($, call), sessionId: session.id, project: await $.session.root() }
-  const tally = await tallyFor($, call, origin)
+  session.conversation = await currentConversation($)
+  const work = await workOf($, call)
+  const tally = await tallyFor($, call, work)
   const refusal = (await unreadableCap($)) ?? (await usedUpCap($, tally))
   if (refusal) {
     $.ui.log(refusal)
     return { deny: words.forClaude(refusal) }
   }
 
+  if (call.resumeFromRunId) {
+    const gathered = gatherRun($, tally, call.resumeFromRunId, session.conversation)
+    await gathered.catch(error => $.ui.log(words.notGathered(error)))
+  }
   await informTheHook($)
   const pending = { tally, receipt: newReceipt(call.tool_use_id, tally) }
   session.launches.set(call.tool_use_id, pending)
   try {
     const answer = await next(call)
     if (answer.result?.runId && !answer.result.error) {
-      await started($, pending, answer.result, origin)
+      await started($, pending, answer.result, work)
     } else if (answer.result?.status === 'remote_launched' && session.caps.length > 0) {
       $.ui.log(words.launchNotFollowed('it runs on another machine'))
     }
@@ -43,22 +48,27 @@ export async function launch($, call, next) {
 /** Return the run that an agent is spawned for. Its first agents can start before the Workflow call is answered. */
 export async function runOfSpawn($, spawn) {
   const { runId } = spawn.workflow
+  await openSession($)
   const pending = session.launches.get(spawn.tool_use_id)
-  if (pending) {
-    pending.run ??= addRun(runId, pending)
-    return pending.run
-  }
+  if (pending) return startRun($, pending, runId)
   if (isSameLaunch(runWithId(runId), spawn)) return runWithId(runId)
 
   // No Workflow call was seen: the plugin was turned on in mid-run, or the client started the run by itself.
-  const tallies = await knownTallies($)
-  const { transcriptPath } = await $.session.info()
+  await noticeEnds($)
+  const resumed = await resumedTally($, await knownTallies($), runId)
   if (isSameLaunch(runWithId(runId), spawn)) return runWithId(runId) // another agent was quicker
-  const tally = tallies.find(known => known.runIds.includes(runId)) ?? newTally(runId)
-  const folder = `${transcriptPath.replace(/\.jsonl$/, '')}/subagents/workflows/${runId}`
+  const tally = resumed ?? newTally(runId)
+  const folder = `${session.conversation.folder}/subagents/workflows/${runId}`
   const receipt = { ...newReceipt(spawn.tool_use_id, tally), folder }
-  Object.assign(tally, { sessionId: session.id, live: { runId, receipt } })
+  tally.live = { runId, receipt }
   return addRun(runId, { tally, receipt })
+}
+
+/** Return a launch's run, which starts now if it has not. What was spent while the launch waited is not its own. */
+async function startRun($, pending, runId) {
+  if (!pending.run) await readTotal($)
+  pending.run ??= addRun(runId, pending)
+  return pending.run
 }
 
 function isSameLaunch(run, spawn) {
@@ -67,29 +77,28 @@ function isSameLaunch(run, spawn) {
 }
 
 function newReceipt(callId, tally) {
-  return { name: 'The workflow', callId, atMs: Date.now(), earlierUsd: tally.usd }
+  const sessionId = session.conversation.id
+  return { name: 'The workflow', sessionId, callId, atMs: Date.now(), earlierUsd: tally.usd }
 }
 
 /** Tell the settings hook, which runs next, that the cap is in force, and how full the windows are. */
 async function informTheHook($) {
-  await $.env.set('WFSIM_CAP_SESSION', session.id)
-  const readings = session.usage.rateLimits.map(noteReading)
+  await $.env.set('WFSIM_CAP_SESSION', session.conversation.id)
+  if (liveRuns().length === 0) noteWindows(now())
+  const readings = keepReadings()
   await $.env.set('WFSIM_WINDOW_READINGS', readings.length > 0 ? JSON.stringify(readings) : undefined)
 }
 
-async function tallyFor($, call, origin) {
+async function tallyFor($, call, work) {
   const tallies = await knownTallies($)
-  const resumed = tallies.find(tally => tally.runIds.includes(call.resumeFromRunId))
-  if (resumed) return resumed
-
-  const starting = [...session.launches.values()].map(pending => pending.tally)
-  // The same workflow launched beside a healthy run of it is a second run, with a cap of its own.
-  const isHealthy = tally => tally.outcome !== 'capped' && (isSpending(tally) || starting.includes(tally))
-  const idle = tallies.filter(tally => !isHealthy(tally))
-  const unfinished = unfinishedTally(idle, { ...origin, nowMs: Date.now() })
-  if (!unfinished) return newTally(crypto.randomUUID())
-  unfinished.lifted = [] // the user let one run go on to its end, not start again
-  return unfinished
+  if (call.resumeFromRunId) {
+    const resumed = await resumedTally($, tallies, call.resumeFromRunId)
+    if (resumed) return resumed
+  }
+  const capped = cappedTally(tallies, { work, conversationId: session.conversation.id })
+  if (!capped) return newTally(crypto.randomUUID())
+  capped.lifted = [] // the user let one run go on to its end, not start again
+  return capped
 }
 
 /** Return why a launch is refused for a mistyped cap. Whoever set one does not want to run without it. */
@@ -105,29 +114,31 @@ async function unreadableCap($) {
 /** Return why a relaunch is refused. Where there is someone to ask, it starts, and is held at its first request. */
 async function usedUpCap($, tally) {
   const isFirstLaunch = tally.runIds.length === 0
-  const cap = capsOn(tally, session.caps, session.usage).find(isReached)
+  const cap = capsOf(tally).find(isReached)
   if (isFirstLaunch || !cap || (await isAttended($))) return undefined
   return words.refusal(cap, tally)
 }
 
-async function started($, pending, result, origin) {
+async function started($, pending, result, work) {
   const { tally, receipt } = pending
   receipt.taskId = result.taskId
   receipt.name = words.oneLine(result.workflowName ?? receipt.name, 60)
   receipt.folder = result.transcriptDir
   receipt.scriptPath = result.scriptPath
-  pending.run ??= addRun(result.runId, pending)
-  Object.assign(tally, origin, { outcome: 'unfinished', live: { runId: result.runId, receipt } })
+  session.conversation.folder ??= `${result.transcriptDir}/../../..`
+  const run = await startRun($, pending, result.runId)
+  noteConversation(tally)
+  Object.assign(tally, { work, outcome: 'unfinished', live: { runId: result.runId, receipt } })
   follow($)
   announceCaps($, tally, receipt.earlierUsd)
-  await save($, pending.run)
+  save($, run) // a locked store must not keep the launch waiting
 }
 
 function announceCaps($, tally, earlierUsd) {
-  const binding = capsOn(tally, session.caps, session.usage)
+  const binding = capsOf(tally)
   if (binding.length > 0) $.ui.log(words.capsInForce(binding, earlierUsd))
   for (const cap of session.caps) {
-    const isUnmeasured = usedOf(cap.kind, tally, session.usage) === undefined
+    const isUnmeasured = useOf(cap.kind, tally, session) === undefined
     if (isUnmeasured && cap.limit !== undefined) $.ui.log(words.unmeasured(cap))
   }
 }

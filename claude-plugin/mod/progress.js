@@ -1,14 +1,17 @@
-// While runs are live: keep their tallies saved and the status line fresh, and notice when each one ends.
+// While runs are live: check their caps, keep their tallies saved and the status line fresh, and notice each end.
 
-import { warn } from './guard.js'
-import { askPython } from './python.js'
-import { isAttended, liveRuns, noteReading, save, session } from './session.js'
+import { recordedStatus } from './files.js'
+import { checkCaps, stopForFault, warn } from './guard.js'
+import { waitFor } from './hold.js'
+import { askPython, tellPythonLater } from './python.js'
+import { isAttended, liveRuns, save, session, wakeAgents } from './session.js'
+import { keepReadings, readTotal } from './spending.js'
 import * as words from './words.js'
 
 const TICK_MS = 500
 const SHORTEST_REST_MS = 2000
 const REST_PER_WORK = 9 // so that forecasts take at most a tenth of a core
-const LARGEST_READ_BYTES = 4 * 1024 * 1024
+const LONGEST_BILL_MS = 60_000
 
 let ticker
 let shownStatus
@@ -22,9 +25,15 @@ async function tick($) {
   await noticeEnds($)
   const hasViewer = await isAttended($)
   for (const run of liveRuns()) {
-    if (run.savedUsd !== run.tally.usd) await save($, run)
-    if (hasViewer && isForecastDue(run)) forecast($, run)
+    try {
+      checkCaps($, run)
+    } catch (error) {
+      await stopForFault($, run, error)
+    }
+    if (run.savedUsd !== run.tally.usd) save($, run)
+    if (isForecastDue(run, { hasViewer })) forecast($, run, { hasViewer })
   }
+  wakeAgents() // a window may have reset
   showStatus($)
   if (liveRuns().length === 0) {
     ticker?.cancel()
@@ -32,23 +41,31 @@ async function tick($) {
   }
 }
 
-/** Tell whether to forecast again. The first agents to finish say the most, so they cut a rest short. */
-function isForecastDue(run) {
+/**
+ * Tell whether to forecast again. The first agents to finish say the most, so they cut a rest short.
+ * With nobody watching, a forecast only serves the words of a stop, should the machine be too busy for one then.
+ */
+function isForecastDue(run, { hasViewer }) {
   const last = run.forecast
-  if (last.isRunning || run.decision || run.isStopped || !run.receipt.folder) return false
-  if (run.agentsDone > 3 * last.agentsDone) return true
-  return run.agentsDone > 0 && run.tally.usd !== last.usd && Date.now() >= last.notBeforeMs
+  const hasCaps = session.caps.length > 0
+  if (last.isRunning || run.decision || run.isStopped || run.isEnding || !run.receipt.folder) return false
+  if (!hasViewer && !hasCaps) return false
+  if (last.agentsDone === undefined) return hasCaps || run.finished.agents > 0
+  if (run.finished.agents > 3 * last.agentsDone) return true
+  return hasViewer && run.finished.agents > 0 && run.tally.usd !== last.usd && Date.now() >= last.notBeforeMs
 }
 
-async function forecast($, run) {
+async function forecast($, run, { hasViewer }) {
   const beganMs = Date.now()
-  run.forecast = { isRunning: true, agentsDone: run.agentsDone, usd: run.tally.usd }
+  const agentsDone = run.finished.agents
+  run.forecast = { isRunning: true, agentsDone, usd: run.tally.usd }
   const reply = await askPython($, 'progress', run)
   const restMs = Math.max(SHORTEST_REST_MS, REST_PER_WORK * (Date.now() - beganMs))
   run.forecast.isRunning = false
   run.forecast.notBeforeMs = Date.now() + restMs
+  if (reply.text === undefined) return // the last one stands
   run.outlook = reply
-  if (reply.cap_at_risk) warn($, run, reply.cap_at_risk)
+  if (reply.cap_at_risk && hasViewer && agentsDone > 0) warn($, run, reply.cap_at_risk)
 }
 
 function showStatus($) {
@@ -59,42 +76,54 @@ function showStatus($) {
   shownStatus = status
 }
 
-/** Close each run that has ended, whoever ended it, and show its bill. */
+/** Read the total, and close each run that has ended, whoever ended it. */
 export async function noticeEnds($) {
-  for (const run of liveRuns()) {
-    const outcome = await recordedOutcome($, run)
-    if (outcome === undefined || run.hasEnded) continue
+  const ends = []
+  for (const run of liveRuns()) ends.push({ run, status: await recordedStatus($, run) })
+  await readTotal($) // while they still count as live
+  for (const { run, status } of ends) {
+    if (status === undefined || run.hasEnded) continue
     run.hasEnded = true
     if (run.tally.live?.runId === run.id) run.tally.live = undefined
-    if (outcome === 'completed' && !run.refusesAgents) run.tally.outcome = 'completed'
-    await save($, run)
-    if (!run.isStopped) session.bills.push(showBill($, run))
+    if (status === 'completed') run.tally.outcome = 'completed'
+    session.closing.add(run)
+    $.clock.after(1, () => close($, run))
   }
 }
 
-/** Return the status in the record that the client writes when a launch ends, or undefined before that. */
-async function recordedOutcome($, run) {
-  if (!run.receipt.folder) return undefined
-  const path = `${run.receipt.folder}/../../../workflows/${run.id}.json`
+/** Store a run that has ended, and show its bill unless a stop has told of it. */
+async function close($, run) {
   try {
-    const { size, mtimeMs } = await $.fs.stat(path)
-    if (mtimeMs === run.oldRecordMs) return undefined
-    if (size > LARGEST_READ_BYTES) return mtimeMs > run.receipt.atMs ? 'unknown' : undefined
-    const record = JSON.parse(await $.fs.read(path))
-    if (isRecordOf(run.receipt, record, mtimeMs)) return record.status
-    run.oldRecordMs = mtimeMs // an earlier launch's
-  } catch {
-    // It is not there yet, or is half written.
+    await save($, run)
+    keepReadings()
+    const reply = await askPython($, 'end', run)
+    if (run.isUncounted) reply.text = undefined
+    if (!run.isStopped) $.ui.log(reply.text ?? words.ended(run))
+  } finally {
+    session.closing.delete(run)
+    wakeAgents()
   }
-  return undefined
 }
 
-function isRecordOf(receipt, record, writtenMs) {
-  return receipt.taskId ? record.taskId === receipt.taskId : writtenMs > receipt.atMs
+/** Note the runs whose end a prompt tells Claude of. Their records can come a moment later. */
+export function noteNews(text) {
+  for (const run of liveRuns()) {
+    if (text.includes(`<task-id>${run.receipt.taskId}</task-id>`)) run.isEnding = true
+  }
 }
 
-async function showBill($, run) {
-  for (const window of session.usage.rateLimits) noteReading(window)
-  const reply = await askPython($, 'end', run)
-  $.ui.log(reply.text ?? words.ended(run))
+/** Under `claude -p`, keep Claude's turn open for the runs that are ending: the client exits after the last turn. */
+export async function waitForBills($, next) {
+  const areAllClosed = () => session.closing.size === 0 && !liveRuns().some(run => run.isEnding)
+  if (session.runs.size === 0 || (await isAttended($))) return
+  await noticeEnds($)
+  await waitFor($, () => areAllClosed() || next.signal.aborted, { mostMs: LONGEST_BILL_MS, next })
+}
+
+/** Keep what the runs have spent, as the session ends under them. There is a second for it. */
+export async function leave($) {
+  const runs = [...liveRuns(), ...session.closing]
+  if (runs.length === 0) return
+  await readTotal($)
+  await Promise.all(runs.flatMap(run => [save($, run), tellPythonLater($, run)]))
 }

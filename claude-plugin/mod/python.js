@@ -1,45 +1,62 @@
-// The one call to wfsim itself, which forecasts and finds the words. Nothing that the cap needs depends on it.
+// The calls to wfsim itself, which forecasts, finds the words and stores runs. The cap depends on none of them.
 
-import { capsOn } from './caps.js'
-import { isAttended, sayOnce, session } from './session.js'
+import { agentsLostAtAStop } from './agents.js'
+import { sum } from './meter.js'
+import { capsOf, isAttended, sayOnce, session } from './session.js'
 import * as words from './words.js'
 
-// Agents are held while a question or a stop is put into words, so those get little time.
-const TIMEOUTS_MS = { progress: 60_000, warning: 10_000, cap: 10_000, stop: 10_000, end: 20_000 }
+const PATIENT_MS = 45_000
+const WHILE_USER_WAITS_MS = 10_000
 
 /**
  * Return what `wfsim plugin` says of a run at one moment, or {} if it is missing, slow or broken.
  * wfsim/plugin/messages.py describes both the request and the reply.
  */
 export async function askPython($, moment, run, cap) {
-  const readings = [...session.readings]
   try {
-    const caps = capsOn(run.tally, session.caps, session.usage)
-    const request = {
-      moment,
-      name: run.receipt.name,
-      run_id: run.id,
-      folder: run.receipt.folder,
-      transcript: (await $.session.info()).transcriptPath,
-      session_id: run.tally.sessionId,
-      call_id: run.receipt.callId,
-      spent_usd: run.tally.usd,
-      has_completed: run.tally.outcome === 'completed',
-      has_earlier_launches: run.receipt.earlierUsd > 0,
-      is_attended: await isAttended($),
-      caps,
-      cap: caps.find(binding => binding.kind === cap?.kind) ?? cap,
-      windows: Object.fromEntries(session.usage.rateLimits.map(window => [window.kind, window.percentUsed])),
-      readings,
-    }
+    const request = await requestFor($, moment, run, cap)
+    const timeoutMs = cap && request.is_attended ? WHILE_USER_WAITS_MS : PATIENT_MS
     const command = ['sh', `${$.plugin.root}/scripts/run`, 'wfsim', 'plugin']
-    const child = await $.process.run(command, { stdin: JSON.stringify(request), timeoutMs: TIMEOUTS_MS[moment] })
+    const child = await $.process.run(command, { stdin: JSON.stringify(request), timeoutMs })
     if (child.exitCode !== 0) throw new Error(child.stderr.trim().split('\n').at(-1) || 'wfsim failed')
     const reply = JSON.parse(child.stdout)
-    session.readings = session.readings.filter(reading => !readings.includes(reading))
+    session.readings = session.readings.filter(reading => !request.readings.includes(reading))
     return { ...reply }
   } catch (error) {
-    sayOnce($, words.pythonFailed(error, { hasCaps: session.caps.length > 0 }))
+    if (!run.outlook) sayOnce($, words.pythonFailed(error, { hasCaps: session.caps.length > 0 }))
     return {}
+  }
+}
+
+/** Have a run stored by a process that outlives the session. */
+export async function tellPythonLater($, run) {
+  const request = await requestFor($, 'end', run)
+  const command = ['sh', `${$.plugin.root}/scripts/run`, 'later']
+  await $.process.run(command, { stdin: JSON.stringify(request) }).catch(() => {})
+}
+
+async function requestFor($, moment, run, cap) {
+  const caps = capsOf(run.tally)
+  const { interrupted } = agentsLostAtAStop(run)
+  return {
+    moment,
+    name: run.receipt.name,
+    run_id: run.id,
+    folder: run.receipt.folder,
+    transcript: `${session.conversation.folder}.jsonl`,
+    session_id: run.tally.sessionId,
+    launch_session_id: run.receipt.sessionId ?? run.tally.sessionId,
+    call_id: run.receipt.callId,
+    spent_usd: run.tally.usd,
+    has_completed: run.tally.outcome === 'completed',
+    has_earlier_launches: run.receipt.earlierUsd > 0,
+    is_attended: await isAttended($),
+    caps,
+    cap: caps.find(binding => binding.kind === cap?.kind) ?? cap,
+    needed_usd: cap?.neededUsd,
+    interrupted_agents: interrupted.length,
+    interrupted_usd: sum(interrupted.map(agent => agent.usd)),
+    windows: Object.fromEntries(session.usage.rateLimits.map(window => [window.kind, window.percentUsed])),
+    readings: session.readings,
   }
 }

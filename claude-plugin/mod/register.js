@@ -2,25 +2,43 @@
 //
 // The client skips a hook that throws, and carries on. So each hook that the cap rests on says what happens then.
 
-import { hold, noteStop, stopForFault } from './guard.js'
+import { addAgent, finishAgent } from './agents.js'
+import { noteStop, stopForFault } from './guard.js'
+import { answerNap, waitFor } from './hold.js'
 import { launch, runOfSpawn } from './launch.js'
-import { follow, noticeEnds } from './progress.js'
-import {
-  chargeResponse, findLeftRunning, isAttended, liveRuns, now, openSession, readWindows, runOfAgent, save, session,
-} from './session.js'
+import { leave, noteNews, waitForBills } from './progress.js'
+import { checkTool, compact, finishTool, step } from './requests.js'
+import { liveRuns, openSession, session } from './session.js'
+import { leaveConversation, noteMainStep, readTotal } from './spending.js'
 import * as words from './words.js'
+
+const LAST_WAIT_MS = 10_000
 
 export function register(on, options) {
   session.options = options
 
   on('session.start', async ($, event, next) => {
     await openSession($)
-    await findLeftRunning($)
     return next(event)
   })
 
+  on('session.end', async ($, event, next) => {
+    if (event.reason === 'clear' || event.reason === 'resume') {
+      await leaveConversation($, event.reason)
+    } else {
+      await leave($)
+    }
+    return next(event)
+  })
+
+  followLaunches(on)
+  holdRequests(on)
+  followTurns(on)
+}
+
+function followLaunches(on) {
   on('tool.call', { tool: 'Workflow' }, async ($, call, next) => launch($, call, next)).catch(($, call, next) => {
-    if (session.caps?.length !== 0) $.ui.log(words.launchNotFollowed(next.error.message ?? next.error.kind))
+    if (session.caps.length > 0) $.ui.log(words.launchNotFollowed(causeOf(next)))
     return next(call)
   })
 
@@ -33,71 +51,81 @@ export function register(on, options) {
   }).catch(($, call, next) => next(call))
 
   on('agent.spawn', async ($, spawn, next) => {
-    const run = spawn.workflow ? await runOfSpawn($, spawn) : await runOfAgent($, spawn.parentAgentId)
-    if (run?.refusesAgents) return { deny: words.forClaude(words.CAP_REACHED) }
-    const agent = await next(spawn)
-    if (agent.agentId) session.runIdOfAgent.set(agent.agentId, run?.id ?? null)
-    return agent
+    if (!spawn.workflow) return next(spawn)
+    const run = await runOfSpawn($, spawn)
+    const spawned = await next(spawn)
+    if (spawned.agentId) addAgent(spawned.agentId, run, { label: spawn.description })
+    return spawned
   }).catch(($, spawn, next) => next(spawn)) // the agent is then found by its run's journal
 
-  // Every request of the session passes here: the main conversation's too, so that no run is charged for it.
-  on('turn.step', async function* ($, step, next) {
+  on('prompt.submit', async ($, prompt, next) => {
+    noteNews(prompt.text)
+    return next(prompt)
+  }).catch(($, prompt, next) => next(prompt))
+}
+
+function holdRequests(on) {
+  // Only agents' steps have an `agentId`. A hook costs CPU for each streamed piece, even if it does nothing.
+  on('turn.step', { agentId: /./ }, async function* ($, request, next) {
     await openSession($)
-    const run = await runOfAgent($, step.agentId)
-    if (run && !run.hasEnded) {
-      follow($)
-      yield* hold($, run, step, next)
-    }
-    return yield* metered($, run, step, next)
-  }).catch(async function* ($, step, next) {
-    const run = session.runs.get(session.runIdOfAgent.get(step.agentId))
-    if (!next.called && !next.signal.aborted) await stopForFault($, run, next.error.message ?? next.error.kind)
-    return yield* next(step)
+    return yield* step($, request, next)
+  }).catch(async function* ($, request, next) {
+    await failSafe($, request.agentId, next)
+    return yield* next(request)
   })
 
-  on('turn.complete', async ($, turn, next) => {
-    const run = await runOfAgent($, turn.agentId)
-    if (run) {
-      if (turn.isAborted) {
-        await chargeResponse($, { run, tokens: null }) // a request that was cut short is billed too
-      } else {
-        run.agentsDone += 1
-      }
-      run.working.delete(turn.agentId)
+  on('session.compact', async ($, compaction, next) => {
+    await openSession($)
+    return compact($, compaction, next)
+  }).catch(async ($, compaction, next) => {
+    await failSafe($, compaction.agentId, next)
+    return next(compaction)
+  })
+
+  on('tool.check', { tool: ['WebSearch', 'WebFetch', 'Skill'] }, checkTool).catch(async ($, check, next) => {
+    await failSafe($, check.agentId, next)
+    return next(check)
+  })
+
+  on('classic.PostToolUse', finishTool).catch(($, event, next) => next(event))
+
+  on('tool.check', { tool: 'Workflow' }, answerNap).catch(($, check, next) => next(check))
+}
+
+function followTurns(on) {
+  on('turn.start', async ($, turn, next) => {
+    await openSession($)
+    if (!turn.agentId) {
+      await readTotal($) // it may be another conversation's by now
+      await noteMainStep($, { goesOn: true })
     }
-    // Under `claude -p`, a line that comes after Claude's last turn is not printed.
-    if (!turn.agentId && !(await isAttended($))) await Promise.all(session.bills.splice(0))
     return next(turn)
   })
 
-  // Under `claude -p` the session ends soon after the run does, so this cannot wait for the next tick.
-  on('prompt.submit', async ($, prompt, next) => {
-    await noticeEnds($)
-    return next(prompt)
-  }).catch(($, prompt, next) => next(prompt))
-
-  on('session.end', async ($, event, next) => {
-    await Promise.all(liveRuns().map(run => save($, run)))
+  on('classic.PostToolBatch', async ($, event, next) => {
+    if (!event.agent_id) await noteMainStep($, { goesOn: true })
     return next(event)
+  }).catch(($, event, next) => next(event))
+
+  on('turn.complete', async ($, turn, next) => {
+    const agent = session.agents.get(turn.agentId)
+    if (agent) finishAgent(agent, { hasAnswered: turn.reason === 'answer' })
+    if (!turn.agentId) {
+      await noteMainStep($, { goesOn: false })
+      await waitForBills($, next)
+    }
+    return next(turn)
   })
 }
 
-/** Send a request, pass its response on, and charge it to its run. */
-async function* metered($, run, step, next) {
-  run?.requesting.add(step.agentId)
-  try {
-    const sent = now()
-    const response = next(step)
-    for await (const chunk of response) {
-      if (chunk.kind === 'stop') {
-        await chargeResponse($, { run, tokens: chunk.usage }).catch(error => stopForFault($, run, error))
-      }
-      yield chunk
-    }
-    const result = await response.result
-    await readWindows($, { run, sent }).catch(error => stopForFault($, run, error))
-    return result
-  } finally {
-    run?.requesting.delete(step.agentId)
-  }
+/** After a hook has failed before its request went out: stop the agent's run if it has a cap, and wait for that. */
+async function failSafe($, agentId, next) {
+  if (next.called || next.signal.aborted) return
+  const run = session.agents.get(agentId)?.run
+  await stopForFault($, run, causeOf(next))
+  await waitFor($, () => !run?.isStopped || next.signal.aborted, { mostMs: LAST_WAIT_MS, next })
+}
+
+function causeOf(next) {
+  return next.error.message ?? next.error.kind
 }

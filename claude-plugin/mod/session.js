@@ -1,39 +1,101 @@
-// What the mod knows of its session: the caps, the latest reading of the client's usage, and the runs.
+// What the mod knows of its session: the caps, what has been spent, and the runs.
+//
+// A session is one process of the client. It can hold several conversations in turn, by `/clear` and `/resume`, and
+// its runs go on through them.
 
-import { readCaps } from './caps.js'
-import { charge, newMeter, noteResponse } from './meter.js'
+import { capsOn, looserCaps, readCaps } from './caps.js'
+import { newJournal } from './files.js'
+import { newMeter } from './meter.js'
 import { loadTallies, saveTally } from './tallies.js'
 import * as words from './words.js'
 
-const JOURNAL_TAIL_BYTES = 1_000_000
-const READINGS_KEPT = 500
+const LONGEST_LOCK_MS = 15_000
+const RETRY_MS = 500
 
 export const session = {
-  id: undefined, // `/clear` changes it, so each launch reads it again
   options: {},
-  caps: undefined,
-  usage: undefined,
+  opened: undefined, // a promise
+  caps: [],
+  conversation: undefined, // { id, folder }
+  usage: undefined, // the latest `$.session.usage()`
   meter: undefined,
-  windowsMeasured: undefined, // { atMs, usd }: the moment that the usage's windows tell of
-  notedPercents: {}, // by kind of window
-  readings: [], // of the subscription's windows, not yet handed to Python
+  windows: {}, // by kind: see spending.js
+  readings: [], // of those windows, not yet handed to Python
   launches: new Map(), // by tool call id: the launches that the client has not yet answered
   runs: new Map(), // by run id: its latest launch
-  runIdOfAgent: new Map(), // null for an agent of no workflow
+  closing: new Set(), // the runs that have ended, until they are stored and billed
+  agents: new Map(), // by id, and null for an agent of no workflow
   tallies: new Map(), // by id: those that this process has used
   leftRunning: [], // the tallies of launches that may be live from before the mod was reloaded
-  bills: [], // promises, each kept once a run's bill is shown
+  change: Promise.withResolvers(), // kept whenever a held agent may be free to go
   said: new Set(),
 }
 
-/** Read the caps, once, so that a variable changed later in the session cannot raise them. */
-export async function openSession($) {
-  if (session.caps) return
-  session.id = await $.session.id()
-  session.usage = await $.session.usage()
-  session.meter = newMeter(session.usage)
-  session.windowsMeasured = now()
+/** Read the caps and the total, the first time that this is called. */
+export function openSession($) {
+  session.opened ??= open($)
+  return session.opened
+}
+
+async function open($) {
+  const before = await recall($)
   session.caps = await readCaps($, session.options)
+  session.usage = await $.session.usage()
+  session.meter = newMeter(session.usage, before?.earlierUsd)
+  session.conversation = await currentConversation($)
+  if (before) {
+    // A change of options reloads the mod, but stops no run.
+    const tallies = await knownTallies($)
+    session.leftRunning = tallies.filter(tally => tally.sessionId === session.conversation.id && tally.live)
+    keepCapsUntilConfirmed($, before.caps)
+  }
+  await remember($)
+}
+
+/** Keep each cap that a reload has raised or removed, until the user agrees. Claude can edit the settings too. */
+function keepCapsUntilConfirmed($, before) {
+  const wanted = session.caps
+  const loosened = looserCaps(before, wanted)
+  if (loosened.length === 0) return
+  session.caps = [...wanted.filter(cap => !loosened.some(old => old.kind === cap.kind)), ...loosened]
+  $.clock.after(1, async () => {
+    const options = [words.KEEP_CAP, words.USE_SETTINGS]
+    const answer = await $.ui.ask(words.capLoosened(loosened), { header: 'Cap', options }).catch(() => undefined)
+    if (answer === words.USE_SETTINGS) {
+      session.caps = wanted
+      await remember($)
+    } else {
+      $.ui.log(words.capKept(loosened))
+    }
+  })
+}
+
+/** Leave with the client what the mod must know if it is reloaded. */
+export async function remember($) {
+  const earlierUsd = session.meter.totalUsd - session.meter.shownUsd
+  try {
+    await $.state.set({ plugin: 'wfsim', key: 'session' }, { caps: session.caps, earlierUsd })
+  } catch {
+    // An older client keeps no state.
+  }
+}
+
+async function recall($) {
+  try {
+    return (await $.state.get({ plugin: 'wfsim', key: 'session' })).value
+  } catch {
+    return undefined
+  }
+}
+
+/** Return the conversation's id, and the folder in which the client keeps its runs. */
+export async function currentConversation($) {
+  const id = await $.session.id()
+  try {
+    return { id, folder: (await $.session.info()).transcriptPath.replace(/\.jsonl$/, '') }
+  } catch {
+    return { id, folder: undefined } // an older client tells it only with a launch
+  }
 }
 
 /** Show the user a line, unless it has been shown before. */
@@ -46,6 +108,17 @@ export function sayOnce($, text) {
 /** Tell whether a person can answer a question. Under `claude -p` nothing is drawn, and nobody can. */
 export async function isAttended($) {
   return (await $.session.surfaces()).length > 0
+}
+
+/** Make every held agent look again whether it may go. */
+export function wakeAgents() {
+  session.change.resolve()
+  session.change = Promise.withResolvers()
+}
+
+/** Return the caps that bind some work now. */
+export function capsOf(tally) {
+  return capsOn(tally, session.caps, session)
 }
 
 /** Return every tally that is known, newest first. Those of this process stand in even if the store fails. */
@@ -65,13 +138,18 @@ export async function knownTallies($) {
   return [...tallies.values()].sort((a, b) => b.savedAtMs - a.savedAtMs)
 }
 
-/** Store a run's tally. A failure is told, and costs only the memory of later sessions. */
+/** Store a run's tally. A lock that a killed client left clears by itself, so only a lasting failure is told. */
 export async function save($, run) {
   run.savedUsd = run.tally.usd
-  try {
-    await saveTally($, run.tally)
-  } catch (error) {
-    sayOnce($, words.storeFailed(error))
+  const beganMs = Date.now()
+  while (true) {
+    try {
+      return await saveTally($, run.tally)
+    } catch (error) {
+      const mayClear = /lock/i.test(error.message) && Date.now() - beganMs < LONGEST_LOCK_MS
+      if (!mayClear) return sayOnce($, words.storeFailed(error))
+    }
+    await $.clock.sleep(RETRY_MS).catch(() => {})
   }
 }
 
@@ -90,30 +168,35 @@ export function addRun(id, { tally, receipt }) {
   const run = {
     id,
     tally,
-    receipt, // { taskId, name, folder, scriptPath, callId, atMs, earlierUsd }
-    working: new Set(), // the agents that are neither held nor finished
-    requesting: new Set(), // those of them with a request in flight
-    agentsDone: 0,
-    decision: undefined, // { holdsEveryAgent, made }, while the user is asked or the run is being stopped
+    receipt, // { taskId, name, folder, scriptPath, sessionId, callId, atMs, earlierUsd }
+    agents: new Set(), // those that have a slot, and their forks
+    finished: { agents: 0, usd: 0 },
+    answered: new Set(), // the ids of finished agents, whose results the journal must get
+    journal: newJournal(),
+    decision: undefined, // { holdsEveryAgent }, while the user is asked or the run is being stopped
+    isUncounted: false, // its responses report no usage
+    hasWaitedForTools: false, // a stop has, for as long as it will
     isStopped: false, // by this mod
-    refusesAgents: false, // because it could not be stopped
-    isEnding: false, // told to stop, by anyone
+    wasCutShort: false, // by Claude, with requests in flight
+    isEnding: false, // it was told to stop, or Claude was told of its end
     hasEnded: false,
     savedUsd: undefined,
-    oldRecordMs: undefined,
-    outlook: undefined,
-    forecast: { isRunning: false, notBeforeMs: 0, agentsDone: 0, usd: undefined },
+    outlook: undefined, // Python's last forecast
+    forecast: { isRunning: false, notBeforeMs: 0, agentsDone: undefined, usd: undefined },
   }
   if (!tally.runIds.includes(id)) tally.runIds.push(id)
+  noteConversation(tally)
   session.tallies.set(tally.id, tally)
   session.runs.set(id, run)
   return run
 }
 
-/** Note which launches may still be running. A change of options reloads the mod, but stops no run. */
-export async function findLeftRunning($) {
-  const tallies = await knownTallies($)
-  session.leftRunning = tallies.filter(tally => tally.sessionId === session.id && tally.live)
+/** Note that some work goes on in the current conversation. */
+export function noteConversation(tally) {
+  const { id, folder } = session.conversation
+  tally.sessionId = id
+  tally.conversations ??= {}
+  if (folder) tally.conversations[id] = folder
 }
 
 /** Return the run with this id, taking it up again if it was launched before the mod was reloaded. */
@@ -122,72 +205,4 @@ export function runWithId(id) {
   const tally = session.leftRunning.find(candidate => candidate.live?.runId === id)
   if (!tally) return undefined
   return addRun(id, { tally, receipt: tally.live.receipt })
-}
-
-/** Return the run that an agent works for, if any. */
-export async function runOfAgent($, agentId) {
-  if (!agentId) return undefined
-  if (session.runIdOfAgent.has(agentId)) return runWithId(session.runIdOfAgent.get(agentId))
-  // The client announces neither the retry of a stalled agent nor an agent from before a reload.
-  const launches = [...session.tallies.values(), ...session.leftRunning].map(tally => tally.live)
-  for (const launch of launches) {
-    if (launch && (await hasAgent($, launch.receipt.folder, agentId))) {
-      session.runIdOfAgent.set(agentId, launch.runId)
-      return runWithId(launch.runId)
-    }
-  }
-  return undefined
-}
-
-async function hasAgent($, folder, agentId) {
-  try {
-    if (await $.fs.exists(`${folder}/agent-${agentId}.jsonl`)) return true
-    const journal = `${folder}/journal.jsonl`
-    const { size } = await $.fs.stat(journal)
-    const tail = await $.fs.read(journal, { offset: Math.max(0, size - JOURNAL_TAIL_BYTES) })
-    return tail.includes(`"agentId":"${agentId}"`)
-  } catch {
-    return false
-  }
-}
-
-/** Charge a response that has just ended to its run, or to nobody, and keep the reading of the client's usage. */
-export async function chargeResponse($, { run, tokens }) {
-  // Nothing may be awaited before this, or another response's reading would take its dollars.
-  noteResponse(session.meter, run?.tally ?? { usd: 0 }, tokens)
-  session.usage = await $.session.usage()
-  charge(session.meter, session.usage)
-}
-
-/** Return this moment, and what the session has cost by it. */
-export function now() {
-  return { atMs: Date.now(), usd: session.usage.cost?.usd ?? 0 }
-}
-
-/**
- * Take the windows that a response reported, which the client shows only once the response is whole.
- * They were measured when its request was `sent`, so they go with the dollars of that moment.
- */
-export async function readWindows($, { run, sent }) {
-  session.usage = await $.session.usage()
-  if (sent.atMs < session.windowsMeasured.atMs) return // a later request has ended first
-  session.windowsMeasured = sent
-  for (const window of session.usage.rateLimits) {
-    if (run && window.percentUsed !== session.notedPercents[window.kind]) noteReading(window)
-  }
-}
-
-/** Keep a reading of a window, from which Python learns what a percent is worth. Return it. */
-export function noteReading(window) {
-  const reading = {
-    kind: window.kind,
-    at: session.windowsMeasured.atMs / 1000,
-    session: session.id,
-    percent_used: window.percentUsed,
-    resets_at: Date.parse(window.resetsAt) / 1000 || 0,
-    session_usd: session.windowsMeasured.usd,
-  }
-  session.notedPercents[window.kind] = window.percentUsed
-  session.readings = [...session.readings, reading].slice(-READINGS_KEPT)
-  return reading
 }

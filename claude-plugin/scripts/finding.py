@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -49,7 +50,8 @@ def find_wfsim(*, wait_s: float) -> list[str]:
     command = command_on_path() or own_command()
     if command:
         return command
-    if wait_s > 0:
+    # After a failure each session tries again, but behind the scenes: an index that is down takes minutes to say so.
+    if wait_s > 0 and not read_note("failure.json"):
         with suppress(subprocess.TimeoutExpired):
             start_installer().wait(wait_s)
     command = command_on_path() or own_command()
@@ -78,7 +80,7 @@ def command_on_path(*, check_again: bool = False) -> list[str] | None:
     identity = [program, Path(program).stat().st_mtime_ns]
     check = read_note("path.json")
     if check_again or check.get("identity") != identity:
-        check = {"identity": identity, "problem": problem_with([program])}
+        check = {"identity": identity, "problem": problem_with([program]) or older_release(program)}
         with suppress(OSError):
             write_note("path.json", check)
     if check.get("problem"):
@@ -94,6 +96,19 @@ def problem_with(command: list[str]) -> str | None:
         return str(error)
     if finished.stdout.strip() != PROTOCOL:
         return f"{command[0]} is too old, broken, or another program"
+    return None
+
+
+def older_release(program: str) -> str | None:
+    """Return a complaint if a wfsim is older than the plugin, and so lacks the fixes that came with it."""
+    try:
+        printed = run_briefly([program, "--version"], given=b"", timeout_s=CHECK_TIMEOUT_S).stdout
+    except UnavailableError as error:
+        return str(error)
+    theirs = re.match(r"wfsim (\d+(?:\.\d+)*)", printed.decode(errors="replace"))
+    ours = json.loads((SCRIPTS.parent / ".claude-plugin" / "plugin.json").read_bytes())["version"]
+    if theirs and [*map(int, theirs[1].split("."))] < [*map(int, ours.split("."))]:
+        return f"{program} is version {theirs[1]}, which is older than the plugin"
     return None
 
 

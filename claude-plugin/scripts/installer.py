@@ -43,7 +43,7 @@ PRINT_DEPENDENCIES = (
 def main(*, is_new_session: bool) -> None:
     """Install if it is due, one process at a time, and leave a note of any failure.
 
-    Only a new session tries again after a failure. A launch would keep the user waiting for the same result.
+    Only a new session tries again after a failure. The note stays meanwhile, so that no launch waits for it.
     """
     # A database's lock is the one that the standard library has on every system, and it ends with its process.
     lock = sqlite3.connect(data_folder() / "install.lock", timeout=LOCK_TIMEOUT_S, isolation_level=None)
@@ -51,10 +51,10 @@ def main(*, is_new_session: bool) -> None:
         lock.execute("BEGIN EXCLUSIVE")
         if read_note("failure.json") and not is_new_session:
             return
-        (data_folder() / "failure.json").unlink(missing_ok=True)
         try:
             if not command_on_path(check_again=is_new_session):
                 install(find_source())
+            (data_folder() / "failure.json").unlink(missing_ok=True)
         except (UnavailableError, OSError) as error:
             write_note("failure.json", {"cause": str(error)})
 
@@ -166,6 +166,8 @@ def step(command: list[str]) -> bytes:
     finished = run_briefly(command, given=b"", timeout_s=STEP_TIMEOUT_S)
     if finished.returncode != 0:
         print(*command, finished.stderr.decode(errors="replace"), file=sys.stderr)
+        if b"Retrying (" in finished.stderr:  # pip's last line would blame a missing package
+            raise UnavailableError("the package index did not answer")
         raise UnavailableError(last_line(finished))
     return finished.stdout
 

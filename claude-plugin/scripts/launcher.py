@@ -3,6 +3,7 @@
     run session-start    start to install the plugin's own wfsim, if it is needed
     run launch           answer the PreToolUse hook of a Workflow call
     run wfsim ARGS       run wfsim
+    run later            hand the mod's request to a wfsim that outlives the session
 
 This folder runs before anything is installed, so it keeps to the standard library of Python 3.8.
 """
@@ -44,6 +45,10 @@ def main(argv: list[str]) -> int:
         return 0
     if argv[:1] == ["wfsim"]:
         return run_wfsim(argv[1:])
+    if argv == ["later"]:
+        with suppress(UnavailableError, OSError):  # the session has ended, so nobody could be told
+            hand_over(sys.stdin.buffer.read())
+        return 0
     print(__doc__, file=sys.stderr)
     return 1
 
@@ -61,6 +66,17 @@ def run_wfsim(arguments: list[str]) -> int:
     except (UnavailableError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
+
+
+def hand_over(request: bytes) -> None:
+    """Start `wfsim plugin` on a request, and leave it running."""
+    quiet = subprocess.DEVNULL
+    command = [*find_wfsim(wait_s=0), "plugin"]
+    child = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    )
+    with child.stdin:
+        child.stdin.write(request)
 
 
 def answer_launch(event: bytes) -> dict:

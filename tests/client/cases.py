@@ -18,6 +18,14 @@ class Agents:
     input_tokens: int = 125_000
     stalls_once: bool = False
     is_rejected: bool = False
+    calls: dict = field(default_factory=dict)
+    """By turn: a tool and its input, in place of reading a file."""
+    input_tokens_at: dict = field(default_factory=dict)
+    """By turn, in place of `input_tokens`."""
+    ending: str = "stop"
+    """Or "error", which breaks each stream, so that the client asks again without one. Or "no_reason"."""
+    pieces: int = 1
+    """How many times a text is repeated, each in an event of its own."""
 
 
 @dataclass
@@ -37,6 +45,7 @@ class Window:
     percent: float
     percent_per_request: float = 0
     resets_at_s: float = field(default_factory=lambda: time.time() + 3600)
+    """After that, it starts from nothing."""
 
 
 @dataclass
@@ -50,6 +59,7 @@ class Session:
     flags: list = field(default_factory=list)
     first_calls: list = field(default_factory=list)
     main_tokens: dict | None = None
+    main_pieces: int = 1
     window: Window | None = None
     gate: Path | None = None
     """Requests after the twelfth get no answer until this file exists, so a slow machine can catch up."""
@@ -59,7 +69,7 @@ class Session:
 
 @dataclass
 class Request:
-    """One request of an agent."""
+    """One request of an agent. A fork's is named `zfork`, and a compaction `zsummary`."""
 
     agent: str
     turn: int
@@ -92,6 +102,7 @@ class Seen:
     printed: str
     """The lines of JSON under `-p`, and otherwise all that the screen showed."""
     ended_s: float
+    cpu_s: float
 
     @property
     def rows(self):

@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import pickle
+import resource
 import shutil
 import socket
 import struct
@@ -123,9 +124,11 @@ def run_session(client, session, api, env):
         terminal = Terminal([*command, "--permission-mode", "default"], client.root / "project", env)
         printed = terminal.play([See("for shortcuts"), PROMPT, See(PROMPT), "\r", *session.keys])
     ended_s = time.time()
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu_s = used.ru_utime + used.ru_stime
     (client.root / "printed.txt").write_text(printed)
     api.have_all_ended(wait_s=0)
-    return Seen(api.launched, api.requests, api.history, printed, ended_s)
+    return Seen(api.launched, api.requests, api.history, printed, ended_s, cpu_s)
 
 
 def run_to_end(command, client, env, given):

@@ -16,6 +16,8 @@ from tests.client.cases import FINISHED, Agents, Launched, Request
 
 RECORD_WAIT_S = 2
 NO_TOKENS = {"input_tokens": 0, "output_tokens": 0}
+SUMMARY_TOKENS = {"input_tokens": 1_000_000, "output_tokens": 0}
+"""A compaction costs $4."""
 
 
 def text_block(text):
@@ -110,9 +112,15 @@ class ScriptedApi(ThreadingHTTPServer):
         """Return a subscription's headers. Each answered request of an agent uses up some of both windows."""
         if self.session.window is None:
             return {}
-        answered = sum(request.was_answered for request in self.requests)
-        percent = self.session.window.percent + self.session.window.percent_per_request * answered
-        resets_at = str(int(self.session.window.resets_at_s))
+        window = self.session.window
+        answered = [request for request in self.requests if request.was_answered]
+        percent = window.percent
+        resets_at = str(int(window.resets_at_s))
+        if time.time() > window.resets_at_s:
+            answered = [request for request in answered if request.at_s > window.resets_at_s]
+            percent = 0
+            resets_at = str(int(window.resets_at_s) + 5 * 3600)
+        percent += window.percent_per_request * len(answered)
         return {
             "anthropic-ratelimit-unified-status": "allowed",
             "anthropic-ratelimit-unified-5h-utilization": str(percent / 100),
@@ -132,6 +140,13 @@ def wait_until(is_true, timeout_s):
     return True
 
 
+def asks_for_summary(body):
+    """Tell whether a request is a compaction."""
+    last = [message for message in body["messages"] if message["role"] == "user"][-1]["content"]
+    last_text = last if isinstance(last, str) else last[-1].get("text", "")
+    return "<summary>" in last_text and "<task-notification>" not in last_text
+
+
 class Handler(BaseHTTPRequestHandler):
     """Answers one request."""
 
@@ -142,11 +157,19 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if "x-claude-code-agent-id" in self.headers:
             self.serve_agent(body)
+        elif asks_for_summary(body):
+            self.stream(body, text_block("<summary>A workflow is running.</summary>"), SUMMARY_TOKENS, 0)
         else:
-            self.stream(body, self.server.next_move(body), self.server.session.main_tokens or NO_TOKENS, 0)
+            session = self.server.session
+            tokens = session.main_tokens or NO_TOKENS
+            self.stream(body, self.server.next_move(body), tokens, 0, Agents(pieces=session.main_pieces))
 
     def serve_agent(self, body):
-        name = re.search(r"@@(\w+)", json.dumps(body["messages"]))[1]
+        tag = re.search(r"@@(\w+)", json.dumps(body["messages"]))
+        name = tag[1] if tag else "zfork"
+        if asks_for_summary(body):
+            self.compact(body, name)
+            return
         agents = self.server.session.agents.get(name[0], Agents())
         replies = [message["content"] for message in body["messages"] if message["role"] == "assistant"]
         request = Request(
@@ -166,37 +189,73 @@ class Handler(BaseHTTPRequestHandler):
             return
 
         seconds = agents.seconds
-        tokens = {"input_tokens": agents.input_tokens, "output_tokens": 0}
+        tokens = {
+            "input_tokens": agents.input_tokens_at.get(request.turn, agents.input_tokens),
+            "output_tokens": 0,
+        }
         if agents.stalls_once and self.server.attempts[name] == 1:
             seconds = 600
             tokens = NO_TOKENS
         try:
-            self.stream(body, self.answer(body, request, agents), tokens, seconds)
+            if body.get("stream"):
+                self.stream(body, self.answer(body, request, agents), tokens, seconds, agents)
+            else:
+                self.send_whole(body, self.answer(body, request, agents), tokens)
         except ConnectionError:
             return
-        request.was_answered = True
+        request.was_answered = agents.ending != "error" or not body.get("stream")
+
+    def compact(self, body, name):
+        """Answer an agent's compaction. It goes on under a name that starts with `y`."""
+        launch = len(self.server.launched) - 1
+        self.server.requests.append(Request("zsummary", 0, launch, time.time(), [], was_answered=True))
+        self.stream(body, text_block(f"<summary>@@y{name}</summary>"), SUMMARY_TOKENS, 0.1)
 
     def answer(self, body, request, agents):
+        if request.turn in agents.calls:
+            tool, arguments = agents.calls[request.turn]
+            return tool_call(tool, **arguments)
+        if request.agent.startswith("s"):  # a web search
+            return text_block("Nothing was found.")
         if request.turn + 1 < agents.requests:
             return tool_call("Read", file_path=str(self.server.root / "project" / "notes.txt"))
         if any(tool["name"] == "StructuredOutput" for tool in body["tools"]):
             return tool_call("StructuredOutput", name=request.agent)
         return text_block(request.agent)
 
-    def stream(self, body, block, tokens, seconds):
+    def new_serial(self):
+        return f"{time.time_ns()}_{next(self.server.serials)}"  # a resumed session must not meet an id twice
+
+    def send_whole(self, body, block, tokens):
+        serial = self.new_serial()
+        reason = "end_turn"
+        if block["type"] == "tool_use":
+            block = {**block, "id": f"toolu_{serial}"}
+            reason = "tool_use"
+        message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": body["model"]}
+        content = json.dumps({**message, "content": [block], "stop_reason": reason, "usage": tokens}).encode()
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def stream(self, body, block, tokens, seconds, manner=None):
+        manner = manner or Agents()
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         for name, value in self.server.window_headers().items():
             self.send_header(name, value)
         self.end_headers()
 
-        serial = (
-            f"{time.time_ns()}_{next(self.server.serials)}"  # a resumed session must not meet an id twice
-        )
+        serial = self.new_serial()
         message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "content": []}
         self.event("message_start", message={**message, "model": body["model"], "usage": tokens})
         if seconds > 0 and select.select([self.connection], [], [], seconds)[0]:
             raise ConnectionAbortedError  # the client has hung up
+        if manner.ending == "error":
+            self.event("error", error={"type": "api_error", "message": "scripted"})
+            return
 
         if block["type"] == "text":
             empty = text_block("")
@@ -207,7 +266,10 @@ class Handler(BaseHTTPRequestHandler):
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
             reason = "tool_use"
         self.event("content_block_start", index=0, content_block=empty)
-        self.event("content_block_delta", index=0, delta=delta)
+        for _ in range(manner.pieces if block["type"] == "text" else 1):
+            self.event("content_block_delta", index=0, delta=delta)
+        if manner.ending == "no_reason":
+            reason = None
         self.event("content_block_stop", index=0)
         self.event(
             "message_delta", delta={"stop_reason": reason}, usage={"output_tokens": tokens["output_tokens"]}

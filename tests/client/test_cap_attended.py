@@ -1,22 +1,30 @@
 """The cap at a terminal, where the user is asked. An agent sends two requests, at 50 cents each."""
 
 import re
+import time
+
+import pytest
 
 from tests.client.cases import FINISHED, Agents, Session, Window
-from tests.client.terminal import Rewrite, See, StayAway, squeezed
-from tests.client.workflows import each_request_once, fan_out, launch, sent, settings_with, spent_usd
+from tests.client.conftest import REAL_WFSIM
+from tests.client.terminal import Rewrite, See, StayAway
+from tests.client.workflows import (
+    GO_ON,
+    OTHER,
+    QUESTION,
+    STOP,
+    each_request_once,
+    fan_out,
+    launch,
+    sent,
+    settings_with,
+    shows,
+    spent_usd,
+)
 
-QUESTION = See("Type something")  # the dialog's last choice
 RELAUNCHED = See("Earlier launches of this workflow spent")
-STOP = "1"
-GO_ON = "2"
-OTHER = "3"
 CAP = {"WFSIM_CAP_USD": "4"}
 TEN_AGENTS = [f"a{index}" for index in range(10)]
-
-
-def shows(seen, text):
-    return squeezed(text) in squeezed(seen.printed)
 
 
 def test_stop_at_the_cap_then_go_on_with_a_resume(client_without_python):
@@ -30,9 +38,10 @@ def test_stop_at_the_cap_then_go_on_with_a_resume(client_without_python):
     assert "Only they may raise the cap" in seen.history
 
 
-def test_held_agents_outlast_the_clients_time_limits_and_lose_nothing(client_without_python):
+def test_held_agents_outlast_the_clients_time_limits_with_no_shell_and_lose_nothing(client_without_python):
     """A hook has at most 40 s of its own, and here an agent that streams nothing for 8 s starts again."""
     env = {**CAP, "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": "8000"}
+    env["PATH"] = str(client_without_python.root / "bin")  # it has neither `sh` nor `sleep`
     keys = [QUESTION, StayAway(42), GO_ON, See(FINISHED)]
     seen = client_without_python.run(Session([launch(fan_out(10))], slots=3, env=env, keys=keys))
     assert seen.launched[0].record["result"] == TEN_AGENTS
@@ -89,6 +98,41 @@ def test_a_cap_in_percent(client_without_python):
     assert seen.outcomes == ["killed", "completed"]
     assert 9 <= sum(request.launch == 0 for request in seen.requests) <= 11
     assert sent(seen) == each_request_once(TEN_AGENTS)
+
+
+@pytest.mark.parametrize("answer", [[GO_ON], [OTHER, "100", "\r"]], ids=["go on", "a higher cap"])
+def test_an_answer_about_one_window_does_not_lift_the_cap_of_the_next(client_without_python, answer):
+    """Each answer adds 10%. The first window starts at 60%, and resets while the question is open."""
+    window = Window(60, 10, resets_at_s=int(time.time()) + 25)
+    keys = [QUESTION, StayAway(until_s=window.resets_at_s + 1), *answer]
+    keys += [See("cap of 80% of the five-hour window"), QUESTION, STOP, See(FINISHED)]
+    env = {"WFSIM_FIVE_HOUR_CAP_PERCENT": "80"}
+    seen = client_without_python.run(Session([launch(fan_out(20))], env=env, window=window, keys=keys))
+    assert seen.outcomes == ["killed"]
+    assert 8 <= sum(request.at_s > window.resets_at_s for request in seen.requests) <= 10
+
+
+def test_a_question_on_a_busy_machine_has_the_last_forecast(client, tmp_path):
+    """wfsim stops answering once the status line has shown a forecast."""
+    busy = tmp_path / "busy"
+    client.put_on_path("wfsim", f"[ -e {busy} ] && exec sleep 60\n{REAL_WFSIM}")
+    gate = tmp_path / "gate"
+    keys = [See("will probably pass"), QUESTION, Rewrite(busy, ""), Rewrite(gate, ""), GO_ON]
+    keys += [See("has reached your cap"), QUESTION, STOP, See(FINISHED)]
+    seen = client.run(Session([launch(fan_out(40))], env={"WFSIM_CAP_USD": "15"}, gate=gate, keys=keys))
+    assert shows(seen, "By the last forecast, finishing would cost about $")
+    assert not shows(seen, "not known")
+    assert not shows(seen, "No live forecast")
+
+
+def test_a_cap_that_the_settings_raise_in_a_session_holds_until_the_user_agrees(client_without_python):
+    """Claude could have edited them."""
+    settings = client_without_python.root / "config" / "settings.json"
+    settings.write_text(settings_with(cap_usd="20"))
+    keys = [See("so far"), Rewrite(settings, settings_with(cap_usd="1000")), See("Did you mean that?"), "1"]
+    keys += [See("has reached your cap of $20 a run"), QUESTION, STOP, See(FINISHED)]
+    seen = client_without_python.run(Session([launch(fan_out(60))], {"a": Agents(seconds=1)}, keys=keys))
+    assert seen.outcomes == ["killed"]
 
 
 def test_two_runs_at_once_are_asked_about_apart(client_without_python):

@@ -1,10 +1,14 @@
 """The cap under `claude -p`, where nobody can be asked. An agent sends two requests, at 50 cents each."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from tests.client.cases import Agents, Session, Window
 from tests.client.workflows import (
     USD_PER_REQUEST,
+    cap,
     each_request_once,
     fan_out,
     launch,
@@ -14,10 +18,6 @@ from tests.client.workflows import (
     spent_usd,
     two_stages,
 )
-
-
-def cap(usd):
-    return {"WFSIM_CAP_USD": str(usd)}
 
 
 def most_usd(cap_usd, slots):
@@ -74,22 +74,105 @@ def test_a_pipeline_is_stopped_twice_and_pays_for_nothing_twice(client_without_p
     assert sent(first, second, last) == each_request_once(names)
 
 
-def test_launching_the_work_again_does_not_reset_the_cap(client_without_python):
+def test_launching_the_work_again_does_not_reset_the_cap_but_another_conversation_starts_afresh(
+    client_without_python,
+):
     script = fan_out(12)
     launches = [
         launch(script),
-        launch(script, stops_the_last=True),  # Claude stops it short of the cap, and starts again
         launch(fan_out(12, name="renamed")),
         launch(fan_out(6)),
         launch(fan_out(2, name="other", letter="b")),
     ]
-    agents = {"a": Agents(seconds=0.5)}
-    seen = client_without_python.run(Session(launches, agents, env=cap(8)))
-    assert seen.outcomes == ["killed", "killed", "refused", "refused", "completed"]
-    assert 8 <= seen.usd - spent_usd(seen, "b") <= most_usd(8, 2)
+    seen = client_without_python.run(Session(launches, env=cap(8)))
+    assert seen.outcomes == ["killed", "refused", "refused", "completed"]
 
-    later = client_without_python.run(Session([launch(script)], env=cap(8)))
-    assert later.outcomes == ["refused"]
+    next_hour = client_without_python.run(Session([launch(fan_out(6))], env=cap(8)))
+    assert next_hour.outcomes == ["completed"]
+
+
+def test_a_run_that_failed_or_that_claude_stopped_leaves_nothing_to_the_next_launch(client_without_python):
+    failing = fan_out(3).replace("return await", "await") + "throw Error('no sources')"
+    launches = [
+        launch(failing),
+        launch(fan_out(3)),
+        launch(fan_out(3)),
+        launch(fan_out(3), stops_the_last=True),
+    ]
+    seen = client_without_python.run(Session(launches, {"a": Agents(seconds=0.5)}, env=cap(4)))
+    assert seen.outcomes == ["failed", "completed", "killed", "completed"]
+
+
+def test_a_record_over_4_mib_is_a_completed_run(client_without_python):
+    large = fan_out(3).replace("return await", "const all = await") + "return all.map(x => x.repeat(800000))"
+    seen = client_without_python.run(Session([launch(large)] * 3, env=cap(4)))
+    assert seen.outcomes == ["completed"] * 3
+    assert [tally["outcome"] for tally in stored(client_without_python).values()] == ["completed"] * 3
+
+
+def test_a_resume_adds_to_its_run_after_hundreds_of_others(client_without_python):
+    client = client_without_python
+    first = client.run(Session([launch(fan_out(10))], env=cap(3)))
+    [tally] = stored(client).values()
+    later = {
+        f"id{n}": {**tally, "id": f"id{n}", "runIds": [f"wf_{n}"], "savedAtMs": tally["savedAtMs"] + 1 + n}
+        for n in range(230)
+    }
+    store_file(client).write_text(json.dumps(json.loads(store_file(client).read_bytes()) | later))
+    client.run(Session([launch(fan_out(1, name="other"))]))
+    assert tally["id"] not in stored(client)
+
+    session = Session(
+        [resume(fan_out(10), first.launched[0].run_id)], env=cap(3), flags=["--resume", tally["sessionId"]]
+    )
+    assert client.run(session).outcomes == ["refused"]
+
+
+def test_a_tally_of_release_0_2_0_still_counts(client_without_python):
+    client = client_without_python
+    first = client.run(Session([launch(fan_out(10))], env=cap(3)))
+    [tally] = stored(client).values()
+    keys = [
+        "id",
+        "usd",
+        "runIds",
+        "outcome",
+        "raised",
+        "lifted",
+        "wasWarned",
+        "work",
+        "sessionId",
+        "savedAtMs",
+    ]
+    old = {key: tally[key] for key in keys} | {"project": str(client.root / "project")}
+    store_file(client).write_text(json.dumps({old["id"]: old}))
+
+    resumed = [resume(fan_out(10), first.launched[0].run_id)]
+    assert client.run(Session([launch(fan_out(10))], env=cap(3), flags=["--continue"])).outcomes == [
+        "refused"
+    ]
+    last = client.run(Session(resumed, env=cap(11), flags=["--continue"]))
+    assert "sweep spent $10." in last.notices
+
+
+def test_the_lock_of_a_client_that_was_killed_costs_no_tally(client_without_python):
+    client = client_without_python
+    client.run(Session([launch(fan_out(1, name="other"))]))
+    Path(f"{store_file(client)}.lock").mkdir()
+    seen = client.run(Session([launch(fan_out(10))], env=cap(3)))
+    assert "will not count it" not in seen.notices
+    assert sorted(tally["usd"] for tally in stored(client).values()) == [1, pytest.approx(seen.usd)]
+
+
+def store_file(client):
+    [path] = client.root.glob("config/plugins/store/wfsim*.json")
+    return path
+
+
+def stored(client):
+    """Return the tallies that are stored whole."""
+    values = json.loads(store_file(client).read_bytes())
+    return {key: value for key, value in values.items() if isinstance(value, dict) and "runIds" in value}
 
 
 def test_a_completed_workflow_starts_again_from_nothing(client_without_python):
@@ -127,8 +210,19 @@ def test_a_cap_on_the_weekly_window(client_without_python):
     session = Session([launch(fan_out(20))], env={"WFSIM_WEEKLY_CAP_PERCENT": "3"}, window=Window(20, 1))
     seen = client_without_python.run(session)
     assert seen.outcomes == ["killed"]
-    assert 11 <= len(seen.requests) <= 13
+    assert 11 <= len(seen.requests) <= 12
     assert "cap of 3% of the weekly window" in seen.notices
+
+
+def test_a_window_is_passed_by_no_more_than_the_requests_in_flight_and_one_that_reads_it(
+    client_without_python,
+):
+    """Forty answers fill it. Each of eight slots would send two more, if it went by what responses report."""
+    env = {"WFSIM_FIVE_HOUR_CAP_PERCENT": "60"}
+    session = Session(
+        [launch(fan_out(60))], {"a": Agents(seconds=0.5)}, slots=8, env=env, window=Window(20, 1)
+    )
+    assert 40 <= len(client_without_python.run(session).requests) <= 40 + 8
 
 
 def test_a_windows_cap_holds_from_the_response_that_reports_it(client_without_python):
@@ -160,12 +254,17 @@ def test_the_retry_of_a_stalled_agent_is_capped_too(client_without_python):
     assert seen.usd == 2
 
 
-def test_without_the_tool_that_stops_a_run_no_new_agent_starts(client_without_python):
-    flags = ["--tools", "Workflow,Read"]
-    seen = client_without_python.run(Session([launch(fan_out(20))], env=cap(3), flags=flags))
-    assert seen.usd <= 5  # the three agents that it buys, and one in each slot
+def test_without_the_tool_that_stops_a_run_the_cap_holds_and_nothing_is_lost(client_without_python):
+    script = fan_out(4)
+    agents = {"a": Agents(requests=5)}
+    seen = client_without_python.run(
+        Session([launch(script)], agents, env=cap(3), flags=["--tools", "Workflow,Read"])
+    )
+    assert 3 <= seen.usd <= most_usd(3, 2)
     assert "could not be stopped" in seen.notices
-    assert "" not in seen.launched[0].record["result"]
+
+    session = Session([resume(script, seen.launched[0].run_id)], agents, env=cap(11), flags=["--continue"])
+    assert client_without_python.run(session).usd == 10
 
 
 def test_an_agent_that_fails_stops_nothing(client_without_python):
@@ -177,14 +276,14 @@ def test_an_agent_that_fails_stops_nothing(client_without_python):
 
 def test_a_fault_in_the_mod_stops_a_capped_run_and_no_other(client_without_python, tmp_path):
     """The client would skip the hook that throws, and send the request."""
-    guard = tmp_path / "plugin" / "mod" / "guard.js"
-    opening = "function mustWait($, run, step) {"
-    guard.write_text(
-        guard.read_text().replace(opening, f"{opening} if (run.tally.usd > 1) throw Error('oops');")
+    hold = tmp_path / "plugin" / "mod" / "hold.js"
+    opening = "function mustWait(agent) {"
+    hold.write_text(
+        hold.read_text().replace(opening, f"{opening} if (agent.run.tally.usd > 1) throw Error('oops');")
     )
     seen = client_without_python.run(Session([launch(fan_out(10))], env=cap(8)))
     assert seen.outcomes == ["killed"]
-    assert seen.usd <= 3
+    assert seen.usd <= 2
     assert "its cap could not be checked" in seen.notices
     assert client_without_python.run(Session([launch(fan_out(3, name="other"))])).outcomes == ["completed"]
 
@@ -193,5 +292,5 @@ def test_a_run_whose_launch_was_not_seen_is_capped_too(client_without_python, tm
     register = tmp_path / "plugin" / "mod" / "register.js"
     register.write_text(register.read_text().replace("{ tool: 'Workflow' }", "{ tool: 'Other' }"))
     seen = client_without_python.run(Session([launch(fan_out(20))], env=cap(3)))
-    assert seen.usd <= 5
+    assert 3 <= seen.usd <= most_usd(3, 2)
     assert "did not see its launch" in seen.notices

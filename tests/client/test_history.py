@@ -7,7 +7,8 @@ import pytest
 
 import wfsim
 from tests.client.cases import Agents, Session, Window
-from tests.client.workflows import launch, two_stages
+from tests.client.scripted_api import wait_until
+from tests.client.workflows import cap, fan_out, launch, set_options, two_stages
 
 
 @pytest.fixture
@@ -40,6 +41,38 @@ def test_after_two_runs_the_forecast_is_near_them_and_they_outlive_their_files(
     # The scripted answers state no output, which wfsim then infers and the client does not.
     assert [run.usd - run.estimated_usd for run in wfsim.history().runs] == pytest.approx(billed_usd)
     assert wfsim.estimate("sweep.js").usd.p50 == usd
+
+
+@pytest.mark.parametrize(
+    ("env", "status"),
+    [({}, "completed"), (cap(2), "killed"), ({"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "2000"}, "killed")],
+    ids=["completed", "stopped by the cap", "killed by the client"],
+)
+def test_a_run_is_stored_as_it_ends(client, as_its_user, env, status):
+    seen = client.run(Session([launch(two_stages(4))], {"b": Agents(seconds=1.5)}, env=env))
+    assert seen.outcomes == [status]
+    as_its_user(client)
+    hidden = client.root / "elsewhere"  # so that `history` cannot read the run's files itself
+    hidden.mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLAUDE_CONFIG_DIR", str(hidden))
+        assert wait_until(lambda: wfsim.history().runs, timeout_s=60)
+        assert [run.status for run in wfsim.history().runs] == [status]
+
+
+def test_every_run_has_its_bill_before_the_client_exits(client):
+    launches = [launch(fan_out(1, name=f"job{n}"), beside=n % 2 == 1) for n in range(4)]
+    seen = client.run(Session(launches))
+    assert sorted(re.findall(r"job(\d) cost \$1\.", seen.notices)) == ["0", "1", "2", "3"]
+
+
+def test_the_launch_line_warns_of_the_ten_minute_kill_unless_it_is_switched_off(client):
+    warning = "Set CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0"
+    set_options(client, deny_over="0.01")  # so that no run teaches it how quick these agents are
+    assert warning in client.run(Session([launch(two_stages(20))])).notices
+    seen = client.run(Session([launch(two_stages(20))], env={"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "0"}))
+    assert "wfsim: sweep: 40 agents" in seen.notices
+    assert warning not in seen.notices
 
 
 def test_the_hook_learns_and_its_forecasts_stand_beside_the_bills(client, as_its_user):

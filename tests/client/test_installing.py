@@ -2,18 +2,17 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 
 from tests.client.cases import Session
 from tests.client.conftest import OLD_PROGRAM, REAL_WFSIM, WHEELS, copy_of_plugin, new_client
-from tests.client.workflows import fan_out, launch, set_options
+from tests.client.workflows import fan_out, launch, make_repository, set_options
 from tests.paths import ROOT
 
 PRICE = "wfsim: sweep: 6 agents, $"
 NOT_IN_FORCE = "Your cap is NOT in force"
-PASSES_THE_CHECK = 'if [ "$2" = --protocol ]; then echo wfsim-plugin 1; exit; fi'
+PASSES_THE_CHECK = 'case "$*" in *--protocol | --version) echo wfsim-plugin 1; exit; esac'
 
 
 def six_agents(**env):
@@ -30,9 +29,7 @@ def copy_of_repository(folder):
 
 def as_git_url(client, repository):
     """Commit a folder, and return an address that the client's git reads from it."""
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add everything"]):
-        subprocess.run([*git, *step], cwd=repository, check=True)
+    make_repository(repository)
     url = "https://git.invalid/wfsim.git"
     (client.root / "home" / ".gitconfig").write_text(f'[url "file://{repository}"]\n\tinsteadOf = {url}\n')
     return url
@@ -77,6 +74,8 @@ def test_two_commands_give_a_price_at_the_next_launch(bare_client, tmp_path, is_
 def test_without_wfsim_the_launch_goes_on_the_cap_holds_and_the_user_is_told(client, tmp_path, wfsim, cause):
     launcher = tmp_path / "plugin" / "scripts" / "launcher.py"
     launcher.write_text(launcher.read_text().replace("PRICE_TIMEOUT_S = 45", "PRICE_TIMEOUT_S = 5"))
+    python = tmp_path / "plugin" / "mod" / "python.js"
+    python.write_text(python.read_text().replace("PATIENT_MS = 45_000", "PATIENT_MS = 5000"))
     if wfsim is None:
         (client.root / "bin" / "wfsim").unlink()
     else:
@@ -86,6 +85,21 @@ def test_without_wfsim_the_launch_goes_on_the_cap_holds_and_the_user_is_told(cli
     assert cause in seen.notices
     assert seen.usd in (3, 3.5)
     assert "sweep was stopped for the cap of $3 a run" in seen.notices
+
+
+def test_after_a_failed_install_no_launch_waits_for_the_next_try(client, tmp_path):
+    """In the second session the installer is still at work when the client exits, as with an index that is down."""
+    (client.root / "bin" / "wfsim").unlink()
+    assert "the plugin could not install wfsim" in client.run(six_agents()).notices
+
+    installer = tmp_path / "plugin" / "scripts" / "installer.py"
+    finished = tmp_path / "finished"
+    slowly = f"__import__('time').sleep(40); Path({str(finished)!r}).touch()"
+    installer.write_text(installer.read_text().replace("install(find_source())", slowly))
+    seen = client.run(six_agents())
+    assert "the plugin could not install wfsim" in seen.notices
+    assert seen.outcomes == ["completed"]
+    assert not finished.exists()
 
 
 def test_the_limits_of_the_gate_are_options(client):

@@ -74,6 +74,28 @@ def hook(send, tmp_path):
     return run
 
 
+@pytest.mark.parametrize(
+    ("entrypoint", "ceiling_ms", "request_time", "warning"),
+    [
+        ("sdk-cli", None, "4m", "kills a workflow 10 minutes after"),
+        ("sdk-cli", None, "3m", None),
+        ("sdk-cli", "300000", "3m", "kills a workflow 5 minutes after"),
+        ("sdk-cli", "0", "4m", None),
+        ("cli", None, "4m", None),
+    ],
+)
+def test_under_print_mode_it_says_when_the_run_outlasts_the_clients_wait(
+    hook, monkeypatch, entrypoint, ceiling_ms, request_time, warning
+):
+    """An agent sends three requests, so the run takes 12 minutes or 9."""
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", entrypoint)
+    if ceiling_ms:
+        monkeypatch.setenv("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", ceiling_ms)
+    line = hook({"script": FOUR}, *EXACT, "--set", f"request_time={request_time}").line
+    assert ("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0" in line) == bool(warning)
+    assert (warning or "") in line
+
+
 def test_without_a_limit_it_only_tells_the_user(hook):
     answer = hook({"script": FOUR}, *EXACT)
     assert list(answer) == ["systemMessage"]

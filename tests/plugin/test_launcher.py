@@ -42,6 +42,9 @@ class Machine:
         (self.bin / "python3").symlink_to(sys.executable)
         (self.bin / "dirname").symlink_to(shutil.which("dirname"))
         shutil.copytree(ROOT / "claude-plugin" / "scripts", self.source / "claude-plugin" / "scripts")
+        shutil.copytree(
+            ROOT / "claude-plugin" / ".claude-plugin", self.source / "claude-plugin" / ".claude-plugin"
+        )
         (self.source / "wfsim" / "plugin").mkdir(parents=True)
         (self.source / "scenarios").mkdir()
         (self.source / "wfsim" / "cli.py").write_text(STAND_IN)
@@ -98,6 +101,12 @@ def test_a_wfsim_on_the_path_is_used_and_gets_the_limits_as_they_were_typed(mach
     answer = machine.launch(CLAUDE_PLUGIN_OPTION_ASK_OVER="$50; exit", CLAUDE_PLUGIN_OPTION_DENY_OVER="")
     assert answer == {"systemMessage": "hook --ask-over=$50; exit"}
     assert not list(machine.data.glob("env-*"))
+
+
+def test_a_wfsim_on_the_path_that_is_older_than_the_plugin_is_passed_over(machine):
+    machine.put_on_path(f'[ "$1" = plugin ] && echo {PROTOCOL} || echo wfsim 0.1.9')
+    machine.new_session().wait()
+    assert machine.launch() == {"systemMessage": "first hook"}
 
 
 @pytest.mark.parametrize("has_python", [True, False])

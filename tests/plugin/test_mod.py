@@ -1,25 +1,8 @@
 """The parts of the mod that are plain functions, run in QuickJS. tests/client has the rest, in the real client."""
 
-import json
-import re
-
 import pytest
 
-from tests.paths import ROOT
-
-quickjs = pytest.importorskip("quickjs")
-
-HOUR_MS = 3_600_000
-
-
-def evaluate(module, code, **given):
-    """Return the value of some code that can use a module's names, and the given ones."""
-    source = (ROOT / "claude-plugin" / "mod" / module).read_text(encoding="utf-8")
-    context = quickjs.Context()
-    context.eval(re.sub(r"^export ", "", source, flags=re.MULTILINE))
-    for name, value in given.items():
-        context.eval(f"const {name} = {json.dumps(value)}")
-    return json.loads(context.eval(f"JSON.stringify((() => {{ {code} }})() ?? null)"))
+from tests.plugin.quick_mod import evaluate
 
 
 @pytest.mark.parametrize(
@@ -40,7 +23,7 @@ def evaluate(module, code, **given):
     ],
 )
 def test_a_cap_in_dollars_is_read_or_found_unclear(text, usd):
-    assert evaluate("caps.js", "return amountIn(text, 'run')", text=text) == usd
+    assert evaluate("caps", "return amountIn(text, 'run')", text=text) == usd
 
 
 @pytest.mark.parametrize(
@@ -56,30 +39,31 @@ def test_a_cap_in_dollars_is_read_or_found_unclear(text, usd):
     ],
 )
 def test_a_cap_in_percent_is_read_or_found_unclear(text, percent):
-    assert evaluate("caps.js", "return amountIn(text, 'five_hour')", text=text) == percent
+    assert evaluate("caps", "return amountIn(text, 'five_hour')", text=text) == percent
 
 
 def test_a_window_that_has_reset_is_empty():
     usage = {"rateLimits": [{"kind": "five_hour", "percentUsed": 95, "resetsAt": "2001-01-01T00:00:00Z"}]}
-    assert evaluate("caps.js", "return usedOf('five_hour', {}, usage)", usage=usage) == 0
+    assert evaluate("caps", "return useOf('five_hour', {}, { usage }).used", usage=usage) == 0
 
 
 def charged(*events):
-    """Return each payer's dollars. An event is a response's (payer, model, tokens), or a reading of the total."""
+    """Return the dollars of payers a and b. An event is a response's (payer, model, tokens), or a reading."""
     code = """
         const payers = { a: { usd: 0 }, b: { usd: 0 } }
         const meter = newMeter({ cost: { usd: 100 } })
         for (const event of events) {
           if (Array.isArray(event)) {
-            const [payer, model, tokens] = event
-            noteResponse(meter, payers[payer], { model, input_tokens: tokens, output_tokens: 0 })
+            const [payer, model, size] = event
+            const tokens = model && { model, input_tokens: size, output_tokens: 0 }
+            beginReading(meter, payer && { payer: payers[payer], tokens })
           } else {
-            charge(meter, { cost: { usd: event } })
+            finishReading(meter, { cost: { usd: event } }, Object.values(payers))
           }
         }
         return [payers.a.usd, payers.b.usd]
     """
-    return pytest.approx(evaluate("meter.js", code, events=events))
+    return pytest.approx(evaluate("meter", code, events=events))
 
 
 def test_a_response_alone_pays_the_whole_rise_whatever_its_tokens():
@@ -95,24 +79,30 @@ def test_a_model_never_seen_alone_pays_what_the_others_leave():
     assert charged(("a", "opus", 100), 104, ("a", "opus", 100), ("b", "haiku", 100), 108, 109) == [8, 1]
 
 
+def test_a_side_request_pays_what_the_responses_beside_it_do_not_explain():
+    assert charged(("a", "opus", 100), 104, ("a", "opus", 100), ("b", None, None), 108, 111) == [8, 3]
+
+
+def test_a_cost_with_no_owner_is_shared_by_the_live_runs_until_its_response_is_told_of():
+    assert charged((), 104) == [2, 2]
+    assert charged((), 104, ("a", "opus", 100), 104) == [4, 0]
+
+
 @pytest.mark.parametrize(
     ("earlier", "is_carried_on"),
     [
         ({}, True),
         ({"outcome": "completed"}, False),
-        ({"outcome": "unfinished"}, True),
-        ({"work": {"name": "renamed", "body": "1", "args": "x"}}, True),
-        ({"work": {"name": "sweep", "body": "edited", "args": "fewer"}}, True),
-        ({"work": {"name": "other", "body": "2", "args": "x"}}, False),
-        ({"sessionId": "earlier"}, True),
-        ({"sessionId": "earlier", "outcome": "unfinished"}, False),
-        ({"sessionId": "earlier", "project": "/elsewhere"}, False),
-        ({"sessionId": "earlier", "savedAtMs": -13 * HOUR_MS}, False),
-        ({"sessionId": "earlier", "work": {"name": "sweep", "body": "1", "args": "another job"}}, False),
+        ({"outcome": "unfinished"}, False),
+        ({"work": {"name": "renamed", "body": "1"}}, True),
+        ({"work": {"name": "sweep", "body": "edited"}}, True),
+        ({"work": {"name": "other", "body": "2"}}, False),
+        ({"sessionId": "earlier"}, False),
+        ({"sessionId": "later", "conversations": {"this": "/folder", "later": "/other"}}, True),
     ],
 )
 def test_which_new_launches_carry_on_an_earlier_tally(earlier, is_carried_on):
-    launch = {"work": {"name": "sweep", "body": "1", "args": "x"}, "sessionId": "this", "project": "/here"}
-    tally = {**launch, "outcome": "capped", "savedAtMs": -HOUR_MS, **earlier}
-    code = "return unfinishedTally([tally], { ...launch, nowMs: 0 }) !== undefined"
-    assert evaluate("tallies.js", code, tally=tally, launch=launch) == is_carried_on
+    work = {"name": "sweep", "body": "1"}
+    tally = {"work": work, "sessionId": "this", "outcome": "capped", **earlier}
+    code = "return cappedTally([tally], { work, conversationId: 'this' }) !== undefined"
+    assert evaluate("tallies", code, tally=tally, work=work) == is_carried_on

@@ -13,10 +13,11 @@ from wfsim.plugin.launch_readings import save_launch_readings
 from wfsim.plugin.messages import Cap, Request
 from wfsim.plugin.outlook import Outlook
 from wfsim.store.readings import usd_per_percent
+from wfsim.tracking.results import Repeat, Resume
 
 RUN = {"name": "audit", "run_id": "wf_1", "folder": "gone", "transcript": "gone.jsonl", "spent_usd": 12}
 REST = Spread(p10=20, p50=29, p90=45, p95=50, mean=31)
-OUTLOOK = Outlook(rest_usd=REST, agents_done=9, agents=30, usd_per_percent={"five_hour": 2})
+OUTLOOK = Outlook(rest_usd=REST, agents=30, resume=Resume(REST, 9, ()), usd_per_percent={"five_hour": 2})
 
 
 def cap(kind, limit, used):
@@ -67,16 +68,37 @@ def test_a_question_says_what_is_spent_what_finishing_costs_and_what_a_stop_keep
     assert "A stop keeps 9 finished agents of about 30, and a resume pays for nothing twice." in text
 
 
-def test_a_resume_after_a_failure_is_not_promised_to_be_free_of_repeats():
-    text = wording.question(
-        Request(moment="cap", **RUN), cap("run", 12, 12), replace(OUTLOOK, agents_failed=2)
+def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
+    """Going on costs $29. A resume costs $6 more for the repeats, and $2 for the interrupted agent."""
+    repeats = (
+        Repeat("fix", "worktree", 2, 3.5),
+        Repeat("test", "failure", 4, 2),
+        Repeat("sum", "failure", 1, 0.5),
     )
-    assert "but 2 agents failed, so a resume may pay again for those that came after." in text
-    assert "nothing twice" not in text
+    outlook = replace(OUTLOOK, resume=Resume(Spread(p10=26, p50=35, p90=51, p95=56, mean=37), 4, repeats))
+    request = Request(moment="cap", interrupted_agents=1, interrupted_usd=2, **RUN)
+    question = wording.question(request, cap("run", 12, 12), outlook)
+    stop = wording.stopped(request, cap("run", 12, 12), outlook)
+    for text in (question, stop):
+        assert "2 agents of `fix` in a worktree, where a stopped agent starts over ($3.50)" in text
+        assert "5 agents of `test` and `sum` that came after one that failed ($2.50)" in text
+        assert "1 agent stopped inside a skill or a command ($2)" in text
+        assert "nothing twice" not in text
+    assert "(typically $29)" in question
+    assert "Finishing after a stop would cost about $37." in question
+    assert "another $28 to $53 (typically $37), and bring the run to about $49." in stop
+
+
+def test_a_run_that_will_not_finish_is_not_given_a_cost_of_finishing():
+    outlook = replace(OUTLOOK, will_finish=False)
+    assert "will probably not finish" in wording.progress(Request(moment="progress", **RUN), outlook)
+    assert "Finishing would" not in wording.question(
+        Request(moment="cap", **RUN), cap("run", 12, 12), outlook
+    )
 
 
 def test_a_forecast_that_leaves_agents_out_is_not_given_as_the_cost_to_finish():
-    floor = Outlook(REST, is_floor=True, agents_done=9, agents=11)
+    floor = Outlook(REST, is_floor=True, agents=11, resume=Resume(REST, 9, ()))
     text = wording.question(Request(moment="cap", **RUN), cap("run", 12, 12), floor)
     assert "What finishing would cost is not known. A stop keeps 9 finished agents, " in text
 

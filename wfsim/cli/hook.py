@@ -14,7 +14,7 @@ from wfsim.cli.output import print_text
 from wfsim.model.errors import InputError
 from wfsim.model.window_budget import is_share
 from wfsim.plugin.answer import Limits, answer, no_estimate
-from wfsim.plugin.launch import is_relaunch, launched_workflow, read_event
+from wfsim.plugin.launch import is_relaunch, killed_after_s, launched_workflow, read_event
 
 if TYPE_CHECKING:
     from wfsim.model.settings import Settings
@@ -69,7 +69,7 @@ def command(
     limits = _limits(ask_over, deny_over, workflow.settings)
     with workers(trials, seed) as how:
         estimate = api.estimate(workflow, advice=False, limits_usd=limits.given_usd, **how)
-    given = answer(estimate, limits, is_relaunch=is_relaunch(event))
+    given = answer(estimate, limits, is_relaunch=is_relaunch(event), killed_after_s=killed_after_s())
     print_text(json.dumps(given) + "\n")
     if history:
         keep_forecast(estimate, event, given)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _STAGES_SHOWN = 5
 _CAUSE_CHARS = 600
+_NOTABLE_SHARE_KILLED = 0.1
 _SHRINK = (
     "Shrink the script and launch it again: take fewer items and bound each list (`maxItems` in its schema, "
     "`.slice(0, N)`), use fewer votes or rounds, or name a cheaper `model` for the dearest stage. Giving an "
@@ -35,7 +36,9 @@ class Limits(NamedTuple):
         return [limit_usd for limit_usd in (self.ask_over_usd, self.deny_over_usd) if limit_usd is not None]
 
 
-def answer(estimate: Estimate, limits: Limits, *, is_relaunch: bool = False) -> dict[str, Any]:
+def answer(
+    estimate: Estimate, limits: Limits, *, is_relaunch: bool = False, killed_after_s: float | None = None
+) -> dict[str, Any]:
     """Return the hook's JSON: a line for the user, with a refusal or a question if a limit calls for one.
 
     Only a price refuses a launch. What is merely unknown, or only read from prose, is put to the user, under
@@ -45,6 +48,8 @@ def answer(estimate: Estimate, limits: Limits, *, is_relaunch: bool = False) -> 
     from wfsim.plugin.line import summary
 
     line = summary(estimate, is_relaunch=is_relaunch)
+    if killed_after_s and (warning := _outlasting(estimate, killed_after_s)):
+        line = f"{line} {warning}"
     judgements = {}
     for flag, limit_usd in (("--ask-over", limits.ask_over_usd), ("--deny-over", limits.deny_over_usd)):
         if limit_usd is not None:
@@ -85,6 +90,17 @@ def _is_over_without_hints(estimate: Estimate, judgement: Judgement) -> bool:
         unhinted, trials=estimate.trials, seed=estimate.seed, advice=False, limits_usd=[limit_usd]
     )
     return judge(again, limit_usd).is_over
+
+
+def _outlasting(estimate: Estimate, killed_after_s: float) -> str | None:
+    """Return a warning if `claude -p` may well kill the run before it ends."""
+    share = float((estimate.outcomes.uncut_seconds > killed_after_s).mean())
+    if share < _NOTABLE_SHARE_KILLED:
+        return None
+    return (
+        f"`claude -p` kills a workflow {units.spoken_duration(killed_after_s)} after Claude's last turn, "
+        f"and {units.runs(share)} take longer. Set CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 to let it finish."
+    )
 
 
 def _decision(decision: Literal["ask", "deny"], *, message: str, reason: str) -> dict[str, Any]:

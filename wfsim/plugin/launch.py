@@ -1,6 +1,7 @@
 """From what Claude Code sends as it launches a workflow, to that Workflow."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -43,6 +44,18 @@ def transcript_path(event: dict[str, Any]) -> Path | None:
 def is_relaunch(event: dict[str, Any]) -> bool:
     """Return whether the launch resumes an earlier run."""
     return bool(event["tool_input"].get("resumeFromRunId"))
+
+
+def killed_after_s() -> float | None:
+    """Return how long the client that runs this hook waits for a workflow, or None if it waits to the end."""
+    from wfsim.model.client import BACKGROUND_CEILING_S
+
+    if os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli":  # which is `claude -p`
+        return None
+    try:
+        return float(os.environ["CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"]) / 1000 or None
+    except (KeyError, ValueError):
+        return BACKGROUND_CEILING_S
 
 
 def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflow":

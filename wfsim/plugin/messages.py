@@ -37,6 +37,8 @@ class Request(BaseModel):
     folder: Path
     transcript: Path
     session_id: str = ""
+    """The conversation in which it runs now. After `/clear` or `/resume` that is not the one that launched it."""
+    launch_session_id: str = ""
     call_id: str = ""
     spent_usd: float
     """By the client's prices, over every launch of this work. That can be more than the run's folder holds."""
@@ -46,6 +48,11 @@ class Request(BaseModel):
     caps: list[Cap] = []
     cap: Cap | None = None
     """The one that a question or a stop is about."""
+    needed_usd: float | None = None
+    """What the next agent will probably cost, if that cap is not used up but has no room for it."""
+    interrupted_agents: int = 0
+    """How many a stop would find inside a forked skill or a command. A resume starts them again."""
+    interrupted_usd: float = 0
     windows: dict[str, float] = {}
     """The percent used of each window."""
     readings: list[Reading] = []

@@ -47,16 +47,16 @@ def _with_forecast(request: Request, outlook: Outlook) -> Outlook:
     from wfsim.api.watching import progress
 
     try:
-        live = progress(request.folder)
+        live = progress(request.folder, with_resume=request.cap is not None)
     except InputError:  # its files are not there, and the words can do without
         return outlook
     return replace(
         outlook,
         rest_usd=live.rest_usd,
         is_floor=live.is_floor,
-        agents_done=live.agents_done,
-        agents_failed=live.agents_failed,
+        will_finish=live.cut_short is None,
         agents=live.agents.p50,
+        resume=live.resume,
     )
 
 
@@ -71,10 +71,9 @@ def _progress(request: Request, outlook: Outlook) -> Reply:
 
 
 def _bill(request: Request, outlook: Outlook) -> str:
-    """Return the bill of a run that has ended, and store the run if that keeps nobody waiting."""
-    if request.is_attended:  # `claude -p` would wait for it to exit, and the store catches up by itself later
-        from wfsim.store.catching_up import remember_session
+    """Store a run that has ended or was stopped, and return its bill."""
+    from wfsim.store.catching_up import remember_session
 
-        remember_session(request.transcript)
-    given = given_forecast(request.session_id, request.call_id)
+    remember_session(request.transcript)
+    given = given_forecast(request.launch_session_id or request.session_id, request.call_id)
     return wording.bill(request, given.usd if given else None, outlook)

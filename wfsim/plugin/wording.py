@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
+
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.plugin.messages import Cap, Request
 from wfsim.plugin.outlook import Outlook
+from wfsim.plugin.plain_text import one_line
 from wfsim.report import ranges
 
 _SCOPES = {
@@ -14,6 +17,12 @@ _SCOPES = {
     "five_hour": "of the five-hour window",
     "seven_day": "of the weekly window",
 }
+_REPEATED = {
+    "worktree": "in a worktree, where a stopped agent starts over",
+    "failure": "that came after one that failed",
+    "old_client": "whose work this version of Claude Code does not keep",
+}
+_NAME_CHARS = 30
 
 
 def progress(request: Request, outlook: Outlook) -> str:
@@ -24,6 +33,8 @@ def progress(request: Request, outlook: Outlook) -> str:
         total_usd = request.spent_usd + outlook.rest_usd.p50
         parts.append(f"about {units.usd(total_usd)} at the end")
         share = _share_of_window(total_usd, outlook)
+    if not outlook.will_finish:
+        parts.append("but it will probably not finish its job")
     if share:
         parts.append(share)
     elif "five_hour" in request.windows:
@@ -33,17 +44,25 @@ def progress(request: Request, outlook: Outlook) -> str:
 
 def question(request: Request, cap: Cap, outlook: Outlook) -> str:
     """Return the question for the user: what is spent, what finishing would cost, and what a stop keeps."""
-    spent = f"{request.name} has spent {units.exact_usd(request.spent_usd)}"
+    yours = f"your cap of {_cap(cap)}{_level(cap)}"
+    state = f"has reached {yours}."
+    if request.needed_usd:
+        state = f"has too little left of {yours}. {_no_room(request.needed_usd)}"
+    going_on = "it runs to its end with this cap lifted"
+    if cap.is_window:
+        going_on = "this cap is lifted until the window resets"
     if request.moment == "warning":
-        state = f"{spent}, and will probably pass your cap of {_cap(cap)}{_level(cap)}."
-        going_on = "If it goes on, you are asked again at the cap."
-    else:
-        state = f"{spent}, and has reached your cap of {_cap(cap)}{_level(cap)}."
-        going_on = "If it goes on, it runs to its end with this cap lifted."
-    return (
-        f"{state} {_finishing(cap, outlook)} A stop keeps {_kept(outlook)}, {_on_a_resume(outlook)}. "
-        f"{going_on} You can also type a higher cap. Go on?"
-    )
+        state = f"will probably pass {yours}."
+        going_on = "you are asked again at the cap"
+
+    sentences = [f"{request.name} has spent {units.exact_usd(request.spent_usd)}, and {state}"]
+    sentences.append(_finishing(cap, outlook.rest_usd, outlook))
+    sentences.append(_after_a_stop(request, outlook))
+    resume_usd = _resume_usd(request, outlook)
+    if _repeats(request, outlook) and resume_usd and not outlook.is_floor:
+        sentences.append(f"Finishing after a stop would cost about {units.usd(resume_usd.p50)}.")
+    sentences.append(f"If it goes on, {going_on}. You can also type a higher cap. Go on?")
+    return " ".join(sentences)
 
 
 def stopped(request: Request, cap: Cap, outlook: Outlook) -> str:
@@ -51,15 +70,19 @@ def stopped(request: Request, cap: Cap, outlook: Outlook) -> str:
     remedy = f"raise {cap.setting}"
     if cap.is_window:
         remedy = f"wait for the window to reset or {remedy}"
-    # The client resumes a run only in the conversation that launched it.
+    # A run can be resumed only in a conversation that it has run in.
     how = f"{remedy}, and ask Claude to resume run {request.run_id} in `claude --resume {request.session_id}`"
     if request.is_attended:
         how = f"ask Claude to resume run {request.run_id}. At the cap you are asked whether to pass it"
-    return (
-        f"{request.name} was stopped for the cap of {_cap(cap)}{_level(cap)}, with "
-        f"{units.exact_usd(request.spent_usd)} spent. {_finishing(cap, outlook)} "
-        f"The stop keeps {_kept(outlook)}. To go on, {how}."
-    )
+
+    spent = units.exact_usd(request.spent_usd)
+    sentences = [f"{request.name} was stopped for the cap of {_cap(cap)}{_level(cap)}, with {spent} spent."]
+    if request.needed_usd:
+        sentences.append(_no_room(request.needed_usd))
+    sentences.append(_finishing(cap, _resume_usd(request, outlook), outlook))
+    sentences.append(_after_a_stop(request, outlook))
+    sentences.append(f"To go on, {how}.")
+    return " ".join(sentences)
 
 
 def bill(request: Request, forecast: Spread | None, outlook: Outlook) -> str:
@@ -93,11 +116,19 @@ def _level(cap: Cap) -> str:
     return f" (now at {_amount(cap, cap.used)})"
 
 
-def _finishing(cap: Cap, outlook: Outlook) -> str:
-    if outlook.rest_usd is None or outlook.is_floor:
+def _no_room(needed_usd: float) -> str:
+    return (
+        f"Its next agent will probably cost {units.usd(needed_usd)}, and a stop halfway would lose that work."
+    )
+
+
+def _finishing(cap: Cap, more_usd: Spread | None, outlook: Outlook) -> str:
+    if more_usd is None or outlook.is_floor:
         return "What finishing would cost is not known."
-    more = f"Finishing would cost another {ranges.usd_with_typical(outlook.rest_usd)}"
-    end = outlook.at_the_end(cap)
+    more = f"Finishing would cost another {ranges.usd_with_typical(more_usd)}"
+    if not outlook.will_finish:
+        more = f"It will probably not finish its job. Going on would cost another {ranges.usd_with_typical(more_usd)}"
+    end = outlook.used_after(cap, more_usd.p50)
     if end is None:
         return f"{more}."
     if cap.is_window:
@@ -105,21 +136,44 @@ def _finishing(cap: Cap, outlook: Outlook) -> str:
     return f"{more}, and bring the {cap.kind} to about {units.usd(end)}."
 
 
-def _kept(outlook: Outlook) -> str:
-    if outlook.agents_done == 0:
-        return "the work done so far"
-    done = units.counted(outlook.agents_done, "finished agent")
-    if outlook.is_floor:
-        return done
-    return f"{done} of about {units.count(outlook.agents)}"
+def _resume_usd(request: Request, outlook: Outlook) -> Spread | None:
+    """Return the cost to finish after a stop. A live run's files do not show who will be interrupted."""
+    if outlook.resume is None:
+        return None
+    return Spread(*(usd + request.interrupted_usd for usd in astuple(outlook.resume.usd)))
 
 
-def _on_a_resume(outlook: Outlook) -> str:
-    """Return what a resume pays for again. Reuse ends once a failed agent has run again."""
-    if not outlook.agents_failed:
-        return "and a resume pays for nothing twice"
-    failed = units.counted(outlook.agents_failed, "agent")
-    return f"but {failed} failed, so a resume may pay again for those that came after"
+def _after_a_stop(request: Request, outlook: Outlook) -> str:
+    """Return what a stop keeps, and what a resume pays for again."""
+    if outlook.resume is None:
+        return "What a stop keeps could not be worked out."
+    kept = units.counted(outlook.resume.agents_kept, "finished agent")
+    if not outlook.is_floor:
+        kept = f"{kept} of about {units.count(outlook.agents)}"
+    repeats = _repeats(request, outlook)
+    if not outlook.resume.agents_kept:
+        kept = "no finished agent" if repeats else "the work done so far"
+    if not repeats:
+        return f"A stop keeps {kept}, and a resume pays for nothing twice."
+    return f"A stop keeps {kept}. A resume pays again for {', and for '.join(repeats)}."
+
+
+def _repeats(request: Request, outlook: Outlook) -> list[str]:
+    """Return each kind of work that would be paid for twice, with what it has cost."""
+    repeats = []
+    for cause, which in _REPEATED.items():
+        rows = [row for row in outlook.resume.repeats if row.cause == cause] if outlook.resume else []
+        if rows:
+            agents = units.counted(sum(row.agents for row in rows), "agent")
+            stages = units.listed([f"`{one_line(row.stage, _NAME_CHARS)}`" for row in rows])
+            usd = units.exact_usd(sum(row.usd for row in rows))
+            repeats.append(f"{agents} of {stages} {which} ({usd})")
+    if request.interrupted_agents:
+        agents = units.counted(request.interrupted_agents, "agent")
+        repeats.append(
+            f"{agents} stopped inside a skill or a command ({units.exact_usd(request.interrupted_usd)})"
+        )
+    return repeats
 
 
 def _share_of_window(usd: float, outlook: Outlook) -> str | None:

@@ -1,0 +1,103 @@
+// The agents of the runs, and the forks in which they run skills: whose each is, and how far it has come.
+
+import { readJournal } from './files.js'
+import { noteCost } from './room.js'
+import { liveRuns, runWithId, session, wakeAgents } from './session.js'
+
+const FIRST_WORD = /\p{L}{1,20}/u
+
+/** Start to follow an agent of a run, or a fork of its agent `parent`. Return it. */
+export function addAgent(id, run, { label, parent }) {
+  const agent = session.agents.get(id) ?? {
+    id,
+    run,
+    parent,
+    owner: parent ?? run.tally, // who pays what it pays
+    usd: 0,
+    kind: parent ? `${parent.kind} fork` : '',
+    isIsolated: false, // it works in a worktree
+    hasStarted: false,
+    holds: 0, // how many of its requests are held
+    requests: 0, // how many are in flight
+  }
+  if (label) agent.kind = FIRST_WORD.exec(label)?.[0] ?? '' // `fix:a.py` and `fix:b.py` will cost about the same
+  session.agents.set(id, agent)
+  run.agents.add(agent)
+  return agent
+}
+
+/** Return the agent with this id, or undefined if it works for no run. */
+export async function agentWithId($, id) {
+  if (!id) return undefined
+  if (session.agents.has(id)) return session.agents.get(id) ?? undefined
+  if (liveRuns().length + session.leftRunning.length === 0) return undefined
+
+  // The client announces no fork, no retry of a stalled agent, and no agent from before a reload.
+  const listed = (await $.agent.list()).find(agent => agent.id === id)
+  if (listed) {
+    const parent = await agentWithId($, listed.parentId)
+    if (parent) return addAgent(id, parent.run, { parent })
+    session.agents.set(id, null)
+    return undefined
+  }
+  const run = await runThatStarted($, id)
+  return run && addAgent(id, run, {})
+}
+
+async function runThatStarted($, agentId) {
+  for (const { live } of session.leftRunning) {
+    if (live) runWithId(live.runId)
+  }
+  const runs = liveRuns()
+  for (const run of runs) {
+    await readJournal($, run.journal, run.receipt.folder)
+    if (run.journal.started.has(agentId)) return run
+  }
+  // The client lists every agent but a workflow's, so this one's journal is behind. It must not go unheld.
+  return runs.at(-1)
+}
+
+/** Note that an agent has ended its turn. */
+export function finishAgent(agent, { hasAnswered }) {
+  const { run } = agent
+  run.agents.delete(agent)
+  if (hasAnswered) noteCost(agent)
+  if (hasAnswered && !agent.parent) {
+    run.answered.add(agent.id)
+    run.finished.agents += 1
+    run.finished.usd += agent.usd
+  }
+  wakeAgents()
+}
+
+/** Note that an agent is about to send a request. One that has ended its turn can be given another. */
+export function reviveAgent(agent) {
+  agent.run.agents.add(agent)
+  agent.run.answered.delete(agent.id)
+}
+
+/**
+ * Return the agents that a resume would start again from their prompts: those in a worktree, and the `interrupted`,
+ * which a stop finds inside a tool call. A stop waits for commands, but not for a fork, which could cost anything.
+ */
+export function agentsLostAtAStop(run) {
+  const started = [...run.agents].filter(agent => agent.hasStarted && !agent.parent)
+  const parents = new Set([...run.agents].map(agent => agent.parent))
+  const isInATool = agent => parents.has(agent) || (run.hasWaitedForTools && agent.holds === 0)
+  return {
+    worktrees: started.filter(agent => agent.isIsolated),
+    interrupted: started.filter(agent => !agent.isIsolated && isInATool(agent)),
+  }
+}
+
+/** Tell whether any of a run's requests is in flight. */
+export function isRequesting(run) {
+  return [...run.agents].some(agent => agent.requests > 0)
+}
+
+/** Tell whether every agent of a run is held, or waits for a fork that is. */
+export function isAtRest(run) {
+  const agents = [...run.agents]
+  const parents = new Set(agents.map(agent => agent.parent))
+  return agents.every(agent => agent.requests === 0 && (agent.holds > 0 || parents.has(agent)))
+}
