@@ -105,7 +105,7 @@ function riseOf(meter, usage) {
 function finishGroup(meter) {
   const { group } = meter
   meter.group = newGroup()
-  const earlier = isShort(group) && groupWithItsDollars(meter)
+  const earlier = isShort(group) && groupWithItsDollars(meter, group)
   if (earlier) {
     earlier.usd += group.usd
     earlier.responses.push(...group.responses)
@@ -126,9 +126,11 @@ function isShort({ usd, responses, sides }) {
   return usd < expectedUsdOf(responses) / 2
 }
 
-function groupWithItsDollars(meter) {
+/** Return the earlier group that has too many dollars. A group with none at all can only belong to the latest. */
+function groupWithItsDollars(meter, short) {
   const open = meter.recent.filter(group => group.responses.length < MOST_RESPONSES_JOINED)
-  return largestSurplus(open.filter(group => group.sides.length === 0)) ?? open[0]
+  const richest = largestSurplus(open.filter(group => group.sides.length === 0))
+  return short.usd === 0 ? (richest ?? open[0]) : richest
 }
 
 /** Show a claim a group, and move the claim there if that is now its best. */

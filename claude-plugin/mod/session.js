@@ -159,7 +159,7 @@ export function liveRuns() {
 }
 
 /** Tell whether a live run is adding to a tally. */
-export function isSpending(tally) {
+function isSpending(tally) {
   return liveRuns().some(run => run.tally === tally && !run.isEnding)
 }
 
