@@ -66,19 +66,17 @@ export async function* holdStep($, agent, next) {
   }
 }
 
-/** Wait while an agent's run is barred, before a side request such as a web search. Return whether it may go. */
-export async function holdSideRequest($, agent, { mostMs = Infinity, next }) {
+/** Wait for at most so long while an agent's run is barred, before a compaction. Return whether it may go. */
+export async function holdCompaction($, agent, { mostMs, next }) {
   await waitForOwnResponse($, agent, next)
   return holdWhile($, agent, () => isBarred(agent.run), { mostMs, next })
 }
 
 /**
- * Keep an agent in a tool call that has finished, while its run is barred and may yet go on.
- *
- * Its next request could be a compaction. The client would take a long wait there for a stall, and here it does not.
- * A stop lets the agent move on first, so that the tool's result is kept.
+ * Keep an agent in a tool call while its run is barred and may yet go on.
+ * A stop lets the agent move on first, since a resume continues only those that it finds between two requests.
  */
-export async function holdResult($, agent, next) {
+export async function holdUntilDecided($, agent, next) {
   const { run } = agent
   await waitForOwnResponse($, agent, next)
   const isUndecided = () => isBarred(run) && !run.isStopped && !run.decision?.holdsEveryAgent

@@ -17,6 +17,7 @@
 
 const RATES_KEPT = 15
 const GROUPS_KEPT = 8
+const LONGEST_LAG_MS = 1000 // from a request's dollars to the news of its end
 const MOST_RESPONSES_JOINED = 256
 const CANDIDATES_KEPT = 3
 
@@ -114,6 +115,7 @@ function finishGroup(meter) {
     return earlier
   }
   if (group.usd > 0) {
+    group.atMs = Date.now()
     learnRate(meter, group)
     meter.recent = [group, ...meter.recent].slice(0, GROUPS_KEPT)
   }
@@ -128,7 +130,8 @@ function isShort({ usd, responses, sides }) {
 
 /** Return the earlier group that has too many dollars. A group with none at all can only belong to the latest. */
 function groupWithItsDollars(meter, short) {
-  const open = meter.recent.filter(group => group.responses.length < MOST_RESPONSES_JOINED)
+  const fresh = meter.recent.filter(group => Date.now() - group.atMs < LONGEST_LAG_MS)
+  const open = fresh.filter(group => group.responses.length < MOST_RESPONSES_JOINED)
   const richest = largestSurplus(open.filter(group => group.sides.length === 0))
   return short.usd === 0 ? (richest ?? open[0]) : richest
 }

@@ -2,7 +2,7 @@
 
 import { agentWithId, reviveAgent } from './agents.js'
 import { stopForFault } from './guard.js'
-import { holdResult, holdSideRequest, holdStep, stallMs } from './hold.js'
+import { holdCompaction, holdStep, holdUntilDecided, isBarred, stallMs } from './hold.js'
 import { follow } from './progress.js'
 import { liveRuns, session, wakeAgents } from './session.js'
 import { noteWindows, now, readTotal, spendForMain } from './spending.js'
@@ -21,6 +21,7 @@ export async function* step($, request, next) {
   await readTotal($)
   yield* holdStep($, agent, next)
   try {
+    if (next.signal.aborted) return yield* next(request) // it is never sent
     return yield* metered($, agent, request, next)
   } finally {
     agent.requests -= 1
@@ -72,7 +73,7 @@ export async function compact($, compaction, next) {
 
   await readTotal($)
   // Nothing here shows the client a sign of life. So after a while the agent goes on uncompacted, to be held there.
-  const mayGo = await holdSideRequest($, agent, { mostMs: (await stallMs($)) / 2, next })
+  const mayGo = await holdCompaction($, agent, { mostMs: (await stallMs($)) / 2, next })
   if (!mayGo || next.signal.aborted) return { skip: words.CAP_REACHED }
   agent.requests += 1
   try {
@@ -84,13 +85,16 @@ export async function compact($, compaction, next) {
   }
 }
 
-/** Handle the permission check of a tool that sends requests of its own. The verdict stays the client's. */
+/**
+ * Handle the permission check of a tool that sends requests of its own. The verdict stays the client's.
+ * But a resume would not continue an agent that was stopped here, so a stop puts the call off until then.
+ */
 export async function checkTool($, check, next) {
   const agent = await agentWithId($, check.agentId)
-  if (agent) {
-    await readTotal($)
-    await holdSideRequest($, agent, { next })
-  }
+  if (!agent) return next(check)
+  await readTotal($)
+  await holdUntilDecided($, agent, next)
+  if (isBarred(agent.run)) return { decision: 'deny', reason: words.CALL_AGAIN }
   return next(check)
 }
 
@@ -100,6 +104,7 @@ export async function finishTool($, event, next) {
   if (TOOLS_WITH_A_REQUEST.includes(event.tool_name) && liveRuns().length > 0) {
     await readTotal($, { payer: agent ?? session.meter.main })
   }
-  if (agent && event.tool_name !== 'StructuredOutput') await holdResult($, agent, next) // that one ends its agent
+  // The next request could be a compaction. The client would take a long wait there for a stall, and here it does not.
+  if (agent && event.tool_name !== 'StructuredOutput') await holdUntilDecided($, agent, next) // that one ends its agent
   return next(event)
 }

@@ -34,7 +34,7 @@ function likelyPayers() {
  * Its responses do not pass through the mod, since every streamed piece would cost CPU in every session.
  */
 export async function noteMainStep($, { goesOn }) {
-  if (liveRuns().length > 0) await readTotal($)
+  if (liveRuns().length + session.launches.size > 0) await readTotal($)
   closeClaim(session.meter, mainClaim)
   mainClaim = goesOn ? openClaim(session.meter) : undefined
 }

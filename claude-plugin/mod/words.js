@@ -10,6 +10,7 @@ export const KEEP_CAP = 'Keep the cap'
 export const USE_SETTINGS = 'Use the new settings'
 export const NO_CAP = 'Launch without it'
 export const LAUNCH_NOT_SEEN = 'the plugin did not see its launch'
+export const CALL_AGAIN = 'This call has not run, because the workflow was paused here. It is allowed: make it again.'
 export const CAP_REACHED = 'This run has reached its cap.'
 
 const SCOPES = {

@@ -16,7 +16,7 @@ const files = new Map()
 const store = new Map()
 const forks = new Map()
 const runs = []
-const world = { totalUsd: 0, mainUsd: 0, strayUsd: 0, env: {}, logs: [], isOver: false }
+const world = { totalUsd: 0, mainUsd: 0, strayUsd: 0, env: {}, bills: [], logs: [], isOver: false }
 
 function after(ms, fire) {
   const timer = { atMs: nowMs + ms, fire, cancel: () => (timer.fire = () => {}) }
@@ -109,6 +109,7 @@ async function send(run, { model, tokens, ms }) {
   if (run) run.requests.push({ spentBeforeUsd: run.usd, sessionBeforeUsd: world.totalUsd, atMs: nowMs, usd })
   await sleep(ms)
   world.totalUsd += usd
+  world.bills.push({ payer: run?.id ?? 'main', atMs: nowMs, usd })
   if (run) {
     run.usd += usd
   } else {
@@ -145,8 +146,9 @@ async function playAgent(run, agentId, moves) {
     await takeStep(run, agentId, { ...move, kind: ['whole', 'broken'].includes(move.kind) ? move.kind : 'streamed' })
     if (move.kind === 'broken') return false
     const tool = { search: 'WebSearch', fork: 'Skill' }[move.kind] ?? 'Read'
-    await raise('tool.check', { tool, agentId, tool_use_id: 'call' }, undefined, signal)
+    const verdict = await raise('tool.check', { tool, agentId, tool_use_id: 'call' }, undefined, signal)
     if (signal.aborted) return false
+    if (verdict.decision === 'deny') continue
     if (move.kind === 'search') await send(run, move)
     if (move.kind === 'fork') await playSubagent(run, agentId, move.moves)
     await raise('classic.PostToolUse', { tool_name: tool, agent_id: agentId }, undefined, signal)
