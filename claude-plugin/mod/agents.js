@@ -5,6 +5,7 @@ import { noteCost } from './room.js'
 import { liveRuns, runWithId, session, wakeAgents } from './session.js'
 
 const FIRST_WORD = /\p{L}{1,20}/u
+const STATELESS_TOOL = /^(Read|Write|Edit|Glob|Grep|Bash|PowerShell|ToolSearch|WebFetch|WebSearch|mcp__.*)$/
 
 /** Start to follow an agent of a run, or a fork of its agent `parent`. Return it. */
 export function addAgent(id, run, { label, parent }) {
@@ -14,8 +15,11 @@ export function addAgent(id, run, { label, parent }) {
     parent,
     owner: parent ?? run.tally, // who pays what it pays
     usd: 0,
-    kind: parent ? `${parent.kind} fork` : '',
+    kind: '',
     isIsolated: false, // it works in a worktree
+    startsOver: false, // on a resume
+    isFragile: false, // see room.js
+    hasRoom: false,
     hasStarted: false,
     holds: 0, // how many of its requests are held
     requests: 0, // how many are in flight
@@ -23,6 +27,7 @@ export function addAgent(id, run, { label, parent }) {
   if (label) agent.kind = FIRST_WORD.exec(label)?.[0] ?? '' // `fix:a.py` and `fix:b.py` will cost about the same
   session.agents.set(id, agent)
   run.agents.add(agent)
+  if (parent) makeFragile(parent) // a fork can start before the response that calls it has ended
   return agent
 }
 
@@ -76,18 +81,27 @@ export function reviveAgent(agent) {
   agent.run.answered.delete(agent.id)
 }
 
-/**
- * Return the agents that a resume would start again from their prompts: those in a worktree, and the `interrupted`,
- * which a stop finds inside a tool call. A stop waits for commands, but not for a fork, which could cost anything.
- */
-export function agentsLostAtAStop(run) {
-  const started = [...run.agents].filter(agent => agent.hasStarted && !agent.parent)
-  const parents = new Set([...run.agents].map(agent => agent.parent))
-  const isInATool = agent => parents.has(agent) || (run.hasWaitedForTools && agent.holds === 0)
-  return {
-    worktrees: started.filter(agent => agent.isIsolated),
-    interrupted: started.filter(agent => !agent.isIsolated && isInATool(agent)),
+/** Note that a resume would start an agent again, with all of its work still before it. */
+export function makeFragile(agent) {
+  agent.startsOver = true
+  agent.isFragile = true
+}
+
+/** Note the tools that an agent calls. A resume continues it only if none of them leaves state in the client. */
+export function noteTools(agent, toolUses) {
+  for (const { name, input } of toolUses) {
+    if (name === 'StructuredOutput') {
+      agent.startsOver = true // but it has nearly finished
+    } else if (!STATELESS_TOOL.test(name) || input?.run_in_background) {
+      makeFragile(agent)
+    }
   }
+}
+
+/** Return the agents that a resume would start again from their prompts: those in a worktree, and the others. */
+export function agentsLostAtAStop(run) {
+  const lost = [...run.agents].filter(agent => agent.hasStarted && agent.startsOver && !agent.parent)
+  return { worktrees: lost.filter(agent => agent.isIsolated), others: lost.filter(agent => !agent.isIsolated) }
 }
 
 /** Tell whether any of a run's requests is in flight. */

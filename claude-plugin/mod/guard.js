@@ -5,7 +5,7 @@ import { MARGIN, allow, amountIn, isReached } from './caps.js'
 import { readJournal } from './files.js'
 import { until } from './hold.js'
 import { askPython } from './python.js'
-import { fragileAtWork, probableUsd } from './room.js'
+import { fragileAtWork, needsRoom, principalOf, probableUsd } from './room.js'
 import { capsOf, isAttended, save, session, wakeAgents } from './session.js'
 import { readTotal } from './spending.js'
 import * as words from './words.js'
@@ -38,7 +38,7 @@ function capInTheWay(run) {
   const reached = caps.find(isReached)
   if (reached) return reached
 
-  const waiting = held.filter(agent => !agent.hasStarted)
+  const waiting = held.map(principalOf).filter(needsRoom)
   if (waiting.length === 0 || !isAtRest(run)) return undefined
   const neededUsd = Math.min(...waiting.map(probableUsd))
   const tight = caps.find(cap => Math.max(0, cap.leftUsd) + MARGIN < neededUsd)
@@ -112,8 +112,8 @@ async function userGoesOn($, run, cap) {
 }
 
 /**
- * Let the requests in flight finish, since they are paid for. Let commands finish too, since a resume does not
- * continue an agent that was stopped inside one. Then stop the run, and say why.
+ * Let the requests in flight finish, since they are paid for, and the commands, so that none is left half done.
+ * Then stop the run, and say why.
  */
 async function stopForCap($, run, cap) {
   if (run.hasEnded) return
@@ -125,7 +125,6 @@ async function stopForCap($, run, cap) {
   await until($, canStop, SILENT_WAIT_MS)
   if (!canStop()) $.ui.log(words.waitingToStop(run))
   await until($, canStop, LONGEST_WAIT_MS)
-  run.hasWaitedForTools = true
   await waitForJournal($, run)
   const reply = await askPython($, 'stop', run, cap)
   await stop($, run, reply.text ?? words.stopped(run, cap, repeatsOf(run)))

@@ -6,7 +6,7 @@
 
 import { isRequesting } from './agents.js'
 import { MARGIN, isReached } from './caps.js'
-import { hasRoom } from './room.js'
+import { hasRoomFor, needsRoom, principalOf } from './room.js'
 import { capsOf, session } from './session.js'
 
 const NAP_MS = 2000
@@ -34,9 +34,10 @@ function mustWait(agent) {
   const usd = leftUsd(run)
   // A window that is probably full is not known to be. One request at a time goes, and reports how full it is.
   if (usd <= MARGIN && isRequesting(run)) return true
-  if (agent.hasStarted) return false
-  if (run.decision && !agent.parent) return true
-  return !hasRoom(agent, Math.max(0, usd))
+  const principal = principalOf(agent)
+  if (!needsRoom(principal)) return false
+  if (run.decision && !principal.hasStarted) return true
+  return !hasRoomFor(principal, Math.max(0, usd))
 }
 
 /**
@@ -46,12 +47,14 @@ function mustWait(agent) {
  * streams an empty thought now and then, which is neither recorded nor sent.
  */
 export async function* holdStep($, agent, next) {
+  const principal = principalOf(agent)
   let isAdmitted = false
   // The look and the count are one step, or several agents would take the same room.
   const tryToAdmit = () => {
     if (!isAdmitted && (next.signal.aborted || !mustWait(agent))) {
       isAdmitted = true
       agent.hasStarted = true
+      principal.hasRoom = principal.isFragile
       agent.requests += 1
     }
     return isAdmitted
@@ -66,17 +69,19 @@ export async function* holdStep($, agent, next) {
   }
 }
 
-/** Wait for at most so long while an agent's run is barred, before a compaction. Return whether it may go. */
-export async function holdCompaction($, agent, { mostMs, next }) {
+/** Wait while an agent's run is barred, before a side request such as a web search. Return whether it may go. */
+export async function holdSideRequest($, agent, { mostMs = Infinity, next }) {
   await waitForOwnResponse($, agent, next)
   return holdWhile($, agent, () => isBarred(agent.run), { mostMs, next })
 }
 
 /**
- * Keep an agent in a tool call while its run is barred and may yet go on.
- * A stop lets the agent move on first, since a resume continues only those that it finds between two requests.
+ * Keep an agent in a tool call that has finished, while its run is barred and may yet go on.
+ *
+ * Its next request could be a compaction. The client would take a long wait there for a stall, and here it does not.
+ * A stop lets the agent move on first, so that the tool's result is kept.
  */
-export async function holdUntilDecided($, agent, next) {
+export async function holdResult($, agent, next) {
   const { run } = agent
   await waitForOwnResponse($, agent, next)
   const isUndecided = () => isBarred(run) && !run.isStopped && !run.decision?.holdsEveryAgent

@@ -1,7 +1,5 @@
 // The calls to wfsim itself, which forecasts, finds the words and stores runs. The cap depends on none of them.
 
-import { agentsLostAtAStop } from './agents.js'
-import { sum } from './meter.js'
 import { capsOf, isAttended, sayOnce, session } from './session.js'
 import * as words from './words.js'
 
@@ -37,7 +35,6 @@ export async function tellPythonLater($, run) {
 
 async function requestFor($, moment, run, cap) {
   const caps = capsOf(run.tally)
-  const { interrupted } = agentsLostAtAStop(run)
   return {
     moment,
     name: run.receipt.name,
@@ -54,8 +51,6 @@ async function requestFor($, moment, run, cap) {
     caps,
     cap: caps.find(binding => binding.kind === cap?.kind) ?? cap,
     needed_usd: cap?.neededUsd,
-    interrupted_agents: interrupted.length,
-    interrupted_usd: sum(interrupted.map(agent => agent.usd)),
     windows: Object.fromEntries(session.usage.rateLimits.map(window => [window.kind, window.percentUsed])),
     readings: session.readings,
   }

@@ -82,7 +82,7 @@ function holdRequests(on) {
     return next(compaction)
   })
 
-  on('tool.check', { tool: ['WebSearch', 'WebFetch', 'Skill'] }, checkTool).catch(async ($, check, next) => {
+  on('tool.check', { tool: ['WebSearch', 'WebFetch'] }, checkTool).catch(async ($, check, next) => {
     await failSafe($, check.agentId, next)
     return next(check)
   })

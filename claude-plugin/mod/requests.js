@@ -1,8 +1,8 @@
 // The requests of a run: each waits for the cap, and is then charged to its agent.
 
-import { agentWithId, reviveAgent } from './agents.js'
+import { agentWithId, makeFragile, noteTools, reviveAgent } from './agents.js'
 import { stopForFault } from './guard.js'
-import { holdCompaction, holdStep, holdUntilDecided, isBarred, stallMs } from './hold.js'
+import { holdResult, holdSideRequest, holdStep, stallMs } from './hold.js'
 import { follow } from './progress.js'
 import { liveRuns, session, wakeAgents } from './session.js'
 import { noteWindows, now, readTotal, spendForMain } from './spending.js'
@@ -18,6 +18,7 @@ export async function* step($, request, next) {
   follow($)
   reviveAgent(agent)
   if (!agent.hasStarted) agent.isIsolated = (await $.session.cwd()).includes(agent.run.id) // a worktree's name has it
+  if (agent.isIsolated) makeFragile(agent)
   await readTotal($)
   yield* holdStep($, agent, next)
   try {
@@ -52,6 +53,7 @@ async function* metered($, agent, request, next) {
     await charge(isCharged ? undefined : { payer, tokens: result?.usage })
     if (agent && result) {
       noteWindows(sent)
+      noteTools(agent, result.toolUses)
       checkUsage($, agent.run, result)
     }
   }
@@ -73,8 +75,9 @@ export async function compact($, compaction, next) {
 
   await readTotal($)
   // Nothing here shows the client a sign of life. So after a while the agent goes on uncompacted, to be held there.
-  const mayGo = await holdCompaction($, agent, { mostMs: (await stallMs($)) / 2, next })
+  const mayGo = await holdSideRequest($, agent, { mostMs: (await stallMs($)) / 2, next })
   if (!mayGo || next.signal.aborted) return { skip: words.CAP_REACHED }
+  agent.startsOver = true
   agent.requests += 1
   try {
     return await next(compaction)
@@ -85,16 +88,13 @@ export async function compact($, compaction, next) {
   }
 }
 
-/**
- * Handle the permission check of a tool that sends requests of its own. The verdict stays the client's.
- * But a resume would not continue an agent that was stopped here, so a stop puts the call off until then.
- */
+/** Handle the permission check of a tool that sends a request of its own. The verdict stays the client's. */
 export async function checkTool($, check, next) {
   const agent = await agentWithId($, check.agentId)
-  if (!agent) return next(check)
-  await readTotal($)
-  await holdUntilDecided($, agent, next)
-  if (isBarred(agent.run)) return { decision: 'deny', reason: words.CALL_AGAIN }
+  if (agent) {
+    await readTotal($)
+    await holdSideRequest($, agent, { next })
+  }
   return next(check)
 }
 
@@ -104,7 +104,6 @@ export async function finishTool($, event, next) {
   if (TOOLS_WITH_A_REQUEST.includes(event.tool_name) && liveRuns().length > 0) {
     await readTotal($, { payer: agent ?? session.meter.main })
   }
-  // The next request could be a compaction. The client would take a long wait there for a stall, and here it does not.
-  if (agent && event.tool_name !== 'StructuredOutput') await holdUntilDecided($, agent, next) // that one ends its agent
+  if (agent && event.tool_name !== 'StructuredOutput') await holdResult($, agent, next) // that one ends its agent
   return next(event)
 }

@@ -175,7 +175,6 @@ export function addRun(id, { tally, receipt }) {
     journal: newJournal(),
     decision: undefined, // { holdsEveryAgent }, while the user is asked or the run is being stopped
     isUncounted: false, // its responses report no usage
-    hasWaitedForTools: false, // a stop has, for as long as it will
     isStopped: false, // by this mod
     wasCutShort: false, // by Claude, with requests in flight
     isEnding: false, // it was told to stop, or Claude was told of its end

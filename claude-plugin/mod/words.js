@@ -10,7 +10,6 @@ export const KEEP_CAP = 'Keep the cap'
 export const USE_SETTINGS = 'Use the new settings'
 export const NO_CAP = 'Launch without it'
 export const LAUNCH_NOT_SEEN = 'the plugin did not see its launch'
-export const CALL_AGAIN = 'This call has not run, because the workflow was paused here. It is allowed: make it again.'
 export const CAP_REACHED = 'This run has reached its cap.'
 
 const SCOPES = {
@@ -101,22 +100,22 @@ function noRoom(cap) {
 }
 
 /** Return the cost to finish by the last forecast, with the repeats that the mod knows of. */
-function finishing(run, { worktrees, interrupted, hasFailure }) {
+function finishing(run, { worktrees, others, hasFailure }) {
   const restUsd = run.outlook?.end_usd - run.tally.usd
   if (!(restUsd > 0)) return 'What finishing would cost is not known.'
   const rounded = amount => usd(Number(amount.toPrecision(2)))
   const line = `By the last forecast, finishing would cost about ${rounded(restUsd)} more`
-  const repeatedUsd = spentBy([...worktrees, ...interrupted])
+  const repeatedUsd = spentBy([...worktrees, ...others])
   if (hasFailure) return `${line}, and more after a stop.`
   if (repeatedUsd > 0) return `${line}, or ${rounded(restUsd + repeatedUsd)} after a stop.`
   return `${line}.`
 }
 
-function afterAStop({ worktrees, interrupted, hasFailure }) {
+function afterAStop({ worktrees, others, hasFailure }) {
   const twice = []
   if (worktrees.length > 0) twice.push(`${counted(worktrees.length, 'worktree agent')} (${usd(spentBy(worktrees))})`)
-  if (interrupted.length > 0) {
-    twice.push(`${counted(interrupted.length, 'agent')} stopped inside a skill or a command (${usd(spentBy(interrupted))})`)
+  if (others.length > 0) {
+    twice.push(`${counted(others.length, 'agent')} that Claude Code cannot continue (${usd(spentBy(others))})`)
   }
   if (hasFailure) twice.push('the agents that came after one that failed')
   if (twice.length === 0) return 'A stop keeps the work done so far, and a resume pays for nothing twice.'

@@ -207,10 +207,10 @@ def test_a_cap_on_the_session_counts_every_run_and_refuses_no_first_launch(clien
 
 def test_a_cap_on_the_weekly_window(client_without_python):
     """The week starts 2% used, and each answer adds 0.1%. A request reports the answers before its own start."""
-    session = Session([launch(fan_out(20))], env={"WFSIM_WEEKLY_CAP_PERCENT": "3"}, window=Window(20, 1))
-    seen = client_without_python.run(session)
+    env = {"WFSIM_WEEKLY_CAP_PERCENT": "3"}
+    seen = client_without_python.run(Session([launch(fan_out(20))], slots=1, env=env, window=Window(20, 1)))
     assert seen.outcomes == ["killed"]
-    assert 11 <= len(seen.requests) <= 12
+    assert len(seen.requests) == 11
     assert "cap of 3% of the weekly window" in seen.notices
 
 

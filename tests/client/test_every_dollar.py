@@ -26,7 +26,7 @@ def test_skills_that_run_as_forks_are_held_to_the_cap(client_without_python):
     seen = client_without_python.run(Session([launch(fan_out(2))], agents, env=cap(3)))
     assert seen.outcomes == ["killed"]
     assert seen.usd in (3, 3.5)
-    assert "A resume pays again for 2 agents stopped inside a skill or a command ($3)" in seen.notices
+    assert "A resume pays again for 2 agents that Claude Code cannot continue ($3)" in seen.notices
 
 
 def test_forks_count_to_the_sessions_cap_and_to_the_bill(client):
@@ -91,13 +91,17 @@ def test_an_agents_compaction_and_search_are_charged_to_its_own_run(client_witho
     assert seen.usd == pytest.approx(14.38)
 
 
-@pytest.mark.parametrize("call", [SEARCH, REVIEW], ids=["search", "skill"])
-def test_no_search_or_fork_starts_past_the_cap_and_a_resume_pays_for_nothing_twice(
-    client_without_python, call
-):
+def test_no_fork_starts_past_the_cap(client_without_python):
+    seen = client_without_python.run(
+        Session([launch(fan_out(1))], {"a": Agents(calls={0: REVIEW})}, env=cap(0.5))
+    )
+    assert (seen.outcomes, seen.usd) == (["killed"], 0.5)
+
+
+def test_no_search_starts_past_the_cap_and_a_resume_pays_for_nothing_twice(client_without_python):
     client = client_without_python
     client.allowed_tools += ",WebSearch"
-    agents = {"a": Agents(calls={0: call})}
+    agents = {"a": Agents(calls={0: SEARCH})}
     first = client.run(Session([launch(fan_out(1))], agents, env=cap(0.5)))
     assert (first.outcomes, first.usd) == (["killed"], 0.5)
 

@@ -51,13 +51,8 @@ def test_worktree_agents_that_fit_are_all_run_side_by_side(client_without_python
     source = fan_out(6, isolation="worktree")
     seen = client_without_python.run(Session([launch(source)], SLOW, slots=3, env=cap(6)))
     assert (seen.outcomes, seen.usd) == (["completed"], 6)
-    assert [request.turn for request in seen.requests[:5]] == [
-        0,
-        1,
-        0,
-        0,
-        0,
-    ]  # the first shows what one costs
+    # The first shows what one costs.
+    assert [request.turn for request in seen.requests[:4]] == [0, 1, 0, 0]
 
 
 @pytest.mark.parametrize("has_python", [True, False])
@@ -93,14 +88,39 @@ def test_the_user_can_let_worktree_agents_finish_before_a_stop(client, tmp_path)
 def test_an_agent_that_is_stopped_inside_a_fork_is_named_with_all_that_it_has_cost(client):
     agents = {"a": Agents(requests=3, calls={1: REVIEW}), "z": Agents(requests=8)}
     first = client.run(Session([launch(fan_out(1))], agents, env=cap(3)))
-    assert "A resume pays again for 1 agent stopped inside a skill or a command ($3)." in first.notices
+    assert re.search(r"A resume pays again for 1 agent [^.]*cannot continue[^.]* \(\$3\)", first.notices)
     assert len(sent_twice(first, resumed(client, fan_out(1), first, agents))) == 6
+
+
+@pytest.mark.parametrize("has_python", [True, False])
+def test_a_stop_names_just_the_agents_whose_tools_make_them_start_over(request, has_python):
+    """Three agents make one request each before the cap. The third only runs a command and waits for it."""
+    client = request.getfixturevalue("client" if has_python else "client_without_python")
+    client.allowed_tools += ",Bash"
+    calls = {
+        "a": ("Skill", {"skill": "unknown"}),
+        "b": ("Bash", {"command": "true", "run_in_background": True}),
+        "c": ("Bash", {"command": "true"}),
+    }
+    agents = {name: Agents(requests=3, seconds=1, calls={0: call}) for name, call in calls.items()}
+    source = script("return await parallel(['a', 'b', 'c'].map(name => () => agent(`@@${name}0`)))")
+    first = client.run(Session([launch(source)], agents, slots=3, env=cap(0.5)))
+    assert re.search(r"A resume pays again for 2 agents [^.]*cannot continue[^.]* \(\$1\)", first.notices)
+    assert sent_twice(first, resumed(client, source, first, agents)) == [("a0", 0), ("b0", 0)]
+
+
+def test_agents_that_use_a_skill_finish_one_by_one_when_the_cap_has_no_room_for_all(client_without_python):
+    """Three agents of $3 under a cap of $7. Side by side, the cap would cut off all three."""
+    agents = {"a": Agents(requests=6, calls={0: ("Skill", {"skill": "unknown"})})}
+    first = client_without_python.run(Session([launch(fan_out(3))], agents, slots=3, env=cap(7)))
+    assert (first.outcomes, first.usd) == (["killed"], 3 + 3 + 0.5)
+    assert len(sent_twice(first, resumed(client_without_python, fan_out(3), first, agents))) == 1
 
 
 def test_a_stop_waits_for_a_long_command_so_that_its_agent_is_continued(client_without_python):
     client = client_without_python
     client.allowed_tools += ",Bash"
-    client.put_on_path("build", "sleep 8")
+    client.put_on_path("build", "sleep 14")
     agents = {
         "a": Agents(requests=4, calls={1: ("Bash", {"command": "build"})}),
         "b": Agents(requests=9, seconds=0.3),

@@ -76,36 +76,37 @@ def test_stopped_agents_that_start_over_are_paid_twice(run, is_killed, script, c
     assert resume.usd.p50 == approx(3 * AGENT_USD)
 
 
-def enter_tool(run, label, tool, denial=None):
-    """Turn an agent's last call into one that is still running or, with a `denial`, that a stop has ended."""
-    *earlier, response, result = map(json.loads, run.transcript(label).read_text().splitlines())
-    response["message"]["content"] = [{"type": "tool_use", "name": tool, "id": "toolu_9", "input": {}}]
-    result["message"]["content"] = [{"type": "tool_result", "tool_use_id": "toolu_9", "is_error": True}]
-    result |= {"toolDenialKind": denial, "toolCallEnded": "stopped_during_run"}
-    lines = [*earlier, response, result] if denial else [*earlier, response]
+def call_first(run, label, tool, **tool_input):
+    """Turn an agent's first call of a tool into a call of another."""
+    lines = [json.loads(line) for line in run.transcript(label).read_text().splitlines()]
+    response = next(line for line in lines if line["type"] == "assistant")
+    response["message"]["content"] = [
+        {"type": "tool_use", "name": tool, "id": "toolu_9", "input": tool_input}
+    ]
     run.transcript(label).write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
 @live_or_killed
-def test_a_stop_inside_a_fork_is_paid_twice_and_one_inside_a_command_is_not(run, is_killed):
+@pytest.mark.parametrize(("tool", "tool_input"), [("Skill", {}), ("Bash", {"run_in_background": True})])
+def test_an_agent_that_used_a_tool_with_state_is_paid_twice(run, is_killed, tool, tool_input):
     run.launch(FAN_OUT, items(4))
     one_done_and_two_running(run)
-    enter_tool(run, "check:item1", "Skill", "user-rejected" if is_killed else None)
-    enter_tool(run, "check:item2", "Bash", "interrupted" if is_killed else None)
+    call_first(run, "check:item1", tool, **tool_input)
+    call_first(run, "check:item2", "mcp__tracker__search")
     resume = resumed(run, is_killed)
-    assert resume.repeats == (Repeat("check", "tool_call", 1, approx(agent_usd(2))),)
+    assert resume.repeats == (Repeat("check", "cannot_continue", 1, approx(agent_usd(2))),)
     assert resume.usd.p50 == approx(3 * AGENT_USD - agent_usd(2))
 
 
-def test_a_relaunch_of_the_run_starts_over_the_agent_that_was_inside_a_fork(run):
+def test_a_relaunch_of_the_run_starts_over_the_agent_that_used_a_skill(run):
     run.launch(FAN_OUT, items(2))
     check(run, items(2), requests=2, finish=False)
-    enter_tool(run, "check:item0", "Skill", "user-rejected")
-    enter_tool(run, "check:item1", "Bash", "interrupted")
+    call_first(run, "check:item0", "Skill")
+    call_first(run, "check:item1", "Bash")
     run.end("killed")
-    in_fork, in_command = wfsim.relaunch_run(run.script_path, run.id, EXACT).agents
-    assert (in_fork.why, in_fork.paid_twice_usd) == (Reason.TOOL_CALL, approx(agent_usd(2)))
-    assert (in_command.why, in_command.paid_twice_usd) == (Reason.CONTINUES, 0)
+    with_skill, with_command = wfsim.relaunch_run(run.script_path, run.id, EXACT).agents
+    assert (with_skill.why, with_skill.paid_twice_usd) == (Reason.CANNOT_CONTINUE, approx(agent_usd(2)))
+    assert (with_command.why, with_command.paid_twice_usd) == (Reason.CONTINUES, 0)
 
 
 @live_or_killed

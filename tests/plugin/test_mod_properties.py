@@ -48,7 +48,9 @@ def ambiguous_usd(bills):
     """Return what was billed to two payers in the same moment. One total cannot always tell whose that is."""
 
     def is_beside_another(bill):
-        return any(other["payer"] != bill["payer"] and abs(other["atMs"] - bill["atMs"]) <= 3 for other in bills)
+        return any(
+            other["payer"] != bill["payer"] and abs(other["atMs"] - bill["atMs"]) <= 3 for other in bills
+        )
 
     return sum(bill["usd"] for bill in bills if is_beside_another(bill))
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import pytest
 
+from wfsim.learning.results import Repeat, Resume
 from wfsim.model.spread import Spread
 from wfsim.plugin import wording
 from wfsim.plugin.launch_readings import save_launch_readings
 from wfsim.plugin.messages import Cap, Request
 from wfsim.plugin.outlook import Outlook
 from wfsim.store.readings import usd_per_percent
-from wfsim.tracking.results import Repeat, Resume
 
 RUN = {"name": "audit", "run_id": "wf_1", "folder": "gone", "transcript": "gone.jsonl", "spent_usd": 12}
 REST = Spread(p10=20, p50=29, p90=45, p95=50, mean=31)
@@ -69,20 +69,23 @@ def test_a_question_says_what_is_spent_what_finishing_costs_and_what_a_stop_keep
 
 
 def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
-    """Going on costs $29. A resume costs $6 more for the repeats, and $2 for the interrupted agent."""
+    """Going on costs $29. A resume costs $8 more, for the repeats."""
     repeats = (
         Repeat("fix", "worktree", 2, 3.5),
+        Repeat("vet", "cannot_continue", 1, 2),
         Repeat("test", "failure", 4, 2),
         Repeat("sum", "failure", 1, 0.5),
     )
-    outlook = replace(OUTLOOK, resume=Resume(Spread(p10=26, p50=35, p90=51, p95=56, mean=37), 4, repeats))
-    request = Request(moment="cap", interrupted_agents=1, interrupted_usd=2, **RUN)
+    outlook = replace(OUTLOOK, resume=Resume(Spread(p10=28, p50=37, p90=53, p95=58, mean=39), 4, repeats))
+    request = Request(moment="cap", **RUN)
     question = wording.question(request, cap("run", 12, 12), outlook)
     stop = wording.stopped(request, cap("run", 12, 12), outlook)
     for text in (question, stop):
         assert "2 agents of `fix` in a worktree, where a stopped agent starts over ($3.50)" in text
         assert "5 agents of `test` and `sum` that came after one that failed ($2.50)" in text
-        assert "1 agent stopped inside a skill or a command ($2)" in text
+        assert (
+            "1 agent of `vet` that Claude Code cannot continue, as after a skill or a compaction ($2)" in text
+        )
         assert "nothing twice" not in text
     assert "(typically $29)" in question
     assert "Finishing after a stop would cost about $37." in question

@@ -14,9 +14,9 @@ RunStatus: TypeAlias = Literal["running", "silent", "completed", "failed", "kill
 """A silent run has not ended, but nothing seems to be working on it."""
 Obstacle: TypeAlias = Literal["agent_cap", "item_cap", "prompt_too_long", "uncaught_throw"]
 """What keeps a run from doing its whole job, named as in an estimate's `chance`."""
-Cause: TypeAlias = Literal["worktree", "tool_call", "failure", "old_client"]
-"""Why a resume begins an agent anew: it is stopped in a worktree or inside a tool call, it came after a failed
-one, or the client is old."""
+Cause: TypeAlias = Literal["worktree", "cannot_continue", "failure", "old_client"]
+"""Why a resume begins an agent anew: it is stopped in a worktree, it has done what rules out continuing it, it came
+after a failed one, or the client is old."""
 
 
 @dataclass(frozen=True)

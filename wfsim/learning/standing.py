@@ -316,8 +316,8 @@ def repeated_calls(
             causes[call] = "worktree"
         elif is_unfinished and not continues:
             causes[call] = "old_client"
-        elif is_unfinished and run.attempts[attempts[call]].is_in_tool_call:
-            causes[call] = "tool_call"
+        elif is_unfinished and run.attempts[attempts[call]].cannot_continue:
+            causes[call] = "cannot_continue"
         elif call not in reached:
             causes[call] = "failure" if failed else "old_client"
     return causes

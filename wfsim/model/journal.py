@@ -21,8 +21,8 @@ class Entry(NamedTuple):
     """What a stopped agent keeps if it continues."""
     cached_tokens: float = 0.0
     cached_at_s: float = float("-inf")
-    is_in_tool_call: bool = False
-    """It was stopped inside a tool call from which the client cannot continue it. Only a real run shows that."""
+    cannot_continue: bool = False
+    """It did something, such as calling a skill, after which the client starts it over. Only a real run shows that."""
 
 
 class Why(Enum):
@@ -34,8 +34,8 @@ class Why(Enum):
     CONTINUES = "continues"
     ISOLATED = "isolated"
     """It was stopped, and would continue if it had no worktree."""
-    IN_TOOL_CALL = "in a tool call"
-    """It would continue, had it been stopped between requests."""
+    CANNOT_CONTINUE = "cannot continue"
+    """It was stopped, and would continue but for a tool that it used, or a compaction."""
     QUEUED = "queued"
     NOT_IN_JOURNAL = "not in the journal"
     """Edited, new, or called in another order."""

@@ -56,8 +56,8 @@ class Attempt:
     """How many more rows than requests it has in the Ledger. A request that asks the advisor takes three."""
     saved_error: bool = False
     """It failed, but the client saved the error's text as its result, which a relaunch reuses."""
-    is_in_tool_call: bool = False
-    """It is inside a tool call from which the client cannot continue it after a stop."""
+    cannot_continue: bool = False
+    """It has used a tool, or had a compaction, after which a stop makes it start over."""
 
 
 @dataclass(frozen=True)

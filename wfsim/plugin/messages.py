@@ -50,9 +50,6 @@ class Request(BaseModel):
     """The one that a question or a stop is about."""
     needed_usd: float | None = None
     """What the next agent will probably cost, if that cap is not used up but has no room for it."""
-    interrupted_agents: int = 0
-    """How many a stop would find inside a forked skill or a command. A resume starts them again."""
-    interrupted_usd: float = 0
     windows: dict[str, float] = {}
     """The percent used of each window."""
     readings: list[Reading] = []

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
-
+from wfsim.learning.results import Resume
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.plugin.messages import Cap, Request
@@ -19,6 +18,7 @@ _SCOPES = {
 }
 _REPEATED = {
     "worktree": "in a worktree, where a stopped agent starts over",
+    "cannot_continue": "that Claude Code cannot continue, as after a skill or a compaction",
     "failure": "that came after one that failed",
     "old_client": "whose work this version of Claude Code does not keep",
 }
@@ -57,10 +57,9 @@ def question(request: Request, cap: Cap, outlook: Outlook) -> str:
 
     sentences = [f"{request.name} has spent {units.exact_usd(request.spent_usd)}, and {state}"]
     sentences.append(_finishing(cap, outlook.rest_usd, outlook))
-    sentences.append(_after_a_stop(request, outlook))
-    resume_usd = _resume_usd(request, outlook)
-    if _repeats(request, outlook) and resume_usd and not outlook.is_floor:
-        sentences.append(f"Finishing after a stop would cost about {units.usd(resume_usd.p50)}.")
+    sentences.append(_after_a_stop(outlook))
+    if outlook.resume and outlook.resume.repeats and not outlook.is_floor:
+        sentences.append(f"Finishing after a stop would cost about {units.usd(outlook.resume.usd.p50)}.")
     sentences.append(f"If it goes on, {going_on}. You can also type a higher cap. Go on?")
     return " ".join(sentences)
 
@@ -79,8 +78,8 @@ def stopped(request: Request, cap: Cap, outlook: Outlook) -> str:
     sentences = [f"{request.name} was stopped for the cap of {_cap(cap)}{_level(cap)}, with {spent} spent."]
     if request.needed_usd:
         sentences.append(_no_room(request.needed_usd))
-    sentences.append(_finishing(cap, _resume_usd(request, outlook), outlook))
-    sentences.append(_after_a_stop(request, outlook))
+    sentences.append(_finishing(cap, outlook.resume.usd if outlook.resume else None, outlook))
+    sentences.append(_after_a_stop(outlook))
     sentences.append(f"To go on, {how}.")
     return " ".join(sentences)
 
@@ -136,21 +135,14 @@ def _finishing(cap: Cap, more_usd: Spread | None, outlook: Outlook) -> str:
     return f"{more}, and bring the {cap.kind} to about {units.usd(end)}."
 
 
-def _resume_usd(request: Request, outlook: Outlook) -> Spread | None:
-    """Return the cost to finish after a stop. A live run's files do not show who will be interrupted."""
-    if outlook.resume is None:
-        return None
-    return Spread(*(usd + request.interrupted_usd for usd in astuple(outlook.resume.usd)))
-
-
-def _after_a_stop(request: Request, outlook: Outlook) -> str:
+def _after_a_stop(outlook: Outlook) -> str:
     """Return what a stop keeps, and what a resume pays for again."""
     if outlook.resume is None:
         return "What a stop keeps could not be worked out."
     kept = units.counted(outlook.resume.agents_kept, "finished agent")
     if not outlook.is_floor:
         kept = f"{kept} of about {units.count(outlook.agents)}"
-    repeats = _repeats(request, outlook)
+    repeats = _repeats(outlook.resume)
     if not outlook.resume.agents_kept:
         kept = "no finished agent" if repeats else "the work done so far"
     if not repeats:
@@ -158,21 +150,16 @@ def _after_a_stop(request: Request, outlook: Outlook) -> str:
     return f"A stop keeps {kept}. A resume pays again for {', and for '.join(repeats)}."
 
 
-def _repeats(request: Request, outlook: Outlook) -> list[str]:
+def _repeats(resume: Resume) -> list[str]:
     """Return each kind of work that would be paid for twice, with what it has cost."""
     repeats = []
     for cause, which in _REPEATED.items():
-        rows = [row for row in outlook.resume.repeats if row.cause == cause] if outlook.resume else []
+        rows = [row for row in resume.repeats if row.cause == cause]
         if rows:
             agents = units.counted(sum(row.agents for row in rows), "agent")
             stages = units.listed([f"`{one_line(row.stage, _NAME_CHARS)}`" for row in rows])
             usd = units.exact_usd(sum(row.usd for row in rows))
             repeats.append(f"{agents} of {stages} {which} ({usd})")
-    if request.interrupted_agents:
-        agents = units.counted(request.interrupted_agents, "agent")
-        repeats.append(
-            f"{agents} stopped inside a skill or a command ({units.exact_usd(request.interrupted_usd)})"
-        )
     return repeats
 
 

@@ -185,7 +185,7 @@ def _real_attempts(attempts: Attempts, call: RealCall) -> list[Attempt]:
                 int(np.count_nonzero(one.usage.kinds != Kind.ANSWER)) for one in agent.transcripts
             ),
             saved_error=agent.state == State.FAILED and agent.has_saved_result,
-            is_in_tool_call=agent.transcript.is_in_tool_call,
+            cannot_continue=agent.transcript.cannot_continue,
         )
         known.append(attempt)
     return known

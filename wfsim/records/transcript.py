@@ -175,8 +175,8 @@ class Transcript:
     error: str | None = None
     """The head of the error in which it ends, if it does."""
     ends_in_answer: bool = False
-    is_in_tool_call: bool = False
-    """It ends inside a tool call from which the client cannot continue it, as in a skill that runs as a fork."""
+    cannot_continue: bool = False
+    """It has used a tool, or had a compaction, after which a stop makes it start over."""
     is_structured: bool = False
     """It answered through a schema."""
     compactions: tuple[Compaction, ...] = ()

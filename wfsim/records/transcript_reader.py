@@ -34,6 +34,9 @@ _NO_ANSWER_NEEDED = "No response requested."
 """The one message of the client's own that is no error."""
 _LINKS = re.compile(r"^(?:Links: \[.*|No links found\.)$", re.MULTILINE)
 """WebSearch's result has such a line for each search that it made."""
+_STATELESS_TOOL = re.compile(
+    r"Read|Write|Edit|Glob|Grep|Bash|PowerShell|ToolSearch|WebFetch|WebSearch|mcp__.*"
+)
 _STARTS_CLAUDE = re.compile(
     r"""
     (?: ^ | [\s;&|(`/] | -c\ ["'] )          # a word of its own, and not the start of quoted text
@@ -86,7 +89,6 @@ class TranscriptReader:
             self._facts,
             compactions=tuple(self._compactions.values()),
             searches=tuple(self._searches.values()),
-            is_in_tool_call=self._facts.is_in_tool_call or "Skill" in self._awaited_tools.values(),
         )
         responses = self._responses
         if self._is_out_of_order:
@@ -112,8 +114,6 @@ class TranscriptReader:
                 self._take_prompt(as_object(parsed(text)))
             elif line_type == "user" and (self._awaits_summary or self._awaited_tools):
                 self._take_awaited(text)
-            if line_type == "user" and _is_abandoned_call(text):
-                self._facts.is_in_tool_call = True
 
     def _take_compaction(self, line: Json) -> None:
         """Take the line that marks a compaction. The next user line is the summary."""
@@ -121,6 +121,7 @@ class TranscriptReader:
         context_tokens = as_number(as_object(line.get("compactMetadata")).get("preTokens"))
         self._compactions[line_id] = Compaction(as_moment_s(line.get("timestamp")), context_tokens)
         self._awaits_summary = line_id
+        self._facts.cannot_continue = True
 
     def _take_awaited(self, text: str) -> None:
         """Take a user line if it is a compaction's summary, or the result of a search or of a skill."""
@@ -215,7 +216,6 @@ class TranscriptReader:
         else:
             self._facts.ended_s = written_s
             self._facts.error = None
-            self._facts.is_in_tool_call = False
             self._facts.ends_in_answer = message.get("stop_reason") == "end_turn"
         self._measure(response, message.get("content"))
 
@@ -267,11 +267,13 @@ class TranscriptReader:
         )
 
     def _measure(self, response: Response, content: Any) -> None:
-        """Add what a line holds to its response, and note the tools that bear on the bill."""
+        """Add what a line holds to its response, and note the tools that bear on the bill or on a resume."""
         if not isinstance(content, list):
             content = [{"text": content}]
         for block in map(as_object, content):
             response.measure(block)
+            if block.get("type") == "tool_use" and _leaves_state(block):
+                self._facts.cannot_continue = True
             tool = block.get("name")
             if tool in ("WebSearch", "Skill"):
                 if call_id := as_text(block.get("id")):
@@ -293,14 +295,11 @@ def _is_relayed_error(message: Json) -> bool:
     return is_error_text(_text_in(message))
 
 
-def _is_abandoned_call(text: str) -> bool:
-    """Return whether a user line says that a stop ended a running tool call for good.
-
-    The client marks a call from which it can continue, such as a command, as `interrupted` instead.
-    """
-    if '"stopped_during_run"' not in text:
-        return False
-    return as_object(parsed(text)).get("toolDenialKind") == "user-rejected"
+def _leaves_state(tool_call: Json) -> bool:
+    """Return whether a call leaves something in the client that a resume cannot restore, as a skill does."""
+    if as_object(tool_call.get("input")).get("run_in_background"):
+        return True
+    return not _STATELESS_TOOL.fullmatch(as_text(tool_call.get("name")) or "")
 
 
 def _is_cut_off(line: str) -> bool:

@@ -26,7 +26,7 @@ class Reason(Enum):
     REFUSED = "the usage limit refused it"
     STARTS_OVER = "it was running at the stop, and starts over"
     WORKTREE = "it was running at the stop, and an agent in a worktree starts over"
-    TOOL_CALL = "it was stopped inside a tool call, and starts over"
+    CANNOT_CONTINUE = "it was running at the stop, and starts over for a tool that it used, or a compaction"
     CONTINUES = "it was running at the stop, and continues"
     NEVER_RAN = "it never got to run"
     EDITED = "it was edited"
@@ -47,7 +47,7 @@ _REASON_OF_VERDICT = {
     Why.FAILED: Reason.FAILED,
     Why.STOPPED: Reason.STARTS_OVER,
     Why.ISOLATED: Reason.WORKTREE,
-    Why.IN_TOOL_CALL: Reason.TOOL_CALL,
+    Why.CANNOT_CONTINUE: Reason.CANNOT_CONTINUE,
     Why.CONTINUES: Reason.CONTINUES,
     Why.QUEUED: Reason.NEVER_RAN,
 }

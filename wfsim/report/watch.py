@@ -23,7 +23,7 @@ _OBSTACLES = {
 }
 _WHY_REPEATED = {
     "worktree": "a stopped agent in a worktree starts over",
-    "tool_call": "an agent that is stopped inside a forked skill starts over",
+    "cannot_continue": "a stopped agent starts over after a skill, some other tools, or a compaction",
     "failure": "what came after a failed agent runs again",
     "old_client": "this version of Claude Code does not keep that work",
 }

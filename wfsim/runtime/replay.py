@@ -69,8 +69,8 @@ class Replay:
             return Why.STOPPED
         if self._roster.is_isolated(call):
             return Why.ISOLATED
-        if entry.is_in_tool_call:
-            return Why.IN_TOOL_CALL
+        if entry.cannot_continue:
+            return Why.CANNOT_CONTINUE
         self.continued[call] = entry
         self._roster.keep_requests(call, entry.finished_requests)
         return Why.CONTINUES

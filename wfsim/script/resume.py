@@ -111,7 +111,7 @@ def saved_calls(run: Run, after_s: float) -> Saved:
             finished_requests=requests,
             cached_tokens=ledger.displayed_tokens.item(agent),
             cached_at_s=cached_at_s,
-            is_in_tool_call=run.attempts[agent].is_in_tool_call,
+            cannot_continue=run.attempts[agent].cannot_continue,
         )
     return saved
 

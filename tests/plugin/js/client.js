@@ -146,9 +146,8 @@ async function playAgent(run, agentId, moves) {
     await takeStep(run, agentId, { ...move, kind: ['whole', 'broken'].includes(move.kind) ? move.kind : 'streamed' })
     if (move.kind === 'broken') return false
     const tool = { search: 'WebSearch', fork: 'Skill' }[move.kind] ?? 'Read'
-    const verdict = await raise('tool.check', { tool, agentId, tool_use_id: 'call' }, undefined, signal)
+    await raise('tool.check', { tool, agentId, tool_use_id: 'call' }, undefined, signal)
     if (signal.aborted) return false
-    if (verdict.decision === 'deny') continue
     if (move.kind === 'search') await send(run, move)
     if (move.kind === 'fork') await playSubagent(run, agentId, move.moves)
     await raise('classic.PostToolUse', { tool_name: tool, agent_id: agentId }, undefined, signal)
