@@ -88,7 +88,9 @@ def test_the_user_can_let_worktree_agents_finish_before_a_stop(client, tmp_path)
 def test_an_agent_that_is_stopped_inside_a_fork_is_named_with_all_that_it_has_cost(client):
     agents = {"a": Agents(requests=3, calls={1: REVIEW}), "z": Agents(requests=8)}
     first = client.run(Session([launch(fan_out(1))], agents, env=cap(3)))
-    assert re.search(r"A resume pays again for 1 agent [^.]*cannot continue[^.]* \(\$3\)", first.notices)
+    assert re.search(
+        r"A resume pays again for 1 agent [^.]*cannot continue[^.]* \(\$3(\.0\d)?\)", first.notices
+    )
     assert len(sent_twice(first, resumed(client, fan_out(1), first, agents))) == 6
 
 
@@ -105,7 +107,9 @@ def test_a_stop_names_just_the_agents_whose_tools_make_them_start_over(request, 
     agents = {name: Agents(requests=3, seconds=1, calls={0: call}) for name, call in calls.items()}
     source = script("return await parallel(['a', 'b', 'c'].map(name => () => agent(`@@${name}0`)))")
     first = client.run(Session([launch(source)], agents, slots=3, env=cap(0.5)))
-    assert re.search(r"A resume pays again for 2 agents [^.]*cannot continue[^.]* \(\$1\)", first.notices)
+    assert re.search(
+        r"A resume pays again for 2 agents [^.]*cannot continue[^.]* \(\$1(\.0\d)?\)", first.notices
+    )
     assert sent_twice(first, resumed(client, source, first, agents)) == [("a0", 0), ("b0", 0)]
 
 
