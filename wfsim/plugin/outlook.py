@@ -10,7 +10,7 @@ from wfsim.model.spread import Spread
 from wfsim.plugin.messages import Cap
 
 if TYPE_CHECKING:
-    from wfsim.tracking.results import Resume
+    from wfsim.learning.results import Resume
 
 
 @dataclass(frozen=True)
