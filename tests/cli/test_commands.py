@@ -209,7 +209,7 @@ def test_lessons_give_the_answers_that_the_client_gave():
     ],
 )
 def test_a_lesson_asks_in_a_terminal(cli, monkeypatch, typed, reply):
-    monkeypatch.setattr("wfsim.cli.learn._is_terminal", lambda: True)
+    monkeypatch.setattr("wfsim.cli.relaunches._is_terminal", lambda: True)
     monkeypatch.setattr("builtins.input", lambda _: typed)
     assert reply in cli("learn", 1).out
 

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from tests.paths import ROOT
 from wfsim.cli import COMMANDS
-from wfsim.cli.learn import EXAMPLE
+from wfsim.cli.relaunches import EXAMPLE
 
 GRID = "compare migrate --trials 8 --vary files=1,1200 --vary migrate.model=opus,sonnet"
 WIDE_GRID = f"{GRID} --set files=2 --vary migrate.usage.tool_result_tokens=1k".replace("1,1200", "1,2")

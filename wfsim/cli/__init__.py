@@ -1,4 +1,4 @@
-"""The command line: a module per command. Each imports what is heavy only once it runs."""
+"""The command line: a module for each subject. A command imports what is heavy only once it runs."""
 
 from __future__ import annotations
 
@@ -6,33 +6,37 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from wfsim import __version__
-from wfsim.cli.help_text import PlainHelp
 from wfsim.cli.output import print_text
 from wfsim.model.errors import InputError
 
-COMMANDS = (
-    "estimate",
-    "compare",
-    "fit",
-    "trace",
-    "relaunch",
-    "learn",
-    "inspect",
-    "watch",
-    "history",
-    "hook",
-    "init",
-    "schema",
-    "prices",
-)
-_UNLISTED = ("plugin",)
+COMMANDS = {
+    "estimate": "forecasts",
+    "compare": "forecasts",
+    "fit": "forecasts",
+    "trace": "forecasts",
+    "relaunch": "relaunches",
+    "learn": "relaunches",
+    "inspect": "runs",
+    "watch": "runs",
+    "history": "runs",
+    "hook": "hook",
+    "init": "starting",
+    "schema": "starting",
+    "prices": "starting",
+}
+"""The module in which each command is the function of its name."""
+_UNLISTED = {"plugin": "plugin"}
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -65,6 +69,20 @@ def _prepare_process() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """Collect garbage seldom.
+
+    Much of a short process's time goes to scanning what its imports built, which frees next to nothing.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def _stand_in_for_closed_streams() -> None:
     """Put the null device where a shell's `>&-` left Python no stream, so that the exit code still answers."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
@@ -81,11 +99,11 @@ def _app(argv: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_about)
-    names = list(COMMANDS)
-    if argv and argv[0] in COMMANDS + _UNLISTED:
-        names = [argv[0]]
+    modules = COMMANDS | _UNLISTED
+    names = argv[:1] if argv and argv[0] in modules else list(COMMANDS)
     for name in names:
-        app.command(name, cls=PlainHelp)(import_module(f"wfsim.cli.{name}").command)
+        module = import_module(f"wfsim.cli.{modules[name]}")
+        app.command(name, cls=_PlainHelp)(getattr(module, name))
     return app
 
 
@@ -104,3 +122,24 @@ def _about(
 
     Start with `wfsim estimate audit`, or with `wfsim init` for a scenario of your own.
     """
+
+
+class _PlainHelp(TyperCommand):
+    """A command that shows each argument by its `metavar` alone. Typer would add braces and a Python type."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Return what follows the command's name in the usage line."""
+        return ["[OPTIONS]", *(argument.metavar for argument in self._parameters(ctx, "argument"))]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Write the list of arguments, and the list of options."""
+        arguments = [(one.metavar, one.help or "") for one in self._parameters(ctx, "argument")]
+        options = [option.get_help_record(ctx) for option in self._parameters(ctx, "option")]
+        for title, entries in (("Arguments", arguments), ("Options", options)):
+            if entries:
+                with formatter.section(title):
+                    formatter.write_dl(entries)
+
+    def _parameters(self, ctx: Any, kind: str) -> list[Any]:
+        parameters: list[Any] = self.get_params(ctx)
+        return [one for one in parameters if one.param_type_name == kind and not one.hidden]

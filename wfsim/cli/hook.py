@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wfsim.cli import options
-from wfsim.cli.collector import seldom_collecting
+from wfsim.cli import options, seldom_collecting
 from wfsim.cli.output import print_text
 from wfsim.model.errors import InputError
 from wfsim.model.window_budget import is_share
@@ -23,7 +22,7 @@ TRIALS = 256
 """Someone is waiting. More are run only for a launch that is close to a limit."""
 
 
-def command(
+def hook(
     context: typer.Context,
     ask_over: Annotated[
         str | None,
@@ -95,7 +94,7 @@ def _limits(ask_over: str | None, deny_over: str | None, settings: "Settings") -
 def main(argv: list[str]) -> None:
     """Run the hook, and turn any error into an answer."""
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.command()(command)
+    app.command()(hook)
     try:
         if "-h" in argv or "--help" in argv or sys.stdin.isatty():
             app(["--help"], prog_name="wfsim hook", standalone_mode=False)

@@ -1,22 +1,41 @@
-"""Where a result goes: the terminal or JSON on stdout, and its page."""
+"""Where a result goes: the terminal or JSON on stdout, and the files that flags name.
+
+A file is written whole or not at all, and never over one that wfsim did not write.
+"""
 
 from __future__ import annotations
 
+import csv
+import io
 import json
 import os
+import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from wfsim.cli.report_files import unwritable, write_report
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from wfsim.report.blocks import Block
     from wfsim.report.markdown import Markdown
     from wfsim.report.terminal import Line
+
+
+_HEAD_BYTES = 16_384
+_MOST_SHEET_BYTES = 10_000_000
+_PAGE_START = re.compile(
+    rb'<!doctype html>\s+<html lang="en">\s+<head>\s+<meta charset="utf-8">\s+'
+    rb'<meta http-equiv="Content-Security-Policy" content="default-src &#39;none&#39;; base-uri &#39;none&#39;; '
+    rb"form-action &#39;none&#39;; img-src data:; style-src &#39;sha256-"
+)
+_CSV_START = re.compile(
+    rb"label,[^\n]*\busd_p10,usd_p50,[^\n]*,chance_finishes,warnings(,to_finish_usd_\w+)*(,chance_cap)?\r?\n"
+)
+"""How wfsim's pages and sheets have begun since its first release. A sheet with a column added is the user's."""
 
 
 class Result(Protocol):
@@ -93,3 +112,91 @@ def guarded_stdout() -> Iterator[None]:
         if isinstance(error, BrokenPipeError):
             sys.exit(141)
         raise unwritable(Path("stdout"), error) from None
+
+
+def check_report_paths(*paths: Path | None) -> None:
+    """Raise InputError unless each path that was given can take a report of its own."""
+    targets = set()
+    for path in paths:
+        if path is None:
+            continue
+        target = _replaceable_target(path)
+        if target is not None and target in targets:
+            raise InputError(Problem("two flags name this file. Give each report its own.", str(path)))
+        targets.add(target)
+
+
+def write_report(path: Path, text: str) -> None:
+    """Write a report to a new file, or in place of an earlier report, whose mode it keeps. Raises InputError."""
+    target = _replaceable_target(path)
+    content = text.encode(errors="replace")
+    try:
+        if target is None:
+            path.expanduser().write_bytes(content)
+            return
+        _replace(target, content)
+    except OSError as error:
+        raise unwritable(path, error) from None
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    """Return the error for a path that cannot be written to."""
+    return InputError(Problem(f"cannot write here ({error.strerror}). Choose another path.", str(path)))
+
+
+def _replaceable_target(path: Path) -> Path | None:
+    """Return the file that a path leads to, or None for a device, a pipe or a folder.
+
+    Raises InputError if the file holds anything but a report.
+    """
+    if str(path).startswith("-"):
+        raise InputError(
+            Problem("the flag before this one needs a file's name, such as `report.html`.", str(path))
+        )
+    try:
+        expanded = path.expanduser()
+        if expanded.exists() and not expanded.is_file():
+            return None
+        target = expanded.resolve()
+        if not target.exists() or _is_empty_or_report(target):
+            return target
+    except OSError as error:
+        raise unwritable(path, error) from None
+    except RuntimeError as error:  # an unknown `~user`, or a circle of links
+        raise InputError(Problem(f"cannot write here ({error}). Choose another path.", str(path))) from None
+    message = "this file exists and is no wfsim report, so it was left as it is. Name a new file."
+    raise InputError(Problem(message, str(path)))
+
+
+def _is_empty_or_report(file: Path) -> bool:
+    """Return whether nothing is lost by replacing a file. `mktemp` makes an empty one."""
+    with file.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+        if _CSV_START.match(head):
+            return _has_only_forecasts(head + stream.read(_MOST_SHEET_BYTES))
+    return not head or bool(_PAGE_START.match(head))
+
+
+def _has_only_forecasts(sheet: bytes) -> bool:
+    """Return whether each line of a sheet is a forecast, or says why there is none. A note or a total is the user's."""
+    lines = csv.DictReader(io.StringIO(sheet.decode(errors="replace"), newline=""))
+    try:
+        rows = list(lines)
+    except csv.Error:
+        return False
+    has_extra_cells = any(None in row for row in rows)
+    return not has_extra_cells and all(row.get("chance_finishes") or row.get("reason") for row in rows)
+
+
+def _replace(target: Path, content: bytes) -> None:
+    """Put the content in the target's place in one step."""
+    draft = target.with_name(f".wfsim-{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as stream:
+            if target.exists():  # first, so that a private report is never open to others
+                shutil.copymode(target, draft)
+            stream.write(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from wfsim.cli.collector import seldom_collecting
+from wfsim.cli import seldom_collecting
 
 PROTOCOL = "wfsim-plugin 1"
 """Raise it here and in claude-plugin/scripts/finding.py when the plugin can no longer use an older wfsim."""
 
 
-def command(
+def plugin(
     protocol: Annotated[
         bool, typer.Option("--protocol", help="Show which plugins this wfsim serves.")
     ] = False,

@@ -1,4 +1,4 @@
-"""`wfsim init`."""
+"""The commands that help to write a scenario: `init`, `schema` and `prices`."""
 
 import shlex
 from pathlib import Path
@@ -6,14 +6,13 @@ from typing import Annotated
 
 import typer
 
-from wfsim.cli.options import home_expanded
-from wfsim.cli.output import print_text
-from wfsim.cli.report_files import unwritable
+from wfsim.cli import options
+from wfsim.cli.output import deliver, print_json, print_text, unwritable
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.scenario.bundled import STARTER, bundled
 
 
-def command(
+def init(
     shape: Annotated[
         str | None, typer.Argument(metavar="[SHAPE]", help=f"One of {', '.join(bundled())}.")
     ] = None,
@@ -39,7 +38,7 @@ def command(
     if output == Path("-"):
         print_text(text)
         return
-    path = home_expanded(output or f"{name}.yaml")
+    path = options.home_expanded(output or f"{name}.yaml")
     _write_new_file(path, text)
     print_text(f"Wrote {path}. Edit it, then run: wfsim estimate {shlex.quote(str(path))}\n")
 
@@ -72,3 +71,24 @@ def _from_run(reference: str) -> tuple[str, str]:
     run = read_run(reference, Settings())  # at list prices, since the scenario is for any machine
     name = "".join(letter if letter.isalnum() else "-" for letter in run.name[:60]).strip("-")
     return name or "workflow", scenario_from(run)
+
+
+def schema(as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True) -> None:
+    """Print a scenario's JSON Schema, for completion in an editor."""
+    from wfsim import api
+
+    print_json(api.schema())
+
+
+def prices(
+    models: Annotated[
+        list[str] | None, typer.Argument(metavar="[MODEL]...", help="Aliases or ids; all by default.")
+    ] = None,
+    sets: options.SetPrices = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the rates in use, and their date."""
+    from wfsim import api
+    from wfsim.report.prices import price_blocks
+
+    deliver(api.prices(models or (), options.values_from(sets)), price_blocks, as_json)

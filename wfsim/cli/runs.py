@@ -1,4 +1,4 @@
-"""`wfsim watch`."""
+"""The commands about real runs: `inspect`, `watch` and `history`."""
 
 from __future__ import annotations
 
@@ -10,15 +10,48 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wfsim.cli import options
-from wfsim.cli.collector import seldom_collecting
+from wfsim.cli import options, seldom_collecting
 from wfsim.cli.output import deliver, guarded_stdout, print_json, print_lines
+from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from wfsim.learning.results import LiveForecast
 
 
-def command(
+def inspect(
+    run: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RUN]", help="A run's record, folder or id, `last`, or the JSON output of claude -p."
+        ),
+    ] = None,
+    took: Annotated[
+        str | None,
+        typer.Option(metavar="PERCENT", help="How much of your usage window it took, such as 19%."),
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", help="With no RUN: how many runs to list.")] = 20,
+    sets: options.SetPrices = None,
+    trials: options.OneTrial = 1,
+    seed: Annotated[int, typer.Option(hidden=True)] = 0,
+    as_json: options.Json = False,
+    html: options.Html = None,
+) -> None:
+    """What did this real run cost? With no RUN, list recent runs."""
+    from wfsim import api
+    from wfsim.report.inspection import inspection_blocks, listing_blocks
+
+    if run is not None:
+        bill = api.inspect(run, values=options.values_from(sets), took=took)
+        deliver(bill, inspection_blocks, as_json, html)
+    elif took or sets or html:
+        raise InputError("--took, --set and --html need a run. Add its id, or `last`.")
+    elif limit < 1:
+        raise InputError(Problem("must be at least 1.", "--limit"))
+    else:
+        deliver(api.runs(limit), listing_blocks, as_json)
+
+
+def watch(
     run: Annotated[
         str | None,
         typer.Argument(metavar="[RUN]", help="A run's folder or id. The newest live run if left out."),
@@ -44,9 +77,9 @@ def command(
     collector = seldom_collecting() if once else nullcontext()
     try:
         with collector:
-            from wfsim.api.watching import watch
+            from wfsim import api
 
-            looks = watch(
+            looks = api.watch(
                 run,
                 values=options.values_from(sets),
                 args=options.args_from(args),
@@ -127,3 +160,43 @@ def _changes(looks: Iterator[LiveForecast]) -> Iterator[LiveForecast]:
         if figures != last_figures:
             yield live
         last_figures = figures
+
+
+def history(
+    all_projects: Annotated[
+        bool, typer.Option("--all", help="Every project, and not only this one.")
+    ] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="A date such as 2027-01-31, or an age such as 7d.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="WHAT", help="Add up by workflow, day, session or project.")
+    ] = None,
+    forget: Annotated[bool, typer.Option("--forget", help="Empty the store, for every project.")] = False,
+    as_json: options.Json = False,
+    html: options.Html = None,
+) -> None:
+    """What have my runs cost together, and did the forecasts hold?"""
+    # Not through `api`, which would import the whole simulator.
+    from wfsim.report.history import forgotten_blocks, history_blocks
+    from wfsim.store import history as store
+
+    if forget:
+        if since is not None or by is not None or html:
+            message = (
+                "this forgets everything, so it takes no --since, --by or --html. Nothing was forgotten."
+            )
+            raise InputError(Problem(message, "--forget"))
+        deliver(store.forget(), forgotten_blocks, as_json)
+        return
+    progress = _show_progress if sys.stderr.isatty() else None
+    result = store.history(all_projects=all_projects, since=since, by=by, progress=progress)
+    deliver(result, history_blocks, as_json, html)
+
+
+def _show_progress(done: int, total: int) -> None:
+    """Keep one line up to date while many runs are read, and clear it at the end."""
+    line = f"Reading runs: {done:,} of {total:,}"
+    if done == total:
+        line = " " * len(line)
+    print(line, end="\r", file=sys.stderr, flush=True)
