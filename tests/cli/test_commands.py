@@ -63,7 +63,7 @@ def test_json_has_the_documented_names(cli):
     assert estimate["trials"] == 50
     assert estimate["suggested_max_budget_usd"] > estimate["usd"]["p95"]
     assert {"key": "files", "value": "30", "source": "yours"} in estimate["assumptions"]
-    assert all(set(warning) == {"code", "message"} for warning in estimate["warnings"])
+    assert all(set(warning) == {"code", "message", "facts"} for warning in estimate["warnings"])
 
 
 def test_the_last_set_wins_whatever_its_spelling(cli):

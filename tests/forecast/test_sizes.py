@@ -9,7 +9,7 @@ from tests.workflows import CENT, cents
 from wfsim.forecast.sizes import SizeCurve, largest
 from wfsim.forecast.trials import Study
 from wfsim.plugin.line import summary
-from wfsim.report.sentences import estimate_headline
+from wfsim.report.headline import estimate_headline
 
 LIST = "const list = key => ({ type: 'object', properties: { [key]: { type: 'array', items: { type: 'string' } } } })"
 

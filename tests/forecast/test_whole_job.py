@@ -8,8 +8,8 @@ from pytest import approx
 import wfsim
 from tests.workflows import cents, forecast
 from wfsim.plugin.line import summary
+from wfsim.report.headline import estimate_headline
 from wfsim.report.pages import render
-from wfsim.report.sentences import estimate_headline
 from wfsim.report.stage_rows import stage_rows
 
 FILES = "- {pipeline: files, steps: [agent: fix]}"

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from wfsim.forecast.assumptions import BATCHING, stages_sized_by_role
+from wfsim.forecast.assumptions import BATCHING, NOT_COUNTED, stages_sized_by_role
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.files import SOURCE_START
 from wfsim.model.workflow import Assumption, Workflow
-from wfsim.report.sentences import headline_input
+from wfsim.report.blocks import PAGE, TEXT, Block, Column, Facts, Priority, Section, Table, Text, giving_way
+from wfsim.report.headline import headline_input, prices_used
+from wfsim.report.text import clipped
 
 _GUESSES = ("guess", "inferred", "published ratios")
 _MOST_NAMES = 3
+_NAME_WIDTH = 22
+_KEY_WIDTH = 40
 
 
 class Ground(NamedTuple):
@@ -21,6 +26,43 @@ class Ground(NamedTuple):
     heading: str
     parts: list[str]
     """The one that matters most is first."""
+
+
+def footing(estimate: Estimate) -> list[Block]:
+    """Return what is known and what is guessed, and then every assumption."""
+    blocks = [
+        giving_way(
+            Facts(ground.heading, ground.parts, priority=Priority.DETAIL),
+            Facts(ground.heading, ground.parts, most_lines=2, priority=Priority.HIGH),
+            Facts(ground.heading, ground.parts, most_lines=1),
+        )
+        for ground in basis(estimate)
+    ]
+    if stated := _given(estimate):
+        brief = Facts("Stated", stated, most_lines=1, priority=Priority.LOW)
+        blocks.append(Facts("Stated", stated, priority=Priority.DETAIL, shorter=brief))
+    blocks.append(Text(f"API usage at {prices_used(estimate.workflow)}.", lead="Dollars", only=PAGE))
+    blocks.append(Section("Every assumption", list(_assumptions(estimate)), is_folded=True))
+    blocks.append(Text(f"Not counted: {NOT_COUNTED}.", "aside", priority=Priority.DETAIL))
+    return blocks
+
+
+def _assumptions(estimate: Estimate) -> Iterator[Block]:
+    entries = [
+        entry for entry in estimate.assumptions if entry.source != "role"
+    ]  # the stages' table has those
+    columns = [
+        Column("assumed", [entry.key for entry in entries], width=_KEY_WIDTH),
+        Column("value (source)", [f"{entry.value} ({entry.source})".strip() for entry in entries], only=TEXT),
+        Column("value", [entry.value for entry in entries], only=PAGE),
+        Column("source", [entry.source for entry in entries], only=PAGE),
+    ]
+    yield Table(columns, kind="assumptions", priority=Priority.DETAIL)
+    if unmeasured := stages_sized_by_role(estimate.workflow):
+        who = units.listed([clipped(name, _NAME_WIDTH) for name in unmeasured])
+        yield Text(
+            f"Tokens of {who} come from roles, not from your repository.", "aside", priority=Priority.DETAIL
+        )
 
 
 def basis(estimate: Estimate) -> list[Ground]:
@@ -35,7 +77,7 @@ def basis(estimate: Estimate) -> list[Ground]:
     return [ground for ground in grounds if ground.parts]
 
 
-def given(estimate: Estimate) -> list[str]:
+def _given(estimate: Estimate) -> list[str]:
     """Return an organisation's prices, and the sizes that the source or the user states beyond the headline's."""
     stated = _from(estimate, "yours", "script")
     sizes = [entry for entry in stated if _is_news(entry, estimate.workflow)]

@@ -295,13 +295,16 @@ def footer(text: str) -> Text:
     return Text(text, "footer", only=PAGE)
 
 
-def bars(values: Sequence[float], colours: Sequence[str] = (), *, width: int = 0) -> Plot:
-    """Return a bar for each value. The longest has this width in text, and with no width only a page has them."""
-    most = max(values, default=0)
-    cells = []
-    for value, colour in zip(values, colours or [""] * len(values), strict=True):
-        share = value / most if most else 0
-        cells.append(Cell("█" * round(share * width), style=colour, bar=share))
+def bars(values: Sequence[float], colours: Sequence[str] = (), *, width: int = 0, whole: float = 0) -> Plot:
+    """Return a bar for each value. The longest has this width in text, and with no width only a page has them.
+
+    On a page the longest fills its cell, unless a `whole` sets the bars of several tables on one scale.
+    """
+    most = max(values, default=0) or 1
+    cells = [
+        Cell("█" * round(value / most * width), style=colour, bar=value / (whole or most))
+        for value, colour in zip(values, colours or [""] * len(values), strict=True)
+    ]
     return Plot("", cells, only=None if width else PAGE)
 
 

@@ -23,6 +23,7 @@ from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.model.spread import Spread
 from wfsim.report import ranges, risks
+from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
     REST,
@@ -45,8 +46,7 @@ from wfsim.report.blocks import (
     footer,
     title,
 )
-from wfsim.report.estimate import footing
-from wfsim.report.sentences import SURE_CHANCE
+from wfsim.report.headline import SURE_CHANCE
 
 _WHOLE_JOB_NOTE = "Costs are those of the whole job, even where a limit cuts a run short."
 _UNKNOWN = Cell("unknown", style="soft")

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from wfsim.forecast.assumptions import NOT_COUNTED, stages_sized_by_role
 from wfsim.forecast.results import Estimate, OpenList
 from wfsim.model import units
-from wfsim.report import figures, ranges, risks, sentences
-from wfsim.report.basis import basis, given
+from wfsim.report import figures, headline, ranges, risks
+from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
     TEXT,
@@ -39,11 +38,8 @@ from wfsim.report.blocks import (
 from wfsim.report.next_steps import cap_advice, limits_that_hold, next_steps, saving
 from wfsim.report.stage_rows import stage_rows
 from wfsim.report.terminal import is_pasteable
-from wfsim.report.text import clipped
 
 _DETAIL = Priority.DETAIL
-_NAME_WIDTH = 22
-_KEY_WIDTH = 40
 
 
 def estimate_blocks(estimate: Estimate) -> list[Block]:
@@ -52,7 +48,7 @@ def estimate_blocks(estimate: Estimate) -> list[Block]:
     slight = [step for step in map(saving, estimate.advice) if step not in steps]
     return [
         title(f"Forecast · {estimate.workflow.name}"),
-        headline_block(sentences.estimate_headline(estimate)),
+        headline_block(headline.estimate_headline(estimate)),
         *forecast_blocks(estimate, steps, slight_savings=slight),
     ]
 
@@ -87,7 +83,7 @@ def forecast_blocks(
         *_risks(estimate),
         Gap(priority=_DETAIL),
         *_steps(steps),
-        *(Text(step.text, lead="Or", priority=_DETAIL, only=TEXT) for step in slight_savings),
+        *(Text(step.text, lead="Saving", priority=_DETAIL, only=TEXT) for step in slight_savings),
         Section("Good to know", list(_notes(estimate))),
         Gap(priority=_DETAIL),
         Section("What this rests on", footing(estimate), "footing"),
@@ -96,33 +92,12 @@ def forecast_blocks(
     ]
 
 
-def footing(estimate: Estimate) -> list[Block]:
-    """Return what is known and what is guessed, and then every assumption."""
-    blocks = [
-        giving_way(
-            Facts(ground.heading, ground.parts, priority=_DETAIL),
-            Facts(ground.heading, ground.parts, most_lines=2, priority=Priority.HIGH),
-            Facts(ground.heading, ground.parts, most_lines=1),
-        )
-        for ground in basis(estimate)
-    ]
-    if stated := given(estimate):
-        brief = Facts("Stated", stated, most_lines=1, priority=Priority.LOW)
-        blocks.append(Facts("Stated", stated, priority=_DETAIL, shorter=brief))
-    blocks.append(
-        Text(f"API usage at {sentences.prices_used(estimate.workflow)}.", lead="Dollars", only=PAGE)
-    )
-    blocks.append(Section("Every assumption", list(_assumptions(estimate)), is_folded=True))
-    blocks.append(Text(f"Not counted: {NOT_COUNTED}.", "aside", priority=_DETAIL))
-    return blocks
-
-
 def _is_exact(estimate: Estimate) -> bool:
     return estimate.job.spread_usd.is_point and estimate.job.spread_seconds.is_point
 
 
 def _worst_case(estimate: Estimate) -> Iterator[Block]:
-    if text := sentences.worst_case(estimate):
+    if text := headline.worst_case(estimate):
         yield Text(text, "worst-case", priority=_DETAIL, shorter=Text(text, most_lines=2))
     if not _is_exact(estimate):
         yield caption("Large figures are the typical run. 8 runs in 10 fall within each range.")
@@ -169,22 +144,6 @@ def _notes(estimate: Estimate) -> Iterator[Block]:
         yield Text(advice, lead="Cap", priority=_DETAIL)
     if estimate.suggested_cap and estimate.workflow.settings.is_unattended:
         yield Code(estimate.suggested_cap.command, priority=_DETAIL)
-
-
-def _assumptions(estimate: Estimate) -> Iterator[Block]:
-    entries = [
-        entry for entry in estimate.assumptions if entry.source != "role"
-    ]  # the stages' table has those
-    columns = [
-        Column("assumed", [entry.key for entry in entries], width=_KEY_WIDTH),
-        Column("value (source)", [f"{entry.value} ({entry.source})".strip() for entry in entries], only=TEXT),
-        Column("value", [entry.value for entry in entries], only=PAGE),
-        Column("source", [entry.source for entry in entries], only=PAGE),
-    ]
-    yield Table(columns, kind="assumptions", priority=_DETAIL)
-    if unmeasured := stages_sized_by_role(estimate.workflow):
-        who = units.listed([clipped(name, _NAME_WIDTH) for name in unmeasured])
-        yield Text(f"Tokens of {who} come from roles, not from your repository.", "aside", priority=_DETAIL)
 
 
 def _cost_by_size(open_list: OpenList) -> Block:

@@ -13,7 +13,7 @@ from wfsim.model import client, units
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread
 from wfsim.notices.about_forecast import WINDOW_NAMES
-from wfsim.report import ranges, sentences, windows
+from wfsim.report import headline, ranges, windows
 from wfsim.report.blocks import (
     PAGE,
     REST,
@@ -67,7 +67,7 @@ def range_table(estimate: Estimate) -> Block:
 def _range_table(estimate: Estimate, *, verbose: bool) -> Table:
     rows = _cost_rows(estimate, verbose=verbose)
     rows += _time_and_agent_rows(estimate)
-    if verbose or not sentences.needs_several_runs(estimate):
+    if verbose or not headline.needs_several_runs(estimate):
         rows += _token_rows(estimate, verbose=verbose)
     rows += _window_rows(estimate, verbose=verbose)
     if verbose and estimate.rate_limit:
@@ -85,10 +85,10 @@ def _range_table(estimate: Estimate, *, verbose: bool) -> Table:
 def _cost_rows(estimate: Estimate, *, verbose: bool) -> list[_Range]:
     """Return the job's cost, and those of one launch and of all relaunches where they differ from it."""
     job_usd = estimate.job.spread_usd
-    prices = f"at {sentences.prices_used(estimate.workflow)}"
+    prices = f"at {headline.prices_used(estimate.workflow)}"
     rows = [_Range("cost", job_usd, units.usd, prices)]
-    if sentences.is_launch_unlike_job(estimate):
-        why = sentences.why_launch_is_unlike_job(estimate)
+    if headline.is_launch_unlike_job(estimate):
+        why = headline.why_launch_is_unlike_job(estimate)
         rows = [
             _Range("whole job", job_usd, units.usd, prices),
             _Range("as one run", estimate.launch.spread_usd, units.usd, why),
@@ -104,7 +104,7 @@ def _time_and_agent_rows(estimate: Estimate) -> list[_Range]:
     """Return the job's time, as one run or else as the runs of its plan, and its agents."""
     job = estimate.job
     rows = []
-    if sentences.has_one_time(estimate):
+    if headline.has_one_time(estimate):
         rows.append(
             _Range("time", job.spread_seconds, units.duration, _at_a_time(estimate.workflow.settings))
         )
@@ -120,7 +120,7 @@ def _time_and_agent_rows(estimate: Estimate) -> list[_Range]:
 def _token_rows(estimate: Estimate, *, verbose: bool) -> list[_Range]:
     """Return the tokens, which are known only of a launch."""
     tokens = estimate.tokens
-    if sentences.is_launch_unlike_job(estimate):
+    if headline.is_launch_unlike_job(estimate):
         note = "as one run"
     elif verbose:
         read_share = tokens.cache_read.mean / tokens.billed.mean if tokens.billed.mean else 0
@@ -176,7 +176,7 @@ def cost_tables(estimate: Estimate, rows: Sequence[StageRow], colours: Mapping[s
     ]
     by_stage = [giving_way(*forms), _agent_table(estimate)]
     usd = units.usd(estimate.job.spread_usd.p50)
-    if sentences.needs_several_runs(estimate):  # tokens are known only of launches that were cut short
+    if headline.needs_several_runs(estimate):  # tokens are known only of launches that were cut short
         return [caption(f"The whole job's {usd}, by stage."), *by_stage]
     what = caption(f"The {usd} of the headline, by stage, and again by class of token.")
     return [what, *by_stage, _class_table(estimate)]
@@ -194,7 +194,7 @@ def _stage_table(
         Numbers("each", each, only=PAGE, is_minor=True),
         Numbers("cost", [units.usd(row.usd) if row.agents else "not run" for row in rows]),
         Numbers("share", [_share(row) for row in rows], is_minor=True),
-        bars([row.share for row in rows], [colours.get(row.name, REST) for row in rows], width=8),
+        bars([row.share for row in rows], [colours.get(row.name, REST) for row in rows], width=8, whole=1),
     ]
     return Table(columns, kind="money", priority=priority)
 
@@ -257,7 +257,7 @@ def _class_table(estimate: Estimate) -> Table:
         Numbers("per million", [units.usd(rate) for rate in rates], is_minor=True),
         Numbers("cost", [units.usd(usd) for usd in costs]),
         Numbers("share", [units.percent(usd / sum(costs)) if usd else "" for usd in costs], is_minor=True),
-        bars(costs),
+        bars(costs, whole=sum(costs)),
     ]
     return Table(columns, kind="money", only=PAGE)
 
@@ -265,14 +265,14 @@ def _class_table(estimate: Estimate) -> Table:
 def tiles(estimate: Estimate) -> tuple[Tile, ...]:
     """Return the figures of a forecast. They are about whatever its headline is about."""
     found = (
-        _several_runs_tiles(estimate) if sentences.needs_several_runs(estimate) else _one_run_tiles(estimate)
+        _several_runs_tiles(estimate) if headline.needs_several_runs(estimate) else _one_run_tiles(estimate)
     )
 
     if estimate.cap and estimate.cap.chance:
         name = f"Stopped at {units.exact_usd(estimate.cap.usd)}"
         note = "of runs, by the plugin's cap; finished agents are kept"
         found.append(Tile(name, units.percent(estimate.cap.chance), note, is_bad=True))
-    open_list = sentences.dearest_open_list(estimate)
+    open_list = headline.dearest_open_list(estimate)
     if open_list:
         found.append(_ranged("Each item more", open_list.usd_per_item, units.usd))
     return (*found, *_window_tiles(estimate))
@@ -287,7 +287,7 @@ def _one_run_tiles(estimate: Estimate) -> list[Tile]:
         note = "of runs, if resumed after the cap"
     job = estimate.job
     found = [_ranged("Cost", job.spread_usd, units.usd)]
-    if sentences.has_one_time(estimate):
+    if headline.has_one_time(estimate):
         found.append(_ranged("Time", job.spread_seconds, units.duration))
     found.append(_ranged("Agents", job.spread_agents, units.count))
     return [*found, Tile("Finishes", units.percent(chance), note, is_bad=chance < LIKELY)]

@@ -8,7 +8,7 @@ from wfsim.model import client, units
 from wfsim.model.overrides import set_flag
 from wfsim.report.blocks import PAGE, Block, Step, Text, title
 from wfsim.report.estimate import forecast_blocks, headline_block
-from wfsim.report.sentences import estimate_headline, is_plural, so_many
+from wfsim.report.headline import estimate_headline, is_plural, so_many
 
 _LEAST_TRIALS_FOR_A_FIT = 30
 _WHAT_LIMITS_A_FIT = {

@@ -126,6 +126,7 @@ def _run_table(history: History, most: int, priority: Priority) -> Table:
     legend = [("dot", "what it cost")]
     if has_forecasts:
         legend.append(("rare", "what was forecast, 8 runs in 10"))
+        legend.append(("", "That range is also under each cost."))
     footnote = ""
     if earlier := history.runs[most:]:
         usd = units.exact_usd(sum(run.usd for run in earlier))

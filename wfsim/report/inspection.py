@@ -17,6 +17,7 @@ from wfsim.report.blocks import (
     Cell,
     Code,
     Column,
+    Deferred,
     Gap,
     Numbers,
     Section,
@@ -87,7 +88,7 @@ def _run_blocks(bill: Inspection) -> list[Block]:
         Section("Where the money goes", costs),
         Section("What bought nothing", list(_losses(bill))),
         Section("Slot by slot", [caption(how_to_read), timeline]),
-        agent_section(bill.agents),
+        Deferred(lambda: agent_section(bill.agents)),
         *_notes(bill),
         Gap(),
         Section("What this rests on", list(_footnotes(bill))),
@@ -272,12 +273,15 @@ def _calls_headline(bill: PrintInspection) -> str:
 
 def _model_table(bill: PrintInspection) -> Table:
     costs = bill.models[:_MOST_MODELS]
+    names = [
+        Cell(units.model(cost.model), f"{units.tokens(cost.tokens.billed)} tokens billed") for cost in costs
+    ]
     columns = [
-        Column("model", [units.model(cost.model) for cost in costs], width=22),
+        Column("model", names, width=22),
         Numbers("input", [units.tokens(cost.tokens.input) for cost in costs], is_minor=True),
         Numbers("cache write", [units.tokens(cost.tokens.cache_write) for cost in costs], is_minor=True),
         Numbers("cache read", [units.tokens(cost.tokens.cache_read) for cost in costs], is_minor=True),
-        Numbers("output", [units.tokens(cost.tokens.output) for cost in costs]),
+        Numbers("output", [units.tokens(cost.tokens.output) for cost in costs], is_minor=True),
         Numbers("cost", [units.exact_usd(cost.usd) for cost in costs]),
         bars([cost.usd for cost in costs]),
     ]

@@ -9,7 +9,7 @@ from wfsim.forecast.results import Advice, Estimate
 from wfsim.model import units
 from wfsim.model.notice import SERIOUS_CHANCE, Rank
 from wfsim.model.overrides import set_flag
-from wfsim.report import sentences, windows
+from wfsim.report import headline, windows
 from wfsim.report.blocks import Step
 
 _NOTABLE_COST_CHANGE = 0.05
@@ -78,7 +78,7 @@ def limits_that_hold(estimate: Estimate) -> list[str]:
 def _to_price_the_right_job(estimate: Estimate) -> Iterator[Step]:
     if any(warning.rank is Rank.MISTAKE for warning in estimate.warnings):
         yield Step("Mend the script or its args first: this prices it as it stands.")
-    open_list = sentences.dearest_open_list(estimate)
+    open_list = headline.dearest_open_list(estimate)
     if open_list:
         flag = open_list.example_flag
         yield Step(f"Give the real size of `{open_list.key}`, as in {flag}", flag)
@@ -131,7 +131,7 @@ def _to_narrow(estimate: Estimate) -> Iterator[Step]:
     dearest = estimate.stages[place]
     if dearest.name in guessed and estimate.job.agents_of_stage(place).p50 >= _LEAST_AGENTS_FOR_A_PILOT:
         items = max(_PILOT_ITEMS, round(dearest.items_each))  # a part of a batch says little of a full one
-        size = sentences.so_many(f"{items:,}", estimate.workflow.work_unit)
+        size = headline.so_many(f"{items:,}", estimate.workflow.work_unit)
         yield Step(
             f"For a narrower range of cost, run the real workflow on {size}, "
             "then estimate again with `--pilot last`."
@@ -164,7 +164,7 @@ def split_plan(estimate: Estimate) -> str | None:
     split = estimate.split
     if split is None:
         return None
-    plan = f"{split.runs:,} runs of {sentences.so_many(f'{split.items:,}', estimate.workflow.work_unit)}"
+    plan = f"{split.runs:,} runs of {headline.so_many(f'{split.items:,}', estimate.workflow.work_unit)}"
     if split.limited_by == "usage_limit":
         plan += ", one to a usage window"
     cost = units.usd(split.usd.p50)

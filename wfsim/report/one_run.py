@@ -62,7 +62,7 @@ def stage_table(ledger: Ledger, colours: Mapping[str, str], show: Callable[[floa
         Numbers("each", [units.usd(row.usd / row.agents) if row.usd else "-" for row in rows], is_minor=True),
         Numbers("cost", [show(usd) if usd else "-" for usd in costs]),
         _shares(costs, sum(costs)),
-        bars(costs, [colours.get(row.name, REST) for row in rows], width=_BAR_WIDTH),
+        bars(costs, [colours.get(row.name, REST) for row in rows], width=_BAR_WIDTH, whole=sum(costs)),
     ]
     return Table(columns, kind="money")
 

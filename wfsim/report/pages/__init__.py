@@ -41,7 +41,7 @@ Result: TypeAlias = (
     Estimate | Fit | Comparison | Trace | Relaunch | Course | Inspection | PrintInspection | History
 )
 
-_STYLE_SHEETS = ("colours.css", "page.css", "tables.css", "charts.css", "relaunch.css")
+_STYLE_SHEETS = ("colours.css", "page.css", "charts.css", "relaunch.css")
 _FRAME = ("title", "headline", "footer")
 """The styles of text that have a place of their own."""
 

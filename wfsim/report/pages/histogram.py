@@ -12,7 +12,7 @@ from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.arrays import Bools, Floats
 from wfsim.model.spread import Spread
-from wfsim.report import sentences
+from wfsim.report import headline
 from wfsim.report.pages.axes import Axis, log_usd_axis, usd_axis
 
 _LOG_FROM = 8
@@ -79,7 +79,7 @@ def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram 
     A run that is cut short is drawn at what it would have cost. At a cap they would pile up in one bar.
     """
     usd = estimate.job.usd
-    if Spread.of(usd).is_point or estimate.job.outgrows.mean() >= sentences.SURE_CHANCE:
+    if Spread.of(usd).is_point or estimate.job.outgrows.mean() >= headline.SURE_CHANCE:
         return None
 
     marks = _marks(estimate, budget_usd)
@@ -147,7 +147,7 @@ def _marks(estimate: Estimate, budget_usd: float | None) -> list[_Mark]:
     if cap_usd is not None:
         marks.append(_Mark(cap_usd, f"your cap {units.exact_usd(cap_usd)}", "killed"))
     elif not estimate.open_ended:
-        worst_usd = sentences.worst_usd(estimate)
+        worst_usd = headline.worst_usd(estimate)
         marks.append(_Mark(worst_usd, f"worst case {units.usd(worst_usd)}", "worst"))
     if estimate.cap:
         marks.append(_Mark(estimate.cap.usd, f"plugin's cap {units.exact_usd(estimate.cap.usd)}", "paused"))
