@@ -11,7 +11,7 @@ from pytest import approx
 import wfsim
 from tests.client.cases import Agents, Launch, Session
 from tests.client.conftest import REAL_WFSIM, bare_client  # noqa: F401
-from tests.client.workflows import SCHEMA, USD_PER_REQUEST, fan_out, launch, resume, spent_usd
+from tests.client.workflows import SCHEMA, USD_PER_REQUEST, fan_out, launch, resume, sent, spent_usd
 
 SCRIPT = f"""export const meta = {{ name: 'sweep', description: 'a test' }}
 const found = await agent('@@list', {{ schema: {json.dumps(SCHEMA)} }})
@@ -108,3 +108,27 @@ await parallel([...Array(10).keys()].map(n => () => agent(`@@a${n}`, { label: `c
     assert repeat.usd == approx(answered_usd(first), abs=2.1 * USD_PER_REQUEST)
     assert spent_usd(second) == 11
     assert forecast.usd.p50 == approx(11, rel=0.2)
+
+
+def test_a_stop_inside_a_fork_starts_over_and_one_inside_a_command_does_not(bare_client):  # noqa: F811
+    skill = bare_client.root / "project" / ".claude" / "skills" / "deep" / "SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: deep\ndescription: a test\ncontext: fork\n---\n@@f0\n")
+    bare_client.allowed_tools += ",Bash,Skill"
+    script = """export const meta = { name: 'sweep', description: 'a test' }
+const labels = { a0: 'spend', b0: 'command', k0: 'fork' }
+await parallel(Object.entries(labels).map(([name, label]) => () => agent(`@@${name}`, { label })))
+"""
+    agents = {
+        "a": Agents(requests=30, seconds=1),
+        "b": Agents(calls={0: ("Bash", {"command": "sleep 100"})}),
+        "k": Agents(calls={0: ("Skill", {"skill": "deep"})}),
+        "f": Agents(seconds=100),
+    }
+    first = bare_client.run(Session([launch(script)], agents, slots=3, flags=["--max-budget-usd", "5"]))
+    [folder] = bare_client.root.glob("config/projects/*/*/subagents/workflows/wf_*")
+    [repeat] = wfsim.progress(folder, history=False).resume.repeats
+    assert (repeat.stage, repeat.cause, repeat.agents) == ("fork", "cannot_continue", 1)
+
+    second = bare_client.run(Session([resume(script, first.launched[0].run_id)], flags=["--continue"]))
+    assert [turn for turn in sent(second) if turn[0] != "a0"] == [("b0", 1), ("k0", 0), ("k0", 1)]
