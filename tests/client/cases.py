@@ -25,7 +25,7 @@ class Agents:
     ending: str = "stop"
     """Or "error", which breaks each stream, so that the client asks again without one. Or "no_reason"."""
     pieces: int = 1
-    """How many times a text is repeated, each in an event of its own."""
+    """How many times a text is repeated, each in an event of its own. With several, one leads each tool call."""
 
 
 @dataclass

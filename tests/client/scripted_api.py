@@ -258,23 +258,31 @@ class Handler(BaseHTTPRequestHandler):
             return
 
         if block["type"] == "text":
-            empty = text_block("")
-            delta = {"type": "text_delta", "text": block["text"]}
+            self.stream_text(block["text"], manner.pieces)
             reason = "end_turn"
         else:
+            has_preamble = manner.pieces > 1
+            if has_preamble:
+                self.stream_text("word ", manner.pieces)
             empty = {**block, "id": f"toolu_{serial}", "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+            self.stream_block(int(has_preamble), empty, [delta])
             reason = "tool_use"
-        self.event("content_block_start", index=0, content_block=empty)
-        for _ in range(manner.pieces if block["type"] == "text" else 1):
-            self.event("content_block_delta", index=0, delta=delta)
         if manner.ending == "no_reason":
             reason = None
-        self.event("content_block_stop", index=0)
         self.event(
             "message_delta", delta={"stop_reason": reason}, usage={"output_tokens": tokens["output_tokens"]}
         )
         self.event("message_stop")
+
+    def stream_text(self, text, pieces):
+        self.stream_block(0, text_block(""), [{"type": "text_delta", "text": text}] * pieces)
+
+    def stream_block(self, index, empty, deltas):
+        self.event("content_block_start", index=index, content_block=empty)
+        for delta in deltas:
+            self.event("content_block_delta", index=index, delta=delta)
+        self.event("content_block_stop", index=index)
 
     def event(self, kind, **fields):
         self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())

@@ -106,3 +106,17 @@ def test_which_new_launches_carry_on_an_earlier_tally(earlier, is_carried_on):
     tally = {"work": work, "sessionId": "this", "outcome": "capped", **earlier}
     code = "return cappedTally([tally], { work, conversationId: 'this' }) !== undefined"
     assert evaluate("tallies", code, tally=tally, work=work) == is_carried_on
+
+
+def test_only_the_answers_of_agents_pass_through_the_mod():
+    """The client spends CPU on each streamed piece of a step that is hooked, even if the hook does nothing."""
+    code = """
+        const matchers = []
+        const on = (event, matcher) => {
+            if (event === 'turn.step') matchers.push(Object.keys(matcher))
+            return { catch() {} }
+        }
+        register(on, {})
+        return matchers
+    """
+    assert evaluate("register", code) == [["agentId"]]
