@@ -65,7 +65,7 @@ function followLaunches(on) {
 }
 
 function holdRequests(on) {
-  // Only agents' steps have an `agentId`. A hook costs CPU for each streamed piece, even if it does nothing.
+  // Only agents' steps have an `agentId`. A streamed piece costs far more CPU inside a hook than past one.
   on('turn.step', { agentId: /./ }, async function* ($, request, next) {
     await openSession($)
     return yield* step($, request, next)
