@@ -148,3 +148,10 @@ def test_control_characters_are_spelt_out_in_charts_too(result_of):
     html = render(result_of(wfsim.load_script(script.encode(), "job.js")))
     assert r"c\u202ed" in html
     assert not set(html) & set("\x1b\x9b\u202e")
+
+
+@pytest.mark.parametrize("draw", [terminal, markdown, page])
+def test_a_table_with_no_rows_shows_only_its_footnote(draw):
+    text = draw([Table([Column("Heading", [])], footnote="Nothing ran.")])
+    assert "Nothing ran." in text
+    assert "Heading" not in text

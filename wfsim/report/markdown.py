@@ -74,7 +74,7 @@ class Markdown:
             case Code():
                 return _code(_words(block.text))
             case Table():
-                return _table(block)
+                return f"{_table(block)}\n\n{self._sentence(block.footnote)}".strip()
         return ""
 
     def _entry(self, lead: str, text: str) -> str:
@@ -102,8 +102,11 @@ def _table(table: Table) -> str:
     """Return a table, with its names whole unless they are absurdly long."""
     columns = table.columns_for(TEXT)
     rule = ["--:" if isinstance(column, Numbers) else ":--" for column in columns]
+    rows = table.rows_for(TEXT)
+    if not rows:
+        return ""
     lines = [_row([column.title for column in columns], len(columns)), f"| {' | '.join(rule)} |"]
-    for cells in table.rows_for(TEXT):
+    for cells in rows:
         texts = []
         for column, cell in zip(columns, cells, strict=False):
             is_name = column.width or column.fills
