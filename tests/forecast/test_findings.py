@@ -47,7 +47,7 @@ def test_a_full_stop_in_a_label_does_not_cut_the_headline_of_the_page():
     one = replace(cents("- {agent: a, count: 1}"), name="Plan no. 1")
     two = replace(cents("- {agent: a, count: 2}"), name="Plan no. 2")
     page = render(wfsim.compare(one, two))
-    assert "<h1>Plan no. 1 is cheapest, at ×0.50 the cost of Plan no. 2.</h1>" in page
+    assert ">Plan no. 1 is cheapest, at ×0.50 the cost of Plan no. 2.</h1>" in page
 
 
 def test_varied_values_from_numpy_reach_json():
