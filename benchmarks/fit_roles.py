@@ -65,7 +65,7 @@ def fit(real: DataSet) -> dict[str, Any]:
     del data["common"]["tool_s"], data["common"]["stage_sd"]  # each role has its own by now
     # A total or two says too little of a model to part it from its relatives.
     data["models"] = {model: data["models"][model] for model in sorted({row.model for row in stages})}
-    return _rounded(data)
+    return rounded(data)
 
 
 def _starting_point(real: DataSet, rows: Sequence[Row], reference: str) -> dict[str, Any]:
@@ -213,10 +213,10 @@ def _by_user(agents: Sequence[RealAgent], measure: Callable[[RealAgent], float |
     return [median(own) for own in values.values()]
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     """To three figures, which is more than the data supports."""
     if isinstance(value, dict):
-        return {key: _rounded(inner) for key, inner in value.items()}
+        return {key: rounded(inner) for key, inner in value.items()}
     if isinstance(value, str):
         return value
     short = float(f"{value:.3g}")

@@ -157,7 +157,7 @@ class DataSet:
             first=[run for run in map(_run, rows("runs.jsonl")) if run.stages],
             later=[run for run in map(_run, rows("later-runs.jsonl")) if run.stages],
             totals=[_total(row) for row in rows("totals.jsonl") if row["displayed_tokens"]],
-            subagents=[_agent(row["user"], row) for row in rows("subagents.jsonl") if row["requests"]],
+            subagents=[real_agent(row["user"], row) for row in rows("subagents.jsonl") if row["requests"]],
         )
 
     @property
@@ -177,9 +177,13 @@ def user_weights(users: Sequence[str]) -> Floats:
 
 
 def weighted_median(values: Sequence[float] | Floats, weights: Floats) -> float:
+    return weighted_quantile(values, weights, 0.5)
+
+
+def weighted_quantile(values: Sequence[float] | Floats, weights: Floats, share: float) -> float:
     order = np.argsort(values)
     middles = weights[order].cumsum() - weights[order] / 2
-    return float(np.interp(weights.sum() / 2, middles, np.asarray(values)[order]))
+    return float(np.interp(weights.sum() * share, middles, np.asarray(values)[order]))
 
 
 def _run(row: dict[str, Any]) -> RealRun:
@@ -187,7 +191,7 @@ def _run(row: dict[str, Any]) -> RealRun:
     for entry in row["agents"]:
         is_priced = entry["requests"] or entry["displayed_tokens"]
         if entry["state"] == "done" and not entry["cached"] and is_priced:
-            agent = _agent(row["user"], entry)
+            agent = real_agent(row["user"], entry)
             role = "general" if entry["role"] == "other" else entry["role"]
             groups[entry["phase"] or 0, role, agent.model].append(agent)
     stages = [
@@ -224,7 +228,7 @@ def _total(row: dict[str, Any]) -> Total:
     )
 
 
-def _agent(user: str, entry: dict[str, Any]) -> RealAgent:
+def real_agent(user: str, entry: dict[str, Any]) -> RealAgent:
     tokens = timings = generating_s = requests_s = None
     displayed = entry.get("displayed_tokens")
     if entry["requests"]:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.paths import ROOT
+from wfsim.model.stage import Expectation
 
 
 def logged_agent(role, requests, model="claude-opus-4-8"):
@@ -70,3 +71,31 @@ def test_the_fit_finds_a_generation_that_makes_twice_the_requests(fitted):
     assert models["claude-opus-4-8"]["requests"] == 1
     assert models["claude-opus-5"]["requests"] == pytest.approx(2, rel=0.1)
     assert models["claude-opus-5"]["growth"] == pytest.approx(1, rel=0.1)
+
+
+def test_the_fit_of_expectations_recovers_the_agents_that_it_is_given(monkeypatch):
+    """Each makes 3 requests for 4 tool calls, which add 600 tokens of output and 1,400 of results in 15 s."""
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from fit_expectations import fit_expectations
+    from real_runs import real_agent
+    from sized_runs import SizedRun, SizedStage
+
+    def sized(user, tool_calls):
+        requests = 1 + tool_calls * 3 // 4
+        entry = logged_agent("general", requests)
+        entry["requests"][0] = [0, 0, 20_000, 0, 0, 0]
+        entry["requests_extra"] = [[12, 1, 600]] * requests
+        agents = (real_agent(user, entry),) * 2
+        expectation = Expectation(tool_calls=tool_calls, minutes=requests / 4)
+        stage = SizedStage(user, user, "claude-opus-4-8", 2, expectation, agents)
+        return SizedRun(user, user, False, stage.model, (stage,), 2, 0, None)
+
+    roles = json.loads((ROOT / "wfsim/model/data/roles.json").read_bytes())
+    roles["common"] |= {"prefix_tokens": 8000, "prompt_tokens": 12_000}
+    data = fit_expectations([sized(user, calls) for user in "abc" for calls in (4, 16, 60)], roles)
+    agent = data["agent"]
+    # The usual agent has 4 minutes for its 12.25 requests, which is the time of 16 of these.
+    assert agent["output_tokens"] == pytest.approx(600 * 16 / 12.25, rel=0.02)
+    assert agent["tool_result_tokens"] == pytest.approx(1400, rel=0.02)
+    assert (data["output_power"], data["reading_power"]) == pytest.approx((1, 1), abs=0.02)
+    assert agent["stage_sd"] < 0.02

@@ -164,12 +164,12 @@ def test_a_pilot_of_like_agents_forecasts_n_of_them_at_n_times_the_cost(
     assert usd == pytest.approx(60 * run.ledger.agent_usd.sum() / agents + leader_usd, rel=0.06)
 
 
-def test_a_pilot_on_another_model_is_scaled_as_the_roles_are():
+def test_a_pilot_on_another_model_does_the_same_work_in_the_tokens_of_its_generation():
     run = pilot(*[Real(contexts=tuple(range(12_000, 52_000, 2000)))] * 3, model="claude-opus-4-8")
     there, here = (with_pilots(loads(AUDIT, {"model": m}), [run]).profiles[0] for m in ("opus-4-8", "opus-5"))
-    then, now = (loads(AUDIT, {"model": m}).profiles[0] for m in ("opus-4-8", "opus-5"))
-    assert here.requests / there.requests == pytest.approx(now.requests / then.requests)
-    assert here.growth_tokens / there.growth_tokens == pytest.approx(now.growth_tokens / then.growth_tokens)
+    assert here.requests == there.requests
+    newer_growth = loads(AUDIT).calibration.expectations.newer_growth
+    assert here.growth_tokens / there.growth_tokens == pytest.approx(newer_growth)
     assert here.model_sd > there.model_sd == 0
 
 

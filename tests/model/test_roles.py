@@ -11,7 +11,7 @@ from wfsim.forecast.trials import run_trials
 from wfsim.model.draws import Draws
 from wfsim.model.model_sizes import ModelSize
 from wfsim.model.prices import OUTPUT, READ
-from wfsim.model.roles import ROLES, calibration
+from wfsim.model.roles import EXPECTED, ROLES, calibration
 from wfsim.runtime.launch import launch
 from wfsim.runtime.scaling import UNITS, crowding, mean_agent
 
@@ -32,7 +32,7 @@ def steady(workflow, role="general", **fields):
 
 
 def test_every_role_is_fitted_and_names_its_source():
-    assert set(calibration().roles) == set(ROLES)
+    assert set(calibration().roles) == {*ROLES, EXPECTED}
     assert "fit_roles.py" in calibration().source
     assert "model-labelled" in calibration().source
 

@@ -124,7 +124,8 @@ def test_any_report_fits_a_screen_adds_up_and_suggests_what_runs(estimate, proje
     headline_usd = float(re.search(r"\$([\d,]+(?:\.\d+)?)", report)[1].replace(",", ""))
     rows = stage_table(report)
     assert sum(percent for _, percent in rows) == 100
-    assert sum(usd for usd, _ in rows) == pytest.approx(headline_usd, rel=0.06)
+    # Each side is rounded to two figures, which can move it by 5%.
+    assert sum(usd for usd, _ in rows) == pytest.approx(headline_usd, rel=0.1)
 
     for flag in re.findall(r"--set (?:'[^']*'|[^\s`])+", report):
         estimate(*args, *shlex.split(flag))

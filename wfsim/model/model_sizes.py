@@ -7,12 +7,13 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from wfsim.model.effort import default_effort
 from wfsim.model.model_names import model_name
 
 RELATIVE_SD = 0.25
 """The further doubt about a model with no runs: about how far the models of one generation lie apart."""
-_KIN = {"haiku": "sonnet", "mythos": "fable"}
-"""The family to look in when a model's own has no runs. Any other model looks among the Opuses."""
+_KIN = {"haiku": "sonnet"}
+"""The family that is nearest to one which has no runs."""
 
 
 @dataclass(frozen=True)
@@ -47,25 +48,29 @@ def version(model_id: str) -> tuple[int, int] | None:
 
 @lru_cache(maxsize=256)
 def nearest_relative(model_id: str, known: tuple[str, ...]) -> str:
-    """Return the known model of the same family and generation whose version is closest, as far as there is one."""
-    family = model_name(model_id).family
-    candidates = list(known)
-    for kin in (family, _KIN.get(family), "opus"):
-        members = [other for other in known if model_name(other).family == kin]
-        if members:
-            candidates = members
-            break
+    """Return the known model whose tokens this one is taken to do.
 
+    That is one of its generation: of its family, or else an Opus. Among those, one with the same default effort
+    is best, and then the nearest version.
+    """
+    family = model_name(model_id).family
+    # Fable 5 was given smaller tasks than its generation, and does no fewer tokens on the same ones.
+    candidates = [other for other in known if model_name(other).family != "fable"]
     newest_first = sorted(candidates, key=lambda other: version(other) or (0, 0), reverse=True)
     own = version(model_id)
     if own is None or not family:
         return newest_first[0]
     own_major, own_minor = own
 
-    def distance(other: str) -> tuple[int, int]:
-        """Return how many generations, and then how many tenths of one, lie between two versions."""
+    def distance(other: str) -> tuple[int, ...]:
         major, minor = version(other) or (0, 0)
         generations = major - own_major
-        return abs(generations), abs(10 * generations + minor - own_minor)
+        return (
+            abs(generations),
+            model_name(other).family != _KIN.get(family, family),
+            model_name(other).family != "opus",
+            generations == 0 and default_effort(other) != default_effort(model_id),
+            abs(10 * generations + minor - own_minor),
+        )
 
     return min(newest_first, key=distance)

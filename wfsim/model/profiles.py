@@ -1,4 +1,4 @@
-"""The Profile of a stage: its role, or what was measured, carried over to its model and effort."""
+"""The Profile of a stage: its role, its expectation or what was measured, on its model and at its effort."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from wfsim.model.agent_context import with_first_context_of
 from wfsim.model.effort import cost_ratio, default_effort
+from wfsim.model.expected import expected_profile
 from wfsim.model.model_sizes import RELATIVE_SD
 from wfsim.model.roles import COMMAND, Calibration, Profile, blend
 from wfsim.model.settings import AgentType
@@ -25,7 +26,7 @@ class Measurement:
     model: str
     effort: str | None
     share: float = 1.0
-    """How much of the stage's Profile it decides. The role has what all of them leave."""
+    """How much of the stage's Profile it decides. The role, or the expectation, has what all of them leave."""
 
 
 def stage_profile(
@@ -42,10 +43,23 @@ def stage_profile(
     shares = [own.share for own in measurements]
     unmeasured_share = round(1 - sum(shares), 9)
     if unmeasured_share > 0:
-        by_roles = _by_roles(stage, calibration, model, effort)
-        profiles.append(with_first_context_of(definition, by_roles) if definition else by_roles)
+        prior = _prior(stage, calibration, model, effort, unmeasured_share)
+        profiles.append(with_first_context_of(definition, prior) if definition else prior)
         shares.append(unmeasured_share)
     return blend(profiles, shares)
+
+
+def _prior(stage: Stage, calibration: Calibration, model: str, effort: str | None, share: float) -> Profile:
+    """Return the Profile that stands for the share of a stage which no real agents decide."""
+    options = stage.options
+    if options.expect.sets_size:
+        profile = expected_profile(options.expect, calibration, model, effort)
+        return replace(profile, result_tokens=calibration.roles[options.role].result_tokens)
+    profile = _by_roles(stage, calibration, model, effort)
+    if stage.is_role_guessed and options.usage.requests is None:
+        # A guess that is far out shows in the first real agents, so its doubt goes faster than the role's own.
+        return replace(profile, guess_sd=calibration.expectations.guess_sd * share)
+    return profile
 
 
 def _by_roles(stage: Stage, calibration: Calibration, model: str, effort: str | None) -> Profile:
@@ -74,29 +88,19 @@ def _role_on_model(role: str, calibration: Calibration, model: str, effort: str 
 def _carried_over(
     measured: Measurement, stage: Stage, calibration: Calibration, model: str, effort: str | None
 ) -> Profile:
-    """Return measured agents as they would be on this model at this effort, by the ratios that the roles use."""
+    """Return measured agents as they would be on this model at this effort, doing the same work."""
     power = _EFFORT_POWER.get(stage.options.role, 1)
     if model == measured.model:
         # Where nothing names an effort, the next run is taken to have the one that was measured.
         return replace(measured.profile, effort_ratio=cost_ratio(effort, measured.effort) ** power)
 
-    ratio = _effort_beside_data(calibration, model, effort)
-    ratio /= _effort_beside_data(calibration, measured.model, measured.effort)
+    ratio = cost_ratio(effort or default_effort(model), measured.effort or default_effort(measured.model))
     profile = replace(measured.profile, effort_ratio=ratio**power)
     if stage.options.role == COMMAND:
         return profile
-    now = calibration.size_of(model)
-    then = calibration.size_of(measured.model)
-    sd = RELATIVE_SD if now.fitted_on == then.fitted_on else math.hypot(now.sd, then.sd)
-    change = replace(
-        now,
-        requests=now.requests / then.requests,
-        growth=now.growth / then.growth,
-        pace=now.pace / then.pace,
-        spread=1.0,
-        sd=sd,
-    )
-    return profile.on_model(change)
+    now = calibration.same_work_on(model)
+    then = calibration.same_work_on(measured.model)
+    return profile.on_model(replace(now, growth=now.growth / then.growth, sd=RELATIVE_SD))
 
 
 def _effort_beside_data(calibration: Calibration, model: str, effort: str | None) -> float:

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from wfsim.model.model_sizes import ModelSize, nearest_relative
+from wfsim.model.model_sizes import ModelSize, nearest_relative, version
 
 COMMAND = "command"
 """The role of an agent that runs one command and reports its result."""
@@ -26,8 +26,15 @@ ROLES = (
     "synthesize",
     COMMAND,
 )
+EXPECTED = "expected"
+"""Stands among the roles for an agent of which 15 tool calls in 4 minutes are expected.
+
+Every expectation is sized from it, so whatever real agents teach about all roles reaches those stages too.
+"""
 BATCH_EXPONENTS = (0.6, 1.1)
 """The 80% range of the power of its items with which an agent's cost grows. Real runs have shown both ends."""
+SAME_WORK_SD = 0.1
+"""How far a model may lie from its generation on the same work. It is doubled for one that has no real runs."""
 FAST_OUTPUT_SPEEDUP = 2.5
 """The most that Anthropic promises; no fast run has been measured."""
 
@@ -62,6 +69,8 @@ class Profile:
     """The published cost of the stage's effort, beside that of the effort at which the sizes were measured."""
     model_sd: float = 0.0
     """Of the size that every agent on the stage's model shares."""
+    guess_sd: float = 0.0
+    """Of its cost, where its role is a guess. It shares the luck of the run's size."""
     long_wait_rate: float = 0.0
     """The share of its requests that follow a wait, as for a build, which only the one-hour cache outlives."""
 
@@ -131,6 +140,23 @@ def blend(profiles: Sequence[Profile], shares: Sequence[float]) -> Profile:
 
 
 @dataclass(frozen=True)
+class ExpectationFit:
+    """How real agents went with what a model had expected of them."""
+
+    source: str
+    output_power: float
+    """An agent's whole output grows with this power of its busy minutes."""
+    reading_power: float
+    """The whole of its tool results grows with this power of its requests."""
+    partial_sd: float
+    """The further doubt about a stage of which only one figure is expected."""
+    newer_growth: float
+    """For the same work, how much more each request adds to the context from the 5 generation on."""
+    guess_sd: float
+    """With no expectation, the further doubt about an agent's cost where its role is guessed from a script."""
+
+
+@dataclass(frozen=True)
 class Calibration:
     """Everything that was fitted to real runs."""
 
@@ -147,12 +173,24 @@ class Calibration:
     bulk_elasticity: float
     """Size sets the number of requests. Where the user gave that, this power of size sets the tokens in each."""
     summary_tokens: float
+    expectations: ExpectationFit
 
     def size_of(self, model_id: str) -> ModelSize:
         """Return a model's own size or, if it has no real runs, its nearest relative's with more doubt."""
         if model_id in self.models:
             return self.models[model_id]
         return self.models[nearest_relative(model_id, tuple(self.models))].for_relative()
+
+    def same_work_on(self, model_id: str) -> ModelSize:
+        """Return a model's size at equal effort, for work that an expectation or real agents have sized.
+
+        It is that of its generation. `size_of` differs more, since people give newer models larger tasks.
+        """
+        fitted_on = self.size_of(model_id).fitted_on
+        is_newer = (version(fitted_on) or (0, 0)) >= (5, 0)
+        growth = self.expectations.newer_growth if is_newer else 1.0
+        sd = SAME_WORK_SD if fitted_on == model_id else 2 * SAME_WORK_SD
+        return ModelSize(fitted_on, requests=1.0, growth=growth, pace=1.0, spread=1.0, sd=sd)
 
     def speed(self, family: str, is_fast: bool = False) -> float:
         """Return a model family's output tokens a second."""
@@ -162,16 +200,26 @@ class Calibration:
         return tokens_per_s
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Calibration:
-        """Return the calibration in the contents of roles.json, where each role adds its keys to `common`."""
-        roles = {role: Profile(**(data["common"] | own)) for role, own in data["roles"].items()}
+    def from_json(cls, data: Mapping[str, Any], expectations: Mapping[str, Any] | None = None) -> Calibration:
+        """Return the calibration in the contents of roles.json, where each role adds its keys to `common`.
+
+        `expectations` are the contents of expectations.json, if they are not those that ship with wfsim.
+        """
+        fit = dict(expectations or _shipped("expectations.json"))
+        by_role = {**data["roles"], EXPECTED: fit.pop("agent")}
+        roles = {role: Profile(**(data["common"] | own)) for role, own in by_role.items()}
         models = {model: ModelSize(fitted_on=model, **own) for model, own in data["models"].items()}
         others = {key: value for key, value in data.items() if key not in ("common", "roles", "models")}
-        return cls(roles=roles, models=models, **others)
+        return cls(roles=roles, models=models, expectations=ExpectationFit(**fit), **others)
 
 
 @cache
 def calibration() -> Calibration:
     """Return the fit that ships with wfsim."""
-    content = files("wfsim.model").joinpath("data/roles.json").read_bytes()
-    return Calibration.from_json(json.loads(content))
+    return Calibration.from_json(_shipped("roles.json"))
+
+
+@cache
+def _shipped(name: str) -> Mapping[str, Any]:
+    data: Mapping[str, Any] = json.loads(files("wfsim.model").joinpath(f"data/{name}").read_bytes())
+    return data

@@ -8,11 +8,31 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from wfsim.model.fields import Section, Share, Text, one_of
+from wfsim.model.fields import JUST_ABOVE_ZERO, Section, Share, Text, exact, one_of
+from wfsim.model.quantity import Unit
 from wfsim.model.roles import ROLES
-from wfsim.model.settings import Effort, Settings, Usage
+from wfsim.model.settings import MAX_REQUESTS, Effort, Settings, Usage
 
 _ISOLATION = one_of("isolation", ("worktree", "none"), also={"true": "worktree", "false": "none"})
+_MOST_MINUTES = 10_000
+
+
+class Expectation(Section):
+    """What a model that has read the task expects of a typical agent. It is an estimate, so it keeps some doubt."""
+
+    tool_calls: Annotated[float, exact(Unit.NUMBER, most=MAX_REQUESTS)] | None = Field(
+        None, description="The tool calls that it makes."
+    )
+    minutes: Annotated[float, exact(Unit.NUMBER, least=JUST_ABOVE_ZERO, most=_MOST_MINUTES)] | None = Field(
+        None, description="How long it takes, waits included."
+    )
+    items: Annotated[float, exact(Unit.NUMBER, least=1)] = Field(1, description="The size of its batch.")
+    effort: Effort = Field("high", description="The effort that the figures allow for.")
+
+    @property
+    def sets_size(self) -> bool:
+        """Whether it has either figure, and so takes the place of the role."""
+        return self.tool_calls is not None or self.minutes is not None
 
 
 class AgentOptions(Section):
@@ -26,6 +46,9 @@ class AgentOptions(Section):
     agent_type: Text | None = Field(None, description="Stands for the agent's tools and system prompt.")
     output_schema: Text | None = Field(None, alias="schema", description="Equal labels share a prefix.")
     isolation: Annotated[str, _ISOLATION] = Field("none", description="A worktree shares no prefix.")
+    expect: Expectation = Field(
+        default_factory=Expectation, description="An estimate that replaces the role."
+    )
     usage: Usage = Field(default_factory=Usage, description="Overrides the role, key by key.")
     failure_rate: Share | None = Field(None, description="The chance that an agent ends in null.")
     schema_miss_rate: Share | None = Field(None, description="The chance that one attempt misses the schema.")
@@ -42,6 +65,8 @@ class Stage:
     """The title of a script's phase."""
     role_shares: Mapping[str, float] = field(default_factory=dict, hash=False)
     """Where its role is unclear, how likely each is. `options.role` is then the likeliest."""
+    is_role_guessed: bool = False
+    """Nobody stated its role, which was read from a script's words and may be far out."""
 
     def is_isolated(self, settings: Settings) -> bool:
         """Return whether each of its agents has a worktree, by its own options or by its agent type's."""

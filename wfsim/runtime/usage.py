@@ -361,12 +361,16 @@ class MedianAgents:
         self.crowd_floor = np.where(self.is_sized_by_profile, role["crowd_floor"], 1)
 
     def _draw_effort(self) -> None:
-        """Effort multiplies an agent's work or, where the user gave its requests, the tokens in each."""
+        """Effort multiplies an agent's work or, where the user gave its requests, the tokens in each.
+
+        So does the doubt about a guessed role. On the requests, whose cost is convex, it would be mostly upward.
+        """
         published_ratio = self.role["effort_ratio"]
         self.effort = np.ones_like(published_ratio)
-        if (published_ratio == 1).all():
+        if (published_ratio == 1).all() and not self.role["guess_sd"].any():
             return
         factor = effort_factor(published_ratio, self._draws.factor(RUN_EFFORT))
+        factor = factor * np.exp(self.role["guess_sd"] * self._draws.factor(RUN_SIZE))
         self.effort = np.where(self.is_sized_by_profile, factor, 1)
         token_factor = np.where(np.isnan(self.given["requests"]), 1, factor)
         self.output_tokens *= token_factor

@@ -63,8 +63,9 @@ class Changes:
         usage = options.usage.over(settings.usage)
         if item_tokens:
             usage = usage.with_file_tokens(item_tokens)
-        role_shares = {} if self.has_set("agents", name, "role") else cast.role_shares
-        return Stage(name, options.model_copy(update={"usage": usage}), cast.phase, role_shares=role_shares)
+        is_guessed = not self.has_set("agents", name, "role")
+        role_shares = cast.role_shares if is_guessed else {}
+        return Stage(name, options.model_copy(update={"usage": usage}), cast.phase, role_shares, is_guessed)
 
     def has_set(self, *path: str) -> bool:
         """Return whether a flag has set this path, which starts with `settings` or `agents`."""
