@@ -8,10 +8,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from wfsim.model import units
+from wfsim.model.inputs import Source
 from wfsim.model.model_names import facts
 from wfsim.model.quantity import Z90
 from wfsim.model.roles import BATCH_EXPONENTS
 from wfsim.model.settings import Settings
+from wfsim.model.stage import FIGURES, Stage
 from wfsim.model.workflow import Assumption, Workflow
 from wfsim.runtime.scaling import effort_factor
 
@@ -27,7 +29,7 @@ def assumptions_of(workflow: Workflow) -> tuple[Assumption, ...]:
     own = [entry for entry in workflow.assumptions if entry.source != "role" or entry in roles]
     by_key: dict[str, Assumption] = {}
     defaults = (*_efforts(workflow), *_relatives(workflow), *_session(workflow.settings))
-    for assumption in (*own, *roles, *_definitions(workflow), *defaults):
+    for assumption in (*own, *_expectations(workflow), *roles, *_definitions(workflow), *defaults):
         by_key.setdefault(assumption.key, assumption)
     return tuple(by_key.values())
 
@@ -56,12 +58,32 @@ def _role_key(stage_name: str) -> str:
 
 
 def _roles_in_use(workflow: Workflow) -> list[Assumption]:
-    """Return the role of each stage whose size neither the user nor a pilot has given."""
+    """Return the role of each stage that has nothing else to go by."""
     return [
         Assumption(_role_key(stage.name), stage.options.role, "role")
+        for stage in estimated_stages(workflow)
+        if not stage.options.expect.sets_size
+    ]
+
+
+def estimated_stages(workflow: Workflow) -> list[Stage]:
+    """Return the stages whose size neither the user nor real agents have given."""
+    return [
+        stage
         for stage in workflow.stages
         if not stage.options.usage.sets_size and not workflow.is_measured(stage.name)
     ]
+
+
+def _expectations(workflow: Workflow) -> list[Assumption]:
+    """Return the expected figures that decide the size of a stage."""
+    assumptions = []
+    for stage in estimated_stages(workflow):
+        for key in FIGURES:
+            figure = getattr(stage.options.expect, key)
+            if figure is not None:
+                assumptions.append(Assumption(f"{stage.name}.{key}", f"{figure:g}", Source.EXPECTED.value))
+    return assumptions
 
 
 def _scaled_stages(workflow: Workflow) -> list[int]:

@@ -74,7 +74,7 @@ class Judgement:
     is_size_cut: bool
     """Whether a size that was given is longer than wfsim can simulate, so that `high_usd` is that of a part."""
     hinted: tuple[Input, ...]
-    """The lengths that were read from prose. A cost that they alone put over the limit is a doubt, and no price."""
+    """What was read from prose or is only expected. A cost that only these put over the limit is no price."""
     unbounded: tuple[Unbounded, ...]
     """The one that passes the limit soonest comes first."""
 
@@ -122,7 +122,7 @@ def judge(estimate: Estimate, limit_usd: float) -> Judgement:
         unfinished=unfinished_runs(estimate),
         unpriced=unpriced_calls(estimate),
         is_size_cut=any(size.is_cut for size in estimate.workflow.sizes),
-        hinted=tuple(size for size in estimate.workflow.sizes if size.rests_on_words),
+        hinted=tuple(one for one in estimate.workflow.inputs.values() if one.rests_on_hint),
         unbounded=tuple(unbounded),
     )
 

@@ -29,6 +29,8 @@ class Source(StrEnum):
     """Words in a prompt, which may have been misread."""
     SCRIPT = "script"
     """A script's code or schema. As a rule that only bounds a length, so real runs know better."""
+    EXPECTED = "expected"
+    """A model's estimate, such as a script's `meta.expect`. It bounds nothing."""
     SCENARIO = "scenario"
     """A scenario's file, which holds its author's guesses."""
     HISTORY = "history"
@@ -60,11 +62,12 @@ class Assumption:
 
 @dataclass(frozen=True)
 class Hint:
-    """Words of a prompt from which a length was read. They may have been misread, so they never refuse a launch."""
+    """What a number was taken from that may be far out, and so never refuses a launch: words, or an estimate."""
 
-    words: str
+    words: str | None
+    """Those of a prompt. None for a number that is expected."""
     otherwise: Quantity
-    """The length that would be assumed without them."""
+    """What would be assumed without it."""
 
 
 @dataclass(frozen=True)
@@ -121,9 +124,9 @@ class Input:
         return self.quantity.unit is not Unit.COUNT
 
     @property
-    def rests_on_words(self) -> bool:
-        """Whether prose decides the length, in whole or as the start that history has moved it from."""
-        return self.hint is not None and self.source in (Source.PROMPT, Source.HISTORY)
+    def rests_on_hint(self) -> bool:
+        """Whether prose or an estimate decides it, in whole or as the start that history has moved it from."""
+        return self.hint is not None and self.source in (Source.PROMPT, Source.EXPECTED, Source.HISTORY)
 
     @property
     def assumption(self) -> Assumption:
@@ -141,7 +144,10 @@ class Input:
         return not strength.outranks(source)
 
     def with_quantity(self, quantity: Quantity, source: Source, basis: str = "") -> Self:
-        """Return it with another quantity. That closes an open-ended list, but earlier runs do not bound the next."""
+        """Return it with another quantity. That closes an open-ended list, but no estimate or earlier run does."""
+        if source is Source.EXPECTED:
+            hint = Hint(None, self.hint.otherwise if self.hint else self.quantity)
+            return replace(self, quantity=quantity, source=source, basis=basis, hint=hint)
         is_job = not (self.is_per_agent or self.is_per_item)
         is_far_shorter = is_job and self.quantity.high > _FAR_SHORTER * quantity.high
         is_open_ended = source is Source.HISTORY and (self.is_open_ended or is_far_shorter)

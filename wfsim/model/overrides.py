@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from wfsim.model.errors import BadValueError, Problem, unknown
 from wfsim.model.fields import KeyPath, fold, spelled
 from wfsim.model.settings import Settings, Usage
+from wfsim.model.stage import FIGURES
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def address(key: str, inputs: Sequence[str], agents: Sequence[str]) -> Address:
     for cut in range(len(parts) - 1, 0, -1):  # an agent's name may hold dots of its own
         agent = spelled(".".join(parts[:cut]), list(agents))
         if agent:
-            return Address("agents", (agent, *_with_usage(parts[cut:])))
+            section = ("expect",) if spelled(parts[cut], FIGURES) else ()
+            return Address("agents", (agent, *section, *_with_usage(parts[cut:])))
 
     first = fold(parts[0])
     if first == "settings" and len(parts) > 1:
@@ -115,6 +117,8 @@ def address(key: str, inputs: Sequence[str], agents: Sequence[str]) -> Address:
         raise BadValueError(f"`{key}` is an agent. Name one of its keys, as in `{key}.model=sonnet`.")
     if len(parts) > 1:
         raise unknown("agent", parts[0], agents)
+    if spelled(key, FIGURES) and agents:
+        raise BadValueError(f"this is a key of an agent. Name one, as in `{agents[0]}.{key}`.")
     if first in Settings.hints:
         raise Settings.stray_key(key)
     raise unknown("input or setting", key, [*inputs, *Settings.key_names().values()])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar
 
 from pydantic import Field
@@ -15,6 +15,8 @@ from wfsim.model.settings import MAX_REQUESTS, Effort, Settings, Usage
 
 _ISOLATION = one_of("isolation", ("worktree", "none"), also={"true": "worktree", "false": "none"})
 _MOST_MINUTES = 10_000
+FIGURES = ("tool_calls", "minutes")
+"""The keys of an Expectation that size an agent. `--set` takes them straight after the agent's name."""
 
 
 class Expectation(Section):
@@ -67,6 +69,17 @@ class Stage:
     """Where its role is unclear, how likely each is. `options.role` is then the likeliest."""
     is_role_guessed: bool = False
     """Nobody stated its role, which was read from a script's words and may be far out."""
+
+    def expected_for(self, items: float, effort: str | None) -> Stage:
+        """Return the stage with its expectation taken to be for this batch and effort, unless it names others.
+
+        They are those that its source has, which whoever gave the figures has seen. Another of either scales it.
+        """
+        expect = self.options.expect
+        as_written = {"items": items, "effort": effort or expect.effort}
+        unnamed = {key: value for key, value in as_written.items() if key not in expect.model_fields_set}
+        expect = expect.model_copy(update=unnamed)
+        return replace(self, options=self.options.model_copy(update={"expect": expect}))
 
     def is_isolated(self, settings: Settings) -> bool:
         """Return whether each of its agents has a worktree, by its own options or by its agent type's."""

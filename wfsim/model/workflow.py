@@ -225,6 +225,17 @@ class Workflow(ABC):
         """Return whether real agents decide more of a stage's size than its role does."""
         return sum(own.share for own in self.measured.get(stage_name, ())) > 1 / 2
 
+    @property
+    def has_expectations(self) -> bool:
+        """Whether something is expected of every stage, or else its `usage` says how large it is."""
+        return all(_is_sized(stage) for stage in self.stages)
+
+    @property
+    def unsized_stages(self) -> tuple[str, ...]:
+        """The names of the stages whose size only a role gives."""
+        by_role = [stage.name for stage in self.stages if not _is_sized(stage)]
+        return tuple(name for name in by_role if not self.is_measured(name))
+
     @cached_property
     def definitions(self) -> tuple[AgentType, ...]:
         """The definition of each stage's agent type."""
@@ -318,6 +329,11 @@ def _with_usage(stage: Stage, givens: Mapping[str, Input]) -> Stage:
         return stage
     usage = stage.options.usage.model_copy(update={name: one.quantity for name, one in givens.items()})
     return replace(stage, options=stage.options.model_copy(update={"usage": usage}))
+
+
+def _is_sized(stage: Stage) -> bool:
+    usage = stage.options.usage
+    return bool(stage.options.expect.sets_size or usage.requests or usage.displayed_tokens or usage.duration)
 
 
 def _is_exact(stage: Stage) -> bool:

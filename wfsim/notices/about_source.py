@@ -157,6 +157,11 @@ def input_cut(*, key: str, most: int) -> Wording:
     return Wording(Rank.OTHER, f"`{key}` is cut to {most:,}, the longest list that wfsim makes up.")
 
 
+@notice("bad_expectation")
+def bad_expectation(*, place: str, fault: str) -> Wording:
+    return Wording(Rank.OTHER, f"{place} is left out: {fault}")
+
+
 @notice("unused_input")
 def unused_input(*, key: str) -> Wording:
     return Wording(Rank.OTHER, f"No step uses the input `{key}`, so it changes nothing.")

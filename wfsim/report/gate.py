@@ -77,6 +77,8 @@ def _high_cost(judgement: Judgement) -> str:
 
 def _read_from_words(size: Input) -> str:
     assert size.hint
+    if size.hint.words is None:
+        return f"That takes `{size.key}` to be {size.quantity}, which is only an estimate."
     return f'That takes `{size.key}` to be {size.quantity}, from the words "{size.hint.words}", which may be misread.'
 
 

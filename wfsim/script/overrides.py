@@ -4,21 +4,75 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from wfsim.model.errors import BadValueError, InputError, Problem
+from wfsim.model.errors import BadValueError, InputError, Problem, unknown
 from wfsim.model.fields import KeyPath, Locate, fold, read_quantity, validate
 from wfsim.model.files import CountFiles, pattern_in
 from wfsim.model.inputs import Input, Source
-from wfsim.model.overrides import Flag, Overrides, address
+from wfsim.model.overrides import Address, Flag, Overrides, address
 from wfsim.model.settings import Settings
-from wfsim.model.stage import AgentOptions, Stage
+from wfsim.model.stage import FIGURES, AgentOptions, Stage
 from wfsim.script.discover.finder import with_arg
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import Cast
 from wfsim.script.sandbox.execution import Setup
+
+
+class Names:
+    """What the keys of `--set` point to in a script."""
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self._inputs = [one.key for one in outline.inputs]
+        self._stages = [cast.name for cast in outline.naming.stages]
+
+    def address(self, key: str) -> Address:
+        """Return what a key points to. Raises BadValueError."""
+        return address(self.input_named(key) or key, self._inputs, self._stages)
+
+    def address_of_figure(self, key: str) -> Address:
+        """Return the input, or the key of a stage's `expect`, that a key points to. Raises BadValueError."""
+        with suppress(BadValueError):
+            target = self.address(key)
+            is_of_stage = target.section == "agents" and target.path[1:-1] == ("expect",)
+            if is_of_stage or target.section == "inputs":
+                return target
+        self.input_named(key)  # which says so if several inputs have the name
+        of_stages = [f"{stage}.{figure}" for stage in self._stages for figure in FIGURES]
+        raise unknown("name", key, [*self._inputs, *of_stages])
+
+    def stages_named(self, name: str) -> list[str]:
+        """Return the stage of this name, and the others of the family that it names."""
+        names = [name]
+        for cast in self._outline.naming.stages:
+            if fold(cast.family) == fold(name) and cast.name != name:
+                names.append(cast.name)
+        return names
+
+    def input_named(self, key: str) -> str | None:
+        """Return the full name of the input that a key means, if any. Raises BadValueError for several."""
+        matches = []
+        for one in self._outline.inputs:
+            if fold(key) == fold(one.key):
+                return one.key
+            if fold(key) in map(fold, self._other_names(one)):
+                matches.append(one.key)
+        if len(matches) > 1:
+            raise BadValueError(f"several inputs go by this name. Use one of: {', '.join(matches)}.")
+        return matches[0] if matches else None
+
+    def _other_names(self, one: ScriptInput) -> list[str]:
+        """Return the name that a scenario would give a list, and its short names if no key has them."""
+        stage = self._outline.naming.name_at(one.origin)
+        bare_name = one.key.rpartition(".")[2]
+        names = [f"{stage}.returns.{bare_name}"]
+        if fold(bare_name) not in Settings.key_names() and fold(bare_name) not in AgentOptions.key_names():
+            names += [bare_name, f"{stage}.{bare_name}"]
+        return names
 
 
 class Changes:
@@ -31,10 +85,14 @@ class Changes:
         setup: Setup,
         count_files: CountFiles,
         givens: Mapping[str, Input],
+        expected: Mapping[str, Mapping[str, Any]],
     ) -> None:
         self._outline = outline
         self._count_files = count_files
-        agents = {cast.name: cast.options for cast in outline.naming.stages}
+        self._names = Names(outline)
+        agents = {
+            cast.name: {**cast.options, "expect": expected.get(cast.name)} for cast in outline.naming.stages
+        }
         self._overrides = Overrides({"settings": dict(settings), "agents": agents})
         self.inputs = {one.key: one for one in outline.inputs}
         for key in givens.keys() & self.inputs.keys():
@@ -85,49 +143,18 @@ class Changes:
         return problem
 
     def _apply(self, flag: Flag) -> None:
-        input_name = self._input_named(flag.key)
-        if input_name is None and flag.key.startswith("args."):
+        if self._names.input_named(flag.key) is None and flag.key.startswith("args."):
             self._set_arg(flag)
             return
-        agents = list(self._overrides.tree["agents"])
-        target = address(input_name or flag.key, list(self.inputs), agents)
+        target = self._names.address(flag.key)
         if target.section == "inputs":
             self._set_input(target.path[0], flag.value)
         elif target.section == "agents":
             agent, *keys = target.path
-            for name in self._stages_named(agent):
+            for name in self._names.stages_named(agent):
                 self._overrides.apply(flag, ("agents", name, *keys))
         else:
             self._overrides.apply(flag, ("settings", *target.path))
-
-    def _stages_named(self, name: str) -> list[str]:
-        """Return the stage of this name, and the others of the family that it names."""
-        names = [name]
-        for cast in self._outline.naming.stages:
-            if fold(cast.family) == fold(name) and cast.name != name:
-                names.append(cast.name)
-        return names
-
-    def _input_named(self, key: str) -> str | None:
-        """Return the full name of the input that a key means, if any. Raises BadValueError for several."""
-        matches = []
-        for one in self.inputs.values():
-            if fold(key) == fold(one.key):
-                return one.key
-            if fold(key) in map(fold, self._other_names(one)):
-                matches.append(one.key)
-        if len(matches) > 1:
-            raise BadValueError(f"several inputs go by this name. Use one of: {', '.join(matches)}.")
-        return matches[0] if matches else None
-
-    def _other_names(self, one: ScriptInput) -> list[str]:
-        """Return the name that a scenario would give a list, and its short names if no key has them."""
-        stage = self._outline.naming.name_at(one.origin)
-        bare_name = one.key.rpartition(".")[2]
-        names = [f"{stage}.returns.{bare_name}"]
-        if fold(bare_name) not in Settings.key_names() and fold(bare_name) not in AgentOptions.key_names():
-            names += [bare_name, f"{stage}.{bare_name}"]
-        return names
 
     def _set_input(self, name: str, value: Any) -> None:
         one = self.inputs[name]

@@ -14,6 +14,7 @@ from wfsim.model.workflow import Assumption
 from wfsim.script import built_in, files
 from wfsim.script.discover.attempts import FindWorkflow, Invocation
 from wfsim.script.discover.outline import Outline, outline_of
+from wfsim.script.expectations import with_figures
 from wfsim.script.sandbox.program import Program, checked_source
 from wfsim.script.script import Reading, Script, script_of
 
@@ -69,6 +70,7 @@ def read_script(
             count_files=folder.count,
             item_tokens=files.item_tokens_of_prompts(reading.outline, folder),
         )
+    reading = with_figures(reading, meta.get("expect"), "`meta.expect`")
     return script_of(reading, values or {}, givens={})
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self, cast
 
@@ -29,9 +30,11 @@ from wfsim.notices import about_source
 from wfsim.script import files
 from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
+from wfsim.script.discover.stages import Cast
 from wfsim.script.overrides import Changes
 from wfsim.script.plan.layout import Layout, tile
 from wfsim.script.plan.pool import Nulls, Pool
+from wfsim.script.plan.typical import TypicalCall, typical_calls
 from wfsim.script.sandbox.execution import LONGEST_LIST, Setup
 
 _MOST_FAILURES_IN_A_ROW = 12
@@ -57,6 +60,13 @@ class Reading:
     """By stage: the size, for each item, of the real files that its prompts name."""
     past: tuple[Mapping[str, Any], ...] | None = None
     """The calls of the real run that it relaunches."""
+    expected: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By stage: the keys of an Expectation that replace those of its calls."""
+
+    @cached_property
+    def typical_calls(self) -> dict[str, TypicalCall]:
+        """By stage. They take an execution or two, so ask only where something is expected."""
+        return typical_calls(self.outline)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,6 +90,7 @@ class Script(Workflow):
         else:
             layouts = {member: self.pool.batched_layout(member, self.most_batches) for member in set(members)}
             plan = tile(self, [layouts[member] for member in members], draws, failures)
+        plan = self._with_lone_batches_whole(plan)
         if job := job_of(self.pool.inputs):
             return replace(plan, work=np.array([[self.pool.value(member, job) for member in members]]))
         if not self.pool.layout(0).job_items:
@@ -129,6 +140,20 @@ class Script(Workflow):
                 break
         return plan
 
+    def _with_lone_batches_whole(self, plan: Plan) -> Plan:
+        """Return a plan in which a stage's only agent has at least the batch that its expectation is for.
+
+        A batch shows only beside its siblings, so such an agent would seem to have a single item.
+        """
+        expected_items = np.array([stage.options.expect.items for stage in self.stages])
+        if (expected_items == 1).all():
+            return plan
+        calls = plan.calls
+        stage_in_trial = calls.row * len(self.stages) + calls.stage
+        is_alone = np.bincount(stage_in_trial)[stage_in_trial] == 1
+        items = np.maximum(calls.items, expected_items[calls.stage] * is_alone)
+        return replace(plan, calls=replace(calls, items=items))
+
     def _read_again(self, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Self:
         rebuilt = replace(script_of(self.reading, values, givens), most_batches=self.most_batches)
         if self.most_items is not None:
@@ -174,14 +199,15 @@ def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, 
     """Return the script with the quantities that were given, and then what `--set` changes. Raises InputError."""
     outline = reading.outline
     setup = Setup(outline.args, outline.fixed, past=reading.past)
-    changes = Changes(outline, reading.settings, setup, reading.count_files, givens)
+    changes = Changes(outline, reading.settings, setup, reading.count_files, givens, _expected(reading))
     for key, value in values.items():
         changes.apply(Flag(key, value))
 
     settings = changes.settings()
     item_tokens = {**reading.item_tokens, **files.item_tokens_of_lists(outline, changes.inputs.values())}
     stages = tuple(
-        changes.stage(cast, settings, item_tokens.get(cast.name)) for cast in outline.naming.stages
+        _expected_as_written(changes.stage(cast, settings, item_tokens.get(cast.name)), cast, reading)
+        for cast in outline.naming.stages
     )
     pool = Pool(outline, list(changes.inputs.values()), changes.setup)
     inputs = _inputs_by_cost(outline, stages, settings, changes)
@@ -196,6 +222,7 @@ def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, 
         own_assumptions=_assumptions(outline, stages=stages, sources=reading.sources, changes=changes),
         own_notices=(
             *_notices(outline, inputs),
+            *_bad_expectations(reading),
             *_ignored_phase_models(reading.phase_models, stages, settings),
         ),
         sites=outline.sites,
@@ -204,6 +231,29 @@ def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, 
         values=dict(values),
         pool=pool,
     )
+
+
+def _expected(reading: Reading) -> dict[str, dict[str, Any]]:
+    """Return the keys of each stage's Expectation, before `--set` has changed any."""
+    expected = {}
+    for stage in reading.outline.naming.stages:
+        of_calls = reading.typical_calls[stage.name].expect if stage.expects else {}
+        expected[stage.name] = {**of_calls, **reading.expected.get(stage.name, {})}
+    return expected
+
+
+def _expected_as_written(stage: Stage, written: Cast, reading: Reading) -> Stage:
+    """Return a stage whose expectation is for the batch and the effort that the script gives its agents."""
+    if not stage.options.expect.sets_size:
+        return stage
+    return stage.expected_for(reading.typical_calls[stage.name].items, written.options["effort"])
+
+
+def _bad_expectations(reading: Reading) -> Iterator[Notice]:
+    """Yield a warning for each key of a call's `expect` that is left out."""
+    for stage in reading.outline.naming.stages:
+        for fault in reading.typical_calls[stage.name].faults if stage.expects else ():
+            yield about_source.bad_expectation(place=f"A part of the `expect` of `{stage.name}`", fault=fault)
 
 
 def _inputs_by_cost(

@@ -86,6 +86,8 @@ class ScriptInput(Input):
     options: tuple[int, ...] = ()
     """For a chance: those that it is the chance of."""
     others: tuple[int, ...] = ()
+    least: int = 0
+    """The fewest entries that the schema allows."""
     max_items: int | None = None
     """The schema's bound, which no answer passes. `most` also counts a `slice`."""
     follower_origin: str | None = None
@@ -210,6 +212,7 @@ def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Script
         source=source if unknown.origin else Source.INFERRED,
         effect={origin: items * max(high - low, 1) / 2 for origin, items in growth.effect.items()},
         most=min((bound for bound in (unknown.most, growth.cap) if bound is not None), default=None),
+        least=unknown.least,
         max_items=unknown.most,
         follower_origin=follower_origin,
         agents_per_item=agents_per_item,

@@ -40,6 +40,8 @@ class Cast:
     options: dict[str, Any]
     role_shares: dict[str, float] = field(default_factory=dict)
     """Where its role is unclear: those that it may have."""
+    expects: tuple[str, ...] = ()
+    """The `expect` options of its calls, as JSON, in the first execution where they have any."""
 
 
 @dataclass(frozen=True)
@@ -104,9 +106,24 @@ def name_stages(executions: Sequence[Execution], earlier: Naming | None = None) 
         stages += [_cast(new, form) for new in names.stages[len(stages) :]]
 
     briefs = briefs_of(_first_prompts(executions, Naming(tuple(stages), known)))
+    expects = _first_expects(executions, Naming(tuple(stages), known))
     for number in range(len(earlier.stages), len(stages)):
-        stages[number] = _with_role(stages[number], briefs.get(number, Brief()))
+        with_role = _with_role(stages[number], briefs.get(number, Brief()))
+        stages[number] = replace(with_role, expects=tuple(expects.get(number, ())))
     return Naming(tuple(stages), known)
+
+
+def _first_expects(executions: Sequence[Execution], naming: Naming) -> dict[int, list[str]]:
+    """Return, by stage, its calls' `expect` options in the first execution where it has any."""
+    expects: dict[int, list[str]] = {}
+    for execution in executions:
+        if len(expects) == len(naming.stages) or not any(call.expect for call in execution.calls):
+            continue
+        known = set(expects)
+        for stage, call in zip(naming.stages_of(execution), execution.calls, strict=True):
+            if call.expect and stage not in known:
+                expects.setdefault(stage, []).append(call.expect)
+    return expects
 
 
 def _first_prompts(executions: Sequence[Execution], naming: Naming) -> dict[int, list[str]]:

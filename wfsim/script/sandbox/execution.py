@@ -138,6 +138,8 @@ class Call(NamedTuple):
     is_passed_on: bool
     """Its answer is what a pipeline stage returned."""
     past: int
+    expect: str | None
+    """Its `expect` option, as JSON."""
 
 
 class Lane(NamedTuple):

@@ -25,7 +25,7 @@ function agent(prompt, options) {
   try {
     const given = options ?? {}
     const schema = given.schema ? checkedSchema(given.schema) : null
-    return startCall(String(prompt), given.label, schema, formOf(given, schema))
+    return startCall(String(prompt), given, schema, formOf(given, schema))
   } catch (error) {
     return NativePromise.reject(error)
   }
@@ -105,7 +105,7 @@ function checkOptions(agentType, isolation) {
 }
 
 // Records a call, queues its answer, and returns the future of that answer.
-function startCall(prompt, label, schema, form) {
+function startCall(prompt, { label, expect }, schema, form) {
   const origin = form.origin
   const visit = visitOf(origin)
   const round = form.path.hasRounds ? visit.answered : 0
@@ -126,6 +126,7 @@ function startCall(prompt, label, schema, form) {
     isCaught: form.path.isCaught,
     isPassedOn: false,
     past: -1,
+    expect: expect == null ? null : expectationAsJson(expect),
   }
   const future = new Future(call.point)
   future.call = call
@@ -153,6 +154,15 @@ function startCall(prompt, label, schema, form) {
     results.add(deliver)
   }
   return future
+}
+
+// Returns the `expect` option as JSON. The client ignores it, so nothing that it holds may throw.
+function expectationAsJson(expect) {
+  try {
+    return stringify(expect, (_, value) => (typeof value === 'number' && !isFinite(value) ? String(value) : value))
+  } catch {
+    return 'false'
+  }
 }
 
 // Returns how many calls from this origin the current lane has made, and how many of them have been answered.

@@ -142,6 +142,7 @@ function report() {
       call.isCaught,
       call.isPassedOn,
       call.past,
+      call.expect,
     ]),
     gates: gates.map(gate => [gate.kind, gate.count, gate.point, gate.branches]),
     lanes: lanes.slice(1).map(branch => [branch.end, branch.parent.id, branch.fanOut, branch.isItem, branch.weight]),
