@@ -35,7 +35,13 @@ def estimate_in_full(
         [estimate] = _figures_of_each(study, [workflow], with_advice=with_advice)
 
     split = split_of(study, estimate) if with_advice else None
-    return _with_warnings(replace(estimate, split=split, open_ended=open_lists(study, estimate)))
+    estimate = _with_warnings(replace(estimate, split=split, open_ended=open_lists(study, estimate)))
+
+    values = gate.unexpected_values(workflow)
+    if not (values and any(gate.judge(estimate, limit_usd).passes for limit_usd in limits_usd)):
+        return estimate
+    again = estimate_in_full(study, workflow.with_values(values), with_advice=False, limits_usd=limits_usd)
+    return replace(estimate, unexpected=again)
 
 
 def estimate_each(study: Study, workflows: Sequence[Workflow]) -> list[Estimate]:

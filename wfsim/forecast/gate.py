@@ -17,9 +17,10 @@ from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.results import Estimate, OpenList
 from wfsim.forecast.sizes import largest
 from wfsim.model.arrays import Floats
-from wfsim.model.inputs import Input
+from wfsim.model.inputs import Input, Source
+from wfsim.model.quantity import Quantity
 from wfsim.model.spread import Spread, tidy
-from wfsim.model.workflow import Unpriced
+from wfsim.model.workflow import Unpriced, Workflow
 
 DECISIVE_TRIALS = 1000
 """So many are run for a job that is close to a limit."""
@@ -77,6 +78,8 @@ class Judgement:
     """What was read from prose or is only expected. A cost that only these put over the limit is no price."""
     unbounded: tuple[Unbounded, ...]
     """The one that passes the limit soonest comes first."""
+    trusted: tuple[Input, ...] = ()
+    """The expected lengths and shares without which it would not pass."""
 
     @property
     def is_over(self) -> bool:
@@ -91,9 +94,8 @@ class Judgement:
     @property
     def is_in_doubt(self) -> bool:
         """Whether the job may not finish, or may cost far more than its figure."""
-        return bool(
-            self.unfinished or self.unpriced or self.unbounded or self.is_size_cut or self.advisor_may_pass
-        )
+        is_unbounded = self.unbounded or self.trusted or self.is_size_cut
+        return bool(self.unfinished or self.unpriced or is_unbounded or self.advisor_may_pass)
 
     @property
     def passes(self) -> bool:
@@ -124,7 +126,27 @@ def judge(estimate: Estimate, limit_usd: float) -> Judgement:
         is_size_cut=any(size.is_cut for size in estimate.workflow.sizes),
         hinted=tuple(one for one in estimate.workflow.inputs.values() if one.rests_on_hint),
         unbounded=tuple(unbounded),
+        trusted=_trusted(estimate, limit_usd),
     )
+
+
+def unexpected_values(workflow: Workflow) -> dict[str, Quantity]:
+    """Return what would be assumed in place of each expected figure that may make the job smaller.
+
+    An estimate is no bound, so a job has to pass with these too. An open-ended list is judged at every length anyway.
+    """
+    values = {}
+    for one in workflow.inputs.values():
+        may_be_less = one.unexpected.high > one.quantity.high or not one.is_length
+        if one.source is Source.EXPECTED and may_be_less and not one.is_open_ended:
+            values[one.key] = one.unexpected
+    return values
+
+
+def _trusted(estimate: Estimate, limit_usd: float) -> tuple[Input, ...]:
+    if estimate.unexpected is None or judge(estimate.unexpected, limit_usd).passes:
+        return ()
+    return tuple(estimate.workflow.inputs[key] for key in unexpected_values(estimate.workflow))
 
 
 def _advised_usd(estimate: Estimate) -> Floats:

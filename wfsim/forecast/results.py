@@ -359,6 +359,8 @@ class Estimate:
     split: Split | None = None
     open_ended: tuple[OpenList, ...] = ()
     """The one that could cost most comes first."""
+    unexpected: Estimate | None = field(default=None, repr=False, compare=False)
+    """For a gate that it would pass: the forecast without the expected lengths and shares that may have lowered it."""
 
     @property
     def usd(self) -> Spread:

@@ -189,7 +189,7 @@ def _priced(study: Study, estimate: Estimate, size: Input) -> OpenList:
         for length, outcomes in zip(lengths, tried, strict=True)
     ]
     agents_per_item = tidy(more_agents / more_items)
-    most_items = math.ceil(_TIMES_ASSUMED * size.quantity.high)
+    most_items = math.ceil(_TIMES_ASSUMED * _high_end(size))
     if is_work:
         most_items = _longest_that_runs(costs[-1], agents_per_item)
     return OpenList(
@@ -204,7 +204,12 @@ def _priced(study: Study, estimate: Estimate, size: Input) -> OpenList:
 
 def _long_length(size: Input) -> int:
     """Return a length at which even large batches start more agents."""
-    return max(_LONG_LIST, math.ceil(_LONG_TIMES_ASSUMED * size.quantity.high))
+    return max(_LONG_LIST, math.ceil(_LONG_TIMES_ASSUMED * _high_end(size)))
+
+
+def _high_end(size: Input) -> float:
+    """Return the high end of a list's range. A short estimate does not shorten the search for its price."""
+    return max(size.quantity.high, size.unexpected.high)
 
 
 def _is_shared_out(curve: SizeCurve, estimate: Estimate, size: Input, *, short: Outcomes) -> bool:

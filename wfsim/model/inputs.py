@@ -129,6 +129,11 @@ class Input:
         return self.hint is not None and self.source in (Source.PROMPT, Source.EXPECTED, Source.HISTORY)
 
     @property
+    def unexpected(self) -> Quantity:
+        """Its quantity as it would be had nothing been expected of it."""
+        return self.hint.otherwise if self.hint and self.source is Source.EXPECTED else self.quantity
+
+    @property
     def assumption(self) -> Assumption:
         """It as a report states it."""
         value = f"{self.quantity} ({self.basis})" if self.basis else str(self.quantity)

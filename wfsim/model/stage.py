@@ -76,6 +76,8 @@ class Stage:
         They are those that its source has, which whoever gave the figures has seen. Another of either scales it.
         """
         expect = self.options.expect
+        if not expect.sets_size:
+            return self
         as_written = {"items": items, "effort": effort or expect.effort}
         unnamed = {key: value for key, value in as_written.items() if key not in expect.model_fields_set}
         expect = expect.model_copy(update=unnamed)

@@ -18,6 +18,7 @@ _SAID_WITH_THE_PRICE = ("window", "inferred_args", "unreached_sites", "missing_w
 """The line always gives the share of a window, and the calls with no price that this very launch may make."""
 _ORIGINS = {
     **dict.fromkeys((Source.GUESS, Source.INFERRED, Source.SCENARIO), "is a guess,"),
+    Source.EXPECTED: "is expected to be",
     Source.HISTORY: "is taken from earlier runs,",
 }
 """By a size's source."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wfsim.forecast.assumptions import BATCHING, NOT_COUNTED, stages_sized_by_role
+from wfsim.forecast.assumptions import BATCHING, NOT_COUNTED, estimated_stages, stages_sized_by_role
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.files import SOURCE_START
@@ -71,6 +71,7 @@ def basis(estimate: Estimate) -> list[Ground]:
         Ground("Counted", _counted(estimate)),
         Ground("Pilot", _piloted(estimate)),
         Ground("History", _recalled(estimate)),
+        Ground("Expected", _expected(estimate)),
         Ground("Read", _read(estimate)),
         Ground("Guessed", _guessed(estimate)),
     ]
@@ -107,6 +108,19 @@ def _read(estimate: Estimate) -> list[str]:
     words = {size.key: size.hint.words for size in estimate.workflow.sizes if size.hint}
     read = _from(estimate, "prompt")
     return [f'{_stated(estimate, entry)}, from the words "{words[entry.key]}"' for entry in read]
+
+
+def _expected(estimate: Estimate) -> list[str]:
+    """Return the lengths and shares that are estimates, and the stages whose size is one."""
+    workflow = estimate.workflow
+    parts = [
+        _stated(estimate, entry) for entry in _from(estimate, "expected") if entry.key in workflow.inputs
+    ]
+    stages = [stage.name for stage in estimated_stages(workflow) if stage.options.expect.sets_size]
+    if stages:
+        who = "each agent" if len(stages) == len(workflow.stages) else units.listed(stages, _MOST_NAMES)
+        parts.insert(1, f"the work of {who}")
+    return parts
 
 
 def _piloted(estimate: Estimate) -> list[str]:

@@ -35,6 +35,11 @@ def reasons(judgement: Judgement, flag: str, *, with_stopper: bool = True) -> li
         found.append(f"With the advisor, the high cost may come to {advised}, which is over {limit}.")
     else:
         found += [_unbounded(entry, limit) for entry in judgement.unbounded[:_MOST_LISTS]]
+        if judgement.trusted:
+            names = units.listed(units.as_code([one.key for one in judgement.trusted]), _MOST_LISTS + 1)
+            found.append(
+                f"It is within {limit} only by what is expected of {names}, and an estimate is no bound."
+            )
     if judgement.unfinished and with_stopper:
         found.append(_unfinished(judgement.unfinished))
     elif judgement.unfinished:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wfsim.forecast.assumptions import stages_sized_by_role
+from wfsim.forecast.assumptions import estimated_stages
 from wfsim.forecast.results import Advice, Estimate
 from wfsim.model import units
 from wfsim.model.notice import SERIOUS_CHANCE, Rank
@@ -126,7 +126,7 @@ def _to_narrow(estimate: Estimate) -> Iterator[Step]:
     usd = estimate.job.spread_usd
     if usd.p90 - usd.p10 < _WIDE_RANGE_USD:
         return
-    guessed = stages_sized_by_role(estimate.workflow)
+    guessed = [stage.name for stage in estimated_stages(estimate.workflow)]
     place = int(estimate.job.stage_usd.sum(axis=1).argmax())
     dearest = estimate.stages[place]
     if dearest.name in guessed and estimate.job.agents_of_stage(place).p50 >= _LEAST_AGENTS_FOR_A_PILOT:

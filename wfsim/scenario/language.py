@@ -36,7 +36,7 @@ from wfsim.model.fields import (
 from wfsim.model.files import FileCount
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.settings import Settings, Usage
-from wfsim.model.stage import AgentOptions
+from wfsim.model.stage import FIGURES, AgentOptions
 
 KINDS = ("agent", "pipeline", "parallel", "repeat", "stop")
 _KIND_HINTS = {
@@ -133,6 +133,10 @@ class _Step(Section):
         if usage_key := Usage.key_names().get(fold(key)) or Usage.hints.get(fold(key)):
             return BadValueError(
                 f"`{key}` belongs under an agent's `usage`, as in `usage: {{{usage_key}: ...}}`."
+            )
+        if figure := spelled(key, FIGURES):
+            return BadValueError(
+                f"`{key}` belongs under an agent's `expect`, as in `expect: {{{figure}: 5}}`."
             )
         if fold(key) in _NOTES:
             return BadValueError(f"a step has no `{key}`. Remove it, or make it a comment with `#`.")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from math import prod
+from math import inf, prod
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel
@@ -205,17 +205,21 @@ class Outline:
         self._index = StepIndex(file.steps)
         self._quantities = list(self._keyed_quantities())
 
-    def stages(self) -> tuple[Stage, ...]:
-        """Return a stage for each agent step."""
+    def stages(self, as_written: ScenarioFile) -> tuple[Stage, ...]:
+        """Return a stage for each agent step. What is expected of one is for its batch and effort `as_written`."""
         stages = []
-        for step, placed in self._index.placed_agents:
+        written_agents = StepIndex(as_written.steps).placed_agents
+        for (step, placed), (written, written_place) in zip(
+            self._index.placed_agents, written_agents, strict=False
+        ):
             options = {key: getattr(step, key) for key in AgentOptions.model_fields}
             options["usage"] = step.usage.over(self._file.settings.usage)
             if files := files_given_to(placed, self._index):
                 options["usage"] = options["usage"].with_file_tokens(files.tokens_each)
             if step.returns and step.output_schema is None:
                 options["output_schema"] = f"returned by {step.agent}"
-            stages.append(Stage(step.agent, AgentOptions.model_construct(**options)))
+            stage = Stage(step.agent, AgentOptions.model_construct(**options))
+            stages.append(stage.expected_for(_usual_batch(written_place), written.effort))
         return tuple(stages)
 
     def inputs(self) -> list[Input]:
@@ -302,6 +306,19 @@ class Outline:
             yield from _quantities_in(vars(step), prefix=f"{namesake.agent}.")
             if isinstance(step, AgentStep):
                 agents_passed += 1
+
+
+def _usual_batch(agent: Placed) -> float:
+    """Return the items that an agent has. Votes and retries, which have a plain number, each get the whole batch."""
+    for around in reversed((*agent.within, agent)):
+        step = around.step
+        size = size_of(step)
+        if size and isinstance(step, AgentStep | PipelineStep) and step.per_agent:
+            most = size.quantity.median if size.quantity and not size.quantity.files else inf
+            return max(min(step.per_agent.median, most), 1)
+        if size and size.quantity is None:
+            break
+    return 1
 
 
 def _depth(placed: Placed) -> int:

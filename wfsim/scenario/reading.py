@@ -109,6 +109,7 @@ def read_scenario(
     locate: Locate = document.problem_at
     # The workflow itself applies a stage's usage, which needs no other reading of the file.
     givens = {key: one for key, one in (givens or {}).items() if ".usage." not in key}
+    as_written = None
     if values or givens:
         as_written = _validated(tree, locate, _any_files)
         beneath = overridden(tree, as_written, {key: one.quantity for key, one in givens.items()})
@@ -121,7 +122,7 @@ def read_scenario(
         name=file.name or PurePath(document.name).stem,
         origin=origin,
         settings=file.settings,
-        stages=outline.stages(),
+        stages=outline.stages(as_written or file),
         inputs={one.key: _with_source(one, file, overrides, givens) for one in outline.inputs()},
         work_unit=outline.work_unit(),
         factors=outline.factors(),
@@ -272,6 +273,8 @@ def _path_of(key: str, file: ScenarioFile) -> KeyPath:
     agent = agents[name]
     assert isinstance(agent.step, AgentStep)
     first_key = fold(keys[0])
+    if first_key == "expect" and spelled(key.rpartition(".")[2], agent.step.returns) and "expect." not in key:
+        return (*agent.path, "returns", keys[-1])  # a list that is named `minutes`
     if first_key == "peragent" and _batches_its_own_count(agent.step, agent):
         return (*agent.path, *keys)
     if first_key in _PIPELINE_KEYS:
