@@ -62,6 +62,10 @@ class Naming:
 
         return [stage_of(call.form, _stem(call.label)) for call in done.calls]
 
+    def origins(self) -> list[tuple[str, int]]:
+        """Return each place in the script that starts agents, with each stage that it starts."""
+        return [(str(clue[0]), stage) for clue, stage in self.known.items() if len(clue) == 3]
+
     def stage_at(self, origin: str) -> int:
         """Return the first stage that a place in the script starts."""
         return self.known.get((origin,), 0)
