@@ -21,6 +21,7 @@ from wfsim.model.workflow import Workflow
 if TYPE_CHECKING:
     from datetime import date
 
+    from wfsim.api.sizing import Sizes
     from wfsim.api.watching import LiveForecast, progress, watch
     from wfsim.bill.price_list import PriceList
     from wfsim.bill.print_mode import PrintInspection
@@ -61,6 +62,7 @@ __all__ = [
     "relaunch_run",
     "runs",
     "schema",
+    "size_question",
     "trace",
     "watch",
 ]
@@ -85,6 +87,18 @@ if not TYPE_CHECKING:
         if name in _MODULE_OF_LATE_NAME:
             return getattr(import_module(_MODULE_OF_LATE_NAME[name]), name)
         raise AttributeError(f"module 'wfsim.api' has no attribute {name!r}")
+
+
+def size_question(script: Workflow | PathOrName, values: Values | None = None, *, args: Any = None) -> str:
+    """How much work will its agents do? A question for any model, whose answer `load` takes as `sizes`.
+
+    `values` and `args` are for a script that is named, and not yet loaded.
+    """
+    from wfsim.api.sizing import question_for
+
+    if not isinstance(script, Workflow):
+        script = load(script, values, args=args, history=False)
+    return question_for(script)
 
 
 def estimate(
@@ -203,6 +217,7 @@ def relaunch_run(
     values: Values | None = None,
     *,
     args: Any = None,
+    sizes: Sizes | None = None,
     after_s: float = 0.0,
     seed: int = 0,
 ) -> Relaunch:
@@ -223,7 +238,7 @@ def relaunch_run(
         values = {"client": real.client, **values}
     if args is None:
         args = real.args
-    edited = load(script, values, args=args, history=False)
+    edited = load(script, values, args=args, sizes=sizes, history=False)
     if not isinstance(edited, Script):
         raise InputError(
             Problem("this needs the script to relaunch. For a scenario, use --fail or --edit.", "--run")

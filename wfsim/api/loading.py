@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from wfsim.api.budgets import with_shares, without_shares
 from wfsim.api.sources import find_source, read_source
@@ -24,6 +24,9 @@ from wfsim.repo.folder import Folder
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import Document
 
+if TYPE_CHECKING:
+    from wfsim.api.sizing import Sizes
+
 PathOrName: TypeAlias = str | PathLike[str]
 Values: TypeAlias = Mapping[str, Any]
 """What `--set` takes: `{"files": 40, "verify.model": "haiku"}`."""
@@ -36,14 +39,15 @@ def load(
     values: Values | None = None,
     *,
     args: Any = None,
+    sizes: Sizes | None = None,
     pilots: PathOrName | Run | Iterable[PathOrName | Run] = (),
     history: bool | None = None,
 ) -> Workflow:
     """Read a scenario or a script, by its path, or by the name of a bundled scenario or a saved workflow.
 
-    `args` are a script's arguments, and `pilots` are real runs that sharpen the forecast. With `history`, so do
-    the earlier runs of the current directory's project, which it reads and may add to the store. It is on for a
-    script and off for a scenario, unless given. Raises InputError.
+    `args` are a script's arguments, and `sizes` is a model's answer to `size_question`. `pilots` are real runs that
+    sharpen the forecast. With `history`, so do the earlier runs of the current directory's project, which it reads
+    and may add to the store. It is on for a script and off for a scenario, unless given. Raises InputError.
     """
     path = find_source(str(source))
     content = read_source(path)
@@ -63,6 +67,7 @@ def load(
     else:
         name = path.name if path in bundled().values() else str(path)
         workflow = _read_scenario_here(Document(name, content), str(source), values)
+    workflow = _sized(workflow, sizes)
     if not (pilots or history):
         return workflow
     from wfsim.learning.informed import informed
@@ -81,6 +86,7 @@ def load_script(
     values: Values | None = None,
     *,
     args: Any = None,
+    sizes: Sizes | None = None,
     cwd: Path | None = None,
     session_model: str | None = None,
     origin: str | None = None,
@@ -98,12 +104,20 @@ def load_script(
     session = read_claude_settings(project_of_saved(cwd / name, cwd), model=session_model)
     others = without_shares(values or {})
     read = read_launched_script(content, name, others, args=args, cwd=cwd, session=session, origin=origin)
-    script = with_shares(read, values or {})
+    script = _sized(with_shares(read, values or {}), sizes)
     if not history:
         return script
     from wfsim.learning.informed import informed
 
     return informed(script, cwd=cwd, history=True)
+
+
+def _sized(workflow: Workflow, sizes: Sizes | None) -> Workflow:
+    if sizes is None:
+        return workflow
+    from wfsim.api.sizing import with_sizes
+
+    return with_sizes(workflow, sizes)
 
 
 def load_built_in(name: str, values: Values, session: Session) -> Workflow:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from wfsim.api.inspecting import about_prices, account_settings
 from wfsim.api.loading import PathOrName, Values
 from wfsim.api.scripts import read_launched_script
+from wfsim.api.sizing import Sizes, with_sizes
 from wfsim.claude.settings import read_claude_settings
 from wfsim.forecast.trials import Study
 from wfsim.learning.history import with_job_sizes
@@ -46,6 +47,7 @@ def progress(
     *,
     values: Values | None = None,
     args: Any = None,
+    sizes: Sizes | None = None,
     script: str | None = None,
     history: bool = True,
     trials: int | None = None,
@@ -58,7 +60,7 @@ def progress(
     project's earlier runs speak for the stages that have not begun. `with_resume` fills in `resume` for a
     running run too: what a stop now, and a relaunch after it, would keep and cost.
     """
-    return _Watcher(run, _Options(values or {}, args, script, history, trials, seed)).look(with_resume)
+    return _Watcher(run, _Options(values or {}, args, sizes, script, history, trials, seed)).look(with_resume)
 
 
 def watch(
@@ -66,6 +68,7 @@ def watch(
     *,
     values: Values | None = None,
     args: Any = None,
+    sizes: Sizes | None = None,
     script: str | None = None,
     history: bool = True,
     trials: int | None = None,
@@ -76,7 +79,7 @@ def watch(
 
     A large run is forecast anew less often than that, and in between only `elapsed_s` moves.
     """
-    return _Watcher(run, _Options(values or {}, args, script, history, trials, seed)).looks(every_s)
+    return _Watcher(run, _Options(values or {}, args, sizes, script, history, trials, seed)).looks(every_s)
 
 
 class _Options(NamedTuple):
@@ -84,6 +87,7 @@ class _Options(NamedTuple):
 
     values: Values
     args: Any
+    sizes: Sizes | None
     script: str | None
     history: bool
     trials: int | None
@@ -182,23 +186,25 @@ class _Watcher:
                 notices=tuple(about_prices(self._options.values)),
             )
             if run.script and has_rest:
-                method = with_script(method, snapshot, self._options.values, self._options.history)
+                method = _with_script(method, snapshot, self._options)
             self._loaded = (made_from, method)
         return self._loaded[1]
 
 
-def with_script(method: Method, snapshot: Snapshot, values: Mapping[str, Any], history: bool) -> Method:
+def _with_script(method: Method, snapshot: Snapshot, options: _Options) -> Method:
     """Return the method with the run's script, or the reason why that is of no use.
 
-    Raises InputError only for the caller's `values`.
+    Raises InputError only for the caller's `values` and `sizes`.
     """
     cwd = _working_folder(snapshot)
     try:
         script = _read(snapshot, cwd)
     except InputError as error:
         return replace(method, script=unusable_script(error))
-    script = script.with_values(values)
-    if history:
+    script = script.with_values(options.values)
+    if options.sizes is not None:
+        script = with_sizes(script, options.sizes)
+    if options.history:
         with suppress(Exception):  # Whatever is in the store, it must not cost the user a forecast.
             return _with_history(method, script, snapshot, cwd)
     return replace(method, script=script)

@@ -21,6 +21,7 @@ from wfsim.model.errors import InputError
 
 COMMANDS = {
     "estimate": "forecasts",
+    "size": "forecasts",
     "compare": "forecasts",
     "fit": "forecasts",
     "trace": "forecasts",

@@ -1,4 +1,4 @@
-"""The commands that simulate a workflow: `estimate`, `compare`, `fit` and `trace`."""
+"""The commands that simulate a workflow: `estimate`, `compare`, `fit` and `trace`, and `size`, which prepares for them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wfsim.cli import options
-from wfsim.cli.output import check_one_format, check_report_paths, deliver, write_report
+from wfsim.cli.output import check_one_format, check_report_paths, deliver, print_text, write_report
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def estimate(
     file: options.File,
     sets: options.Set = None,
     args: options.Args = None,
+    sizes: options.Sizes = None,
     pilot: options.Pilot = None,
     history: options.History = None,
     fail_over: Annotated[
@@ -47,7 +48,7 @@ def estimate(
 
     check_one_format(as_json=as_json, as_markdown=as_markdown)
     check_report_paths(html)
-    workflow = options.workflow_from(file, sets, args, pilot, history)
+    workflow = options.workflow_from(file, sets, args, pilot, history, options.sizes_from(sizes))
     limits_usd = []
     if fail_over is not None:
         limits_usd.append(options.budget_from("--fail-over", fail_over, workflow.settings))
@@ -78,6 +79,20 @@ def _fail_unless_it_passes(estimate: Estimate, limit_usd: float) -> None:
     raise typer.Exit(1)
 
 
+def size(
+    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="A script, or a saved workflow's name.")],
+    sets: options.Set = None,
+    args: options.Args = None,
+) -> None:
+    """Print a question by which any model can size a script.
+
+    Run `wfsim size job.js | claude -p > sizes.json`, then `wfsim estimate job.js --sizes sizes.json`.
+    """
+    from wfsim import api
+
+    print_text(api.size_question(script, options.values_from(sets), args=options.args_from(args)))
+
+
 def compare(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Scenarios or scripts.")],
     vary: Annotated[
@@ -87,6 +102,7 @@ def compare(
     guidelines: Annotated[bool, typer.Option("--guidelines", help="Compare the size guidelines.")] = False,
     sets: options.Set = None,
     args: options.Args = None,
+    sizes: options.Sizes = None,
     pilot: options.Pilot = None,
     history: options.History = None,
     trials: options.Trials = None,
@@ -108,10 +124,11 @@ def compare(
     check_one_format(as_json=as_json, as_markdown=as_markdown)
     check_report_paths(csv, html)
     grid = _grid(vary or [])
+    answer = options.sizes_from(sizes)
 
     def load(file: str, with_history: bool | None) -> Workflow:
         try:
-            return options.workflow_from(file, sets, args, pilot, with_history)
+            return options.workflow_from(file, sets, args, pilot, with_history, answer)
         except InputError as error:
             if len(files) == 1 or error.problems[0].file == file:
                 raise
@@ -165,6 +182,7 @@ def fit(
     ] = None,
     sets: options.Set = None,
     args: options.Args = None,
+    sizes: options.Sizes = None,
     pilot: options.Pilot = None,
     history: options.History = None,
     trials: options.Trials = None,
@@ -178,7 +196,7 @@ def fit(
     from wfsim.cli.workers import workers
     from wfsim.report.fit import fit_blocks
 
-    workflow = options.workflow_from(file, sets, args, pilot, history)
+    workflow = options.workflow_from(file, sets, args, pilot, history, options.sizes_from(sizes))
     budget_usd = options.budget_from("--budget", budget, workflow.settings)
     with workers(trials, seed) as how:
         result = api.fit(workflow, budget_usd, name, **how)
@@ -189,6 +207,7 @@ def trace(
     file: options.File,
     sets: options.Set = None,
     args: options.Args = None,
+    sizes: options.Sizes = None,
     pilot: options.Pilot = None,
     history: options.History = None,
     trial: Annotated[
@@ -203,5 +222,5 @@ def trace(
     from wfsim import api
     from wfsim.report.trace import trace_blocks
 
-    workflow = options.workflow_from(file, sets, args, pilot, history)
+    workflow = options.workflow_from(file, sets, args, pilot, history, options.sizes_from(sizes))
     deliver(api.trace(workflow, seed=seed, trial=trial), trace_blocks, as_json, html)

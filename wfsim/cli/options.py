@@ -17,6 +17,7 @@ from wfsim.model.window_budget import is_share
 if TYPE_CHECKING:
     from wfsim.model.settings import Settings
     from wfsim.model.workflow import Workflow
+    from wfsim.script.answer import Answer
 
 File = Annotated[
     str, typer.Argument(metavar="FILE", help="A scenario, a script, or a bundled or saved one's name.")
@@ -30,6 +31,10 @@ SetPrices = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change the prices, as in prices.multiplier=0.8."),
 ]
 Args = Annotated[str | None, typer.Option("--args", metavar="JSON", help="A script's arguments, or @FILE.")]
+Sizes = Annotated[
+    str | None,
+    typer.Option("--sizes", metavar="FILE", help="A model's answer to `wfsim size`; - for stdin."),
+]
 Pilot = Annotated[
     list[str] | None, typer.Option("--pilot", metavar="RUN", help="A real run to learn from, or `last`.")
 ]
@@ -66,11 +71,26 @@ def workflow_from(
     args: str | None,
     pilots: list[str] | None = None,
     history: bool | None = None,
+    sizes: Answer | None = None,
 ) -> Workflow:
-    """Load the workflow that FILE, `--set`, `--args`, `--pilot` and `--history` describe."""
+    """Load the workflow that FILE, `--set`, `--args`, `--pilot`, `--history` and `--sizes` describe."""
     from wfsim.api.loading import load
 
-    return load(file, values_from(sets), args=args_from(args), pilots=pilots or (), history=history)
+    return load(
+        file, values_from(sets), args=args_from(args), sizes=sizes, pilots=pilots or (), history=history
+    )
+
+
+def sizes_from(file: str | None) -> Answer | None:
+    """Read `--sizes`: a file, or `-` for stdin."""
+    if file is None:
+        return None
+    from wfsim.api.sources import read_source
+    from wfsim.script.answer import Answer
+
+    if file == "-":
+        return Answer.decoded(sys.stdin.buffer.read(), "stdin")
+    return Answer.decoded(read_source(home_expanded(file)), file)
 
 
 def values_from(sets: list[str] | None) -> dict[str, Any]:

@@ -35,6 +35,7 @@ def relaunch(
     ] = None,
     sets: options.Set = None,
     args: options.Args = None,
+    sizes: options.Sizes = None,
     history: options.History = None,
     trials: options.OneTrial = 1,
     seed: options.Seed = 0,
@@ -47,8 +48,9 @@ def relaunch(
 
     stop_at_s = min((options.seconds_from("--stop-at", time) for time in stop_at or ()), default=None)
     after_s = options.seconds_from("--after", after)
+    answer = options.sizes_from(sizes)
     if run is None:
-        workflow = options.workflow_from(file, sets, args, history=history)
+        workflow = options.workflow_from(file, sets, args, history=history, sizes=answer)
         result = api.relaunch(
             workflow, fail=fail or (), edit=edit or (), stop_at_s=stop_at_s, after_s=after_s, seed=seed
         )
@@ -58,7 +60,9 @@ def relaunch(
         )
     else:
         values = options.values_from(sets)
-        result = api.relaunch_run(file, run, values, args=options.args_from(args), after_s=after_s, seed=seed)
+        result = api.relaunch_run(
+            file, run, values, args=options.args_from(args), sizes=answer, after_s=after_s, seed=seed
+        )
     deliver(result, relaunch_blocks, as_json, html)
 
 

@@ -59,6 +59,7 @@ def watch(
     once: Annotated[bool, typer.Option("--once", help="Look once, and do not wait for the end.")] = False,
     sets: options.Set = None,
     args: options.Args = None,
+    sizes: options.Sizes = None,
     history: Annotated[
         bool,
         typer.Option(
@@ -83,6 +84,7 @@ def watch(
                 run,
                 values=options.values_from(sets),
                 args=options.args_from(args),
+                sizes=options.sizes_from(sizes),
                 history=history,
                 trials=trials,
                 seed=seed,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from wfsim.model import units
 from wfsim.model.notice import Rank, Wording, notice
@@ -160,6 +160,27 @@ def input_cut(*, key: str, most: int) -> Wording:
 @notice("bad_expectation")
 def bad_expectation(*, place: str, fault: str) -> Wording:
     return Wording(Rank.OTHER, f"{place} is left out: {fault}")
+
+
+@notice("sizes_incomplete")
+def sizes_incomplete(
+    *, file: str, missing: Sequence[str], absurd: Mapping[str, str], unknown: Sequence[str]
+) -> Wording:
+    """`absurd` has what was written for each key, and `unknown` the names that the script does not have."""
+    faults = []
+    if missing:
+        faults.append(f"has no figure for {units.listed(units.as_code(missing), _MOST_NAMES, last='or')}")
+    if absurd:
+        written = [f"`{key}` as `{value}`" for key, value in absurd.items()]
+        faults.append(f"gives {units.listed(written, _MOST_NAMES)}, which cannot be right")
+    if unknown:
+        faults.append(f"names {units.listed(units.as_code(unknown), _MOST_NAMES)}, which the script lacks")
+    return Wording(
+        Rank.OTHER,
+        cause=f"The answer in {file} {', and '.join(faults)}.",
+        remedy="What it leaves unsized is guessed." if missing or absurd else "Is it about another script?",
+        more="Correct it, or ask again with `wfsim size`.",
+    )
 
 
 @notice("unused_input")

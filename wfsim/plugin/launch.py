@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
+    from wfsim.api.sizing import Sizes
     from wfsim.model.workflow import Workflow
 
 MAX_INPUT_BYTES = 20_000_000
@@ -58,13 +59,16 @@ def killed_after_s() -> float | None:
         return BACKGROUND_CEILING_S
 
 
-def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflow":
-    """Return the workflow that a launch is about to run. Raises InputError.
+def launched_workflow(
+    event: dict[str, Any], values: dict[str, Any], sizes: "Sizes | None" = None
+) -> "Workflow":
+    """Return the workflow that a launch is about to run, with a model's `sizes` for a script. Raises InputError.
 
     Of `scriptPath`, `name` and `script`, the client runs the first that is there.
     """
     from wfsim.api.loading import load_built_in
     from wfsim.api.scripts import read_launched_script
+    from wfsim.api.sizing import with_sizes
     from wfsim.api.sources import find_saved
     from wfsim.claude.agents import announced_agent_types
     from wfsim.claude.folders import settings_folder
@@ -92,7 +96,7 @@ def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflo
 
     transcript = transcript_path(event)
     announced = announced_agent_types(transcript) if transcript else set()
-    return read_launched_script(
+    read = read_launched_script(
         content,
         file,
         values,
@@ -102,6 +106,7 @@ def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflo
         infer_args=False,
         announced_types=announced,
     )
+    return read if sizes is None else with_sizes(read, sizes)
 
 
 def _read(path: Path) -> tuple[bytes, str]:

@@ -78,7 +78,9 @@ def question_about(script: Script) -> str:
         _section("Branches", {one.key: _about_branch(one, outline) for one in branches}),
     ]
     data = _CONTROL.sub(" ", "\n\n".join(filter(None, sections)))
-    mark = sha256(data.encode()).hexdigest()[:16]  # no text can hold its own digest, so none can end the fence
+    mark = sha256(data.encode()).hexdigest()[
+        :16
+    ]  # no text can hold its own digest, so none can end the fence
 
     paragraphs = [
         _OPENING.format(mark=mark),
@@ -92,7 +94,9 @@ def question_about(script: Script) -> str:
     if branches:
         paragraphs.append(_ABOUT_BRANCHES)
         form.append('"branches": {"NAME": N, ...}')
-    paragraphs.append(f"{_CLOSING}{{{', '.join(form)}}}\nGive every name that the data lists, spelt as it is there.\n")
+    paragraphs.append(
+        f"{_CLOSING}{{{', '.join(form)}}}\nGive every name that the data lists, spelt as it is there.\n"
+    )
     return "\n".join(paragraphs)
 
 
@@ -192,8 +196,12 @@ def _sources(outline: Outline, sites: Sequence[Site]) -> Iterator[str]:
         numbered = {number: f"{number}| {line}" for number, line in enumerate(lines, 1)}
         if program.chars > MOST_SCRIPT_CHARS:
             calls = sorted(site.line for site in sites if program.source_of(site.number) is source)
-            numbered = _near_calls(numbered, [1, *calls], MOST_SCRIPT_CHARS * len(source.text) // program.chars)
-        title = "The script" if source is program.main else f"A workflow that it calls, {_file_name(source.name)}"
+            numbered = _near_calls(
+                numbered, [1, *calls], MOST_SCRIPT_CHARS * len(source.text) // program.chars
+            )
+        title = (
+            "The script" if source is program.main else f"A workflow that it calls, {_file_name(source.name)}"
+        )
         yield "\n".join([f"{title}:", *_with_gaps(numbered, len(lines))])
 
 
