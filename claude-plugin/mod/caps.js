@@ -2,7 +2,7 @@
 
 const DOLLARS = /^(?:(?:us)?\$|usd)?\s*(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.?\d*|\.\d+)\s*(k)?\s*(?:\$|usd|dollars?)?$/
 const PERCENT = /^(\d+\.?\d*|\.\d+)\s*(%|percent)?$/
-const NO_CAP = ['', 'none', 'off']
+const OFF = ['', 'none', 'off']
 const WINDOW_MS = { five_hour: 5 * 3600_000, seven_day: 7 * 24 * 3600_000 }
 
 /** Sums of cents are not exact in binary. */
@@ -59,11 +59,16 @@ export async function readCaps($, options) {
       setting = `WFSIM_${option.toUpperCase()}`
       text = variable.trim()
     }
-    if (!NO_CAP.includes(text.toLowerCase())) {
+    if (!isOff(text)) {
       caps.push({ kind, setting, text, limit: amountIn(text, kind) })
     }
   }
   return caps
+}
+
+/** Tell whether a setting's text turns it off. */
+export function isOff(text) {
+  return OFF.includes(text.toLowerCase())
 }
 
 /** Return those of the caps from `before` that the caps of `now` raise or remove. */

@@ -8,6 +8,7 @@ import {
   addRun, capsOf, currentConversation, isAttended, knownTallies, liveRuns, noteConversation, openSession, runWithId,
   save, session,
 } from './session.js'
+import { sizingOf } from './sizing.js'
 import { keepReadings, noteWindows, now, readTotal } from './spending.js'
 import { cappedTally, newTally, resumedTally, workOf } from './tallies.js'
 import * as words from './words.js'
@@ -29,10 +30,11 @@ export async function launch($, call, next) {
     const gathered = gatherRun($, tally, call.resumeFromRunId, session.conversation)
     await gathered.catch(error => $.ui.log(words.notGathered(error)))
   }
-  await informTheHook($)
-  const pending = { tally, receipt: newReceipt(call.tool_use_id, tally) }
+  const sizing = await sizingOf($, call)
+  const pending = { tally, sizing, receipt: { ...newReceipt(call.tool_use_id, tally), sizes: sizing.sizes } }
   session.launches.set(call.tool_use_id, pending)
   try {
+    await informTheHook($)
     const answer = await next(call)
     if (answer.result?.runId && !answer.result.error) {
       await started($, pending, answer.result, work)
@@ -81,12 +83,14 @@ function newReceipt(callId, tally) {
   return { name: 'The workflow', sessionId, callId, atMs: Date.now(), earlierUsd: tally.usd }
 }
 
-/** Tell the settings hook, which runs next, that the cap is in force, and how full the windows are. */
+/** Tell the settings hook, which runs next, that the cap is in force, how full the windows are, and the sizes. */
 async function informTheHook($) {
   await $.env.set('WFSIM_CAP_SESSION', session.conversation.id)
   if (liveRuns().length === 0) noteWindows(now())
   const readings = keepReadings()
   await $.env.set('WFSIM_WINDOW_READINGS', readings.length > 0 ? JSON.stringify(readings) : undefined)
+  const sizings = [...session.launches].map(([callId, { sizing }]) => [callId, sizing])
+  await $.env.set('WFSIM_SIZINGS', JSON.stringify(Object.fromEntries(sizings)))
 }
 
 async function tallyFor($, call, work) {

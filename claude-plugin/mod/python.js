@@ -14,16 +14,21 @@ export async function askPython($, moment, run, cap) {
   try {
     const request = await requestFor($, moment, run, cap)
     const timeoutMs = cap && request.is_attended ? WHILE_USER_WAITS_MS : PATIENT_MS
-    const command = ['sh', `${$.plugin.root}/scripts/run`, 'wfsim', 'plugin']
-    const child = await $.process.run(command, { stdin: JSON.stringify(request), timeoutMs })
-    if (child.exitCode !== 0) throw new Error(child.stderr.trim().split('\n').at(-1) || 'wfsim failed')
-    const reply = JSON.parse(child.stdout)
+    const reply = await callPython($, request, timeoutMs)
     session.readings = session.readings.filter(reading => !request.readings.includes(reading))
     return { ...reply }
   } catch (error) {
     if (!run.outlook) sayOnce($, words.pythonFailed(error, { hasCaps: session.caps.length > 0 }))
     return {}
   }
+}
+
+/** Return what `wfsim plugin` replies to a request. Throws if it is missing, slow or broken. */
+export async function callPython($, request, timeoutMs) {
+  const command = ['sh', `${$.plugin.root}/scripts/run`, 'wfsim', 'plugin']
+  const child = await $.process.run(command, { stdin: JSON.stringify(request), timeoutMs })
+  if (child.exitCode !== 0) throw new Error(child.stderr.trim().split('\n').at(-1) || 'wfsim failed')
+  return JSON.parse(child.stdout)
 }
 
 /** Have a run stored by a process that outlives the session. */
@@ -44,6 +49,7 @@ async function requestFor($, moment, run, cap) {
     session_id: run.tally.sessionId,
     launch_session_id: run.receipt.sessionId ?? run.tally.sessionId,
     call_id: run.receipt.callId,
+    sizes: run.receipt.sizes,
     spent_usd: run.tally.usd,
     has_completed: run.tally.outcome === 'completed',
     has_earlier_launches: run.receipt.earlierUsd > 0,

@@ -9,6 +9,7 @@ import { launch, runOfSpawn } from './launch.js'
 import { leave, noteNews, waitForBills } from './progress.js'
 import { checkTool, compact, finishTool, step } from './requests.js'
 import { liveRuns, openSession, session } from './session.js'
+import { describeWorkflow } from './sizing.js'
 import { leaveConversation, noteMainStep, readTotal } from './spending.js'
 import * as words from './words.js'
 
@@ -37,6 +38,12 @@ export function register(on, options) {
 }
 
 function followLaunches(on) {
+  on('tool.describe', { tool: 'Workflow' }, async ($, tool, next) => {
+    await openSession($)
+    const described = await next(tool)
+    return { ...described, description: describeWorkflow(described.description) }
+  })
+
   on('tool.call', { tool: 'Workflow' }, async ($, call, next) => launch($, call, next)).catch(($, call, next) => {
     if (session.caps.length > 0) $.ui.log(words.launchNotFollowed(causeOf(next)))
     return next(call)

@@ -168,7 +168,7 @@ export function addRun(id, { tally, receipt }) {
   const run = {
     id,
     tally,
-    receipt, // { taskId, name, folder, scriptPath, sessionId, callId, atMs, earlierUsd }
+    receipt, // { taskId, name, folder, scriptPath, sessionId, callId, atMs, earlierUsd, sizes }
     agents: new Set(), // those that have a slot, and their forks
     finished: { agents: 0, usd: 0 },
     answered: new Set(), // the ids of finished agents, whose results the journal must get

@@ -51,6 +51,16 @@ function howToGoOn(cap, tally) {
   return `To go on, raise ${cap.setting}, and ask Claude to resume run ${tally.runIds.at(-1)} in ${conversation}.`
 }
 
+export function forTheAuthor(caps) {
+  const request =
+    'So that wfsim can price the run, give each agent() the option `expect: {tool_calls: N, minutes: N}` for a typical ' +
+    'agent (the median one makes 15 calls in 4 minutes), and put the likely length of each list that an agent returns ' +
+    'in `meta.expect` by its field name, as in `{files: 400}`.'
+  const readable = caps.filter(cap => cap.limit !== undefined)
+  if (readable.length === 0) return request
+  return `The user has capped workflows at ${readable.map(capText).join(' and ')}, so size the work to fit. ${request}`
+}
+
 export function capsInForce(caps, earlierUsd) {
   const line = `Cap: ${caps.map(capText).join(', ')}.`
   if (earlierUsd === 0) return line
