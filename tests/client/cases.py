@@ -49,6 +49,16 @@ class Window:
 
 
 @dataclass
+class Sizing:
+    """How the model answers the plugin's question about sizes. It costs nothing, unless it has `input_tokens`."""
+
+    text: str = "I cannot tell."
+    input_tokens: int = 0
+    seconds: float = 0
+    is_rejected: bool = False
+
+
+@dataclass
 class Session:
     """One start of the client: under `-p`, or at a terminal if there are `keys`."""
 
@@ -60,6 +70,7 @@ class Session:
     first_calls: list = field(default_factory=list)
     main_tokens: dict | None = None
     main_pieces: int = 1
+    sizing: Sizing = field(default_factory=Sizing)
     window: Window | None = None
     gate: Path | None = None
     """Requests after the twelfth get no answer until this file exists, so a slow machine can catch up."""
@@ -103,6 +114,11 @@ class Seen:
     """The lines of JSON under `-p`, and otherwise all that the screen showed."""
     ended_s: float
     cpu_s: float
+    sizing_questions: list
+    """The body of each request that asked for sizes."""
+    told_to_write_expect: set
+    """Who was asked for `expect`: "main", "agent", both or neither."""
+    workflow_description: str
 
     @property
     def rows(self):

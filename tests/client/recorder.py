@@ -128,7 +128,17 @@ def run_session(client, session, api, env):
     cpu_s = used.ru_utime + used.ru_stime
     (client.root / "printed.txt").write_text(printed)
     api.have_all_ended(wait_s=0)
-    return Seen(api.launched, api.requests, api.history, printed, ended_s, cpu_s)
+    return Seen(
+        api.launched,
+        api.requests,
+        api.history,
+        printed,
+        ended_s,
+        cpu_s,
+        api.sizing_questions,
+        api.told_to_write_expect,
+        api.workflow_description,
+    )
 
 
 def run_to_end(command, client, env, given):

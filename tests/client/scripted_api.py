@@ -43,11 +43,16 @@ class ScriptedApi(ThreadingHTTPServer):
         self.attempts = Counter()
         self.first_calls = list(session.first_calls)
         self.history = ""
+        self.sizing_questions = []
+        self.told_to_write_expect = set()
+        self.workflow_description = ""
 
     def next_move(self, body):
         """Return the main conversation's next block."""
-        if "Workflow" not in [tool["name"] for tool in body.get("tools", [])]:
+        descriptions = {tool["name"]: tool.get("description") for tool in body.get("tools", [])}
+        if "Workflow" not in descriptions:
             return text_block("This is some side request.")
+        self.workflow_description = descriptions["Workflow"]
         self.history = json.dumps(body["messages"], ensure_ascii=False)
         if self.first_calls:
             return {"type": "tool_use", **self.first_calls.pop(0)}
@@ -154,15 +159,29 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if "x-claude-code-agent-id" in self.headers:
+        content = self.rfile.read(int(self.headers["content-length"]))
+        body = json.loads(content)
+        is_agent = "x-claude-code-agent-id" in self.headers
+        if b"meta.expect" in content:
+            self.server.told_to_write_expect.add("agent" if is_agent else "main")
+        if is_agent:
             self.serve_agent(body)
+        elif b"===== DATA " in content and not body.get("tools"):
+            self.serve_sizing(body)
         elif asks_for_summary(body):
             self.stream(body, text_block("<summary>A workflow is running.</summary>"), SUMMARY_TOKENS, 0)
         else:
             session = self.server.session
             tokens = session.main_tokens or NO_TOKENS
             self.stream(body, self.server.next_move(body), tokens, 0, Agents(pieces=session.main_pieces))
+
+    def serve_sizing(self, body):
+        self.server.sizing_questions.append(body)
+        sizing = self.server.session.sizing
+        if sizing.is_rejected:
+            self.send_error(400)
+        elif not select.select([self.connection], [], [], sizing.seconds)[0]:
+            self.send_whole(body, text_block(sizing.text), {**NO_TOKENS, "input_tokens": sizing.input_tokens})
 
     def serve_agent(self, body):
         tag = re.search(r"@@(\w+)", json.dumps(body["messages"]))
