@@ -29,14 +29,21 @@ def test_size_prints_the_question_for_a_file_or_a_saved_name(cli, tmp_path):
     assert (printed.code, printed.err) == (0, "")
     assert '"tidy": line 2' in printed.out
     assert '["é.py"]' in printed.out
-    assert printed.out == cli("size", "tidy", "--args", '["é.py"]').out == wfsim.size_question("tidy", args=["é.py"])
+    assert (
+        printed.out
+        == cli("size", "tidy", "--args", '["é.py"]').out
+        == wfsim.size_question("tidy", args=["é.py"])
+    )
 
 
 @pytest.mark.parametrize(
     ("command", "usd_in"),
     [
         (["estimate"], lambda result: result["usd"]["p50"]),
-        (["compare", "--vary", "concurrency=2,4"], lambda result: result["rows"][0]["estimate"]["usd"]["p50"]),
+        (
+            ["compare", "--vary", "concurrency=2,4"],
+            lambda result: result["rows"][0]["estimate"]["usd"]["p50"],
+        ),
         (["trace"], lambda result: result["usd"]),
         (["relaunch", "--fail", "tidy:file1.py"], lambda result: result["first"]["usd"]),
     ],

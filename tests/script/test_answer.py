@@ -21,8 +21,14 @@ ANSWER = {
     "branches": {"real": 0.25},
 }
 FIGURES = {
-    **{"scope.tool_calls": 2, "scope.minutes": 0.5, "audit.tool_calls": 12, "audit.minutes": 3},
-    **{"fix.tool_calls": 30, "fix.minutes": 8, "files": 40, "real": 0.25},
+    "scope.tool_calls": 2,
+    "scope.minutes": 0.5,
+    "audit.tool_calls": 12,
+    "audit.minutes": 3,
+    "fix.tool_calls": 30,
+    "fix.minutes": 8,
+    "files": 40,
+    "real": 0.25,
 }
 BARE = json.dumps(ANSWER)
 FENCED = f"Here you are:\n```json\n{json.dumps(ANSWER, indent=2)}\n```\nThe {{files}} are a guess."
@@ -39,7 +45,10 @@ def script():
 
 
 def expected(workflow):
-    return {stage.name: (stage.options.expect.tool_calls, stage.options.expect.minutes) for stage in workflow.stages}
+    return {
+        stage.name: (stage.options.expect.tool_calls, stage.options.expect.minutes)
+        for stage in workflow.stages
+    }
 
 
 def gaps(workflow):
@@ -122,7 +131,9 @@ def test_an_absurd_figure_is_named_and_its_stage_falls_back(script, written):
 
 
 def test_what_is_missing_or_unknown_is_named(script):
-    sized = with_sizes(script, {"stages": {"audit": {"tool_calls": 12}, "lint": {"tool_calls": 3}}, "real": 7})
+    sized = with_sizes(
+        script, {"stages": {"audit": {"tool_calls": 12}, "lint": {"tool_calls": 3}}, "real": 7}
+    )
     [warning] = gaps(sized)
     assert warning.facts["missing"] == ["scope", "fix", "files"]
     assert warning.facts["absurd"] == {"real": "7"}
@@ -176,7 +187,9 @@ def test_an_answer_leaves_an_open_ended_list_open(script):
     assert files.is_open_ended
 
 
-NAMES = st.sampled_from(["stages", "lists", "audit", "tool_calls", "minutes", "files", "real", "name", "low", "high"])
+NAMES = st.sampled_from(
+    ["stages", "lists", "audit", "tool_calls", "minutes", "files", "real", "name", "low", "high"]
+)
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=6),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=4),

@@ -8,7 +8,8 @@ import wfsim
 from wfsim.script import question
 
 META = "export const meta = { name: 'job', description: 'A job' }\n"
-AUDIT = f"""{META}const list = key => ({{ type: 'object', properties: {{ [key]: {{ type: 'array', items: {{ type: 'string' }} }} }} }})
+AUDIT = f"""{META}const texts = {{ type: 'array', items: {{ type: 'string' }} }}
+const list = key => ({{ type: 'object', properties: {{ [key]: texts }} }})
 const verdict = {{ type: 'object', properties: {{ real: {{ type: 'boolean' }} }} }}
 const {{ files }} = await agent('List every source file.', {{ label: 'scope', schema: list('files') }})
 await pipeline(files, async file => {{
@@ -37,7 +38,9 @@ def test_it_names_each_stage_with_its_line_and_each_unknown_by_its_set_name():
 
 
 def test_it_asks_for_no_list_that_the_args_or_the_user_give():
-    script = f"{META}await parallel(args.files.map(file => () => agent(`Read ${{file}}`, {{ label: 'read' }})))"
+    script = (
+        f"{META}await parallel(args.files.map(file => () => agent(`Read ${{file}}`, {{ label: 'read' }})))"
+    )
     assert '"args.files": in the args, which were not given' in asked(script)
     with_args = asked(script, args={"files": ["a.py", "b.py"]})
     assert 'Args:\n{"files": ["a.py", "b.py"]}' in with_args

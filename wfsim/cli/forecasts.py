@@ -1,4 +1,4 @@
-"""The commands that simulate a workflow: `estimate`, `compare`, `fit` and `trace`, and `size`, which prepares for them."""
+"""The commands that simulate a workflow: `estimate`, `compare`, `fit` and `trace`; and `size`, which serves them."""
 
 from __future__ import annotations
 
