@@ -28,8 +28,7 @@ from scoring import HEADINGS, Score, summary
 
 from wfsim.learning.live import Method, live_forecast
 from wfsim.model.arrays import Floats
-from wfsim.model.ledger import Agents, Ledger, State, Status
-from wfsim.model.requests import Requests
+from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.roles import Calibration
 from wfsim.model.run import Attempt, RealCall, Run
 from wfsim.model.spread import Spread

@@ -10,9 +10,8 @@ import numpy as np
 from real_runs import DataSet, RealStage, Total
 
 from wfsim.model.arrays import Floats
-from wfsim.model.effort import default_effort
 from wfsim.model.model_names import model_name
-from wfsim.model.model_sizes import version
+from wfsim.model.model_sizes import default_effort, version
 
 VARIANCES = {
     "level": 100.0,  # as good as free

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from wfsim.model.arrays import Floats
-from wfsim.model.ledger import Agents, Ledger
+from wfsim.model.ledger import Agents, Ledger, Requests
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import OUTPUT, Tariff, price, tariff_for
-from wfsim.model.requests import Requests
 from wfsim.model.run import RealCall, Run
 from wfsim.model.settings import Settings
 from wfsim.records.missing import proxy_usage

@@ -6,9 +6,8 @@ from math import nan
 import numpy as np
 
 from tests.workflows import cents
-from wfsim.model.ledger import Agents, Ledger, State, Status
+from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.prices import TokenRates
-from wfsim.model.requests import Requests
 from wfsim.model.run import Attempt, Run
 
 PLAIN = 0

@@ -13,10 +13,9 @@ from wfsim.forecast.trials import run_trials
 from wfsim.learning.pilots import Matcher, with_pilots
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
-from wfsim.model.ledger import Agents, Ledger, State, Status
+from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M, tariff_for
-from wfsim.model.requests import Requests
 from wfsim.model.run import RealCall, Run
 from wfsim.model.settings import Settings
 from wfsim.model.stage import AgentOptions, Stage

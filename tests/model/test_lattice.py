@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from wfsim.model.draws import RUN_CONTEXT, RUN_PACE, RUN_SIZE, Draws
-from wfsim.model.lattice import DIMENSIONS, lattice_points, turned
+from wfsim.model.draws import DIMENSIONS, RUN_CONTEXT, RUN_PACE, RUN_SIZE, Draws, lattice_points, turned
 
 
 @pytest.mark.parametrize("count", [16, 256, 1024])

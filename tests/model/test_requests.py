@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from wfsim.model.ledger import Requests, Streaks
 from wfsim.model.prices import Tariff, TokenRates
-from wfsim.model.requests import Requests, Streaks
 
 RATES = TokenRates(input=0, cache_write_5m=10e6, cache_write_1h=20e6, cache_read=1e6, output=100e6)
 """A token written costs $10, or $20 for an hour. One read costs $1, and one of output $100."""

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 import wfsim
 from wfsim.model.errors import BadValueError
 from wfsim.model.quantity import Unit, parse_quantity
-from wfsim.model.session import Session
-from wfsim.model.workflow import Assumption
+from wfsim.model.workflow import Assumption, Session
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario

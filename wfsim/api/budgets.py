@@ -9,7 +9,7 @@ from wfsim.model.errors import BadValueError, InputError, Problem
 from wfsim.model.fields import fold
 from wfsim.model.settings import CAP_KEYS, Settings
 from wfsim.model.spread import tidy
-from wfsim.model.window_budget import is_share, percent_in
+from wfsim.model.windows import is_share, percent_in
 from wfsim.model.workflow import Workflow
 
 _WORTH_IS_UNKNOWN = (

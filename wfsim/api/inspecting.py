@@ -16,9 +16,8 @@ from wfsim.model.fields import KeyPath, spelled, validate
 from wfsim.model.overrides import Flag, Overrides
 from wfsim.model.quantity import Unit, parse_exact
 from wfsim.model.run import Run
-from wfsim.model.session import Session
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Notice
+from wfsim.model.workflow import Notice, Session
 from wfsim.records.read import read, recent_runs
 from wfsim.records.warnings import about_unread
 

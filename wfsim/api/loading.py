@@ -17,8 +17,7 @@ from wfsim.model.client import BUILT_IN_WORKFLOWS
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.overrides import set_flag
 from wfsim.model.run import Run
-from wfsim.model.session import Session
-from wfsim.model.workflow import Workflow
+from wfsim.model.workflow import Session, Workflow
 from wfsim.notices import about_prices
 from wfsim.repo.folder import Folder
 from wfsim.scenario.bundled import bundled

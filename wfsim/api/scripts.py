@@ -11,8 +11,7 @@ from typing import Any
 from wfsim.api.sources import find_saved, read_source
 from wfsim.claude.folders import repository_root
 from wfsim.model import client
-from wfsim.model.session import Session
-from wfsim.model.workflow import Notice
+from wfsim.model.workflow import Notice, Session
 from wfsim.notices import about_prices, about_source
 from wfsim.repo.folder import Folder
 from wfsim.script.reading import read_script

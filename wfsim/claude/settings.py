@@ -33,9 +33,8 @@ from wfsim.claude.settings_rules import (
 )
 from wfsim.model import client, units
 from wfsim.model.model_names import default_alias, permitted_model
-from wfsim.model.session import Session
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Assumption
+from wfsim.model.workflow import Assumption, Session
 
 _RETIRED_MODELS = {"claude-opus-4": "opus", "claude-opus-4-0": "opus", "claude-opus-4-1": "opus"}
 """On the Anthropic API the client sends the current model in their place."""

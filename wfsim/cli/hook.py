@@ -11,7 +11,7 @@ import typer
 from wfsim.cli import options, seldom_collecting
 from wfsim.cli.output import print_text
 from wfsim.model.errors import InputError
-from wfsim.model.window_budget import is_share
+from wfsim.model.windows import is_share
 from wfsim.plugin.answer import Limits, answer, no_estimate
 from wfsim.plugin.launch import is_relaunch, killed_after_s, launched_workflow, read_event
 

@@ -12,7 +12,7 @@ import typer
 
 from wfsim.model import units
 from wfsim.model.errors import BadValueError, InputError, Problem
-from wfsim.model.window_budget import is_share
+from wfsim.model.windows import is_share
 
 if TYPE_CHECKING:
     from wfsim.model.settings import Settings

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Floats, run_totals, totals
-from wfsim.model.columns import Columns
+from wfsim.model.arrays import Bools, Columns, Floats, run_totals, totals
 from wfsim.model.ledger import Ledger, State, Status
 from wfsim.model.model_names import facts
 from wfsim.model.prices import OUTPUT, READ

@@ -18,9 +18,8 @@ from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.fields import fold
 from wfsim.model.inputs import Source
-from wfsim.model.launch_args import list_lengths
 from wfsim.model.naming import LONGEST_ID, label_stem
-from wfsim.model.run import RealCall, Run
+from wfsim.model.run import RealCall, Run, list_lengths
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.notices import about_history

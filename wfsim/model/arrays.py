@@ -1,8 +1,9 @@
-"""Array types, and the few operations on runs of rows that NumPy lacks."""
+"""Array types, tables that are kept as an array for each column, and operations on rows that NumPy lacks."""
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,3 +66,16 @@ def is_among(keys: Keys, sorted_keys: Keys) -> Bools:
         return np.zeros(len(keys), np.bool_)
     nearest = sorted_keys.take(sorted_keys.searchsorted(keys), mode="clip")
     return np.asarray(nearest == keys)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Arrays of one length, whose last axis runs over the rows. A column may be Columns of its own."""
+
+    def take(self, rows: Ints | Bools) -> Self:
+        """Return only these rows, of every column."""
+        columns = {}
+        for field in fields(self):
+            column = getattr(self, field.name)
+            columns[field.name] = column.take(rows) if isinstance(column, Columns) else column[..., rows]
+        return replace(self, **columns)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from wfsim.model.effort import cost_ratio, default_effort
+from wfsim.model.model_sizes import cost_ratio, default_effort
 from wfsim.model.roles import EXPECTED, Calibration, Profile
 from wfsim.model.stage import Expectation
 

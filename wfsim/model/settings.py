@@ -30,7 +30,7 @@ from wfsim.model.fields import (
     text_of,
 )
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.model.window_budget import is_share, percent_in
+from wfsim.model.windows import is_share, percent_in
 
 MAX_REQUESTS = 10_000
 PROVIDERS = ("anthropic", "aws", "bedrock", "vertex", "foundry")

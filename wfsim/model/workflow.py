@@ -14,11 +14,11 @@ import numpy as np
 from wfsim.model.arrays import Floats
 from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
-from wfsim.model.effort import asked_effort, default_effort
 from wfsim.model.failures import Failures
 from wfsim.model.inputs import Assumption as Assumption
 from wfsim.model.inputs import Input, Source
 from wfsim.model.model_names import ModelName, agent_model
+from wfsim.model.model_sizes import asked_effort, default_effort
 from wfsim.model.notice import Notice as Notice
 from wfsim.model.overrides import layered
 from wfsim.model.plan import Plan
@@ -345,3 +345,16 @@ def _is_exact(stage: Stage) -> bool:
     if not options.usage.is_exact:
         return False
     return all(quantity.is_exact for quantity in options.usage.given().values())
+
+
+@dataclass(frozen=True)
+class Session:
+    """Settings that come from Claude Code. A scenario's own, and `--set`, beat them."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The data for `Settings`."""
+    sources: tuple[Assumption, ...] = ()
+    """Where each value came from."""
+
+
+NO_SESSION = Session()

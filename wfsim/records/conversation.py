@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wfsim.model.launch_args import decoded_args
+from wfsim.model.run import decoded_args
 from wfsim.records.files import (
     Json,
     as_moment_s,

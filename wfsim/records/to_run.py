@@ -11,10 +11,9 @@ import numpy as np
 
 from wfsim.model.arrays import Floats
 from wfsim.model.errors import Problem
-from wfsim.model.ledger import Agents, Ledger, State, Status
+from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.naming import call_ids
 from wfsim.model.prices import OUTPUT, READ
-from wfsim.model.requests import Requests
 from wfsim.model.run import Attempt, RealCall, Run
 from wfsim.model.settings import Settings
 from wfsim.model.spread import tidy

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wfsim.model.errors import BadValueError
-from wfsim.model.files import BYTES_PER_TOKEN, FileCount
+from wfsim.model.quantity import BYTES_PER_TOKEN, FileCount
 from wfsim.repo.root import root_above
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wfsim.forecast.assumptions import BATCHING, NOT_COUNTED, estimated_stages, stages_sized_by_role
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
-from wfsim.model.files import SOURCE_START
+from wfsim.model.quantity import SOURCE_START
 from wfsim.model.workflow import Assumption, Workflow
 from wfsim.report.blocks import PAGE, TEXT, Block, Column, Facts, Priority, Section, Table, Text, giving_way
 from wfsim.report.headline import headline_input, prices_used

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from wfsim.bill.price_list import PriceList
 from wfsim.model import units
-from wfsim.model.list_prices import TokenRates
-from wfsim.model.prices import Tariff
+from wfsim.model.prices import Tariff, TokenRates
 from wfsim.report.blocks import Block, Column, Numbers, Table, Text
 
 _FIGURES = ("input", "5m write", "1h write", "read", "output", "window")

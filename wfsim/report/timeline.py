@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wfsim.model import units
-from wfsim.model.arrays import Bools, Floats, Ints
-from wfsim.model.columns import Columns
+from wfsim.model.arrays import Bools, Columns, Floats, Ints
 from wfsim.model.ledger import Ledger, State
 from wfsim.report.blocks import Column, Numbers, Table, Timeline
 from wfsim.report.text import clipped

@@ -15,10 +15,9 @@ import numpy as np
 from wfsim.model.arrays import Bools, Floats, Ints, starts, unroll
 from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.journal import Journal
-from wfsim.model.ledger import Agents, Ledger
+from wfsim.model.ledger import Agents, Ledger, Requests, Streaks
 from wfsim.model.plan import Plan
 from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, WRITE_5M
-from wfsim.model.requests import Requests, Streaks
 from wfsim.model.workflow import Workflow
 from wfsim.runtime.prefixes import INSTANT_S, UNSHARED, cache_hits
 from wfsim.runtime.schedule import Schedule

@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from wfsim.model.arrays import Bools, Floats, Ints, running_totals, totals
-from wfsim.model.ledger import Agents, Ledger, State, Status
+from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.prices import OUTPUT
-from wfsim.model.requests import Requests
 from wfsim.runtime.prefixes import INSTANT_S
 
 ABORTED_OUTPUT_TOKENS = 1

@@ -33,8 +33,7 @@ from wfsim.model.fields import (
     spelled,
     text_of,
 )
-from wfsim.model.files import FileCount
-from wfsim.model.quantity import Quantity, Unit
+from wfsim.model.quantity import FileCount, Quantity, Unit
 from wfsim.model.settings import Settings, Usage
 from wfsim.model.stage import FIGURES, AgentOptions
 

@@ -18,9 +18,8 @@ from pydantic import BaseModel
 from wfsim.model.draws import RUN_PACE
 from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.fields import KeyPath, Locate, fold
-from wfsim.model.files import CountFiles, FileCount, pattern_in
 from wfsim.model.inputs import Input, Source
-from wfsim.model.quantity import Quantity
+from wfsim.model.quantity import CountFiles, FileCount, Quantity, pattern_in
 from wfsim.model.stage import AgentOptions, Stage
 from wfsim.scenario.language import (
     AgentStep,

@@ -16,13 +16,11 @@ from wfsim.model.draws import Draws
 from wfsim.model.errors import MOST_PROBLEMS, BadValueError, InputError, Problem
 from wfsim.model.failures import Failures
 from wfsim.model.fields import Inputs, KeyPath, Locate, fold, is_name, spelled, text_of, validate
-from wfsim.model.files import CountFiles, FileCount, no_files
 from wfsim.model.inputs import Input, Source
 from wfsim.model.overrides import Flag, Overrides, address
 from wfsim.model.plan import Plan
-from wfsim.model.quantity import Unit, parse_quantity
-from wfsim.model.session import NO_SESSION, Session
-from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.model.quantity import CountFiles, FileCount, Unit, no_files, parse_quantity
+from wfsim.model.workflow import NO_SESSION, Assumption, Notice, Session, Workflow
 from wfsim.notices import about_prices, about_source
 from wfsim.scenario import checks
 from wfsim.scenario.document import Document

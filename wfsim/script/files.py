@@ -10,9 +10,8 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 
-from wfsim.model.files import FileCount, WorkingFolder
 from wfsim.model.inputs import Source
-from wfsim.model.quantity import Quantity, Unit
+from wfsim.model.quantity import FileCount, Quantity, Unit, WorkingFolder
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline
 from wfsim.script.plan.layout import layout_of

@@ -10,9 +10,9 @@ from typing import Any
 
 from wfsim.model.errors import BadValueError, InputError, Problem, unknown
 from wfsim.model.fields import KeyPath, Locate, fold, read_quantity, validate
-from wfsim.model.files import CountFiles, pattern_in
 from wfsim.model.inputs import Input, Source
 from wfsim.model.overrides import Address, Flag, Overrides, address
+from wfsim.model.quantity import CountFiles, pattern_in
 from wfsim.model.settings import Settings
 from wfsim.model.stage import FIGURES, AgentOptions, Stage
 from wfsim.script.discover.finder import with_arg

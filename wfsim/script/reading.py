@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
-from wfsim.model.files import WorkingFolder
+from wfsim.model.quantity import WorkingFolder
 from wfsim.model.workflow import Assumption
 from wfsim.script import built_in, files
 from wfsim.script.discover.attempts import FindWorkflow, Invocation

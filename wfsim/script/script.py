@@ -15,13 +15,13 @@ from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.failures import Failures
-from wfsim.model.files import CountFiles, no_files
 from wfsim.model.inputs import Input
 from wfsim.model.model_names import agent_model
 from wfsim.model.naming import phase_title
 from wfsim.model.overrides import Flag
 from wfsim.model.plan import Fate, Plan
 from wfsim.model.prices import OUTPUT, tariff_for
+from wfsim.model.quantity import CountFiles, no_files
 from wfsim.model.roles import calibration
 from wfsim.model.settings import Settings
 from wfsim.model.stage import Stage

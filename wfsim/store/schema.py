@@ -15,7 +15,7 @@ from functools import lru_cache
 from hashlib import blake2s
 from typing import Any
 
-from wfsim.model.launch_args import decoded_args
+from wfsim.model.run import decoded_args
 
 APPLICATION_ID = int.from_bytes(b"wfsm")
 """In the file's header. It tells a store from another program's database."""

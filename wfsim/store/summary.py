@@ -15,9 +15,8 @@ import numpy as np
 
 from wfsim.bill.run import Inspection
 from wfsim.model.errors import Problem
-from wfsim.model.launch_args import list_lengths
 from wfsim.model.naming import phase_title, stem_of
-from wfsim.model.run import Run
+from wfsim.model.run import Run, list_lengths
 from wfsim.model.settings import Settings
 from wfsim.records.files import modified_s
 from wfsim.records.observations import Observation, observe

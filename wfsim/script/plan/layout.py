@@ -23,8 +23,8 @@ import numpy as np
 from wfsim.model.arrays import Bools, Floats, Ints, Keys, starts, totals
 from wfsim.model.draws import Draws, key_of, mix
 from wfsim.model.failures import Failures
-from wfsim.model.files import BYTES_PER_TOKEN
 from wfsim.model.plan import Calls, Gate, Gates, Plan, PlanTooLargeError
+from wfsim.model.quantity import BYTES_PER_TOKEN
 from wfsim.model.workflow import Workflow
 from wfsim.script.discover.items import items_of
 from wfsim.script.discover.stages import Naming
