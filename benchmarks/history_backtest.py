@@ -29,7 +29,7 @@ from wfsim.model.workflow import Workflow
 from wfsim.records.observations import Observation, ObservedAgent
 from wfsim.runtime.scaling import UNITS
 from wfsim.store.observed import observation_as_json
-from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, EarlierRun, Job, StoredRun, StoredStage
+from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, EarlierRun, StoredRun, StoredStage, Upcoming
 from wfsim.store.schema import name_key
 
 Row = dict[str, Any]
@@ -132,7 +132,7 @@ def workflow_of(run: Row, roles: Calibration) -> Workflow:
 
 def known_runs(run: Row, runs: Sequence[Row], stored: Sequence[Any]) -> list[EarlierRun]:
     """Return what `earlier_runs` would give at a run's launch."""
-    job = Job(f"w{run['workflow']}")
+    job = Upcoming(f"w{run['workflow']}")
     ended = [rows for other, rows in zip(runs, stored, strict=True) if other["end_s"] <= run["start_s"]]
     newest_first = [EarlierRun.of(*rows, job=job, now=run["start_s"]) for rows in reversed(ended)]
     own = [one for one in newest_first if one.likeness][:OWN_RUNS]

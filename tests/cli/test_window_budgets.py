@@ -9,7 +9,7 @@ import pytest
 
 import wfsim
 from tests.workflows import CENT
-from wfsim.store.readings import Reading, save_readings
+from wfsim.store.readings import WindowReading, save_readings
 
 WORTH = ("--set", "usage_limit.usd_per_percent=0.0106")
 """40% are then 42.4 cents, which buy 42 agents at a cent."""
@@ -42,7 +42,7 @@ def hook(cli, tmp_path, monkeypatch):
 def learn_window(usd_per_percent):
     now = time.time()
     save_readings(
-        Reading("five_hour", now - 9 + used, "s0", used, now + 3600, used * usd_per_percent)
+        WindowReading("five_hour", now - 9 + used, "s0", used, now + 3600, used * usd_per_percent)
         for used in range(9)
     )
 

@@ -13,7 +13,7 @@ from tests.records.run_files import START_S, answer, row, write, write_lines
 from tests.store.homes import AGENT_USD, SCRIPT, add_run, run_id, session_of, transcript
 from wfsim.records.conversation import first_context_tokens
 from wfsim.store.database import Database, store_path
-from wfsim.store.readings import Reading, save_readings
+from wfsim.store.readings import WindowReading, save_readings
 from wfsim.store.runs import stored_runs
 
 SCENARIO = "name: job\nsteps: [{agent: review, role: review, count: 12}]\n"
@@ -343,7 +343,7 @@ def test_long_instructions_raise_the_hook_s_price_until_real_agents_say_otherwis
 def use_window(percent_used, usd_per_percent, resets_in_s=4 * 3600):
     now = time.time()
     save_readings(
-        Reading(
+        WindowReading(
             "five_hour",
             now - back,
             "s0",

@@ -21,7 +21,7 @@ from wfsim.store import schema
 from wfsim.store.database import Database, store_path
 from wfsim.store.forecasts import given_forecast
 from wfsim.store.history import forget, history
-from wfsim.store.readings import Reading, latest_readings, save_readings
+from wfsim.store.readings import WindowReading, latest_readings, save_readings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and signals")
 STORES = sorted((DATA / "stores").glob("version-*.sql"))
@@ -140,7 +140,7 @@ def test_a_later_release_s_store_is_never_touched(tmp_path, kept_share):
     add_run(tmp_path, 7)
 
     found = history(tmp_path)
-    save_readings([Reading("five_hour", 1, "s", 1, 2, 3)])
+    save_readings([WindowReading("five_hour", 1, "s", 1, 2, 3)])
     with pytest.raises(InputError, match="nothing was forgotten"):
         forget()
     assert (len(found.runs), codes(found)) == (1, ["store_newer"])
@@ -305,7 +305,7 @@ def test_twenty_writers_of_which_seven_are_killed_leave_every_finished_write(con
 
 
 def test_a_reading_that_is_saved_twice_counts_once():
-    reading = Reading("five_hour", 10.0, "s", 12.0, 900.0, 3.5)
+    reading = WindowReading("five_hour", 10.0, "s", 12.0, 900.0, 3.5)
     save_readings([reading, reading._replace(at=11.0, percent_used=float("nan")), reading._replace(kind="x")])
     save_readings([reading])
     with Database() as database:

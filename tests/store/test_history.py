@@ -18,7 +18,7 @@ from wfsim.store import catching_up, summary
 from wfsim.store.database import store_path
 from wfsim.store.forecasts import given_forecast, save_forecast
 from wfsim.store.projects import folder_name
-from wfsim.store.readings import Reading, save_readings
+from wfsim.store.readings import WindowReading, save_readings
 
 DAY_S = 86_400
 
@@ -276,7 +276,7 @@ def test_forget_empties_it_for_good(cli, project):
     add_run(project, 1, name="payroll-audit")
     wfsim.history()
     add_run(project.with_name("never-read"), 2)
-    save_readings([Reading("five_hour", 1, "session-of-the-reading", 1, 2, 3)])
+    save_readings([WindowReading("five_hour", 1, "session-of-the-reading", 1, 2, 3)])
     forecast_given(launch="toolu_forgotten")
     assert cli("history", "--forget", "--json").json["forgotten_runs"] == 2
 

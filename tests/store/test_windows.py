@@ -6,7 +6,7 @@ import pytest
 from wfsim.forecast.results import window_share
 from wfsim.model.windows import Window
 from wfsim.store.database import Database
-from wfsim.store.readings import Reading, known_windows, save_readings, worth_of_a_percent
+from wfsim.store.readings import WindowReading, known_windows, save_readings, worth_of_a_percent
 
 RESET = 18_000
 
@@ -14,7 +14,7 @@ RESET = 18_000
 def readings(percents, *, usd_each, session="s", start=0, resets_at=RESET):
     """One a minute, while the session spends `usd_each` a minute."""
     return [
-        Reading("five_hour", start + 60 * minute, session, percent, resets_at, 7 + usd_each * minute)
+        WindowReading("five_hour", start + 60 * minute, session, percent, resets_at, 7 + usd_each * minute)
         for minute, percent in enumerate(percents)
     ]
 
@@ -89,5 +89,7 @@ def test_a_slow_job_can_take_several_windows_and_never_fill_one(window):
 def test_a_percent_that_lags_and_then_catches_up_is_no_unseen_use():
     """Each percent takes 50 cents. The fourth reading is a percent behind its dollars."""
     points = [(10, 0), (12, 1), (14, 2), (16, 3.5), (18, 4), (20, 5), (22, 6)]
-    readings = [Reading("five_hour", at, "s", percent, 9000, usd) for at, (percent, usd) in enumerate(points)]
+    readings = [
+        WindowReading("five_hour", at, "s", percent, 9000, usd) for at, (percent, usd) in enumerate(points)
+    ]
     assert worth_of_a_percent(readings) == pytest.approx(0.5)

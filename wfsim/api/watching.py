@@ -29,7 +29,7 @@ from wfsim.script.script import Script
 from wfsim.store.database import Database
 from wfsim.store.forecasts import given_forecast
 from wfsim.store.projects import Project
-from wfsim.store.runs import Job, earlier_runs
+from wfsim.store.runs import Upcoming, earlier_runs
 
 __all__ = ["LiveForecast", "progress", "watch"]
 
@@ -239,7 +239,7 @@ def _read(snapshot: Snapshot, cwd: Path) -> Script:
 def _with_history(method: Method, script: Script, snapshot: Snapshot, cwd: Path) -> Method:
     """Return the method with what the store holds of earlier runs, as the price at the launch had it."""
     run = snapshot.run
-    job = Job.of(script.name, run.script, run.args, has_unknown_args=not snapshot.has_args)
+    job = Upcoming.of(script.name, run.script, run.args, has_unknown_args=not snapshot.has_args)
     with Database(_STORE_WAIT_S) as database:
         stored = earlier_runs(database, Project.at(cwd), job, now=time.time())
     earlier = [one for one in stored if one.run.id != run.id]

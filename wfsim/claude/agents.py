@@ -3,13 +3,10 @@
 Each is a Markdown file with front matter. Much of that is not YAML as a whole: a description holds colons, or a list
 is indented with tabs. Claude Code takes such files, so each key is read on its own here, and a slip in one leaves the
 others intact.
-
-A running session also says in its transcript which names it accepts as an `agentType`.
 """
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -30,7 +27,6 @@ Definitions: TypeAlias = dict[str, dict[str, Any]]
 _MOST_FILE_CHARS = 1_000_000
 _TOOL_NAME = re.compile(r"([\w*-]+)(?:\([^()]*\))?")
 """A tool's name, and any rule after it: `Bash(git diff:*)`."""
-_LISTING = b'"agent_listing_delta"'
 _BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY_AT_START_OF_LINE = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[ \t]*:""", re.MULTILINE)
 _LONGEST_VALUE_CHARS = 20_000
@@ -44,10 +40,10 @@ def read_agent_types(cwd: Path, plugins: list[Plugin]) -> Definitions:
     managed_folder = folders.managed_settings_path().with_name(".claude")
     weakest_first = [folders.user_folder(), *reversed(folders.project_folders(cwd)), managed_folder]
     for folder in weakest_first:
-        for path, markdown in _markdown_files(folder / "agents"):
-            name = markdown.text("name")
-            if name and markdown.written.get("description", "").strip():  # the client skips any other file
-                definitions[name] = _definition(markdown, path)
+        for path, agent in _agent_files(folder / "agents"):
+            name = agent.text("name")
+            if name and agent.written.get("description", "").strip():  # the client skips any other file
+                definitions[name] = _definition(agent, path)
     return definitions
 
 
@@ -55,16 +51,16 @@ def _plugin_agents(plugin: Plugin) -> Definitions:
     """Return a plugin's agents. Their subfolders are part of their names, and they need no front matter."""
     definitions = {}
     for place in plugin.paths("agents"):
-        for path, markdown in _markdown_files(place):
+        for path, agent in _agent_files(place):
             subfolders = path.relative_to(place).parent.parts
-            name = ":".join([plugin.name, *subfolders, markdown.text("name") or path.stem])
-            definitions[name] = _definition(markdown, path)
+            name = ":".join([plugin.name, *subfolders, agent.text("name") or path.stem])
+            definitions[name] = _definition(agent, path)
     return definitions
 
 
-def _markdown_files(place: Path) -> Iterator[tuple[Path, Markdown]]:
+def _agent_files(place: Path) -> Iterator[tuple[Path, AgentFile]]:
     """Yield the file at this place or, in the order of their paths, those in the folder there."""
-    for path in sorted([place, *_paths_under(place)]):
+    for path in sorted([place, *folders.files_under(place)]):
         if path.suffix != ".md" or not os.path.isfile(path):  # noqa: PTH113
             continue
         try:
@@ -75,31 +71,18 @@ def _markdown_files(place: Path) -> Iterator[tuple[Path, Markdown]]:
         yield path, split_front_matter(text)
 
 
-def _paths_under(folder: Path) -> Iterator[Path]:
-    """Yield each file in a folder and its subfolders. People link shared agents in, so links are followed."""
-    visited = set()
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in visited:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders.sort()
-        yield from (Path(parent, name) for name in names)
-
-
-def _definition(markdown: Markdown, path: Path) -> dict[str, Any]:
+def _definition(agent: AgentFile, path: Path) -> dict[str, Any]:
     """Return the keys that bear on cost. One whose value the client would pass over is None."""
     return {
-        "model": markdown.text("model"),
-        "effort": parse_effort(markdown.text("effort")),
-        "cache_ttl": _cache_ttl(markdown.value("experimental")),
-        "tools": _tool_names(markdown.value("tools")),
-        "disallowed_tools": _tool_names(markdown.value("disallowedTools")),
-        "omit_claude_md": (markdown.text("omitClaudeMd") or "").lower() == "true",
-        "max_turns": _max_turns(markdown.text("maxTurns")),
-        "compact_window": parse_compact_window(markdown.text("autoCompactWindow")),
-        "system_prompt_bytes": len(markdown.body.strip().encode()),
+        "model": agent.text("model"),
+        "effort": parse_effort(agent.text("effort")),
+        "cache_ttl": _cache_ttl(agent.value("experimental")),
+        "tools": _tool_names(agent.value("tools")),
+        "disallowed_tools": _tool_names(agent.value("disallowedTools")),
+        "omit_claude_md": (agent.text("omitClaudeMd") or "").lower() == "true",
+        "max_turns": _max_turns(agent.text("maxTurns")),
+        "compact_window": parse_compact_window(agent.text("autoCompactWindow")),
+        "system_prompt_bytes": len(agent.body.strip().encode()),
         "file": str(path),
     }
 
@@ -127,37 +110,8 @@ def _max_turns(text: str | None) -> int | None:
     return None
 
 
-def announced_agent_types(transcript: Path) -> set[str]:
-    """Return the agent types that a session's transcript lists for Claude.
-
-    Only there can those of `--agents`, `--plugin-dir` and the Agent SDK be seen, since no file defines them.
-    """
-    if not os.path.isfile(transcript):  # noqa: PTH113
-        return set()
-    names: set[str] = set()
-    try:
-        with transcript.open("rb") as lines:
-            for line in lines:
-                if _LISTING in line:
-                    names.update(_added_types(line))
-    except OSError:
-        return set()
-    return names
-
-
-def _added_types(line: bytes) -> list[str]:
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):  # the client may be writing this line
-        return []
-    match entry:
-        case {"attachment": {"addedTypes": list(names)}}:
-            return [name for name in names if isinstance(name, str)]
-    return []
-
-
 @dataclass(frozen=True)
-class Markdown:
+class AgentFile:
     """A file's front matter and the text after it."""
 
     written: dict[str, str]
@@ -185,11 +139,11 @@ class Markdown:
         return None
 
 
-def split_front_matter(text: str) -> Markdown:
+def split_front_matter(text: str) -> AgentFile:
     """Return the front matter and the body of a text. Front matter starts on the very first line."""
     block = _BLOCK.match(text)
     if block is None:
-        return Markdown({}, text)
+        return AgentFile({}, text)
     _, *keys_and_values = _KEY_AT_START_OF_LINE.split(block[1])
     written = dict(zip(keys_and_values[::2], keys_and_values[1::2], strict=True))
-    return Markdown(written, text[block.end() :])
+    return AgentFile(written, text[block.end() :])

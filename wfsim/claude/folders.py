@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import os
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 from wfsim.repo.root import is_repository_root, root_above
@@ -92,6 +93,20 @@ def project_folders(cwd: Path) -> list[Path]:
         if is_repository_root(folder):
             break
     return folders
+
+
+def files_under(folder: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+    """Yield each file in a folder and its subfolders, once. People link shared folders in, so links are followed."""
+    # A link to a folder above would bring in all that lies beside this one.
+    visited = set(Path(os.path.realpath(folder)).parents)
+    for parent, subfolders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        real = Path(os.path.realpath(parent))
+        if real in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders.sort()
+        yield from (Path(parent, name) for name in names)
 
 
 def cpu_count() -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
 from pydantic import ValidationError
@@ -13,36 +12,6 @@ from wfsim.model.errors import InputError
 from wfsim.model.settings import LEAST_MULTIPLIER, MOST_MULTIPLIER, LongPromptRates, ModelRates, Settings
 from wfsim.model.workflow import Assumption, Notice, Session
 from wfsim.notices import about_prices
-
-
-@dataclass
-class ModelPricing:
-    """The valid entries of a `modelPricing`, and the names of the others, which the client skips."""
-
-    multiplier: float | None = None
-    overrides: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Rates, by model."""
-    skipped: list[str] = field(default_factory=list)
-
-    def as_data(self) -> dict[str, Any]:
-        """Return the data for `Settings.prices`, which is empty if nothing is valid."""
-        data: dict[str, Any] = {}
-        if self.multiplier is not None:
-            data["multiplier"] = self.multiplier
-        if self.overrides:
-            data["overrides"] = self.overrides
-        return data
-
-    def summary(self) -> str:
-        """Return a line that names what is used and what is skipped."""
-        parts = []
-        if self.multiplier is not None:
-            parts.append(f"{self.multiplier:g} times every rate")
-        if self.overrides:
-            parts.append(f"own rates for {', '.join(self.overrides)}")
-        if self.skipped:
-            parts.append(f"skipped as invalid: {', '.join(self.skipped)}")
-        return "; ".join(parts)
 
 
 def organisation_prices() -> Session:
@@ -69,17 +38,37 @@ def about_organisation_prices() -> list[Notice]:
 
 
 def prices_in(managed: Sequence[SettingsFile]) -> Session:
-    """Return the prices that the organisation's files set together. No other file can set any."""
+    """Return the valid prices that the organisation's files set together. No other file can set any."""
     found = key_in(managed, "modelPricing")
     written = None
     for weaker_first in reversed(found):
         written = _merged(written, weaker_first.value)
-    pricing = _read_model_pricing(written)
-    if not pricing.summary():
+    if not isinstance(written, dict):
         return Session()
-    source = Assumption("prices", pricing.summary(), ", ".join(own.source for own in found))
-    settings = {"prices": pricing.as_data()} if pricing.as_data() else {}
-    return Session(settings, (source,))
+
+    prices: dict[str, Any] = {}
+    told = []
+    skipped = []
+    multiplier = written.get("multiplier")
+    if _is_number(multiplier) and LEAST_MULTIPLIER <= multiplier <= MOST_MULTIPLIER:
+        prices["multiplier"] = multiplier
+        told.append(f"{multiplier:g} times every rate")
+    elif multiplier is not None:
+        skipped.append("multiplier")
+
+    if isinstance(written.get("overrides"), dict):
+        rates = {model: _valid_rates(row) for model, row in written["overrides"].items()}
+        skipped += [model for model in rates if not rates[model]]
+        if valid := {model: own for model, own in rates.items() if own}:
+            prices["overrides"] = valid
+            told.append(f"own rates for {', '.join(valid)}")
+
+    if skipped:
+        told.append(f"skipped as invalid: {', '.join(skipped)}")
+    if not told:
+        return Session()
+    source = Assumption("prices", "; ".join(told), ", ".join(own.source for own in found))
+    return Session({"prices": prices} if prices else {}, (source,))
 
 
 def _merged(weaker: Any, stronger: Any) -> Any:
@@ -87,28 +76,6 @@ def _merged(weaker: Any, stronger: Any) -> Any:
     if not isinstance(weaker, dict) or not isinstance(stronger, dict):
         return stronger
     return weaker | {key: _merged(weaker.get(key), value) for key, value in stronger.items()}
-
-
-def _read_model_pricing(written: Any) -> ModelPricing:
-    """Sort the entries of a `modelPricing`, which may be any JSON, into the valid and the skipped."""
-    pricing = ModelPricing()
-    if not isinstance(written, dict):
-        return pricing
-
-    multiplier = written.get("multiplier")
-    if _is_number(multiplier) and LEAST_MULTIPLIER <= multiplier <= MOST_MULTIPLIER:
-        pricing.multiplier = multiplier
-    elif multiplier is not None:
-        pricing.skipped.append("multiplier")
-
-    overrides = written.get("overrides")
-    if isinstance(overrides, dict):
-        for model, row in overrides.items():
-            if rates := _valid_rates(row):
-                pricing.overrides[model] = rates
-            else:
-                pricing.skipped.append(model)
-    return pricing
 
 
 def _valid_rates(row: Any) -> dict[str, Any] | None:

@@ -7,7 +7,6 @@ the session's model, the agent types and the defaults, and tells where each valu
 from __future__ import annotations
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,6 @@ _RETIRED_MODELS = {"claude-opus-4": "opus", "claude-opus-4-0": "opus", "claude-o
 """On the Anthropic API the client sends the current model in their place."""
 _FAST_DEFAULT_MODEL = "claude-opus-5-5"
 """The default model has no fast mode, so a fast session starts on this one."""
-_TAIL_BYTES = 2_000_000
 
 
 def read_claude_settings(
@@ -163,32 +161,3 @@ def _is_list_enforced(files: SettingsFiles) -> bool:
     """Return whether the default model too must be one of `availableModels`."""
     found = files.key("enforceAvailableModels")
     return bool(found) and found[0].value is True
-
-
-def last_model(transcript: Path) -> str | None:
-    """Return the model of the main conversation's last response. Unlike the settings, it shows `--model`."""
-    if not os.path.isfile(transcript):  # noqa: PTH113
-        return None
-    try:
-        with transcript.open("rb") as file:
-            file.seek(max(transcript.stat().st_size - _TAIL_BYTES, 0))
-            lines = file.read(_TAIL_BYTES).splitlines()
-    except OSError:
-        return None
-    for line in reversed(lines):
-        if model := _model_of(line):
-            return model
-    return None
-
-
-def _model_of(line: bytes) -> str | None:
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):  # the first line is cut, and the client may be writing the last
-        return None
-    match entry:
-        case {"isSidechain": True} | {"message": {"model": "<synthetic>"}}:
-            return None
-        case {"type": "assistant", "message": {"model": str(model)}}:
-            return model
-    return None

@@ -13,17 +13,17 @@ from wfsim.model.inputs import Source
 from wfsim.model.run import Run
 from wfsim.model.workflow import Assumption, Workflow
 from wfsim.notices import about_history
-from wfsim.store.catching_up import Effort, catch_up_briefly
+from wfsim.store.catching_up import ReadingLimit, catch_up_briefly
 from wfsim.store.database import Database
 from wfsim.store.projects import Project
 from wfsim.store.readings import known_windows
-from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, EarlierRun, Job, earlier_runs
+from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, EarlierRun, Upcoming, earlier_runs
 
 if TYPE_CHECKING:
     from wfsim.records.observations import Observation
 
-AT_A_COMMAND = Effort(runs=OWN_RUNS + OTHER_RUNS, bytes=12_000_000)
-AT_A_LAUNCH = Effort(runs=2, bytes=800_000)
+AT_A_COMMAND = ReadingLimit(runs=OWN_RUNS + OTHER_RUNS, bytes=12_000_000)
+AT_A_LAUNCH = ReadingLimit(runs=2, bytes=800_000)
 _WAIT_S = 1.0
 """For another process's lock."""
 _SESSION_CONTEXT_TRUST = 0.8
@@ -36,7 +36,7 @@ def informed(
     history: bool,
     pilots: Sequence[str | PathLike[str] | Run] = (),
     transcript: Path | None = None,
-    effort: Effort = AT_A_COMMAND,
+    effort: ReadingLimit = AT_A_COMMAND,
 ) -> Workflow:
     """Return the workflow narrowed by pilots and, with `history`, by the runs of the project at `cwd`.
 
@@ -76,12 +76,16 @@ def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
 
 
 def _with_store(
-    workflow: Workflow, pilots: Sequence[Observation], cwd: Path, transcript: Path | None, effort: Effort
+    workflow: Workflow,
+    pilots: Sequence[Observation],
+    cwd: Path,
+    transcript: Path | None,
+    effort: ReadingLimit,
 ) -> Workflow:
     project = Project.at(cwd, transcript)
     job = _job_of(workflow)
     with Database(_WAIT_S) as database:
-        catch_up_briefly(database, project, workflow=workflow.name, effort=effort)
+        catch_up_briefly(database, project, workflow=workflow.name, limit=effort)
         earlier = earlier_runs(database, project, job, now=time.time())
         windows = known_windows(database)
     learnt = replace(_narrowed(workflow, earlier, pilots), windows=windows)
@@ -96,13 +100,15 @@ def _narrowed(workflow: Workflow, earlier: Sequence[EarlierRun], pilots: Sequenc
     return with_history(workflow, earlier, pilots)
 
 
-def _job_of(workflow: Workflow) -> Job:
+def _job_of(workflow: Workflow) -> Upcoming:
     if workflow.sites is None:
-        return Job.of(workflow.name, None, None)
+        return Upcoming.of(workflow.name, None, None)
     from wfsim.script.script import Script
 
     assert isinstance(workflow, Script)
     outline = workflow.reading.outline
     is_inferred = any(own.source == Source.INFERRED for own in workflow.assumptions)
     has_unknown_args = outline.args is None and is_inferred
-    return Job.of(workflow.name, outline.program.main.text, outline.args, has_unknown_args=has_unknown_args)
+    return Upcoming.of(
+        workflow.name, outline.program.main.text, outline.args, has_unknown_args=has_unknown_args
+    )

@@ -70,10 +70,10 @@ def launched_workflow(
     from wfsim.api.scripts import read_launched_script
     from wfsim.api.sizing import with_sizes
     from wfsim.api.sources import find_saved
-    from wfsim.claude.agents import announced_agent_types
     from wfsim.claude.folders import settings_folder
     from wfsim.claude.settings import read_claude_settings
     from wfsim.model.client import BUILT_IN_WORKFLOWS
+    from wfsim.records.conversation import announced_agent_types
 
     cwd = working_folder(event)
     launch = event["tool_input"]
@@ -122,7 +122,7 @@ def _model(event: dict[str, Any]) -> str | None:
     """Return the session's model, as the event names it or else as the transcript shows it."""
     if named := _text(event, "model"):
         return named
-    from wfsim.claude.settings import last_model
+    from wfsim.records.conversation import last_model
 
     transcript = transcript_path(event)
     return last_model(transcript) if transcript else None

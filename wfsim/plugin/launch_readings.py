@@ -4,7 +4,7 @@ import os
 
 from pydantic import TypeAdapter, ValidationError
 
-from wfsim.store.readings import Reading, save_readings
+from wfsim.store.readings import WindowReading, save_readings
 
 
 def save_launch_readings() -> None:
@@ -13,7 +13,7 @@ def save_launch_readings() -> None:
     if not text:
         return
     try:
-        readings = TypeAdapter(list[Reading]).validate_json(text)
+        readings = TypeAdapter(list[WindowReading]).validate_json(text)
     except ValidationError:  # the price must not depend on them
         return
     save_readings(readings)

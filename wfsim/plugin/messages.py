@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from wfsim.store.readings import Reading
+from wfsim.store.readings import WindowReading
 
 WindowKind = Literal["five_hour", "seven_day"]
 CapKind = Literal["run", "session"] | WindowKind
@@ -52,7 +52,7 @@ class Request(BaseModel):
     """What the next agent will probably cost, if that cap is not used up but has no room for it."""
     windows: dict[str, float] = {}
     """The percent used of each window."""
-    readings: list[Reading] = []
+    readings: list[WindowReading] = []
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """Reads a main conversation, in its transcript or its `stream-json` output.
 
-It shows which workflows were launched, and how large the first context of their agents will be.
+It shows which workflows were launched and, for the next, the session's model, its agent types and how large the
+first context of an agent will be.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wfsim.model.errors import InputError
 from wfsim.model.run import decoded_args
 from wfsim.records.files import (
     Json,
@@ -18,12 +21,15 @@ from wfsim.records.files import (
     as_object,
     as_text,
     blocks_of,
-    is_file,
     lines_of,
+    opened,
     parsed,
+    size_bytes,
 )
 
-_MOST_BYTES = 4_000_000
+_HEAD_BYTES = 4_000_000
+"""As much as a first request can take."""
+_TAIL_BYTES = 2_000_000
 _OWN_BYTES = 18_500
 """An agent's tools and system prompt, on Claude Code 2.1.358."""
 _TASK_BYTES = 3_000
@@ -45,7 +51,7 @@ _SHARED_ATTACHMENTS = (
 _PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-class Launch(NamedTuple):
+class WorkflowCall(NamedTuple):
     """One call of the Workflow tool that started or resumed a run."""
 
     run_id: str
@@ -64,11 +70,11 @@ class Launch(NamedTuple):
     effort: str | None
 
 
-def launches_in(path: Path) -> dict[str, Launch]:
-    """Return the latest launch of each run, by the run's id."""
+def workflow_calls_in(path: Path) -> list[WorkflowCall]:
+    """Return the launches in a conversation, the oldest first. Raises InputError."""
     reader = LaunchReader()
     reader.feed(lines_of(path))
-    return {launch.run_id: launch for launch in reader.launches()}
+    return reader.launches()
 
 
 class LaunchReader:
@@ -86,7 +92,7 @@ class LaunchReader:
             if '"Workflow"' in text or '"runId"' in text:
                 self._take(as_object(parsed(text)))
 
-    def launches(self) -> list[Launch]:
+    def launches(self) -> list[WorkflowCall]:
         """Return the launches so far, the oldest first."""
         return [self._launch(call_id, line) for call_id, line in self._results]
 
@@ -101,11 +107,11 @@ class LaunchReader:
         if run_id and run_id.startswith("wf_"):
             self._results.append((answered_id, line))
 
-    def _launch(self, call_id: str | None, result_line: Json) -> Launch:
+    def _launch(self, call_id: str | None, result_line: Json) -> WorkflowCall:
         call_line, given = self._calls.get(call_id, ({}, {}))
         started = _outcome(result_line)
         is_inline = not (given.get("scriptPath") or given.get("name"))
-        return Launch(
+        return WorkflowCall(
             run_id=started["runId"],
             folder=as_text(started.get("transcriptDir")),
             args=decoded_args(given.get("args")),
@@ -123,6 +129,30 @@ def _outcome(line: Json) -> Json:
     return as_object(line.get("toolUseResult") or line.get("tool_use_result"))
 
 
+def last_model(transcript: Path) -> str | None:
+    """Return the model of the main conversation's last response. Unlike the settings, it shows `--model`."""
+    for line in _main_lines(reversed(_part_of(transcript, -_TAIL_BYTES, _TAIL_BYTES))):
+        match line:
+            case {"type": "assistant", "message": {"model": str(model)}} if model not in ("", "<synthetic>"):
+                return model
+    return None
+
+
+def announced_agent_types(transcript: Path) -> set[str]:
+    """Return the agent types that a session's transcript lists for Claude.
+
+    Only there can those of `--agents`, `--plugin-dir` and the Agent SDK be seen, since no file defines them.
+    """
+    names: set[str] = set()
+    with suppress(InputError), opened(transcript) as file:
+        for line in file.buffer:
+            if b'"agent_listing_delta"' in line:
+                match parsed(line.decode(errors="replace")):
+                    case {"attachment": {"addedTypes": list(added)}}:
+                        names.update(filter(as_text, added))
+    return names
+
+
 def first_context_tokens(transcript: Path) -> float | None:
     """Return the tokens of an agent's first request, or None if the start of the session's transcript does not tell.
 
@@ -132,7 +162,7 @@ def first_context_tokens(transcript: Path) -> float | None:
     request_bytes = 0
     typed_bytes = 0
     request_tokens = 0.0
-    for line in _first_lines(transcript):
+    for line in _main_lines(_part_of(transcript, 0, _HEAD_BYTES)):
         kind = line.get("type")
         if kind == "attachment" and as_object(line.get("attachment")).get("type") in _SHARED_ATTACHMENTS:
             shared_bytes += _bytes_of(line.get("rendered"))
@@ -158,18 +188,20 @@ def first_context_tokens(transcript: Path) -> float | None:
     return None
 
 
-def _first_lines(transcript: Path) -> Iterator[Json]:
-    """Yield the main conversation's lines, from as much of the file as a first request can take."""
-    if not is_file(transcript):  # A pipe would keep the hook waiting.
-        return
-    try:
-        with transcript.open("rb") as file:
-            while line := file.readline(_MOST_BYTES - file.tell()):
-                entry = as_object(parsed(line.decode(errors="replace")))
-                if not entry.get("isSidechain"):
-                    yield entry
-    except OSError:
-        return
+def _part_of(transcript: Path, start: int, most_bytes: int) -> list[bytes]:
+    """Return the lines of a part of a transcript, or none if it cannot be read. A negative start is from the end."""
+    with suppress(InputError), opened(transcript) as file:
+        file.buffer.seek(max(size_bytes(transcript) + start, 0) if start < 0 else start)
+        return file.buffer.read(most_bytes).splitlines()
+    return []
+
+
+def _main_lines(lines: Iterable[bytes]) -> Iterator[Json]:
+    """Yield the lines that are the main conversation's. One that is cut, or still being written, is empty."""
+    for line in lines:
+        entry = as_object(parsed(line.decode(errors="replace")))
+        if not entry.get("isSidechain"):
+            yield entry
 
 
 def _server_tools(shape_line: Json) -> list[Json]:

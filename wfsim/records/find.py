@@ -10,7 +10,7 @@ from pathlib import Path
 from wfsim.claude.folders import user_folder
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem, nearest
-from wfsim.records.conversation import Launch, launches_in
+from wfsim.records.conversation import WorkflowCall, workflow_calls_in
 from wfsim.records.files import is_file, is_folder, names_in, text_of
 from wfsim.records.record import Record, parse_record, why_unreadable
 from wfsim.records.run_files import (
@@ -67,7 +67,7 @@ def run_at(path: Path) -> RunFiles | None:
 
 def run_told_of(path: Path) -> RunFiles:
     """Return the run that a saved file tells of: its own files if they are here, or else this one as its record."""
-    launches = list(launches_in(path).values())
+    launches = list({call.run_id: call for call in workflow_calls_in(path)}.values())
     if len(launches) > 1:
         ids = units.listed([launch.run_id for launch in reversed(launches)])
         raise InputError(Problem(f"launched {len(launches):,} runs: {ids}. Name one of them.", str(path)))
@@ -105,7 +105,7 @@ def _original_of(path: Path, record: Record) -> RunFiles | None:
     return stored
 
 
-def _files_of(launch: Launch) -> RunFiles | None:
+def _files_of(launch: WorkflowCall) -> RunFiles | None:
     """Return the files of a launch's run, under Claude Code's folder or where the launch put them."""
     stored = _stored_run(launch.run_id)
     if stored is None and launch.folder and is_folder(Path(launch.folder)):

@@ -18,7 +18,7 @@ from wfsim.model.ledger import Status
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.records.agents import Agent
-from wfsim.records.conversation import Launch, LaunchReader
+from wfsim.records.conversation import LaunchReader, WorkflowCall
 from wfsim.records.files import Json, as_object, entries_in, noting, parsed, text_of
 from wfsim.records.reader import RunReader
 from wfsim.records.record import CLOCK_SLACK_S
@@ -38,7 +38,7 @@ class Snapshot:
     """Since it last wrote to a file, if it has not ended."""
     is_silent: bool = False
     """It has not ended, but its session has died or it has long written nothing."""
-    launches: tuple[Launch, ...] = ()
+    launches: tuple[WorkflowCall, ...] = ()
     has_args: bool = True
     """Whether `run.args` is known, if only to be None."""
     earlier_agents: frozenset[str] = frozenset()
@@ -59,7 +59,7 @@ class Follower(RunReader):
     def _forget(self) -> None:
         super()._forget()
         self._launch_reader = LaunchReader()
-        self._launches: tuple[Launch, ...] = ()
+        self._launches: tuple[WorkflowCall, ...] = ()
         self._elapsed_s = 0.0
         self._built: Snapshot | None = None
 

@@ -19,7 +19,7 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.model.prices import price
 from wfsim.model.run import Conversation, ListedRun, PrintCalls, Run
 from wfsim.model.settings import Settings
-from wfsim.records.conversation import launches_in
+from wfsim.records.conversation import workflow_calls_in
 from wfsim.records.files import is_folder, lines_of, names_in, noting, text_of
 from wfsim.records.find import EXPECTED, existing_path, run_at, run_named, run_told_of
 from wfsim.records.missing import estimate_missing_output
@@ -91,8 +91,9 @@ def _launch_args(files: RunFiles) -> Any:
     """Return the args of a run that has no record, from the conversation that launched it."""
     for session in files.sessions:
         with suppress(InputError):
-            if launch := launches_in(Path(f"{session}.jsonl")).get(files.id):
-                return launch.args
+            for call in reversed(workflow_calls_in(Path(f"{session}.jsonl"))):
+                if call.run_id == files.id:
+                    return call.args
     return None
 
 

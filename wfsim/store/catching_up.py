@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model.errors import Problem
@@ -19,18 +19,24 @@ from wfsim.records.run_files import RunFiles, every_project, find_runs, runs_in,
 from wfsim.store.database import Database
 from wfsim.store.forecasts import link_launches
 from wfsim.store.projects import Project
-from wfsim.store.runs import OTHER_RUNS, OWN_RUNS, Stamp, StoredRun, forgotten_keys, save_runs, stamps
+from wfsim.store.runs import (
+    OTHER_RUNS,
+    OWN_RUNS,
+    Stamp,
+    StoredRun,
+    Summary,
+    forgotten_keys,
+    save_runs,
+    stamps,
+)
 from wfsim.store.schema import digest, kept_name, run_key
-
-if TYPE_CHECKING:
-    from wfsim.store.runs import Summary
 
 _RUNS_IN_A_WRITE = 100
 """An interrupted first fill keeps what it has written, and other processes get their turn in between."""
 _LATEST_SESSIONS = 40
 
 
-class Effort(NamedTuple):
+class ReadingLimit(NamedTuple):
     """How much reading a forecast may wait for."""
 
     runs: int
@@ -55,24 +61,15 @@ def catch_up(
 
     A run whose files are still there is read again after an upgrade or a change of prices.
     """
-    unread: list[Problem] = []
-    projects = project.folders() if project else every_project(unread)
-    stored = stamps(database)
-    forgotten = forgotten_keys(database)
-    reader = reader_stamp(organisation_settings())
-    stale = []
-    for files in runs_in(sessions_in(projects, unread), unread):
-        stamp = stored.get(kept_name(files.id))
-        if stamp is None and run_key(kept_name(files.id)) in forgotten:
-            continue
-        if stamp is None or (stamp.files, stamp.reader) != (_stamp_of(files), reader):
-            stale.append(files)
-    left = _store_whole(database, stale, progress, look_elsewhere=project is not None)
-    return Leftovers([*unread, *left.unread], left.unsaved)
+    left = Leftovers()
+    projects = project.folders() if project else every_project(left.unread)
+    runs = runs_in(sessions_in(projects, left.unread), left.unread)
+    _store_whole(database, runs, left, progress, look_elsewhere=project is not None)
+    return left
 
 
-def catch_up_briefly(database: Database, project: Project, *, workflow: str, effort: Effort) -> None:
-    """Store what a forecast needs, as far as the effort allows: a workflow's latest runs, and the project's.
+def catch_up_briefly(database: Database, project: Project, *, workflow: str, limit: ReadingLimit) -> None:
+    """Store what a forecast needs, as far as the limit allows: a workflow's latest runs, and the project's.
 
     The work does not grow with the number of runs, beyond one look at each of the project's sessions.
     """
@@ -88,38 +85,41 @@ def catch_up_briefly(database: Database, project: Project, *, workflow: str, eff
     stale = _changed(database, own[:OWN_RUNS] + others[:OTHER_RUNS])
     if not stale or not database.is_saved:
         return
+    from wfsim.records.reader import RunReader
     from wfsim.store.summary import read_summary
 
     summaries: list[Summary] = []
     settings = organisation_settings()
-    reader = reader_stamp(settings)
-    left_bytes = effort.bytes
+    release = release_stamp(settings)
+    left_bytes = limit.bytes
     for files in stale:
-        if len(summaries) == effort.runs:
+        if len(summaries) == limit.runs:
             break
         if summaries and _least_bytes(files) > left_bytes:
             continue
-        is_last = files is stale[-1] or len(summaries) + 1 == effort.runs
-        most_bytes = left_bytes if is_last else left_bytes / 2
-        reading = read_summary(files, Stamp(_stamp_of(files), reader), settings, most_bytes=most_bytes)
-        if reading.summary:  # `wfsim history` names what cannot be read.
-            summaries.append(reading.summary)
-            left_bytes -= reading.read_bytes
+        is_last = files is stale[-1] or len(summaries) + 1 == limit.runs
+        reader = RunReader(files, most_bytes=left_bytes if is_last else left_bytes / 2)
+        summary = read_summary(files, reader, Stamp(_stamp_of(files), release), settings)
+        if summary:  # `wfsim history` names what cannot be read.
+            summaries.append(summary)
+            left_bytes -= reader.read_bytes
     save_runs(database, summaries)
 
 
-def remember(database: Database, session: Path) -> None:
-    """Store whole every run that has files in a session's folder, however it ended and wherever it went on."""
+def remember_session(transcript: str | PathLike[str]) -> None:
+    """Store every run of a session whole, given the `transcript_path` that a hook gets.
+
+    That includes one that was stopped, and one that began or went on in another session.
+    """
+    session = Path(transcript).absolute().with_suffix("")
     ids = {files.id for files in runs_in([session])}
     runs = [files for files in runs_in(sessions_in([session.parent])) if files.id in ids]
-    reader = reader_stamp(organisation_settings())
-    stored = stamps(database, [kept_name(files.id) for files in runs])
-    stale = [files for files in runs if stored.get(kept_name(files.id)) != Stamp(_stamp_of(files), reader)]
-    _store_whole(database, stale, progress=None, look_elsewhere=True)
-    link_launches(database, [str(session)])
+    with Database() as database:
+        _store_whole(database, runs, Leftovers(), progress=None, look_elsewhere=True)
+        link_launches(database, [str(session)])
 
 
-def reader_stamp(settings: Settings) -> str:
+def release_stamp(settings: Settings) -> str:
     """Return a text that changes whenever the same files could give another bill."""
     from importlib.metadata import version
 
@@ -133,14 +133,15 @@ def _stamp_of(files: RunFiles) -> str:
     return f"{digest(project)} {files.stamp()}"
 
 
-def _changed(database: Database, runs: Sequence[RunFiles]) -> list[RunFiles]:
-    """Return those of a few runs that are new, or have gone on since they were stored."""
+def _changed(database: Database, runs: Sequence[RunFiles], release: str | None = None) -> list[RunFiles]:
+    """Return the runs that are new or have gone on and, given a `release`, those that it has not read whole."""
     ids = [kept_name(files.id) for files in runs]
     stored = stamps(database, ids)
     forgotten = forgotten_keys(database, ids)
     changed = []
     for run_id, files in zip(ids, runs, strict=True):
-        is_stored = run_id in stored and stored[run_id].files == _stamp_of(files)
+        stamp = stored.get(run_id)
+        is_stored = stamp and stamp.files == _stamp_of(files) and release in (None, stamp.reader)
         if not is_stored and run_key(run_id) not in forgotten:
             changed.append(files)
     return changed
@@ -149,39 +150,40 @@ def _changed(database: Database, runs: Sequence[RunFiles]) -> list[RunFiles]:
 def _store_whole(
     database: Database,
     runs: Sequence[RunFiles],
+    left: Leftovers,
     progress: Callable[[int, int], None] | None,
     *,
     look_elsewhere: bool,
-) -> Leftovers:
-    """Read some runs, and store them.
+) -> None:
+    """Read and store those of some runs that need it, and add to `left` what could not be.
 
     A session can go on in another directory. So with `look_elsewhere`, a run's files in other projects are read too.
     """
-    left = Leftovers()
-    if not runs:
-        return left
+    settings = organisation_settings()
+    release = release_stamp(settings)
+    stale = _changed(database, runs, release)
+    if not stale:
+        return
+    from wfsim.records.reader import RunReader
     from wfsim.store.summary import read_summary
 
     everywhere = {files.id: files for files in find_runs()} if look_elsewhere else {}
-    settings = organisation_settings()
-    reader = reader_stamp(settings)
-    for start in range(0, len(runs), _RUNS_IN_A_WRITE):
-        batch = runs[start : start + _RUNS_IN_A_WRITE]
+    for start in range(0, len(stale), _RUNS_IN_A_WRITE):
+        batch = stale[start : start + _RUNS_IN_A_WRITE]
         summaries = []
         for files in batch:
             # The stamp is taken first, so that whatever is written meanwhile counts as a change.
-            stamp = Stamp(_stamp_of(files), reader)
-            reading = read_summary(files, stamp, settings, whole=everywhere.get(files.id))
-            left.unread += reading.unread
-            if reading.summary:
-                summaries.append(reading.summary)
+            stamp = Stamp(_stamp_of(files), release)
+            reader = RunReader(everywhere.get(files.id, files))
+            if summary := read_summary(files, reader, stamp, settings):
+                summaries.append(summary)
+            left.unread += reader.unread
         save_runs(database, summaries)
         if not database.is_saved:
             left.unsaved += [summary.run for summary in summaries]
         if progress:
-            progress(start + len(batch), len(runs))
-    link_launches(database, [session for files in runs for session in files.sessions])
-    return left
+            progress(start + len(batch), len(stale))
+    link_launches(database, [session for files in stale for session in files.sessions])
 
 
 def _latest_sessions(project: Project) -> list[str]:
@@ -206,12 +208,3 @@ def _least_bytes(files: RunFiles) -> int:
     """Return the bytes of what is read even of a sampled run: its record and its journals."""
     journals = [f"{folder}/journal.jsonl" for folder in files.folders]
     return sum(size_bytes(path) for path in (files.record, *journals) if path)
-
-
-def remember_session(transcript: str | PathLike[str]) -> None:
-    """Store every run of a session whole, given the `transcript_path` that a hook gets.
-
-    That includes one that was stopped, and one that began or went on in another session.
-    """
-    with Database() as database:
-        remember(database, Path(transcript).absolute().with_suffix(""))

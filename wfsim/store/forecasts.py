@@ -16,7 +16,7 @@ from wfsim.model.errors import InputError
 from wfsim.model.release import VERSION
 from wfsim.model.serialise import as_json
 from wfsim.model.spread import Spread
-from wfsim.records.files import lines_of
+from wfsim.records.conversation import workflow_calls_in
 from wfsim.store.database import Database
 from wfsim.store.schema import kept_name
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _WAIT_S = 3.0
 """A launch is waiting."""
 _CLOCK_SLACK_S = 2.0
+_COLUMNS = ("session", "launch", "made_at", "workflow", "decision", "run")
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ def link_launches(database: Database, sessions: Iterable[str]) -> None:
     links = []
     for session in map(Path, set(sessions)):
         if session.name in waiting:
-            runs = _runs_by_launch(Path(f"{session}.jsonl"))
-            links += [(run, session.name, launch) for launch, run in runs.items()]
+            with suppress(InputError):  # The transcript is gone.
+                for call in workflow_calls_in(Path(f"{session}.jsonl")):
+                    links.append((kept_name(call.run_id), session.name, kept_name(call.tool_use_id or "")))
     if links:
         update = "UPDATE forecasts SET run = ? WHERE session = ? AND launch = ?"
         database.write(lambda connection: connection.executemany(update, links))
@@ -118,30 +120,9 @@ def _forecasts_in(rows: Sequence[Row]) -> list[GivenForecast]:
     """Return the forecasts in these rows, less any whose figures are damaged."""
     forecasts = []
     for row in rows:
-        try:
+        with suppress(ValueError, TypeError, KeyError):
             figures = json.loads(row["figures"])
             spreads = {name: Spread(**figures[name]) for name in ("usd", "seconds", "agents")}
-        except (ValueError, TypeError, KeyError):
-            continue
-        forecast = GivenForecast(
-            session=row["session"],
-            launch=row["launch"],
-            made_at=row["made_at"],
-            workflow=row["workflow"],
-            is_relaunch=bool(row["is_relaunch"]),
-            decision=row["decision"],
-            run=row["run"],
-            **spreads,
-        )
-        forecasts.append(forecast)
+            plain = {name: row[name] for name in _COLUMNS}
+            forecasts.append(GivenForecast(**plain, is_relaunch=bool(row["is_relaunch"]), **spreads))
     return forecasts
-
-
-def _runs_by_launch(transcript: Path) -> dict[str, str]:
-    """Return the id of the run that each of a session's tool calls started."""
-    from wfsim.records.conversation import LaunchReader
-
-    reader = LaunchReader()
-    with suppress(InputError):  # The transcript is gone.
-        reader.feed(lines_of(transcript))
-    return {kept_name(one.tool_use_id or ""): kept_name(one.run_id) for one in reader.launches()}

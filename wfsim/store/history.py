@@ -18,7 +18,7 @@ from typing import Any
 
 from wfsim.claude.model_pricing import about_organisation_prices
 from wfsim.model.errors import InputError, Problem, unknown
-from wfsim.model.serialise import as_json
+from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
 from wfsim.model.workflow import Notice
@@ -68,25 +68,14 @@ class PastRun:
     @classmethod
     def of(cls, run: StoredRun, forecast: GivenForecast | None, now: float) -> PastRun:
         """Return a stored run as it is shown."""
-        return cls(
-            id=run.id,
-            name=run.workflow,
+        shown = {name: value for name, value in run._asdict().items() if name in cls.__slots__}
+        shown.update(
             project=run.directory or run.project,
-            session=run.session,
             status=run.status_at(now),
             started_at=datetime.fromtimestamp(run.started_at, UTC),
-            seconds=run.seconds,
-            agents=run.agents,
-            usd=run.usd,
-            estimated_usd=run.estimated_usd,
-            failed_usd=run.failed_usd,
-            stopped_usd=run.stopped_usd,
-            repeated_usd=run.repeated_usd,
-            billed_tokens=run.billed_tokens,
-            displayed_tokens=run.displayed_tokens,
             is_relaunched=bool(run.is_relaunched),
-            forecast=forecast,
         )
+        return cls(**shown, name=run.workflow, forecast=forecast)
 
     @property
     def day(self) -> str:
@@ -110,13 +99,13 @@ class PastRun:
         entry = {name: getattr(self, name) for name in self.__slots__}
         entry["started_at"] = self.started_at.isoformat(timespec="seconds")
         if self.forecast:
-            figures = {name: as_json(getattr(self.forecast, name)) for name in ("usd", "seconds", "agents")}
+            figures = attributes_as_json(self.forecast, "usd", "seconds", "agents")
             entry["forecast"] = figures | {"is_in_range": self.is_in_range}
         return entry
 
 
 @dataclass(frozen=True)
-class Group:
+class Subtotal:
     """The runs of one workflow, day, session or project."""
 
     name: str
@@ -200,7 +189,7 @@ class History:
             median_ratio=tidy(exp(median(log_ratios))) if log_ratios else None,
         )
 
-    def groups(self, by: str) -> list[Group]:
+    def groups(self, by: str) -> list[Subtotal]:
         """Return totals by one of GROUPINGS: days with the newest first, and the others with the dearest."""
         attribute = "name" if by == "workflow" else by
         members = defaultdict(list)
@@ -216,25 +205,18 @@ class History:
         return {
             "project": self.project,
             "since": self.since.isoformat(timespec="seconds") if self.since else None,
-            "usd": self.usd,
-            "estimated_usd": self.estimated_usd,
-            "agents": self.agents,
-            "wasted": as_json(self.wasted),
-            "forecasts": as_json(self.forecasts),
-            "by": self.by,
+            **attributes_as_json(self, "usd", "estimated_usd", "agents", "wasted", "forecasts", "by"),
             "groups": as_json(self.groups(self.by)) if self.by else None,
             "runs": [run.to_json() for run in self.runs],
-            "windows": as_json(self.windows),
-            "store": self.store,
-            "warnings": as_json(self.warnings),
+            **attributes_as_json(self, "windows", "store", "warnings"),
         }
 
     def _total(self, usd: Callable[[PastRun], float]) -> float:
         return tidy(fsum(map(usd, self.runs)))
 
 
-def _group(name: str, runs: Sequence[PastRun]) -> Group:
-    return Group(
+def _group(name: str, runs: Sequence[PastRun]) -> Subtotal:
+    return Subtotal(
         name=name,
         runs=len(runs),
         agents=sum(run.agents for run in runs),

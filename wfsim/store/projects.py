@@ -5,20 +5,23 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from wfsim.claude.folders import project_folders
-from wfsim.records.files import parsed
+from wfsim.model.errors import InputError
+from wfsim.records.files import as_text, opened, parsed
 from wfsim.records.run_files import every_project
 from wfsim.repo.root import is_repository_root
 
 _LONGEST_NAME = 200
 """The client cuts a longer name here, and adds a hash."""
-_HEAD_BYTES = 65_536
+_HEAD_CHARS = 65_536
 _TRANSCRIPTS_TRIED = 3
-_CWD = re.compile(rb'"cwd"\s*:\s*("(?:[^"\\]|\\.)*")')
+_CWD = re.compile(r'"cwd"\s*:\s*("(?:[^"\\]|\\.)*")')
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,13 @@ class Project:
         """Return Claude Code's folders with sessions of the project."""
         own = []
         for folder in every_project():
-            if not self.may_hold(folder.name):
-                continue
-            if folder.name[:_LONGEST_NAME] in self.names or self.holds(folder.name, _any_directory(folder)):
+            if folder.name[:_LONGEST_NAME] in self.names:
                 own.append(folder)
-        return sorted(own)
+            elif self.may_hold(folder.name):
+                transcripts = islice(folder.glob("*.jsonl"), _TRANSCRIPTS_TRIED)
+                if self.holds(folder.name, directory_in(transcripts, folder.name)):
+                    own.append(folder)
+        return own
 
 
 def folder_name(directory: str) -> str:
@@ -83,29 +88,12 @@ def folder_name(directory: str) -> str:
     return re.sub("[^a-zA-Z0-9]", "-", in_two_units)[:_LONGEST_NAME]
 
 
-def directory_in(transcript: Path, name: str) -> str | None:
-    """Return the working directory that a transcript states, if it is the one that a folder is named after."""
-    try:
-        if not transcript.is_file():
-            return None
-        with transcript.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-    except OSError:
-        return None
-    found = _CWD.search(head)
-    directory = parsed(found[1].decode(errors="replace")) if found else None
-    if (
-        isinstance(directory, str)
-        and directory.isprintable()
-        and folder_name(directory) == name[:_LONGEST_NAME]
-    ):
-        return directory
-    return None
-
-
-def _any_directory(folder: Path) -> str | None:
-    """Return the working directory of one of a folder's sessions."""
-    for transcript in islice(folder.glob("*.jsonl"), _TRANSCRIPTS_TRIED):
-        if directory := directory_in(transcript, folder.name):
-            return directory
+def directory_in(transcripts: Iterable[Path], name: str) -> str | None:
+    """Return the working directory that a folder is named after, if one of its transcripts states it."""
+    for transcript in transcripts:
+        with suppress(InputError), opened(transcript) as file:
+            found = _CWD.search(file.read(_HEAD_CHARS))
+            directory = as_text(parsed(found[1])) if found else None
+            if directory and directory.isprintable() and folder_name(directory) == name[:_LONGEST_NAME]:
+                return directory
     return None

@@ -39,7 +39,7 @@ _MADE_UP_ABOVE = 0.85
 """Unless it and the stretch before it together bought this share of the usual."""
 
 
-class Reading(NamedTuple):
+class WindowReading(NamedTuple):
     """How full a window was at one moment, beside what the session that saw it had cost by then."""
 
     kind: str
@@ -51,10 +51,10 @@ class Reading(NamedTuple):
     session_usd: float
 
 
-_COLUMNS = ", ".join(Reading._fields)
+_COLUMNS = ", ".join(WindowReading._fields)
 
 
-def save_readings(readings: Iterable[Reading]) -> None:
+def save_readings(readings: Iterable[WindowReading]) -> None:
     """Keep some readings. One that is saved twice counts once, and one that makes no sense is left out."""
     account = _account_key()
     rows = [(account, *one._replace(session=kept_name(one.session))) for one in readings if _is_sound(one)]
@@ -64,11 +64,11 @@ def save_readings(readings: Iterable[Reading]) -> None:
             database.write(lambda connection: connection.executemany(insert, rows))
 
 
-def latest_readings(database: Database, kind: str, since: float) -> list[Reading]:
+def latest_readings(database: Database, kind: str, since: float) -> list[WindowReading]:
     """Return the latest readings of one kind of window, the oldest first."""
     query = f"SELECT {_COLUMNS} FROM readings WHERE account_key = ? AND kind = ? AND at >= ? ORDER BY at DESC LIMIT ?"
     rows = database.read(query, (_account_key(), kind, since, _MOST_READINGS))
-    return list(filter(_is_sound, map(Reading._make, reversed(rows))))
+    return list(filter(_is_sound, map(WindowReading._make, reversed(rows))))
 
 
 def _account_key() -> str:
@@ -76,7 +76,7 @@ def _account_key() -> str:
     return digest(str(user_folder().absolute()))
 
 
-def _is_sound(reading: Reading) -> bool:
+def _is_sound(reading: WindowReading) -> bool:
     figures = (reading.at, reading.percent_used, reading.resets_at, reading.session_usd)
     if not all(isinstance(figure, int | float) and 0 <= figure < math.inf for figure in figures):
         return False
@@ -109,7 +109,7 @@ def usd_per_percent(kind: str) -> float | None:
         return worth_of_a_percent(latest_readings(database, kind, since=time.time() - _OLDEST_S))
 
 
-def worth_of_a_percent(readings: Sequence[Reading]) -> float | None:
+def worth_of_a_percent(readings: Sequence[WindowReading]) -> float | None:
     """Return the dollars in 1% of a window, from its readings in the order of time. None if they are too few."""
     spells = _spells(readings)
     stretches = [stretch for spell in spells for stretch in _stretches(spell)]
@@ -141,7 +141,7 @@ def _undisturbed_worth(spent_usd: Floats, rises: Floats) -> float:
     return float(spent_usd[counts].sum() / rises[counts].sum())
 
 
-def _spells(readings: Sequence[Reading]) -> list[list[Reading]]:
+def _spells(readings: Sequence[WindowReading]) -> list[list[WindowReading]]:
     """Return the readings in series, each from one session and one window, with no long pause."""
     by_session = defaultdict(list)
     for reading in readings:
@@ -157,7 +157,7 @@ def _spells(readings: Sequence[Reading]) -> list[list[Reading]]:
     return spells
 
 
-def _follows(before: Reading, after: Reading) -> bool:
+def _follows(before: WindowReading, after: WindowReading) -> bool:
     if abs(after.resets_at - before.resets_at) > _SAME_RESET_S:
         return False
     if after.at - before.at > _LONGEST_PAUSE_S[after.kind]:
@@ -165,7 +165,7 @@ def _follows(before: Reading, after: Reading) -> bool:
     return after.session_usd >= before.session_usd and after.percent_used >= before.percent_used
 
 
-def _stretches(spell: Sequence[Reading]) -> Iterator[tuple[Reading, Reading]]:
+def _stretches(spell: Sequence[WindowReading]) -> Iterator[tuple[WindowReading, WindowReading]]:
     """Yield the first and last reading of each stretch of a few percent. A full window counts no further."""
     first = spell[0]
     for reading in spell:
@@ -174,7 +174,7 @@ def _stretches(spell: Sequence[Reading]) -> Iterator[tuple[Reading, Reading]]:
             first = reading
 
 
-def _spent_between(spell: Sequence[Reading], start: float, end: float) -> float:
+def _spent_between(spell: Sequence[WindowReading], start: float, end: float) -> float:
     """Return what a session spent between two moments, as far as this series of its readings shows."""
     if spell[-1].at <= start or spell[0].at >= end:
         return 0.0

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
@@ -17,6 +16,8 @@ from wfsim.store.schema import run_key
 
 _LONGEST_SILENCE_S = 36 * 3600
 """A run may wait a day for a usage limit to reset."""
+_MOST_PARAMETERS = 999
+"""Of one query, in SQLite before 3.32."""
 
 OWN_RUNS = 6
 """How many of the workflow's latest runs count."""
@@ -123,20 +124,23 @@ def save_runs(database: Database, summaries: Sequence[Summary]) -> None:
         database.write(save_each)
 
 
-def stamps(database: Database, ids: Sequence[str] | None = None) -> Mapping[str, Stamp]:
-    """Return the stamp of each stored run, or of those with these few ids."""
-    query = "SELECT id, stamp, reader FROM runs"
-    if ids is not None:
-        query += f" WHERE id IN ({_marks(ids)})"
-    return {run_id: Stamp(*stamp) for run_id, *stamp in database.read(query, ids or ())}
+def stamps(database: Database, ids: Sequence[str]) -> Mapping[str, Stamp]:
+    """Return the stamp of each of these runs that is stored."""
+    rows = _rows_among(database, "SELECT id, stamp, reader FROM runs WHERE id", ids)
+    return {run_id: Stamp(*stamp) for run_id, *stamp in rows}
 
 
-def forgotten_keys(database: Database, ids: Sequence[str] | None = None) -> set[str]:
-    """Return the `run_key` of every forgotten run, or of those with these few ids."""
-    query = "SELECT run_key FROM forgotten"
-    if ids is not None:
-        query += f" WHERE run_key IN ({_marks(ids)})"
-    return {row["run_key"] for row in database.read(query, [run_key(run_id) for run_id in ids or ()])}
+def forgotten_keys(database: Database, ids: Sequence[str]) -> set[str]:
+    """Return the `run_key` of each of these runs that was forgotten."""
+    rows = _rows_among(database, "SELECT run_key FROM forgotten WHERE run_key", list(map(run_key, ids)))
+    return {key for [key] in rows}
+
+
+def _rows_among(database: Database, query: str, values: Sequence[str]) -> Iterator[sqlite3.Row]:
+    """Yield the rows in which the column that ends a query has one of these values."""
+    for start in range(0, len(values), _MOST_PARAMETERS):
+        some = values[start : start + _MOST_PARAMETERS]
+        yield from database.read(f"{query} IN ({_marks(some)})", some)
 
 
 def stored_runs(
@@ -217,7 +221,7 @@ class Likeness(IntEnum):
     """The same script with the same args."""
 
 
-class Job(NamedTuple):
+class Upcoming(NamedTuple):
     """What is about to be launched, as far as it tells one run from another."""
 
     workflow: str
@@ -228,7 +232,7 @@ class Job(NamedTuple):
     """The script needs args and was given none, so any may be meant."""
 
     @classmethod
-    def of(cls, workflow: str, script: str | None, args: Any, *, has_unknown_args: bool = False) -> Job:
+    def of(cls, workflow: str, script: str | None, args: Any, *, has_unknown_args: bool = False) -> Upcoming:
         """Return the job of a script's text and args, or of a scenario, which has neither."""
         script_key = None if script is None else schema.script_key(script)
         return cls(schema.kept_name(workflow), script_key, schema.args_key(args), has_unknown_args)
@@ -243,8 +247,7 @@ class Job(NamedTuple):
         return Likeness.WORKFLOW
 
 
-@dataclass(frozen=True)
-class EarlierRun:
+class EarlierRun(NamedTuple):
     """A stored run, beside a launch."""
 
     run: StoredRun
@@ -254,13 +257,13 @@ class EarlierRun:
     """It ended so lately that it was probably part of the same piece of work."""
 
     @classmethod
-    def of(cls, run: StoredRun, stages: Sequence[StoredStage], *, job: Job, now: float) -> EarlierRun:
+    def of(cls, run: StoredRun, stages: Sequence[StoredStage], *, job: Upcoming, now: float) -> EarlierRun:
         """Return a stored run as it stands to a job that is launched now."""
         age_s = now - run.started_at - run.seconds
         return cls(run, stages, job.likeness_of(run), is_recent=age_s < RECENT_S)
 
 
-def earlier_runs(database: Database, project: Project, job: Job, now: float) -> list[EarlierRun]:
+def earlier_runs(database: Database, project: Project, job: Upcoming, now: float) -> list[EarlierRun]:
     """Return the workflow's and the project's latest runs, the newest first.
 
     One that is still going is left out: the agents that it has finished are its quickest.

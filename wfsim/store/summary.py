@@ -7,14 +7,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import islice
-from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wfsim.bill.run import Inspection
-from wfsim.model.errors import Problem
 from wfsim.model.naming import phase_title, stem_of
 from wfsim.model.run import Run, list_lengths
 from wfsim.model.settings import Settings
@@ -33,40 +31,16 @@ _MOST_ARG_LISTS = 16
 _SPELLED_NAME = re.compile(r"""\b(?:label|phase|title)['"]?\s*[:(]\s*['"`]([^'"`$\n]{1,120})""")
 
 
-class SummaryReading(NamedTuple):
-    """What came of reading a run."""
+def read_summary(files: RunFiles, reader: RunReader, stamp: Stamp, settings: Settings) -> Summary | None:
+    """Read a run, and return its rows, or None if nothing of it can be read.
 
-    summary: Summary | None
-    """None if nothing of it could be read."""
-    read_bytes: int
-    unread: list[Problem]
-
-
-def read_summary(
-    files: RunFiles,
-    stamp: Stamp,
-    settings: Settings,
-    *,
-    whole: RunFiles | None = None,
-    most_bytes: float = inf,
-) -> SummaryReading:
-    """Read a run of a project, from the `whole` of its files if it has more elsewhere.
-
-    Past `most_bytes`, agents are priced from the record, and the run is marked to be read again. Unlike `inspect`,
-    this leaves out the main conversation, which can be huge.
+    `files` are those in its project, and the reader may have more. A run that is not read whole is marked to be
+    read again. Unlike `inspect`, this leaves out the main conversation, which can be huge.
     """
-    reader = RunReader(whole or files, most_bytes=most_bytes)
     reader.catch_up()
     if reader.is_blank:
-        return SummaryReading(None, 0, reader.unread)
+        return None
     bill = Inspection(reader.run(settings))
-    if reader.is_sampled or reader.unread:
-        stamp = stamp._replace(reader="")
-    return SummaryReading(_summary(bill, files, reader, stamp), reader.read_bytes, reader.unread)
-
-
-def _summary(bill: Inspection, files: RunFiles, reader: RunReader, stamp: Stamp) -> Summary:
-    """Return the rows that stand for a run."""
     run = bill.run
     session = Path(files.sessions[0])
     observations = {observation.stage: observation for observation in observe(run)}
@@ -98,20 +72,15 @@ def _summary(bill: Inspection, files: RunFiles, reader: RunReader, stamp: Stamp)
         transcripts=reader.logged_agents,
         is_sampled=reader.is_sampled,
         stamp=stamp.files,
-        reader=stamp.reader,
+        reader="" if reader.is_sampled or reader.unread else stamp.reader,
     )
     return Summary(row, _stages(bill, observations, row.id))
 
 
 def _directory(session: Path, files: RunFiles) -> str | None:
     """Return the directory in which the run was launched, if a transcript states it."""
-    project = session.parent.name
-    if directory := directory_in(Path(f"{session}.jsonl"), project):
-        return directory
-    for transcript in next(iter(files.transcripts().values()), []):
-        if directory := directory_in(Path(transcript), project):
-            return directory
-    return None
+    of_an_agent = next(iter(files.transcripts().values()), [])
+    return directory_in(map(Path, [f"{session}.jsonl", *of_an_agent]), session.parent.name)
 
 
 def _uncertain_usd(bill: Inspection) -> float:
