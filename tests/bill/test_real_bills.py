@@ -1,9 +1,8 @@
 import pytest
 
 from tests.bill.ledgers import DOUBLE, Agent, Request, run_of
-from wfsim.bill.print_mode import PrintInspection
+from wfsim.bill.print_mode import PrintCall, PrintInspection
 from wfsim.bill.run import CacheMisses, Inspection
-from wfsim.model.run import PrintCall, PrintCalls
 
 
 def test_a_stage_lists_its_dearest_model_first():
@@ -42,4 +41,4 @@ def test_a_hit_a_compaction_and_another_agent_are_no_misses():
 @pytest.mark.parametrize(("dearest_usd", "cap_usd"), [(0.001, 0.01), (0.2, 0.3), (1.01, 1.6), (82, 130)])
 def test_a_cap_is_half_as_much_again_rounded_up_to_two_digits(dearest_usd, cap_usd):
     call = PrintCall(file="a.json", session="s", outcome="success", usd=dearest_usd, seconds=1, spends=())
-    assert PrintInspection(PrintCalls("calls", (call,))).suggested_max_budget_usd == cap_usd
+    assert PrintInspection("calls", (call,)).suggested_max_budget_usd == cap_usd

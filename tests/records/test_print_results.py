@@ -38,7 +38,7 @@ def test_a_json_result_gives_cost_by_model():
 
 def test_a_stream_with_several_results_is_one_call():
     bill = inspect(RECORDS / "continued/result.jsonl")
-    assert (bill.usd, len(bill.history.calls)) == (approx(0.00144), 1)
+    assert (bill.usd, len(bill.calls)) == (approx(0.00144), 1)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_call_whose_workflow_was_killed_is_no_success(tmp_path, stderr, indent
     lines.insert(place, stderr)
     (tmp_path / "night.log").write_text("\n".join(lines))
     bill = inspect(tmp_path / "night.log")
-    assert [call.outcome for call in bill.history.calls] == ["success", "workflow_killed"]
+    assert [call.outcome for call in bill.calls] == ["success", "workflow_killed"]
     assert (bill.suggested_max_budget_usd, codes(bill)) == (3, ["workflow_cut_short"])
 
 
@@ -154,12 +154,12 @@ def test_the_sessions_last_record_tells_how_a_call_ended(scratch_home, tmp_path,
     session = scratch_home / ".claude/projects/p/s"
     write(session, {}, [], run_id="wf_earlier", status="killed")
     write(session, {}, [], start=900, status=status)
-    assert inspect(write_lines(tmp_path / "out.json", [result("s", 2)])).history.calls[0].outcome == outcome
+    assert inspect(write_lines(tmp_path / "out.json", [result("s", 2)])).calls[0].outcome == outcome
 
 
 def test_an_errors_text_is_no_success(tmp_path):
     bill = inspect(write_lines(tmp_path / "out.json", [result("s", 2, result="API Error: 529 Overloaded")]))
-    assert (bill.history.calls[0].outcome, bill.suggested_max_budget_usd) == ("error", None)
+    assert (bill.calls[0].outcome, bill.suggested_max_budget_usd) == ("error", None)
 
 
 def test_a_repriced_result_keeps_its_web_searches(tmp_path):
@@ -181,7 +181,7 @@ def test_a_result_quoted_on_a_web_page_is_read(tmp_path):
     lines = [OVER_BUDGET, *json.dumps(result("s", 2), indent=2).splitlines()]
     text = "\n".join(f"> {line}" for line in lines).replace(" ", "\N{NO-BREAK SPACE}")
     (tmp_path / "paste.txt").write_text(text, encoding="utf-8")
-    (call,) = inspect(tmp_path / "paste.txt").history.calls
+    (call,) = inspect(tmp_path / "paste.txt").calls
     assert (call.usd, call.outcome) == (2, "workflow_killed")
 
 

@@ -39,7 +39,7 @@ def inspect(
     settings = _settings(values or {}, organisation_prices())
     found = read(os.fspath(reference), settings)
     found = replace(found, notices=(*found.notices, *about_prices(values or {})))
-    bill = Inspection(found, percent) if isinstance(found, Run) else PrintInspection(found, percent)
+    bill = Inspection(found, percent) if isinstance(found, Run) else replace(found, took_percent=percent)
     if percent and not bill.usd:
         raise InputError(Problem("this run has no cost to set against it. Name another.", "--took"))
     return bill

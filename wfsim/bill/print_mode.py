@@ -12,13 +12,37 @@ import numpy as np
 
 from wfsim.bill.totals import BilledTokens
 from wfsim.model.prices import OUTPUT
-from wfsim.model.run import PrintCalls, Spend
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Notice
 
 CAP_HEADROOM = 1.5
 """A suggested cap, as a multiple of the dearest call that succeeded."""
+
+
+@dataclass(frozen=True)
+class Spend:
+    """One model's part of a `claude -p` call."""
+
+    model: str
+    usd: float
+    tokens: tuple[float, ...]
+    """By class: `prices.INPUT` to `prices.OUTPUT`."""
+
+
+@dataclass(frozen=True)
+class PrintCall:
+    """One `claude -p` command, less what the conversation had cost before it."""
+
+    file: str
+    session: str
+    outcome: str
+    """The result's `subtype`, or what that hides: `error`, `workflow_killed` or `workflow_failed`."""
+    usd: float
+    seconds: float
+    spends: tuple[Spend, ...]
+    resumed: bool = False
+    """It went on with the conversation of an earlier command."""
 
 
 @dataclass(frozen=True)
@@ -34,29 +58,22 @@ class ModelCost:
 class PrintInspection:
     """What one `claude -p` command cost, or a folder of them."""
 
-    history: PrintCalls
+    name: str
+    """That of the file or folder."""
+    calls: tuple[PrintCall, ...]
+    notices: tuple[Notice, ...] = ()
     took_percent: float | None = None
     """How much of a subscription's usage window the calls took."""
 
     @property
-    def name(self) -> str:
-        """The name of the file or folder."""
-        return self.history.name
-
-    @property
-    def notices(self) -> tuple[Notice, ...]:
-        """The warnings from reading the files."""
-        return self.history.notices
-
-    @property
     def usd(self) -> float:
         """The cost of all calls, by Claude Code's own estimate."""
-        return tidy(sum(call.usd for call in self.history.calls))
+        return tidy(sum(call.usd for call in self.calls))
 
     @property
     def seconds(self) -> float:
         """The time of all calls, added up."""
-        return sum(call.seconds for call in self.history.calls)
+        return sum(call.seconds for call in self.calls)
 
     @property
     def usd_per_percent(self) -> float | None:
@@ -66,7 +83,7 @@ class PrintInspection:
     @property
     def conversations(self) -> int:
         """How many sessions the calls belong to."""
-        return len({call.session for call in self.history.calls})
+        return len({call.session for call in self.calls})
 
     @property
     def tokens(self) -> BilledTokens:
@@ -88,7 +105,7 @@ class PrintInspection:
     @cached_property
     def healthy_usd(self) -> list[float]:
         """What each call that succeeded cost, in rising order."""
-        return sorted(call.usd for call in self.history.calls if call.outcome == "success" and call.usd > 0)
+        return sorted(call.usd for call in self.calls if call.outcome == "success" and call.usd > 0)
 
     @property
     def suggested_max_budget_usd(self) -> float | None:
@@ -99,13 +116,13 @@ class PrintInspection:
 
     @property
     def _spends(self) -> list[Spend]:
-        return [spend for call in self.history.calls for spend in call.spends]
+        return [spend for call in self.calls for spend in call.spends]
 
     def to_json(self) -> dict[str, Any]:
         """Return what `wfsim inspect --json` prints. It has a run's `stages` and `agents` too, empty."""
         calls = [
             attributes_as_json(call, "file", "session", "outcome", "usd", "seconds", "resumed")
-            for call in self.history.calls
+            for call in self.calls
         ]
         return {
             **attributes_as_json(self, "name", "usd", "seconds", "tokens", "models", "conversations"),

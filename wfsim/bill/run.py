@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -93,56 +94,6 @@ def class_costs(ledger: Ledger) -> tuple[ClassCost, ...]:
     return tuple(costs)
 
 
-def stage_costs(run: Run) -> tuple[StageCost, ...]:
-    """Return a line for each stage, in the run's order."""
-    ledger = run.ledger
-    displayed_tokens = np.array([attempt.displayed_tokens for attempt in run.attempts])
-    costs = []
-    for stage, total in enumerate(by_stage(ledger)):
-        is_in_stage = ledger.agents.stage == stage
-        tokens = ledger.agent_tokens[:, is_in_stage].sum(axis=1)
-        cost = StageCost(
-            name=total.name,
-            models=_dearest_first(total.usd_by_model),
-            agents=total.agents,
-            usd=total.usd,
-            tokens=BilledTokens.of(tokens, displayed_tokens[is_in_stage].sum()),
-        )
-        costs.append(cost)
-    return tuple(costs)
-
-
-def _dearest_first(usd_by_model: dict[str, float]) -> tuple[str, ...]:
-    billed = [model for model, usd in usd_by_model.items() if usd > 0]
-    return tuple(sorted(billed, key=lambda model: -usd_by_model[model]))
-
-
-def agent_costs(run: Run) -> tuple[AgentCost, ...]:
-    """Return a line for each attempt, with times to the millisecond."""
-    ledger = run.ledger
-    rows = agent_rows(ledger, time_digits=3)
-    is_own = np.full(len(ledger.request_agent), True) if run.is_aside is None else ~run.is_aside
-    last_tariffs = dict(
-        zip(ledger.request_agent[is_own].tolist(), ledger.requests.tariff[is_own].tolist(), strict=True)
-    )
-    costs = []
-    for agent, attempt in enumerate(run.attempts):
-        model = ledger.tariffs[last_tariffs[agent]].model if agent in last_tariffs else None
-        requests = rows[agent].requests - attempt.extra_passes
-        row = replace(rows[agent], requests=requests, displayed_tokens=round(attempt.displayed_tokens))
-        cost = AgentCost(
-            **vars(row),
-            model=model,
-            tokens=BilledTokens.of(ledger.agent_tokens[:, agent], attempt.displayed_tokens),
-            agent_id=attempt.agent_id,
-            by_proxy=bool(attempt.by_proxy),
-            repeated=attempt.repeated,
-            replayed=attempt.replayed,
-        )
-        costs.append(cost)
-    return tuple(costs)
-
-
 @dataclass(frozen=True)
 class Waste:
     """Attempts that were paid for and whose work the run did not use."""
@@ -223,12 +174,48 @@ class Inspection:
     @cached_property
     def stages(self) -> tuple[StageCost, ...]:
         """The cost of each stage."""
-        return stage_costs(self.run)
+        ledger = self.ledger
+        displayed_tokens = np.array([attempt.displayed_tokens for attempt in self.run.attempts])
+        costs = []
+        for stage, total in enumerate(by_stage(ledger)):
+            is_in_stage = ledger.agents.stage == stage
+            tokens = ledger.agent_tokens[:, is_in_stage].sum(axis=1)
+            cost = StageCost(
+                name=total.name,
+                models=tuple(model for model, usd in Counter(total.usd_by_model).most_common() if usd > 0),
+                agents=total.agents,
+                usd=total.usd,
+                tokens=BilledTokens.of(tokens, displayed_tokens[is_in_stage].sum()),
+            )
+            costs.append(cost)
+        return tuple(costs)
 
     @cached_property
     def agents(self) -> tuple[AgentCost, ...]:
-        """The cost of each attempt."""
-        return agent_costs(self.run)
+        """The cost of each attempt, with times to the millisecond."""
+        run = self.run
+        ledger = run.ledger
+        rows = agent_rows(ledger, time_digits=3)
+        is_own = np.full(len(ledger.request_agent), True) if run.is_aside is None else ~run.is_aside
+        last_tariffs = dict(
+            zip(ledger.request_agent[is_own].tolist(), ledger.requests.tariff[is_own].tolist(), strict=True)
+        )
+        costs = []
+        for agent, attempt in enumerate(run.attempts):
+            model = ledger.tariffs[last_tariffs[agent]].model if agent in last_tariffs else None
+            requests = rows[agent].requests - attempt.extra_passes
+            row = replace(rows[agent], requests=requests, displayed_tokens=round(attempt.displayed_tokens))
+            cost = AgentCost(
+                **vars(row),
+                model=model,
+                tokens=BilledTokens.of(ledger.agent_tokens[:, agent], attempt.displayed_tokens),
+                agent_id=attempt.agent_id,
+                by_proxy=bool(attempt.by_proxy),
+                repeated=attempt.repeated,
+                replayed=attempt.replayed,
+            )
+            costs.append(cost)
+        return tuple(costs)
 
     @cached_property
     def wasted(self) -> tuple[Waste, ...]:
@@ -248,7 +235,19 @@ class Inspection:
     @cached_property
     def cache_misses(self) -> CacheMisses:
         """The requests that paid again for what was already cached."""
-        return cache_misses(self.ledger, self._by_proxy, self.run.is_aside)
+        ledger = self.ledger
+        is_aside = self.run.is_aside
+        if is_aside is not None and is_aside.any():
+            ledger = _with_only(ledger, ~is_aside)
+        missed, lost_tokens = _missed_requests(ledger)
+        is_cold = (ledger.agents.requests > 0) & ~ledger.agents.prefix_read & ~self._by_proxy
+        return CacheMisses(
+            requests=len(missed),
+            expired=int(_came_after_expiry(ledger, missed).sum()),
+            tokens=round(lost_tokens.sum()),
+            extra_usd=_extra_usd(ledger, missed, lost_tokens),
+            cold_starts=int(is_cold.sum()),
+        )
 
     @cached_property
     def estimated(self) -> Estimated:
@@ -280,19 +279,12 @@ class Inspection:
             "status": self.status,
             "client": run.client,
             "started_at": _timestamp(run.started_at),
-            "usd": self.usd,
-            "seconds": self.seconds,
-            "is_time_partial": run.is_time_partial,
-            "last_launch_s": run.last_launch_s,
-            "tokens": as_json(self.tokens),
-            "classes": as_json(self.classes),
-            "advisor_usd": run.advisor_usd,
-            "forks_usd": run.forks_usd,
-            "web_searches": run.web_searches,
+            **attributes_as_json(self, "usd", "seconds"),
+            **attributes_as_json(run, "is_time_partial", "last_launch_s"),
+            **attributes_as_json(self, "tokens", "classes"),
+            **attributes_as_json(run, "advisor_usd", "forks_usd", "web_searches"),
             "stages": [stage.to_json() for stage in self.stages],
-            "cache_misses": as_json(self.cache_misses),
-            "wasted": as_json(self.wasted),
-            "estimated": as_json(self.estimated),
+            **attributes_as_json(self, "cache_misses", "wasted", "estimated"),
             "conversation": as_json(run.conversation),
             "usd_per_percent": self.usd_per_percent,
             "agents": [agent.to_json() for agent in self.agents],
@@ -333,25 +325,6 @@ class CacheMisses:
     extra_usd: float
     cold_starts: int
     """Agents whose first request found no prefix to read."""
-
-
-def cache_misses(ledger: Ledger, by_proxy: Bools, is_aside: Bools | None = None) -> CacheMisses:
-    """Return a run's cache misses.
-
-    `by_proxy` marks the agents whose requests are only inferred, and `is_aside` the requests of other models.
-    """
-    if is_aside is not None and is_aside.any():
-        ledger = _with_only(ledger, ~is_aside)
-    missed, lost_tokens = _missed_requests(ledger)
-    agents = ledger.agents
-    is_cold = (agents.requests > 0) & ~agents.prefix_read & ~by_proxy
-    return CacheMisses(
-        requests=len(missed),
-        expired=int(_came_after_expiry(ledger, missed).sum()),
-        tokens=round(lost_tokens.sum()),
-        extra_usd=_extra_usd(ledger, missed, lost_tokens),
-        cold_starts=int(is_cold.sum()),
-    )
 
 
 def _with_only(ledger: Ledger, is_kept: Bools) -> Ledger:

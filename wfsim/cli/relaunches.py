@@ -13,7 +13,7 @@ from wfsim.cli.output import deliver, print_lines
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
-    from wfsim.relaunching.lessons import Answer
+    from wfsim.relaunching.lessons import PlayedLesson
 
 EXAMPLE = "wfsim relaunch audit --fail audit:12"
 
@@ -90,7 +90,7 @@ def _is_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def _ask(answer: Answer) -> bool:
+def _ask(answer: PlayedLesson) -> bool:
     """Put a lesson's question, show its answer, and return whether the user predicted it."""
     from wfsim.report.relaunch import answer_blocks, question_blocks
     from wfsim.report.terminal import Line, lines_of

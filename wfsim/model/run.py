@@ -129,40 +129,6 @@ class ListedRun:
     path: str
 
 
-@dataclass(frozen=True)
-class Spend:
-    """One model's part of a `claude -p` call."""
-
-    model: str
-    usd: float
-    tokens: tuple[float, ...]
-    """By class: `prices.INPUT` to `prices.OUTPUT`."""
-
-
-@dataclass(frozen=True)
-class PrintCall:
-    """One `claude -p` command, less what the conversation had cost before it."""
-
-    file: str
-    session: str
-    outcome: str
-    """The result's `subtype`, or what that hides: `error`, `workflow_killed` or `workflow_failed`."""
-    usd: float
-    seconds: float
-    spends: tuple[Spend, ...]
-    resumed: bool = False
-    """It went on with the conversation of an earlier command."""
-
-
-@dataclass(frozen=True)
-class PrintCalls:
-    """The `claude -p` commands whose output is in one file or folder."""
-
-    name: str
-    calls: tuple[PrintCall, ...]
-    notices: tuple[Notice, ...] = ()
-
-
 WHOLE_ARGS = "args"
 """The name of args that are themselves a list."""
 

@@ -10,13 +10,13 @@ from typing import TypeAlias
 
 from wfsim.model.ledger import State
 from wfsim.records.files import Json, as_text
-from wfsim.records.journal import Entry
-from wfsim.records.record import CLOCK_SLACK_S, Record, Row
+from wfsim.records.journal import Journalled
+from wfsim.records.record import CLOCK_SLACK_S, ListedCall, Record
 from wfsim.records.transcript import PROMPT_HEAD_CHARS, Transcript, is_error_text
 
 DEFAULT_LABEL_CHARS = 60
 """The client labels a call that has no label with this much of its prompt."""
-_NO_ROW = Row()
+_NO_ROW = ListedCall()
 
 _Clue: TypeAlias = tuple[Hashable, ...]
 
@@ -26,9 +26,9 @@ class Agent:
     """One attempt at a call."""
 
     id: str | None
-    row: Row | None = None
+    row: ListedCall | None = None
     """None if the record does not list it, as for an agent of an earlier launch."""
-    entry: Entry = field(default_factory=Entry)
+    entry: Journalled = field(default_factory=Journalled)
     transcript: Transcript = field(default_factory=Transcript)
     meta: Json = field(default_factory=dict)
     """The small JSON file beside its transcript."""
@@ -47,7 +47,7 @@ class Agent:
         return [self.transcript, *self.forks]
 
     @property
-    def listed(self) -> Row:
+    def listed(self) -> ListedCall:
         """Its row or, if it has none, a blank one."""
         return self.row or _NO_ROW
 
@@ -98,6 +98,11 @@ class Agent:
         if self.entry.outcome is not None:
             return self.entry.outcome == State.COMPLETED
         return self.row is not None and self.row.state == "done"
+
+    @property
+    def has_saved_error(self) -> bool:
+        """Whether it failed, and yet a relaunch reuses its result."""
+        return self.state == State.FAILED and self.has_saved_result
 
     @cached_property
     def started_s(self) -> float:
@@ -179,7 +184,7 @@ def _start_order(agent: Agent) -> float:
     return -inf if isnan(started_s) else started_s
 
 
-def _likeliest_agent(row: Row, others: list[Agent]) -> Agent | None:
+def _likeliest_agent(row: ListedCall, others: list[Agent]) -> Agent | None:
     """Return the agent of a row that does not name one: it fits the label and the prompt, and is nearest in time."""
     has_run = row.cached or row.tokens or row.state == "done"
     if not has_run:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -13,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from wfsim.claude.folders import user_folder
-from wfsim.model.errors import InputError
+from wfsim.claude.settings_files import read_client_file
 from wfsim.model.ledger import Status
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.records.agents import Agent
 from wfsim.records.conversation import LaunchReader, WorkflowCall
-from wfsim.records.files import Json, as_object, entries_in, noting, parsed, text_of
+from wfsim.records.files import Json, as_text, entries_in, is_file
 from wfsim.records.reader import RunReader
 from wfsim.records.record import CLOCK_SLACK_S
 from wfsim.records.run_files import SILENT_AFTER_S, RunFiles
@@ -100,15 +99,8 @@ class Follower(RunReader):
 
     def _read_launches(self) -> bool:
         """Read what is new in the main conversation, and return whether it says more of this run's launches."""
-        has_grown = False
-        for session in self.sessions:
-            path = f"{session}.jsonl"
-            file = self._if_grown(path) if os.path.lexists(path) else None
-            if file:
-                has_grown = True
-                with noting(self._unread):
-                    self._launch_reader.feed(file.new_lines())
-        if not has_grown:
+        grown = [self._feed(f"{session}.jsonl", self._launch_reader.feed) for session in self.files.sessions]
+        if not any(grown):
             return False
         own = {one.tool_use_id: one for one in self._launch_reader.launches() if one.run_id == self.files.id}
         launches = tuple(sorted(own.values(), key=lambda launch: launch.at_s))
@@ -160,33 +152,23 @@ class Follower(RunReader):
             yield float(np.nan_to_num(last_s - start_s))
 
     def _is_silent(self, quiet_s: float) -> bool:
-        answers = [is_session_running(session.name) for session in self.sessions]
+        """Return whether its sessions have died or, where that cannot be told, it has long written nothing."""
+        session_ids = {session.name for session in self.sessions}
+        processes = _processes_of(session_ids)
+        answers = [_is_alive(entry) for entry in processes]
         if any(answers):
             return False
-        has_died = bool(answers) and None not in answers
+        # A client that dies leaves its entry behind. No entry proves nothing: older clients write none.
+        has_every_entry = {entry["sessionId"] for entry in processes} == session_ids
+        has_died = bool(answers) and has_every_entry and None not in answers
         return has_died or quiet_s > SILENT_AFTER_S
 
 
-def is_session_running(session_id: str) -> bool | None:
-    """Return whether a session's process is alive, or None if that cannot be told.
-
-    A client that dies leaves its entry behind. No entry proves nothing: older clients write none.
-    """
-    answers = [_is_alive(entry) for entry in _entries() if entry.get("sessionId") == session_id]
-    if any(answers):
-        return True
-    if answers and None not in answers:
-        return False
-    return None
-
-
-def _entries() -> list[Json]:
-    entries = []
-    for file in entries_in(user_folder() / "sessions"):
-        if file.name.endswith(".json"):
-            with suppress(InputError):
-                entries.append(as_object(parsed(text_of(Path(file)))))
-    return entries
+def _processes_of(session_ids: set[str]) -> list[Json]:
+    """Return the entries that clients have made for their processes, in these sessions."""
+    files = [file for file in entries_in(user_folder() / "sessions") if file.name.endswith(".json")]
+    entries = [read_client_file(Path(file)) for file in files if is_file(file)]
+    return [entry for entry in entries if as_text(entry.get("sessionId")) in session_ids]
 
 
 def _is_alive(entry: Json) -> bool | None:

@@ -12,7 +12,7 @@ from wfsim.records.transcript import PROMPT_HEAD_CHARS
 
 
 @dataclass
-class Entry:
+class Journalled:
     """What the journal says of one agent."""
 
     key: str | None = None
@@ -30,7 +30,7 @@ class Entry:
     """Kept only if the journal was read with its texts."""
 
 
-def take_lines(entries: dict[str, Entry], lines: Iterable[str], texts: bool) -> bool:
+def take_lines(entries: dict[str, Journalled], lines: Iterable[str], texts: bool) -> bool:
     """Add a journal's lines to the entries, which go by agent id. Return False if they were all junk."""
     has_text = False
     has_events = False
@@ -38,7 +38,7 @@ def take_lines(entries: dict[str, Entry], lines: Iterable[str], texts: bool) -> 
         event = as_object(parsed(line))
         agent_id = as_text(event.get("agentId"))
         if agent_id:
-            _update(entries.setdefault(agent_id, Entry()), event, texts)
+            _update(entries.setdefault(agent_id, Journalled()), event, texts)
         has_events = has_events or bool(event)
         has_text = has_text or not line.isspace()
     return has_events or not has_text
@@ -49,7 +49,7 @@ def list_lengths(result: Any) -> dict[str, int]:
     return {key: len(value) for key, value in as_object(result).items() if isinstance(value, list)}
 
 
-def _update(entry: Entry, event: Json, texts: bool) -> None:
+def _update(entry: Journalled, event: Json, texts: bool) -> None:
     """Add what one line of the journal says to its agent's entry."""
     entry.key = as_text(event.get("key")) or entry.key
     entry.label = as_text(event.get("label")) or entry.label

@@ -17,8 +17,8 @@ from wfsim.model.arrays import Floats
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.settings import MAX_REQUESTS
-from wfsim.records.record import Record, Row
-from wfsim.records.transcript import TOKEN_CLASSES, TOOL_CALLS, Billing, Kind, Transcript, Usage
+from wfsim.records.record import ListedCall, Record
+from wfsim.records.transcript import TOKEN_CLASSES, TOOL_CALLS, Billing, PassKind, Transcript, UsageTable
 
 CHARS_PER_TOKEN = 2.5
 """With the tokenizer of Claude 4.7 and later."""
@@ -56,7 +56,7 @@ def estimate_missing_output(transcripts: Sequence[Transcript]) -> None:
     guessed_tokens = Counter[str]()
     for transcript in transcripts:
         model = _model(transcript)
-        is_telling = transcript.is_final & (transcript.usage.kinds <= Kind.EARLIER)
+        is_telling = transcript.is_final & (transcript.usage.kinds <= PassKind.EARLIER)
         true_tokens[model] += round(transcript.usage.tokens[OUTPUT, is_telling].sum())
         guessed_tokens[model] += round(_tokens_by_size(transcript)[is_telling].sum())
 
@@ -138,7 +138,7 @@ def estimate_missing_prompts(transcript: Transcript, displayed_tokens: float | N
     usage.estimated[:OUTPUT, lacks_prompt] = guess
 
 
-def usage_of_row(row: Row, record: Record) -> Usage:
+def usage_of_row(row: ListedCall, record: Record) -> UsageTable:
     """Return the requests inferred from a row, at the time at which its agent ran."""
     tool_calls = row.tool_calls or 0
     seconds = row.duration_s
@@ -161,7 +161,7 @@ def usage_of_row(row: Row, record: Record) -> Usage:
 
 def proxy_usage(
     billing: Billing, displayed: float, tool_calls: float, start_s: float, seconds: float
-) -> Usage:
+) -> UsageTable:
     """Return requests that end on the displayed context, and cost what such agents do."""
     displayed = min(displayed, MOST_TOKENS)
     total_units = math.exp(0.319) * displayed**0.872 * (1 + tool_calls) ** 0.230 * max(seconds, 1) ** 0.311
@@ -177,13 +177,13 @@ def proxy_usage(
     output_tokens = (total_units - _units(tokens)) / UNITS[OUTPUT]
     tokens[OUTPUT] = max(round(output_tokens / requests), LEAST_OUTPUT_TOKENS)
     edges_s = start_s + np.linspace(0, seconds, requests + 1)
-    return Usage(
+    return UsageTable(
         billing=[billing] * requests,
         start_s=edges_s[:-1],
         end_s=edges_s[1:],
         tokens=tokens,
         estimated=tokens,
-        kinds=np.full(requests, Kind.ANSWER),
+        kinds=np.full(requests, PassKind.ANSWER),
         web_searches=np.zeros(requests),
     )
 

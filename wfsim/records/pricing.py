@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wfsim.model.arrays import Floats
+import numpy as np
+
+from wfsim.model.arrays import Floats, Ints
 from wfsim.model.errors import BadValueError
 from wfsim.model.model_names import ModelName, model_name
 from wfsim.model.prices import WEB_SEARCH_USD, Tariff, stand_in, tariff_for
@@ -37,14 +40,16 @@ class Tariffs:
         self.used: list[Tariff] = []
         self.notices: list[Notice] = []
 
-    def index(self, billing: Billing) -> int:
-        """Return the index in `used` of a request's tariff, which is added if it is new."""
-        if billing not in self._index_of:
+    def indexes(self, billings: Sequence[Billing]) -> Ints:
+        """Return the index in `used` of each request's tariff, which is added if it is new."""
+        for billing in dict.fromkeys(billings):
+            if billing in self._index_of:
+                continue
             tariff = self._tariff(billing)
             if tariff not in self.used:
                 self.used.append(tariff)
             self._index_of[billing] = self.used.index(tariff)
-        return self._index_of[billing]
+        return np.array([self._index_of[billing] for billing in billings], np.int64)
 
     def search_fees_usd(self, searches: Floats) -> Floats:
         """Return what each of these numbers of web searches costs."""

@@ -1,28 +1,24 @@
-"""Reads saved output of `claude -p --output-format json` or `stream-json`: what each command cost, and how it ended.
-
-`output_in` finds the results in a file, and `read_results` prices them.
-"""
+"""Reads saved output of `claude -p --output-format json` or `stream-json`: what each command cost, and how it ended."""
 
 from __future__ import annotations
 
 import json
-import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from wfsim.bill.print_mode import PrintCall, PrintInspection, Spend
+from wfsim.claude.folders import files_under
 from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model.arrays import Floats
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.model_names import model_name
-from wfsim.model.run import PrintCall, PrintCalls, Spend
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Notice
 from wfsim.notices import about_bill
 from wfsim.records.files import (
     MAX_CHARS,
@@ -33,14 +29,16 @@ from wfsim.records.files import (
     as_version,
     is_folder,
     lines_of,
+    noting,
     parsed,
+    size_bytes,
     text_of,
     unreadable,
 )
 from wfsim.records.pastes import without_margin
 from wfsim.records.pricing import Tariffs
 from wfsim.records.record import record_in
-from wfsim.records.run_files import RunFiles, newest_first, runs_of_sessions
+from wfsim.records.run_files import every_project, newest_first, runs_in, sessions_in
 from wfsim.records.transcript import TOKEN_CLASSES, Billing, is_error_text
 from wfsim.records.warnings import about_unread
 
@@ -62,37 +60,42 @@ _MOST_DAMAGED = 200
 """Each damaged message takes time in proportion to the whole text."""
 
 
-class _Command(NamedTuple):
-    call: PrintCall
-    """With the totals as printed."""
+@dataclass
+class _Command:
+    """The last result of one command, as it was printed."""
+
+    result: Json
     is_cumulative: bool
+    """Its totals include what the conversation had cost before the command."""
+    was_killed: bool
+    """The log says that its workflow was killed, which the result itself does not."""
 
 
-def read_results(source: Path, settings: Settings) -> PrintCalls | None:
+def read_results(source: Path, settings: Settings) -> PrintInspection | None:
     """Return the commands in a file, or in every file under a folder, or None if there is no result."""
-    tariffs = Tariffs(settings)
-    commands: dict[tuple[str, str | None, float], _Command] = {}
-    without_result = []
     unread: list[Problem] = []
+    paths = {source.name: source}
+    if is_folder(source):
+        paths = {path.relative_to(source).as_posix(): path for path in saved_files(source, SUFFIXES, unread)}
+
+    tariffs = Tariffs(settings)
+    calls: dict[tuple[str, str | None, float], tuple[PrintCall, bool]] = {}
+    without_result = []
     damaged_files = []
-    for name, path in _named_files(source, unread).items():
-        try:
-            output = output_in(path)
-        except InputError as error:
-            unread += error.problems
-            continue
-        if output.has_damaged_result:
-            damaged_files.append(name)
-        elif output.has_unfinished_command or (not output.results and "json" in path.suffix.lower()):
-            without_result.append(name)
-        for data, is_cumulative, was_killed in output.results:
-            call = _call(data, file=name, number=len(commands), tariffs=tariffs, settings=settings)
-            if was_killed and call.outcome == "success":
-                call = replace(call, outcome=KILLED)
-            identity = (call.session, as_text(data.get("uuid")), call.usd)
-            if identity not in commands or was_killed:  # Output saved twice counts once.
-                commands[identity] = _Command(call, is_cumulative)
-    if not commands:
+    for name, path in paths.items():
+        with noting(unread):
+            messages, stated_results = _messages(path)
+            commands = _by_command(messages)
+            if stated_results > sum(map(_is_result, messages)):
+                damaged_files.append(name)
+            elif _has_unfinished_command(messages) or (not commands and "json" in path.suffix.lower()):
+                without_result.append(name)
+            for command in commands:
+                call = _call(command, file=name, number=len(calls), tariffs=tariffs, settings=settings)
+                identity = (call.session, as_text(command.result.get("uuid")), call.usd)
+                if identity not in calls or command.was_killed:  # Output saved twice counts once.
+                    calls[identity] = (call, command.is_cumulative)
+    if not calls:
         return None
 
     notices = [*about_unread(unread), *tariffs.notices]
@@ -100,20 +103,17 @@ def read_results(source: Path, settings: Settings) -> PrintCalls | None:
         notices.append(about_bill.damaged_result(files=damaged_files))
     if without_result:
         notices.append(about_bill.no_result(files=without_result))
-    calls, outcome_notices = with_workflow_outcomes(_own_shares(list(commands.values())))
-    notices += outcome_notices
-    return PrintCalls(name=source.resolve().name, calls=tuple(calls), notices=tuple(notices))
+    shares, doubtful = _with_workflow_outcomes(_own_shares(list(calls.values())))
+    if cut_short := [call.file for call in shares if call.outcome in _OUTCOME_BY_STATUS.values()]:
+        notices.append(about_bill.calls_cut_short(calls=len(cut_short), files=list(dict.fromkeys(cut_short))))
+    if doubtful:
+        notices.append(about_bill.conversation_cut_short(files=list(dict.fromkeys(doubtful))))
+    return PrintInspection(name=source.resolve().name, calls=tuple(shares), notices=tuple(notices))
 
 
-def _named_files(source: Path, unread: list[Problem]) -> dict[str, Path]:
-    """Return the files to read, by the name under which each is shown."""
-    if not is_folder(source):
-        return {source.name: source}
-    return {path.relative_to(source).as_posix(): path for path in files_under(source, SUFFIXES, unread)}
-
-
-def _call(data: Json, file: str, number: int, tariffs: Tariffs, settings: Settings) -> PrintCall:
+def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings: Settings) -> PrintCall:
     """Return a command with its totals as printed, but at the user's rates."""
+    data = command.result
     printed_usd = as_number(data["total_cost_usd"]) or 0
     usd = printed_usd
     spends = []
@@ -131,6 +131,8 @@ def _call(data: Json, file: str, number: int, tariffs: Tariffs, settings: Settin
     )
     if outcome == "success" and is_error:
         outcome = "error"
+    elif outcome == "success" and command.was_killed:
+        outcome = KILLED
     return PrintCall(
         file=file,
         session=as_text(data.get("session_id")) or f"{file}:{number}",
@@ -151,7 +153,7 @@ def _spend(model: str, usage: Json, tariffs: Tariffs, settings: Settings) -> Spe
     if is_managed and printed_usd and settings.prices == organisation_settings().prices:
         usd = printed_usd  # The client has applied the organisation's prices already.
     elif has_own_rates or is_managed or not printed_usd or usage.get("costBasis") == "unknown":
-        index = tariffs.index(Billing(name.written, requested_model=model))
+        [index] = tariffs.indexes([Billing(name.written, requested_model=model)])
         usd = float(np.dot(tariffs.used[index].rates, tokens)) / 1e6
         searches = as_number(usage.get("webSearchRequests")) or 0
         usd += float(tariffs.search_fees_usd(np.array(searches)))
@@ -177,30 +179,22 @@ def _tokens(usage: Json) -> tuple[float, ...]:
     )
 
 
-def _own_shares(commands: Sequence[_Command]) -> list[PrintCall]:
-    """Return each command less what its conversation had already cost. Totals only rise, so they give the order."""
-    shares = [command.call for command in commands]
-    cheapest_first = sorted(range(len(commands)), key=lambda index: commands[index].call.usd)
+def _own_shares(printed: Sequence[tuple[PrintCall, bool]]) -> list[PrintCall]:
+    """Return each call less what its conversation had already cost, given whether its totals include that."""
+    calls = [call for call, _ in printed]
+    shares = list(calls)
     latest_of_session: dict[str, PrintCall] = {}
-    for index in cheapest_first:
-        call, is_cumulative = commands[index]
-        if not is_cumulative:
-            continue
-        if call.session in latest_of_session:
+    restarting = set()
+    for index in sorted(range(len(calls)), key=lambda index: calls[index].usd):  # Totals only rise.
+        call, is_cumulative = printed[index]
+        if is_cumulative and call.session in latest_of_session:
             shares[index] = _less(call, latest_of_session[call.session])
-        if call.usd:
+            # Plain JSON output names no client, but a count that falls shows one that starts each total at zero.
+            if _tokens_of(call).any() and (_tokens_of(shares[index]) < 0).any():
+                restarting.add(call.session)
+        if is_cumulative and call.usd:
             latest_of_session[call.session] = call
-
-    # Plain JSON output names no client, but a count that falls shows one that starts each total at zero.
-    restarting = {
-        share.session
-        for command, share in zip(commands, shares, strict=True)
-        if _tokens_of(command.call).any() and (_tokens_of(share) < 0).any()
-    }
-    return [
-        command.call if share.session in restarting else share
-        for command, share in zip(commands, shares, strict=True)
-    ]
+    return [call if call.session in restarting else share for call, share in zip(calls, shares, strict=True)]
 
 
 def _tokens_of(call: PrintCall) -> Floats:
@@ -219,116 +213,50 @@ def _less(call: PrintCall, before: PrintCall) -> PrintCall:
     return replace(call, usd=call.usd - before.usd, spends=tuple(by_model.values()), resumed=True)
 
 
-def with_workflow_outcomes(calls: list[PrintCall]) -> tuple[list[PrintCall], list[Notice]]:
-    """Return the calls with the outcome that their sessions' records show, and warnings about those cut short."""
-    successes = Counter(call.session for call in calls if call.outcome == "success")
-    outcomes = {}
-    for session, runs in runs_of_sessions(successes.keys()).items():
-        outcome = _outcome_of_last(runs)
-        if outcome:
-            outcomes[session] = outcome
-
-    # Results have no time, so of several calls in one session none can be blamed.
-    calls_in_session = Counter(call.session for call in calls)
+def _with_workflow_outcomes(calls: list[PrintCall]) -> tuple[list[PrintCall], list[str]]:
+    """Return the calls with the outcome that their sessions' records show, and the files of any left in doubt."""
     explained = {call.session for call in calls if call.outcome != "success"}
+    outcomes = _last_outcomes({call.session for call in calls} - explained)
+    calls_in_session = Counter(call.session for call in calls)
     checked = []
     doubtful = []
     for call in calls:
-        if call.session in outcomes and call.session not in explained:
-            if calls_in_session[call.session] == 1:
-                call = replace(call, outcome=outcomes[call.session])
-            else:
-                doubtful.append(call)
+        outcome = outcomes.get(call.session)
+        if outcome and calls_in_session[call.session] == 1:
+            call = replace(call, outcome=outcome)
+        elif outcome:  # Results have no time, so of several calls in one session none can be blamed.
+            doubtful.append(call.file)
         checked.append(call)
-    return checked, _warnings(checked, doubtful)
+    return checked, doubtful
 
 
-def _outcome_of_last(runs: list[RunFiles]) -> str | None:
-    """Return the outcome for a session whose last run did not complete, or else None."""
-    if not runs:
-        return None
-    try:
-        record = record_in(newest_first(runs)[0].record)
-    except InputError:
-        return None
-    return _OUTCOME_BY_STATUS.get(record.status or "") if record else None
+def _last_outcomes(session_ids: set[str]) -> dict[str, str]:
+    """Return the outcome of each of these sessions that is on this machine, if its last run did not complete."""
+    folders = defaultdict(list)
+    for session in map(Path, sessions_in(every_project())):
+        if session.name in session_ids:
+            folders[session.name].append(session)
+    outcomes = {}
+    for session_id, sessions in folders.items():
+        runs = newest_first(runs_in(sessions))
+        with suppress(InputError):
+            record = record_in(runs[0].record) if runs else None
+            if record and record.status in _OUTCOME_BY_STATUS:
+                outcomes[session_id] = _OUTCOME_BY_STATUS[record.status]
+    return outcomes
 
 
-def _warnings(calls: list[PrintCall], doubtful: list[PrintCall]) -> list[Notice]:
-    notices = []
-    cut_short = [call for call in calls if call.outcome in _OUTCOME_BY_STATUS.values()]
-    if cut_short:
-        notices.append(about_bill.calls_cut_short(calls=len(cut_short), files=_files(cut_short)))
-    if doubtful:
-        notices.append(about_bill.conversation_cut_short(files=_files(doubtful)))
-    return notices
-
-
-def _files(calls: list[PrintCall]) -> list[str]:
-    return list(dict.fromkeys(call.file for call in calls))
-
-
-class PrintedResult(NamedTuple):
-    """The result of one command, as it was printed."""
-
-    data: Json
-    is_cumulative: bool
-    """Its totals include what the conversation had cost before the command."""
-    was_killed: bool
-    """The log says that its workflow was killed, which the result itself does not."""
-
-
-class Output(NamedTuple):
-    """What one file holds."""
-
-    results: list[PrintedResult]
-    """The last of each command."""
-    has_damaged_result: bool
-    has_unfinished_command: bool
-
-
-def files_under(folder: Path, suffixes: Sequence[str], unread: list[Problem]) -> list[Path]:
-    """Return every file under a folder that has one of these suffixes. Closed folders are added to `unread`."""
-
-    def note(error: OSError) -> None:
-        unread.append(unreadable(error.filename, error))
-
+def saved_files(folder: Path, suffixes: tuple[str, ...], unread: list[Problem]) -> list[Path]:
+    """Return the files under a folder that have one of these suffixes. Closed folders are added to `unread`."""
     files = []
-    seen_folders = set()
-    for parent, subfolders, names in os.walk(folder, onerror=note, followlinks=True):
-        real_parent = os.path.realpath(parent)
-        if real_parent in seen_folders:
-            subfolders.clear()
-            continue
-        seen_folders.add(real_parent)
-        # A link to a folder above would bring in all that lies beside this one.
-        subfolders[:] = [
-            name for name in sorted(subfolders) if not _leads_up(Path(parent, name), real_parent)
-        ]
-        files += [Path(parent, name) for name in names if _has_suffix(name, suffixes)]
+    for path in files_under(folder, on_error=lambda error: unread.append(unreadable(error.filename, error))):
+        name = path.name.lower().rstrip("0123456789.-")  # A rotated log ends in a number or a date.
+        if name.endswith(suffixes):
+            files.append(path)
         if len(files) > MAX_FILES:
             message = f"holds more than {MAX_FILES:,} files. Name a folder inside it."
             raise InputError(Problem(message, str(folder)))
     return sorted(files)
-
-
-def _leads_up(subfolder: Path, real_parent: str) -> bool:
-    return Path(real_parent).is_relative_to(os.path.realpath(subfolder))
-
-
-def _has_suffix(name: str, suffixes: Sequence[str]) -> bool:
-    """Return whether a name ends in one of these, perhaps before the number or date of a rotated log."""
-    return name.lower().rstrip("0123456789.-").endswith(tuple(suffixes))
-
-
-def output_in(path: Path) -> Output:
-    """Return what a file says of the commands whose output it holds."""
-    messages, stated = _messages(path)
-    return Output(
-        results=_by_command(messages),
-        has_damaged_result=stated > sum(map(_is_result, messages)),
-        has_unfinished_command=_has_unfinished_command(messages),
-    )
 
 
 def _has_unfinished_command(messages: list[Json]) -> bool:
@@ -347,11 +275,13 @@ def _is_result(data: Json) -> bool:
     return data.get("type") == "result" and as_number(data.get("total_cost_usd")) is not None
 
 
-def _by_command(messages: list[Json]) -> list[PrintedResult]:
-    """Return the last result of each command. One that waits for a workflow prints several, all cumulative."""
-    results: list[PrintedResult] = []
+def _by_command(messages: list[Json]) -> list[_Command]:
+    """Return the last result of each command. One that waits for a workflow prints several, all cumulative.
+
+    A line about a kill belongs to the result after it or, if none of its own command follows, to the one before.
+    """
+    commands: list[_Command] = []
     is_cumulative = True
-    session = None
     was_killed = False
     for data in messages:
         version = as_text(data.get("claude_code_version"))
@@ -359,26 +289,20 @@ def _by_command(messages: list[Json]) -> list[PrintedResult]:
             was_killed = True
         elif version:
             is_cumulative = as_version(version) >= CUMULATIVE_SINCE
-            if was_killed and session != data.get("session_id"):
-                _mark_last_killed(results)
+            if was_killed and commands and commands[-1].result.get("session_id") != data.get("session_id"):
+                commands[-1].was_killed = True
                 was_killed = False
+            was_killed = was_killed and bool(commands)
         elif _is_result(data):
-            session = data.get("session_id")
-            if results and _is_same_command(results[-1].data, data):
-                before = results.pop()
-                data = _merged(before.data, data)
+            if commands and _is_same_command(commands[-1].result, data):
+                before = commands.pop()
+                data = _merged(before.result, data)
                 was_killed = was_killed or before.was_killed
-            results.append(PrintedResult(data, is_cumulative, was_killed))
+            commands.append(_Command(data, is_cumulative, was_killed))
             was_killed = False
-    if was_killed:
-        _mark_last_killed(results)
-    return results
-
-
-def _mark_last_killed(results: list[PrintedResult]) -> None:
-    """Apply a line about a kill that no result of its own command follows."""
-    if results:
-        results[-1] = results[-1]._replace(was_killed=True)
+    if was_killed and commands:
+        commands[-1].was_killed = True
+    return commands
 
 
 def _is_same_command(before: Json, after: Json) -> bool:
@@ -405,18 +329,17 @@ def _messages(path: Path) -> tuple[list[Json], int]:
     messages: list[Json] = []
     for line in lines_of(path):
         if '"total_cost_usd"' in line or '"claude_code_version"' in line:
-            value = parsed(line)
-            if value is None and path.stat().st_size <= MAX_CHARS:
+            if parsed(line) is None and size_bytes(path) <= MAX_CHARS:
                 text = without_margin(text_of(path))
-                return list(_scattered_messages(text)), text.count('"total_cost_usd"')
-            messages += _objects(value)
+                return list(_messages_in(text)), text.count('"total_cost_usd"')
+            messages += _messages_in(line)
         elif _KILL_LINE.match(line):
             messages.append(_KILL)
     return messages, sum(data.get("type") == "result" for data in messages)
 
 
-def _scattered_messages(text: str) -> Iterator[Json]:
-    """Yield the messages of a text in which they are indented over many lines, or follow a log's own stamps."""
+def _messages_in(text: str) -> Iterator[Json]:
+    """Yield a text's messages. They may be indented, follow a log's own stamps, or lie in a script's own JSON."""
     decoder = json.JSONDecoder()
     position = 0
     damaged = 0
@@ -426,25 +349,12 @@ def _scattered_messages(text: str) -> Iterator[Json]:
             yield _KILL
             continue
         try:
-            value, position = decoder.raw_decode(text, found.start())
+            value, end = decoder.raw_decode(text, found.start())
         except (ValueError, RecursionError):
             damaged += 1
             if damaged > _MOST_DAMAGED:
                 return
             continue
-        yield from _objects(value)
-
-
-def _objects(value: Any) -> list[Json]:
-    """Return the messages in a value, in order. A script may have put them in lists or in objects of its own."""
-    messages = []
-    pending = [value]
-    while pending:
-        part = pending.pop()
-        if isinstance(part, list):
-            pending += reversed(part)
-        elif isinstance(part, dict) and ("type" in part or "claude_code_version" in part):
-            messages.append(part)
-        elif isinstance(part, dict):
-            pending += reversed(part.values())
-    return messages
+        if "type" in value or "claude_code_version" in value:
+            position = end
+            yield value

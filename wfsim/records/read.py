@@ -13,18 +13,19 @@ from typing import Any
 
 import numpy as np
 
+from wfsim.bill.print_mode import PrintInspection
 from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.prices import price
-from wfsim.model.run import Conversation, ListedRun, PrintCalls, Run
+from wfsim.model.run import Conversation, ListedRun, Run
 from wfsim.model.settings import Settings
 from wfsim.records.conversation import workflow_calls_in
 from wfsim.records.files import is_folder, lines_of, names_in, noting, text_of
 from wfsim.records.find import EXPECTED, existing_path, run_at, run_named, run_told_of
 from wfsim.records.missing import estimate_missing_output
 from wfsim.records.pricing import Tariffs
-from wfsim.records.print_mode import files_under, read_results
+from wfsim.records.print_mode import read_results, saved_files
 from wfsim.records.reader import RunReader
 from wfsim.records.record import Record, parse_record, record_in
 from wfsim.records.run_files import RunFiles, earliest_first, find_runs, newest_first
@@ -41,7 +42,7 @@ _RELAUNCH_SLACK_S = 5.0
 def read_run(reference: str | Path, settings: Settings | None = None, *, texts: bool = False) -> Run:
     """Return the run that a reference names. With `texts`, each call keeps its prompt and its result."""
     found = read(reference, settings, texts=texts)
-    if isinstance(found, PrintCalls):
+    if isinstance(found, PrintInspection):
         message = (
             "is the output of `claude -p`, which has totals but no agents. Give the run's id, or `last`."
         )
@@ -49,7 +50,9 @@ def read_run(reference: str | Path, settings: Settings | None = None, *, texts: 
     return found
 
 
-def read(reference: str | Path, settings: Settings | None = None, *, texts: bool = False) -> Run | PrintCalls:
+def read(
+    reference: str | Path, settings: Settings | None = None, *, texts: bool = False
+) -> Run | PrintInspection:
     """Return what a reference names: a run's files, a paste, a folder with one run, an id, `last`, or results."""
     settings = settings or organisation_settings()
     path = existing_path(reference)
@@ -121,7 +124,7 @@ def _conversation(transcript: Transcript, run: Run, settings: Settings) -> Conve
     estimate_missing_output([transcript])
     usage = transcript.usage
     tariffs = Tariffs(settings)
-    tariff_of_request = np.array([tariffs.index(billing) for billing in usage.billing], np.int64)
+    tariff_of_request = tariffs.indexes(usage.billing)
     stated_usd = price(tariffs.used, tariff_of_request, usage.tokens - usage.estimated).sum()
     usd = price(tariffs.used, tariff_of_request, usage.tokens).sum()
     fees_usd = tariffs.search_fees_usd(usage.web_searches).sum()
@@ -147,7 +150,7 @@ def _by_name(name: str, settings: Settings, texts: bool) -> Run:
 def _only_paste_in(folder: Path, unread: list[Problem]) -> Path:
     """Return the record, task output or notification under a folder. Of several of one run, the fullest."""
     fullest: dict[tuple[int, float | None], tuple[Path, Record]] = {}
-    for path in files_under(folder, _PASTE_SUFFIXES, unread):
+    for path in saved_files(folder, _PASTE_SUFFIXES, unread):
         record = None
         with noting(unread):
             text = text_of(path)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 from wfsim.model.errors import InputError, Problem
@@ -26,7 +27,7 @@ from wfsim.records.files import (
     size_bytes,
     text_of,
 )
-from wfsim.records.journal import Entry, take_lines
+from wfsim.records.journal import Journalled, take_lines
 from wfsim.records.record import Record, record_in
 from wfsim.records.run_files import RunFiles, earliest_first, transcripts_in
 from wfsim.records.side_requests import SideLog
@@ -66,7 +67,7 @@ class RunReader:
         self._unread: list[Problem] = []
         self._record_modified_s: float | None = None
         self._growing: dict[str, GrowingFile] = {}
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, Journalled] = {}
         self._side_log = SideLog()
         self._sessions_of_forks: list[str] = []
         # The rest go by the id of an agent or of a fork.
@@ -137,13 +138,17 @@ class RunReader:
         # So too an agent's last lines are written before its result is journalled, give or take a moment.
         has_news = self._read_record()
         for folder in self.files.folders:
-            self.written_s = max(self.written_s, modified_s(folder))
-            has_news |= self._read_journal(f"{folder}/journal.jsonl")
+            journal = f"{folder}/journal.jsonl"
+            self.written_s = max(self.written_s, modified_s(folder), modified_s(journal))
+            self.read_bytes += size_bytes(journal)
+            has_news |= self._feed(journal, partial(self._take_journal, journal))
         has_news |= self._read_agents()
         if self._find_sessions_of_forks():
             has_news |= self._read_agents()
         for session in self._sessions:
-            has_news |= self._read_side_log(f"{session}/subagents/model-calls/calls.jsonl.record")
+            log = f"{session}/subagents/model-calls/calls.jsonl.record"
+            if os.path.lexists(log) and self._fits([log]):
+                has_news |= self._feed(log, self._side_log.feed)
         return has_news
 
     @property
@@ -186,24 +191,18 @@ class RunReader:
         self.read_bytes += size_bytes(self.files.record)
         return True
 
-    def _read_journal(self, path: str) -> bool:
+    def _feed(self, path: str, take: Callable[[Iterator[str]], None]) -> bool:
+        """Hand over the new lines of a file that a run need not have, and return whether there were any."""
         file = self._if_grown(path) if os.path.lexists(path) else None
         if file is None:
             return False
-        self.read_bytes += file.size_bytes
-        self.written_s = max(self.written_s, file.written_s)
         with noting(self._unread):
-            if not take_lines(self._entries, file.new_lines(), self._texts):
-                raise InputError(Problem("holds no line of a journal.", path))
+            take(file.new_lines())
         return file.is_read
 
-    def _read_side_log(self, path: str) -> bool:
-        file = self._if_grown(path) if os.path.lexists(path) else None
-        if file is None or not self._fits([path]):
-            return False
-        with noting(self._unread):
-            self._side_log.feed(file.new_lines())
-        return file.is_read
+    def _take_journal(self, path: str, lines: Iterator[str]) -> None:
+        if not take_lines(self._entries, lines, self._texts):
+            raise InputError(Problem("holds no line of a journal.", path))
 
     def _read_agents(self) -> bool:
         """Read what is new in the transcripts of the run's agents, and of all that they forked."""

@@ -20,7 +20,7 @@ _LONGEST_MS = 1e10
 
 
 @dataclass(frozen=True)
-class Row:
+class ListedCall:
     """What the record says of one call of the last launch. Times are seconds since 1970, or NaN."""
 
     label: str | None = None
@@ -62,7 +62,7 @@ class Record:
     """Only a notification states it."""
     total_tokens: float | None = None
     total_tool_calls: float = 0
-    rows: tuple[Row, ...] = ()
+    rows: tuple[ListedCall, ...] = ()
     is_damaged: bool = False
     """It did not parse, and this is what could be picked out of its text."""
     runs: int = 1
@@ -102,7 +102,7 @@ class Record:
             return self
 
         durations_s = [row.duration_s for row in self.rows if row.tokens and row.duration_s]
-        each = Row(
+        each = ListedCall(
             phase=UNLISTED,
             tokens=tokens / unlisted,
             tool_calls=tool_calls / unlisted,
@@ -171,7 +171,7 @@ def _with_notification(data: Json, notifications: list[Json]) -> tuple[Json, int
     return data | first, runs
 
 
-def _rows(entries: list[Json]) -> tuple[Row, ...]:
+def _rows(entries: list[Json]) -> tuple[ListedCall, ...]:
     """Return a row for each call among the entries of `workflowProgress`, in call order."""
     phase_titles: dict[float | None, str | None] = {}
     by_index: dict[float, Json] = {}
@@ -192,7 +192,7 @@ def _progress(entry: Json) -> tuple[bool, float]:
     return has_ended, as_number(entry.get("tokens")) or 0
 
 
-def _row(entry: Json, phase_titles: dict[float | None, str | None]) -> Row:
+def _row(entry: Json, phase_titles: dict[float | None, str | None]) -> ListedCall:
     """Return the row for one `workflow_agent` entry."""
     started_s = as_moment_s(entry.get("startedAt"))
     ended_s = as_moment_s(entry.get("lastProgressAt"))
@@ -205,7 +205,7 @@ def _row(entry: Json, phase_titles: dict[float | None, str | None]) -> Row:
     if phase is None and phase_index:
         phase = phase_titles.get(phase_index)
 
-    return Row(
+    return ListedCall(
         label=as_text(entry.get("label")),
         phase=phase,
         agent_id=as_text(entry.get("agentId")),

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfsim.model.arrays import Bools, Floats
-from wfsim.model.prices import OUTPUT, WRITE_1H, WRITE_5M
+from wfsim.model.prices import OUTPUT, WRITE_1H
 from wfsim.records.files import Json, as_number, as_object, as_text, chars_in
-from wfsim.records.transcript import TOKEN_CLASSES, Billing, Kind, Transcript, Usage
+from wfsim.records.transcript import TOKEN_CLASSES, Billing, PassKind, Transcript, UsageTable
 
 _OWN_ITERATIONS = ("message", "fallback_message", None)
 _PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -23,7 +23,7 @@ _MOST_CHARS_PER_TOKEN = 100
 class Pass(NamedTuple):
     """One reading of a prompt by one model. Most responses take one, and `usage.iterations` lists any more."""
 
-    kind: Kind
+    kind: PassKind
     tokens: tuple[float, ...]
     model: str | None = None
     """Only if it is not that of the response."""
@@ -99,13 +99,13 @@ class Response:
         total = tokens_in(self.usage)
         iterations = self.usage.get("iterations")
         if not iterations or not isinstance(iterations, list):
-            return [Pass(Kind.ANSWER, total)]
+            return [Pass(PassKind.ANSWER, total)]
 
         entries = [as_object(entry) for entry in iterations]
         fallback = next((entry for entry in entries if entry.get("type") == "fallback_message"), {})
         passes = [self._pass_of(entry, fallback.get("model")) for entry in entries]
         # A model that declined before it wrote anything is not billed.
-        passes = [one for one in passes if one.kind != Kind.DECLINED or one.tokens[OUTPUT]]
+        passes = [one for one in passes if one.kind != PassKind.DECLINED or one.tokens[OUTPUT]]
         return _ending_in_answer(passes, total)
 
     def _pass_of(self, entry: Json, fallback_model: Any) -> Pass:
@@ -113,12 +113,12 @@ class Response:
         tokens = tokens_in(entry)
         model = as_text(entry.get("model"))
         if entry.get("type") == "compaction":
-            return Pass(Kind.COMPACTION, tokens, model)
+            return Pass(PassKind.COMPACTION, tokens, model)
         if entry.get("type") not in _OWN_ITERATIONS:
-            return Pass(Kind.ADVICE, tokens, model or self.advisor_model)
+            return Pass(PassKind.ADVICE, tokens, model or self.advisor_model)
         if fallback_model and model not in (None, fallback_model):
-            return Pass(Kind.DECLINED, tokens, model)
-        return Pass(Kind.EARLIER, tokens)
+            return Pass(PassKind.DECLINED, tokens, model)
+        return Pass(PassKind.EARLIER, tokens)
 
 
 def _updated(earlier: Json, later: Json) -> Json:
@@ -145,42 +145,29 @@ def tokens_in(usage: Json) -> tuple[float, ...]:
         max(written - written_1h, written_5m),
         written_1h,
         as_number(usage.get("cache_read_input_tokens")) or 0,
-        output_tokens(usage),
+        as_number(usage.get("output_tokens")) or 0,
     )
-
-
-def output_tokens(usage: Json) -> float:
-    """Return a usage's output count, or 0."""
-    return as_number(usage.get("output_tokens")) or 0
 
 
 def _ending_in_answer(passes: list[Pass], total: tuple[float, ...]) -> list[Pass]:
     """Return the passes with the model's last at the end. Its own are one pass if they do not add up to `total`."""
-    own = [one for one in passes if one.kind == Kind.EARLIER]
+    own = [one for one in passes if one.kind == PassKind.EARLIER]
     own_total = tuple(map(sum, zip(*(one.tokens for one in own), strict=True)))
-    if not own or (any(total) and _writes_as_one(own_total) != _writes_as_one(total)):
-        others = [one for one in passes if one.kind != Kind.EARLIER]
-        return [*others, Pass(Kind.ANSWER, total)]
+    differs = own and (
+        _writes_as_one(own_total) != _writes_as_one(total) or own_total[WRITE_1H] < total[WRITE_1H]
+    )
+    if not own or (any(total) and differs):
+        others = [one for one in passes if one.kind != PassKind.EARLIER]
+        return [*others, Pass(PassKind.ANSWER, total)]
 
-    if total[WRITE_1H] > own_total[WRITE_1H]:  # Only the total tells the two lifetimes apart.
-        share_1h = total[WRITE_1H] / (total[WRITE_5M] + total[WRITE_1H])
-        passes = [_with_long_writes(one, share_1h) for one in passes]
-    last = max(index for index, one in enumerate(passes) if one.kind == Kind.EARLIER)
-    answer = passes[last]._replace(kind=Kind.ANSWER)
+    last = max(index for index, one in enumerate(passes) if one.kind == PassKind.EARLIER)
+    answer = passes[last]._replace(kind=PassKind.ANSWER)
     return [*passes[:last], *passes[last + 1 :], answer]
 
 
 def _writes_as_one(tokens: tuple[float, ...]) -> tuple[float, ...]:
     plain, written_5m, written_1h, read, output = tokens
     return plain, written_5m + written_1h, read, output
-
-
-def _with_long_writes(one: Pass, share_1h: float) -> Pass:
-    """Return a pass of the model's own with this share of its writes kept for an hour."""
-    if one.kind != Kind.EARLIER:
-        return one
-    plain, written, read, output = _writes_as_one(one.tokens)
-    return one._replace(tokens=(plain, written * (1 - share_1h), written * share_1h, read, output))
 
 
 def fill_usage(transcript: Transcript, responses: Sequence[Response]) -> None:
@@ -197,10 +184,10 @@ def fill_usage(transcript: Transcript, responses: Sequence[Response]) -> None:
             tokens.append(one.tokens)
             kinds.append(one.kind)
         if response.server_tools:
-            counted = sum(one.kind == Kind.ADVICE for one in passes)
+            counted = sum(one.kind == PassKind.ADVICE for one in passes)
             transcript.uncounted_advice += max(response.server_tools.count("advisor") - counted, 0)
 
-    usage = Usage(
+    usage = UsageTable(
         billing=billings,
         start_s=np.repeat([response.start_s for response in responses], passes_per_response or 0),
         end_s=np.repeat([response.end_s for response in responses], passes_per_response or 0),
@@ -209,7 +196,7 @@ def fill_usage(transcript: Transcript, responses: Sequence[Response]) -> None:
         kinds=np.array(kinds, np.int64),
         web_searches=np.zeros(len(kinds)),
     )
-    is_answer = usage.kinds == Kind.ANSWER
+    is_answer = usage.kinds == PassKind.ANSWER
     usage.web_searches[is_answer] = [response.web_searches() for response in responses]
     transcript.usage = usage
 
@@ -256,7 +243,7 @@ def _says_how_served(usage: Json) -> bool:
 
 def _billing_of(one: Pass, of_response: Billing, advisor_model: str | None) -> Billing:
     """Return a pass's billing. The speed that was asked for is not the advisor's."""
-    if one.kind == Kind.ADVICE:
+    if one.kind == PassKind.ADVICE:
         return of_response._replace(model=one.model, fast=False, requested_model=advisor_model)
     if one.model:
         return of_response._replace(model=one.model)

@@ -8,10 +8,10 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from math import isnan, nan
+from math import isnan
 from pathlib import Path
 
 from wfsim.claude.folders import user_folder
@@ -138,10 +138,7 @@ class RunFiles:
         if not self.record or self.written_s() > modified_s(self.record) + 1:
             oldest_first = sorted(self._every_transcript(), key=modified_s)
             telling_files += oldest_first[-1:]
-        moments_s = [moment_s for moment_s in map(_stated_s, telling_files) if not isnan(moment_s)]
-        if moments_s:
-            return max(moments_s)
-        return self.written_s()
+        return max(map(_stated_s, telling_files), default=0.0) or self.written_s()
 
     def stamp(self) -> str:
         """Return a text that changes whenever the run goes on, from sizes and times alone.
@@ -179,9 +176,11 @@ def runs_in(sessions: Iterable[str | Path], unread: list[Problem] | None = None)
     runs: dict[str, RunFiles] = {}
     broken_folders = []
     for session in sessions:
-        for run_id, record in records_in(session, unread):
-            runs.setdefault(run_id, RunFiles(run_id)).add_record(record.path)
-        for entry in run_folders_in(session, unread):
+        for entry in entries_in(f"{session}{os.sep}workflows", unread):
+            if entry.name.startswith("wf_") and entry.name.endswith(".json"):
+                run_id = id_in(entry.name.removesuffix(".json"))
+                runs.setdefault(run_id, RunFiles(run_id)).add_record(entry.path)
+        for entry in entries_in(f"{session}{os.sep}subagents{os.sep}workflows", unread):
             if is_folder(entry):
                 run_id = id_in(entry.name)
                 runs.setdefault(run_id, RunFiles(run_id)).folders.append(entry.path)
@@ -196,15 +195,6 @@ def runs_in(sessions: Iterable[str | Path], unread: list[Problem] | None = None)
     return list(runs.values())
 
 
-def runs_of_sessions(session_ids: Set[str]) -> dict[str, list[RunFiles]]:
-    """Return the runs of each of these sessions that is under Claude Code's folder."""
-    folders = defaultdict(list)
-    for session in map(Path, sessions_in(every_project())):
-        if session.name in session_ids:
-            folders[session.name].append(session)
-    return {session_id: runs_in(sessions) for session_id, sessions in folders.items()}
-
-
 def transcripts_in(folders: Iterable[str], unread: list[Problem] | None = None) -> dict[str, list[str]]:
     """Return the files of each agent's transcript, by agent id.
 
@@ -213,8 +203,8 @@ def transcripts_in(folders: Iterable[str], unread: list[Problem] | None = None) 
     copies: dict[str, list[str]] = {}
     for folder in folders:
         for entry in entries_in(folder, unread):
-            agent_id = agent_of(entry.name)
-            if agent_id is not None:
+            if entry.name.startswith("agent-") and entry.name.endswith(".jsonl"):
+                agent_id = id_in(entry.name.removeprefix("agent-").removesuffix(".jsonl"))
                 copies.setdefault(agent_id, []).append(entry.path)
     return copies
 
@@ -224,7 +214,7 @@ def earliest_first(copies: list[str]) -> list[str]:
     if len(copies) < 2:
         return copies
     distinct = {os.path.realpath(path): path for path in copies}
-    return sorted(distinct.values(), key=lambda path: (_stated_or_zero_s(path), -size_bytes(path)))
+    return sorted(distinct.values(), key=lambda path: (_stated_s(path), -size_bytes(path)))
 
 
 def session_of(folder: str) -> str | None:
@@ -238,43 +228,27 @@ def _session_above(path: str, *folders: str) -> str | None:
     return session if tuple(below[:-1]) == folders else None
 
 
-def _stated_or_zero_s(path: str) -> float:
-    moment_s = _stated_s(path)
-    return 0.0 if isnan(moment_s) else moment_s
-
-
 def _recency(record: str) -> tuple[float, int, float]:
     """Return what orders records of one run. One that states no time comes first, and a cut copy before a whole."""
-    return _stated_or_zero_s(record), size_bytes(record), modified_s(record)
+    return _stated_s(record), size_bytes(record), modified_s(record)
 
 
 def _stated_s(path: str) -> float:
-    """Return the time that a file states, or NaN. It mostly stands at the head, so thousands are quick to order."""
-    try:
-        with opened(path) as file:
-            head = file.read(_HEAD_CHARS)
-            moment_s = first_timestamp_s(head)
-            if not isnan(moment_s):
-                return moment_s
-            text = head + file.read(_MOST_SEARCHED_CHARS)
-    except InputError:
-        return nan
-    start_time = _START_TIME.search(text)
-    if start_time:
-        return as_moment_s(start_time[1])
-    return first_timestamp_s(text)
+    """Return the time that a file states, or 0. It mostly stands at the head, so thousands are quick to order."""
+    with suppress(InputError), opened(path) as file:
+        text = file.read(_HEAD_CHARS)
+        moment_s = first_timestamp_s(text)
+        if isnan(moment_s):
+            text += file.read(_MOST_SEARCHED_CHARS)
+            start_time = _START_TIME.search(text)
+            moment_s = as_moment_s(start_time[1]) if start_time else first_timestamp_s(text)
+        return 0.0 if isnan(moment_s) else moment_s
+    return 0.0
 
 
 def id_in(name: str) -> str:
     """Return the id in the name of a run's file or folder. A copy has the id of its original."""
     return _MARK_OF_COPY.split(name, maxsplit=1)[0] or name
-
-
-def agent_of(file_name: str) -> str | None:
-    """Return the id of the agent whose transcript has this name, or None if it is no transcript's."""
-    if file_name.startswith("agent-") and file_name.endswith(".jsonl"):
-        return id_in(file_name.removeprefix("agent-").removesuffix(".jsonl"))
-    return None
 
 
 def every_project(unread: list[Problem] | None = None) -> list[Path]:
@@ -291,17 +265,3 @@ def sessions_in(projects: Iterable[Path], unread: list[Problem] | None = None) -
     """Yield the path of each session's folder."""
     for project in projects:
         yield from (entry.path for entry in entries_in(project, unread) if is_folder(entry))
-
-
-def records_in(
-    session: str | Path, unread: list[Problem] | None = None
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Yield the id and the record of each of a session's runs that has ended."""
-    for entry in entries_in(f"{session}{os.sep}workflows", unread):
-        if entry.name.startswith("wf_") and entry.name.endswith(".json"):
-            yield id_in(entry.name.removesuffix(".json")), entry
-
-
-def run_folders_in(session: str | Path, unread: list[Problem] | None = None) -> list[os.DirEntry[str]]:
-    """Return what stands where a session's runs have their transcripts. Each folder is named by its run's id."""
-    return entries_in(f"{session}{os.sep}subagents{os.sep}workflows", unread)

@@ -8,6 +8,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -19,10 +20,12 @@ from wfsim.model.prices import INPUT, OUTPUT
 from wfsim.records.files import Json, as_moment_s, as_object, as_text, parsed
 from wfsim.records.missing import CHARS_PER_TOKEN
 from wfsim.records.responses import tokens_in
-from wfsim.records.transcript import Billing, Compaction, Kind, Search, SideRequest, Transcript, Usage
+from wfsim.records.transcript import Billing, Compaction, PassKind, SideRequest, Transcript, UsageTable
 
 TOKENS_PER_SEARCH = 11_000
 """The input of WebSearch's request. Two published results of `claude -p` show 10,194 and 11,668 a search."""
+_LINKS = re.compile(r"^(?:Links: \[.*|No links found\.)$", re.MULTILINE)
+"""WebSearch's result has such a line for each search that it made."""
 
 
 class _Sent(NamedTuple):
@@ -62,7 +65,7 @@ class SideLog:
             usage = as_object(as_object(call.get("came")).get("usage"))
             if any(tokens_in(usage)):
                 self._by_agent[sent.agent_id][line_id] = SideRequest(
-                    kind=Kind.SUMMARY if call.get("source") == "compact" else Kind.SIDE,
+                    kind=PassKind.SUMMARY if call.get("source") == "compact" else PassKind.SIDE,
                     start_s=sent.at_s,
                     end_s=at_s,
                     tokens=tokens_in(usage),
@@ -83,27 +86,29 @@ def _sender(request: Json) -> str | None:
     return None
 
 
-def with_side_requests(own: Usage, transcript: Transcript, forks: Sequence[Transcript]) -> Usage:
+def with_side_requests(own: UsageTable, transcript: Transcript, forks: Sequence[Transcript]) -> UsageTable:
     """Return an agent's own requests together with all that were made for it, in the order of time."""
     parts = [own, *_side_usages(transcript)]
     for fork in forks:
         for usage in (fork.usage, *_side_usages(fork)):
             if own.billing:  # Otherwise its forks' steps are all that is known of the agent.
-                usage = replace(usage, kinds=np.where(usage.kinds == Kind.ADVICE, Kind.ADVICE, Kind.FORK))
+                usage = replace(
+                    usage, kinds=np.where(usage.kinds == PassKind.ADVICE, PassKind.ADVICE, PassKind.FORK)
+                )
             parts.append(usage)
     if len(parts) == 1:
         return own
-    joined = Usage.joined(parts)
+    joined = UsageTable.joined(parts)
     return joined.take(np.argsort(joined.start_s, kind="stable"))
 
 
 def unlogged_compactions(transcript: Transcript) -> Sequence[Compaction]:
     """Return the compactions that the log lacks. They are the earliest, since only newer clients keep one."""
-    logged = sum(request.kind == Kind.SUMMARY for request in transcript.side_requests)
+    logged = sum(request.kind == PassKind.SUMMARY for request in transcript.side_requests)
     return transcript.compactions[: max(len(transcript.compactions) - logged, 0)]
 
 
-def _side_usages(transcript: Transcript) -> list[Usage]:
+def _side_usages(transcript: Transcript) -> list[UsageTable]:
     """Return the logged and the estimated side requests of one transcript."""
     usage = transcript.usage
     if not usage.billing:
@@ -111,25 +116,25 @@ def _side_usages(transcript: Transcript) -> list[Usage]:
     requests = [
         *transcript.side_requests,
         *(_compaction_request(compaction, usage) for compaction in unlogged_compactions(transcript)),
-        *map(_search_request, transcript.searches),
+        *transcript.searches,
     ]
     return [_usage_of(request, usage.billing[_step_before(request.start_s, usage)]) for request in requests]
 
 
-def _step_before(moment_s: float, usage: Usage) -> int:
+def _step_before(moment_s: float, usage: UsageTable) -> int:
     """Return the column of the agent's last answer up to a moment or, with none, of its first."""
-    answers = np.flatnonzero(usage.kinds == Kind.ANSWER)
+    answers = np.flatnonzero(usage.kinds == PassKind.ANSWER)
     earlier = answers[usage.end_s[answers] <= moment_s]
     return int(earlier[-1] if len(earlier) else answers[0])
 
 
-def _compaction_request(compaction: Compaction, usage: Usage) -> SideRequest:
+def _compaction_request(compaction: Compaction, usage: UsageTable) -> SideRequest:
     """Return a request that reads what the one before it left in the cache, and writes the summary."""
     prompt_before = usage.tokens[:OUTPUT, _step_before(compaction.at_s, usage)]
     context_tokens = compaction.context_tokens or prompt_before.sum()
     read_tokens = min(prompt_before.sum() - prompt_before[INPUT], context_tokens)
     return SideRequest(
-        kind=Kind.SUMMARY,
+        kind=PassKind.SUMMARY,
         start_s=compaction.at_s,
         end_s=compaction.at_s,
         tokens=(context_tokens - read_tokens, 0, 0, read_tokens, _tokens_of(compaction.summary_chars)),
@@ -137,28 +142,24 @@ def _compaction_request(compaction: Compaction, usage: Usage) -> SideRequest:
     )
 
 
-def _search_request(search: Search) -> SideRequest:
-    """Return a request that reads the pages found, and writes the result's text."""
-    return SideRequest(
-        kind=Kind.SIDE,
-        start_s=search.at_s,
-        end_s=search.at_s,
-        tokens=(TOKENS_PER_SEARCH * search.searches, 0, 0, 0, _tokens_of(search.answer_chars)),
-        is_estimate=True,
-        web_searches=search.searches,
-    )
+def search_request(result: str, at_s: float) -> SideRequest:
+    """Return the request behind a result of WebSearch, which reads the pages found and writes the result's text."""
+    answer, searches = _LINKS.subn("", result)
+    searches = max(searches, 1)
+    tokens = (TOKENS_PER_SEARCH * searches, 0, 0, 0, _tokens_of(len(answer)))
+    return SideRequest(PassKind.SIDE, at_s, at_s, tokens, is_estimate=True, web_searches=searches)
 
 
 def _tokens_of(chars: int) -> int:
     return round(chars / CHARS_PER_TOKEN)
 
 
-def _usage_of(request: SideRequest, billing: Billing) -> Usage:
-    """Return a side request as a Usage. What it does not state is as in the agent's own `billing`."""
+def _usage_of(request: SideRequest, billing: Billing) -> UsageTable:
+    """Return a side request as a UsageTable. What it does not state is as in the agent's own `billing`."""
     if request.model:
         billing = billing._replace(model=request.model, requested_model=request.model, fast=request.fast)
     tokens = np.array(request.tokens, np.float64).reshape(-1, 1)
-    return Usage(
+    return UsageTable(
         billing=[billing],
         start_s=np.array([request.start_s]),
         end_s=np.array([request.end_s]),

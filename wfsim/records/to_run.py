@@ -27,11 +27,11 @@ from wfsim.records.missing import (
     usage_of_row,
 )
 from wfsim.records.pricing import Tariffs
-from wfsim.records.record import CLOCK_SLACK_S, Record, Row
+from wfsim.records.record import CLOCK_SLACK_S, ListedCall, Record
 from wfsim.records.run_files import RunFiles
 from wfsim.records.side_requests import with_side_requests
 from wfsim.records.stages import CallFacts, stage_names
-from wfsim.records.transcript import PROMPT_HEAD_CHARS, TOOL_CALLS, Kind, Usage
+from wfsim.records.transcript import PROMPT_HEAD_CHARS, TOOL_CALLS, PassKind, UsageTable
 from wfsim.records.warnings import about_unread, run_warnings
 
 _DEFAULT_AGENT_TYPE = "workflow-subagent"
@@ -63,7 +63,7 @@ def run_of_agents(
     usages = [
         with_side_requests(_own_usage(agent, stated), agent.transcript, agent.forks) for agent in agents
     ]
-    joined = Usage.joined(usages)
+    joined = UsageTable.joined(usages)
     timing = Timing(agents, usages, stated)
 
     known_calls = []
@@ -92,9 +92,9 @@ def run_of_agents(
         attempts=tuple(known_attempts),
         estimated_tokens=joined.estimated,
         is_aside=joined.is_aside,
-        is_delegated=joined.kinds >= Kind.FORK,
-        advisor_usd=tidy(ledger.request_usd[:, joined.kinds == Kind.ADVICE].sum()),
-        forks_usd=tidy(ledger.request_usd[:, joined.kinds == Kind.FORK].sum()),
+        is_delegated=joined.kinds >= PassKind.FORK,
+        advisor_usd=tidy(ledger.request_usd[:, joined.kinds == PassKind.ADVICE].sum()),
+        forks_usd=tidy(ledger.request_usd[:, joined.kinds == PassKind.FORK].sum()),
         web_searches=round(joined.web_searches.sum()),
         is_time_partial=is_time_partial,
         displayed_tokens=None if is_running else stated.total_tokens,
@@ -106,7 +106,7 @@ def run_of_agents(
     )
 
 
-def _own_usage(agent: Agent, record: Record) -> Usage:
+def _own_usage(agent: Agent, record: Record) -> UsageTable:
     """Return an agent's own requests: those in its transcript, or else those inferred from its row."""
     if agent.is_by_proxy:
         return usage_of_row(agent.listed, record)
@@ -181,9 +181,9 @@ def _real_attempts(attempts: Attempts, call: RealCall) -> list[Attempt]:
             repeated=is_superseded and agent.state == State.COMPLETED,
             replayed=agent.listed.cached,
             extra_passes=sum(
-                int(np.count_nonzero(one.usage.kinds != Kind.ANSWER)) for one in agent.transcripts
+                int(np.count_nonzero(one.usage.kinds != PassKind.ANSWER)) for one in agent.transcripts
             ),
-            saved_error=agent.state == State.FAILED and agent.has_saved_result,
+            saved_error=agent.has_saved_error,
             cannot_continue=agent.transcript.cannot_continue,
         )
         known.append(attempt)
@@ -204,7 +204,7 @@ def _naming_facts(attempts: Attempts, call: RealCall) -> CallFacts:
     )
 
 
-def _row_of(attempts: Attempts) -> Row:
+def _row_of(attempts: Attempts) -> ListedCall:
     """Return a call's row in the record, or a blank one."""
     return next((agent.row for agent in attempts if agent.row), attempts[0].listed)
 
@@ -222,7 +222,7 @@ def _result_tokens(agent: Agent) -> float | None:
     return None if chars is None else chars / CHARS_PER_TOKEN
 
 
-def _tool_calls(agent: Agent, row: Row) -> int | None:
+def _tool_calls(agent: Agent, row: ListedCall) -> int | None:
     if agent.has_transcript:
         return round(float(agent.transcript.sizes[TOOL_CALLS].sum()))
     if row.tool_calls is None:
@@ -230,11 +230,11 @@ def _tool_calls(agent: Agent, row: Row) -> int | None:
     return round(row.tool_calls)
 
 
-def _has_schema(agent: Agent, row: Row) -> bool:
+def _has_schema(agent: Agent, row: ListedCall) -> bool:
     return agent.entry.is_structured or agent.transcript.is_structured or row.last_tool == "StructuredOutput"
 
 
-def _agent_type(agent: Agent, row: Row) -> str | None:
+def _agent_type(agent: Agent, row: ListedCall) -> str | None:
     """Return the agent type that the script named, if it named one."""
     agent_type = row.agent_type or as_text(agent.meta.get("agentType"))
     return None if agent_type == _DEFAULT_AGENT_TYPE else agent_type
@@ -251,8 +251,8 @@ def _real_ledger(
     *,
     calls: list[Attempts],
     facts: Sequence[CallFacts],
-    usages: Sequence[Usage],
-    joined: Usage,
+    usages: Sequence[UsageTable],
+    joined: UsageTable,
     timing: Timing,
     record: Record | None,
     tariffs: Tariffs,
@@ -280,7 +280,12 @@ def _real_ledger(
         prefix_read=np.array([_read_prefix(usage) for usage in usages], np.bool_),
         requests=np.array([len(usage.billing) for usage in usages], np.int64),
     )
-    requests = _requests(joined, timing, tariffs)  # This fills `tariffs.used`.
+    requests = Requests(
+        tariff=tariffs.indexes(joined.billing),  # This fills `tariffs.used`.
+        start_s=timing.on_clock(joined.start_s),
+        end_s=timing.on_clock(joined.end_s),
+        tokens=joined.tokens,
+    )
     return Ledger(
         stages=stages,
         tariffs=tuple(tariffs.used),
@@ -293,17 +298,8 @@ def _real_ledger(
     )
 
 
-def _read_prefix(usage: Usage) -> bool:
+def _read_prefix(usage: UsageTable) -> bool:
     return bool(usage.tokens[READ, ~usage.is_aside][:1].any())
-
-
-def _requests(usage: Usage, timing: Timing, tariffs: Tariffs) -> Requests:
-    return Requests(
-        tariff=np.array([tariffs.index(billing) for billing in usage.billing], np.int64),
-        start_s=timing.on_clock(usage.start_s),
-        end_s=timing.on_clock(usage.end_s),
-        tokens=usage.tokens,
-    )
 
 
 def _status(calls: list[Attempts], record: Record | None) -> Status:
@@ -328,7 +324,7 @@ class _Moments(NamedTuple):
 class Timing:
     """A run's times. All but `epoch_s` are on the run's clock, and the arrays have an entry for each agent."""
 
-    def __init__(self, agents: Sequence[Agent], usages: Sequence[Usage], record: Record) -> None:
+    def __init__(self, agents: Sequence[Agent], usages: Sequence[UsageTable], record: Record) -> None:
         moments = [_moments(agent, usage, record) for agent, usage in zip(agents, usages, strict=True)]
         table_s = np.array(moments).reshape(-1, len(_Moments._fields)).T
         self.epoch_s = float(np.fmin.reduce(np.append(table_s, record.started_s)))
@@ -363,7 +359,7 @@ class Timing:
         return last_end_s
 
 
-def _moments(agent: Agent, usage: Usage, record: Record) -> _Moments:
+def _moments(agent: Agent, usage: UsageTable, record: Record) -> _Moments:
     """Return an agent's moments from all that stamps them. `fmin` and `fmax` pass over what is unknown."""
     row = agent.listed
     if agent.state == State.QUEUED:
@@ -390,7 +386,7 @@ def _moments(agent: Agent, usage: Usage, record: Record) -> _Moments:
 
 
 def _pauses(
-    moments: Sequence[_Moments], usages: Sequence[Usage], record: Record, epoch_s: float
+    moments: Sequence[_Moments], usages: Sequence[UsageTable], record: Record, epoch_s: float
 ) -> list[tuple[float, float]]:
     """Return the pauses between launches: the spans outside the record's launch when no agent was at work."""
     if not isfinite(record.ended_s):

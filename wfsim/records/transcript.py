@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from math import isnan, nan
 from typing import NamedTuple
@@ -33,7 +33,7 @@ _ERROR_OPENING = re.compile(
 )
 
 
-class Kind(IntEnum):
+class PassKind(IntEnum):
     """What a billed pass over a prompt was for. One request may take several."""
 
     ANSWER = 0
@@ -66,7 +66,7 @@ class Billing(NamedTuple):
 
 
 @dataclass
-class Usage:
+class UsageTable:
     """An agent's requests: a column for each, or several for one that took several passes."""
 
     billing: list[Billing]
@@ -77,16 +77,16 @@ class Usage:
     estimated: Floats
     """The part of `tokens` that no file states."""
     kinds: Ints
-    """Each column's `Kind`."""
+    """Each column's `PassKind`."""
     web_searches: Floats
 
     @property
     def is_aside(self) -> Bools:
         """Whether each column is work done for the agent, which is billed but is no step of the agent's own."""
-        return np.asarray(self.kinds >= Kind.ADVICE)
+        return np.asarray(self.kinds >= PassKind.ADVICE)
 
     @classmethod
-    def none(cls) -> Usage:
+    def none(cls) -> UsageTable:
         """Return the usage of an agent that made no request."""
         return cls(
             billing=[],
@@ -99,36 +99,25 @@ class Usage:
         )
 
     @classmethod
-    def joined(cls, usages: Sequence[Usage]) -> Usage:
+    def joined(cls, usages: Sequence[UsageTable]) -> UsageTable:
         """Return the columns of some usages, one after another."""
         usages = [cls.none(), *usages]  # NumPy joins no empty list.
-        return cls(
-            billing=[billing for usage in usages for billing in usage.billing],
-            start_s=np.hstack([usage.start_s for usage in usages]),
-            end_s=np.hstack([usage.end_s for usage in usages]),
-            tokens=np.hstack([usage.tokens for usage in usages]),
-            estimated=np.hstack([usage.estimated for usage in usages]),
-            kinds=np.hstack([usage.kinds for usage in usages]),
-            web_searches=np.hstack([usage.web_searches for usage in usages]),
-        )
+        arrays = {name: np.hstack([getattr(usage, name) for usage in usages]) for name in _ARRAYS}
+        return cls(billing=[billing for usage in usages for billing in usage.billing], **arrays)
 
-    def take(self, columns: Ints) -> Usage:
+    def take(self, columns: Ints) -> UsageTable:
         """Return these of its columns, in this order."""
-        return Usage(
-            billing=[self.billing[column] for column in columns],
-            start_s=self.start_s[columns],
-            end_s=self.end_s[columns],
-            tokens=self.tokens[:, columns],
-            estimated=self.estimated[:, columns],
-            kinds=self.kinds[columns],
-            web_searches=self.web_searches[columns],
-        )
+        arrays = {name: getattr(self, name)[..., columns] for name in _ARRAYS}
+        return UsageTable(billing=[self.billing[column] for column in columns], **arrays)
+
+
+_ARRAYS = [column.name for column in fields(UsageTable) if column.name != "billing"]
 
 
 class SideRequest(NamedTuple):
     """A request that the client made for an agent, and left out of its transcript."""
 
-    kind: Kind
+    kind: PassKind
     start_s: float
     end_s: float
     tokens: tuple[float, ...]
@@ -147,19 +136,11 @@ class Compaction(NamedTuple):
     summary_chars: int = 0
 
 
-class Search(NamedTuple):
-    """What a transcript shows of a call of WebSearch that was answered."""
-
-    at_s: float
-    searches: int
-    answer_chars: int
-
-
 @dataclass
 class Transcript:
     """One agent's transcript, or a session's. `Transcript()` stands for one that is missing."""
 
-    usage: Usage = field(default_factory=Usage.none)
+    usage: UsageTable = field(default_factory=UsageTable.none)
     is_final: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))
     """For each column of `usage`: whether the line with its true output count was written."""
     sizes: Floats = field(default_factory=lambda: np.zeros((3, 0)))
@@ -180,7 +161,8 @@ class Transcript:
     is_structured: bool = False
     """It answered through a schema."""
     compactions: tuple[Compaction, ...] = ()
-    searches: tuple[Search, ...] = ()
+    searches: tuple[SideRequest, ...] = ()
+    """An estimate for each call of WebSearch that was answered."""
     side_requests: tuple[SideRequest, ...] = ()
     """Those that the session's log has for it."""
     fork_ids: tuple[str, ...] = ()

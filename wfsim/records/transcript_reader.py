@@ -22,8 +22,9 @@ from wfsim.records.files import (
     first_timestamp_s,
     parsed,
 )
-from wfsim.records.responses import Response, fill_usage, output_tokens, tokens_in
-from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, Search, Transcript, is_error_text
+from wfsim.records.responses import Response, fill_usage, tokens_in
+from wfsim.records.side_requests import search_request
+from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, SideRequest, Transcript, is_error_text
 
 _LINE_TYPE = re.compile(r'"type"\s*:\s*"(user|api-request|cost-state|system)"')
 _EDGE_CHARS = 600
@@ -32,8 +33,6 @@ _FRAMED_SINCE = (2, 1, 232)
 """Later clients put one line of their own above a task, and indent the task by two spaces."""
 _NO_ANSWER_NEEDED = "No response requested."
 """The one message of the client's own that is no error."""
-_LINKS = re.compile(r"^(?:Links: \[.*|No links found\.)$", re.MULTILINE)
-"""WebSearch's result has such a line for each search that it made."""
 _STATELESS_TOOL = re.compile(
     r"Read|Write|Edit|Glob|Grep|Bash|PowerShell|ToolSearch|WebFetch|WebSearch|mcp__.*"
 )
@@ -61,7 +60,7 @@ class TranscriptReader:
         self._awaits_summary: str | None = None
         self._awaited_tools: dict[str, str] = {}
         """The name of each tool whose result bears on the bill and is still to come, by the call's id."""
-        self._searches: dict[str, Search] = {}
+        self._searches: dict[str, SideRequest] = {}
         self._cue = ""
         """The latest line that a request could follow from."""
         self._cue_is_request = False
@@ -139,9 +138,8 @@ class TranscriptReader:
             call_id = as_text(block.get("tool_use_id")) or ""
             tool = self._awaited_tools.pop(call_id, None)
             if tool == "WebSearch" and not block.get("is_error"):
-                answer, searches = _LINKS.subn("", _text_in(block) or "")
                 at_s = as_moment_s(line.get("timestamp"))
-                self._searches[call_id] = Search(at_s, max(searches, 1), len(answer))
+                self._searches[call_id] = search_request(_text_in(block) or "", at_s)
             elif tool == "Skill":
                 fork_id = as_text(as_object(line.get("toolUseResult")).get("agentId"))
                 if fork_id:
@@ -245,7 +243,7 @@ class TranscriptReader:
             return has_other_prompt and stop_reason is not None
         if has_other_prompt or not any(prompt):
             return True
-        ending = (stop_reason, output_tokens(usage))
+        ending = (stop_reason, tokens_in(usage)[OUTPUT])
         return stop_reason is not None and ending != (earlier.stop_reason, earlier.output_tokens)
 
     def _new_response(self, line: Json, message: Json, answered_s: float) -> Response:

@@ -14,7 +14,7 @@ from wfsim.records.agents import Agent
 from wfsim.records.record import UNLISTED, Record
 from wfsim.records.run_files import RunFiles
 from wfsim.records.side_requests import TOKENS_PER_SEARCH, unlogged_compactions
-from wfsim.records.transcript import TOOL_CALLS, Kind, Transcript
+from wfsim.records.transcript import TOOL_CALLS, PassKind, Transcript
 
 _MOST_NAMED_FILES = 3
 _LEAST_SHARE_OF_DISPLAYED = 0.9
@@ -48,13 +48,15 @@ def run_warnings(
     if record and record.is_notification:
         yield about_bill.notification()
     else:
-        yield from _about_proxies(agents)
+        if proxies := sum(agent.is_by_proxy for agent in agents):
+            yield about_bill.by_proxy(agents=proxies)
         if record:
             yield from _about_totals(files, record)
     if is_time_partial:
         yield about_bill.partial_time()
     yield from _about_unpriced_agents(files, agents)
-    yield from _about_results(agents)
+    if errors := sum(agent.has_saved_error for agent in agents):
+        yield about_bill.error_results(agents=errors)
     transcripts = [transcript for agent in agents for transcript in agent.transcripts]
     yield from _about_counts(transcripts)
     yield from _about_damage(agents, transcripts)
@@ -75,12 +77,6 @@ def about_unread(unread: Sequence[Problem]) -> list[Notice]:
     if rest:
         notices.append(about_bill.more_unreadable_files(files=rest))
     return notices
-
-
-def _about_proxies(agents: Sequence[Agent]) -> Iterator[Notice]:
-    proxies = sum(agent.is_by_proxy for agent in agents)
-    if proxies:
-        yield about_bill.by_proxy(agents=proxies)
 
 
 def _about_totals(files: RunFiles, record: Record) -> Iterator[Notice]:
@@ -107,12 +103,6 @@ def _answered_with_no_figures(agent: Agent) -> bool:
     return agent.lost_transcript or agent.state in (State.COMPLETED, State.REPLAYED)
 
 
-def _about_results(agents: Sequence[Agent]) -> Iterator[Notice]:
-    errors = sum(agent.state == State.FAILED and agent.has_saved_result for agent in agents)
-    if errors:
-        yield about_bill.error_results(agents=errors)
-
-
 def _about_counts(transcripts: Sequence[Transcript]) -> Iterator[Notice]:
     """Yield warnings about token counts that the API left out, or that Claude Code does."""
     unreported = sum(transcript.unreported for transcript in transcripts)
@@ -124,7 +114,9 @@ def _about_counts(transcripts: Sequence[Transcript]) -> Iterator[Notice]:
     advice = sum(transcript.uncounted_advice for transcript in transcripts)
     if advice:
         yield about_bill.uncounted_advice(calls=advice)
-    compactions = sum(int((transcript.usage.kinds == Kind.COMPACTION).sum()) for transcript in transcripts)
+    compactions = sum(
+        int((transcript.usage.kinds == PassKind.COMPACTION).sum()) for transcript in transcripts
+    )
     if compactions:
         yield about_bill.api_compactions(compactions=compactions)
 

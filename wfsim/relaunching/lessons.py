@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from wfsim.model.errors import InputError
@@ -47,7 +48,7 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Answer:
+class PlayedLesson:
     """A lesson, with what the engine makes of it."""
 
     number: int
@@ -72,7 +73,7 @@ class Answer:
 class Course:
     """The lessons that were asked for, in order."""
 
-    answers: tuple[Answer, ...]
+    answers: tuple[PlayedLesson, ...]
 
     def to_json(self) -> dict[str, Any]:
         """Return what `wfsim learn --json` prints."""
@@ -86,20 +87,13 @@ def play_lessons(read_scenario: Callable[[str], Workflow], number: int | None = 
     """
     if number is not None and not 1 <= number <= len(LESSONS):
         raise InputError(f"there is no lesson {number}. Choose one from 1 to {len(LESSONS)}.")
-    answers = [
-        _answer(own_number, lesson, read_scenario(lesson.scenario))
-        for own_number, lesson in enumerate(LESSONS, start=1)
-        if number in (None, own_number)
-    ]
+    answers = []
+    for own_number, lesson in enumerate(LESSONS, start=1):
+        if number in (None, own_number):
+            play = partial(relaunch, read_scenario(lesson.scenario), other_clients=False)
+            twist = play(lesson.twist_incident) if lesson.twist_incident else None
+            answers.append(PlayedLesson(own_number, lesson, play(lesson.incident), twist))
     return Course(tuple(answers))
-
-
-def _answer(number: int, lesson: Lesson, workflow: Workflow) -> Answer:
-    played = relaunch(workflow, lesson.incident, other_clients=False)
-    twist = None
-    if lesson.twist_incident:
-        twist = relaunch(workflow, lesson.twist_incident, other_clients=False)
-    return Answer(number=number, lesson=lesson, relaunch=played, twist=twist)
 
 
 _SIDE_BY_SIDE = (

@@ -81,7 +81,9 @@ def _play_both_launches(
     is_edited = is_among(plan.calls.key, np.sort(edited_keys))
     edited_plan = _with_edits(plan, is_edited)
 
-    first = _first_launch(workflow, draws, failing_keys, incident.stop_at_s)
+    failures = replace(workflow.failures(), at_default_rate=False, forced=failing_keys)
+    stop_at_s = inf if incident.stop_at_s is None else incident.stop_at_s
+    first = launch(workflow, draws, failures, stop_at_s=stop_at_s)
 
     def relaunch_on(version: str) -> Launch:
         [journal] = journals_after(first, client.relaunch_rules(version), incident.after_s)
@@ -100,11 +102,6 @@ def _play_both_launches(
         by_generation = [relaunch_on(rules.version) for rules in client.GENERATIONS]
         result = replace(result, other_clients=differing_clients(second, by_generation))
     return result
-
-
-def _first_launch(workflow: Workflow, draws: Draws, failing_keys: Keys, stop_at_s: float | None) -> Launch:
-    failures = replace(workflow.failures(), at_default_rate=False, forced=failing_keys)
-    return launch(workflow, draws, failures, stop_at_s=inf if stop_at_s is None else stop_at_s)
 
 
 def _with_edits(plan: Plan, is_edited: Bools) -> Plan:
@@ -287,20 +284,11 @@ def _ids_in_plan(run: Run, plan: Plan, repeated_by: Mapping[int, str]) -> list[s
     return ids
 
 
-@dataclass(frozen=True)
-class _Tally:
-    """What two relaunches must share to count as going the same way."""
-
-    usd: float
-    replayed: int
-    ran: int
-
-    @classmethod
-    def of(cls, second: Launch) -> _Tally:
-        verdicts = second.times.verdicts.values()
-        replayed = sum(verdict.why is Why.UNCHANGED for verdict in verdicts)
-        usd = round(float(second.ledger.agent_usd.sum()), 9)
-        return cls(usd=usd, replayed=replayed, ran=len(verdicts) - replayed)
+def _course_of(second: Launch) -> tuple[float, int, int]:
+    """Return a relaunch's dollars, calls replayed and calls run. Two that share these go the same way."""
+    verdicts = second.times.verdicts.values()
+    replayed = sum(verdict.why is Why.UNCHANGED for verdict in verdicts)
+    return round(float(second.ledger.agent_usd.sum()), 9), replayed, len(verdicts) - replayed
 
 
 def on_client(workflow: Workflow, version: str) -> Workflow:
@@ -313,38 +301,18 @@ def differing_clients(own: Launch, by_generation: Sequence[Launch]) -> tuple[Oth
 
     `by_generation` has a second launch for each of GENERATIONS. Neighbours that agree become one span.
     """
-    own_tally = _Tally.of(own)
-    tallies = [_Tally.of(second) for second in by_generation]
+    courses = [_course_of(second) for second in by_generation]
+    # Generation n runs from the release `firsts[n]` to `lasts[n]`. The oldest has no first, and the newest no last.
+    changes = [rules.since for rules in GENERATIONS[1:]]
+    firsts = [None, *(f"{major}.{minor}.{patch}" for major, minor, patch in changes)]
+    lasts = [*(f"{major}.{minor}.{patch - 1}" for major, minor, patch in changes), None]
     spans = []
-    for tally, neighbours in groupby(range(len(tallies)), key=lambda generation: tallies[generation]):
-        if tally == own_tally:
-            continue
+    for course, neighbours in groupby(range(len(courses)), key=courses.__getitem__):
         generations = list(neighbours)
-        span = OtherClient(
-            oldest=_first_release(generations[0]),
-            newest=_last_release(generations[-1]),
-            client=GENERATIONS[generations[0]].version,
-            relaunch_usd=tally.usd,
-            replayed=tally.replayed,
-            ran=tally.ran,
-        )
-        spans.append(span)
+        if course != _course_of(own):
+            oldest, newest = generations[0], generations[-1]
+            spans.append(OtherClient(firsts[oldest], lasts[newest], GENERATIONS[oldest].version, *course))
     return tuple(spans)
-
-
-def _first_release(generation: int) -> str | None:
-    """Return the release that began a generation, or None for the oldest."""
-    if generation == 0:
-        return None
-    return ".".join(str(part) for part in GENERATIONS[generation].since)
-
-
-def _last_release(generation: int) -> str | None:
-    """Return the release before the next generation began, or None for the newest."""
-    if generation == len(GENERATIONS) - 1:
-        return None
-    major, minor, patch = GENERATIONS[generation + 1].since
-    return f"{major}.{minor}.{patch - 1}"
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from wfsim.bill.print_mode import PrintInspection
+from wfsim.bill.print_mode import PrintCall, PrintInspection
 from wfsim.bill.run import CacheMisses, Inspection, Listing
 from wfsim.model import units
-from wfsim.model.run import Conversation, PrintCall
+from wfsim.model.run import Conversation
 from wfsim.report.blocks import (
     PAGE,
     TEXT,
@@ -236,7 +236,7 @@ def _which_run(bill: Inspection) -> str:
 
 
 def _calls_blocks(bill: PrintInspection) -> list[Block]:
-    calls = bill.history.calls
+    calls = bill.calls
     tiles = [
         Tile("Cost", units.exact_usd(bill.usd), units.counted(bill.conversations, "conversation")),
         Tile("Time", units.duration(bill.seconds), "all calls together"),
@@ -264,7 +264,7 @@ def _calls_blocks(bill: PrintInspection) -> list[Block]:
 
 def _calls_headline(bill: PrintInspection) -> str:
     """Return what some calls of `claude -p` cost."""
-    calls = len(bill.history.calls)
+    calls = len(bill.calls)
     story = f"{units.exact_usd(bill.usd)} for {units.counted(calls, 'call')} of claude -p"
     if bill.conversations < calls:
         story += f" in {units.counted(bill.conversations, 'conversation')}"

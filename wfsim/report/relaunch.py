@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wfsim.forecast.assumptions import NOT_COUNTED
 from wfsim.model import units
-from wfsim.relaunching.lessons import Answer, Course
+from wfsim.relaunching.lessons import Course, PlayedLesson
 from wfsim.relaunching.results import NOT_CALLED, AgentOutcome, OtherClient, Reason, Relaunch
 from wfsim.report.blocks import (
     PAGE,
@@ -92,7 +92,7 @@ def course_blocks(course: Course) -> Iterator[Block]:
     yield footer("Try your own workflow: `wfsim relaunch FILE --html relaunch.html`")
 
 
-def question_blocks(answer: Answer) -> list[Block]:
+def question_blocks(answer: PlayedLesson) -> list[Block]:
     """Return a lesson's title, script and story."""
     return [
         Gap(),
@@ -104,7 +104,7 @@ def question_blocks(answer: Answer) -> list[Block]:
     ]
 
 
-def answer_blocks(answer: Answer) -> Iterator[Block]:
+def answer_blocks(answer: PlayedLesson) -> Iterator[Block]:
     """Yield what runs again in a lesson and in its twist, then the rule."""
 
     def case(relaunch: Relaunch) -> list[Block]:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import wfsim
-from wfsim.bill.print_mode import PrintInspection
+from wfsim.bill.print_mode import PrintCall, PrintInspection, Spend
 from wfsim.bill.run import Inspection
-from wfsim.model.run import Attempt, PrintCall, PrintCalls, RealCall, Run, Spend
+from wfsim.model.run import Attempt, RealCall, Run
 from wfsim.model.spread import Spread
 from wfsim.model.windows import Window
 from wfsim.relaunching.lessons import USAGE
@@ -67,7 +67,7 @@ def real_run(trace):
 def print_calls():
     spend = Spend("claude-opus-5-5", 0.5, (0, 0, 0, 0, 25_000))
     call = PrintCall(MARKUP, "one", "success", 0.5, 60, (spend,))
-    return PrintInspection(PrintCalls(TITLE, (call, replace(call, outcome="error_max_budget_usd"))))
+    return PrintInspection(TITLE, (call, replace(call, outcome="error_max_budget_usd")))
 
 
 def past_run(days_ago, usd, name="audit", failed_usd=0.0):
