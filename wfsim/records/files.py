@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from functools import partial
 from io import TextIOWrapper
 from math import nan
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TextIO, TypeAlias
 
 from pydantic_core import from_json
 
@@ -115,7 +115,7 @@ def modified_s(path: AnyPath) -> float:
 
 
 @contextmanager
-def opened(path: AnyPath) -> Iterator[TextIOWrapper]:
+def opened(path: AnyPath) -> Iterator[TextIO]:
     """Open a JSON file as text, in any encoding that JSON allows."""
     plain_file_status(path)
     try:

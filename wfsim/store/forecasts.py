@@ -122,7 +122,7 @@ def _forecasts_in(rows: Sequence[Row]) -> list[GivenForecast]:
     for row in rows:
         with suppress(ValueError, TypeError, KeyError):
             figures = json.loads(row["figures"])
-            spreads = {name: Spread(**figures[name]) for name in ("usd", "seconds", "agents")}
-            plain = {name: row[name] for name in _COLUMNS}
-            forecasts.append(GivenForecast(**plain, is_relaunch=bool(row["is_relaunch"]), **spreads))
+            fields = {name: row[name] for name in _COLUMNS}
+            fields |= {name: Spread(**figures[name]) for name in ("usd", "seconds", "agents")}
+            forecasts.append(GivenForecast(**fields, is_relaunch=bool(row["is_relaunch"])))
     return forecasts
