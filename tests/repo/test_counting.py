@@ -1,8 +1,6 @@
-"""Which files a pattern matches. Where git is installed, it is the judge of what `.gitignore` leaves out."""
+"""Which files a pattern matches. `test_git.py` has those that git leaves out."""
 
 import os
-import shutil
-import subprocess
 
 import pytest
 
@@ -52,40 +50,9 @@ def test_a_pattern_may_start_elsewhere(tmp_path):
     assert Folder(tmp_path / "app").count(f"{tmp_path}/src/**/*.ts").files == 2
 
 
-IGNORED_TREE = ["a.js", "a.min.js", "dist/b.js", "src/dist/c.js", "src/gen/d.js", "src/keep.min.js", "top.js"]
-
-
-@pytest.fixture
-def repository(tmp_path):
-    make(tmp_path, [*IGNORED_TREE, "src/top.js", "private.js", "node_modules/x/index.js"])
-    (tmp_path / ".git" / "info").mkdir(parents=True)
-    (tmp_path / ".git" / "info" / "exclude").write_text("private.js\n")
-    rules = (
-        "\ufeff# built\r\ndist/\r\n*.min.js\r\n/top.js\r\nnode_modules\r\n!node_modules/x/index.js\r\n\\\r\n"
-    )
-    (tmp_path / ".gitignore").write_bytes(rules.encode())
-    (tmp_path / "src" / ".gitignore").write_text("gen/\n!keep.min.js\n")
-    return tmp_path
-
-
-def test_ignored_files_do_not_count(repository):
-    assert Folder(repository).count("**/*.js").files == 3  # a.js, src/keep.min.js and src/top.js
-    assert Folder(repository / "src").count("**/*.js").files == 2
-
-
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_git_agrees(repository):
-    subprocess.run(["git", "init", "-q"], cwd=repository, check=True)
-    command = ["git", "ls-files", "--others", "--exclude-standard"]
-    listed = subprocess.run(command, cwd=repository, check=True, capture_output=True).stdout.splitlines()
-    assert Folder(repository).count("**").files == len(listed)
-
-
-def test_no_match_is_an_error_that_says_why(repository):
+def test_no_match_is_an_error_that_says_why(tmp_path):
     with pytest.raises(BadValueError, match=r"matches no file\. Patterns start from the current folder"):
-        Folder(repository).count("*.py")
-    with pytest.raises(BadValueError, match=r"no file that `\.gitignore` lets through"):
-        Folder(repository).count("*.min.js")
+        make(tmp_path, TREE).count("*.py")
 
 
 @pytest.mark.parametrize("pattern", ["", "x" * 5000, "y" * 900, "a\0b", "{a,b}" * 100, "~nosuchuser/*", "["])

@@ -33,10 +33,14 @@ class FileCount:
     """What it takes, at the least, to read the average one."""
     are_all_workflows: bool = False
     """Whether they are only workflow scripts, as in a folder of drafts."""
+    lacked_git: bool = False
+    """Whether they were counted in a project, with no git to say which of them are ignored."""
 
     @property
     def source(self) -> str:
         """How a report names these files as the source of an assumption."""
+        if self.lacked_git:
+            return f"{SOURCE_START}{self.pattern}, ignored ones too, for lack of git"
         return SOURCE_START + self.pattern
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
 """The folder that a workflow runs in: how many files a pattern matches there, and the tokens that reading them takes.
 
-Files that `.gitignore` leaves out do not count.
+In a project, git says which files there are, so those that it ignores and those of other checkouts do not count.
 Paths are matched as a shell does it: `fnmatch` matches each name, and `Globs` adds `**` and `{a,b}`.
 """
 
@@ -9,22 +9,17 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from math import fsum, inf
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from wfsim.model.errors import BadValueError
 from wfsim.model.quantity import BYTES_PER_TOKEN, FileCount
-from wfsim.repo.root import root_above
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from wfsim.repo.root import is_repository_root, root_above
 
 MOST_ENTRIES = 500_000
-"""The files and folders that a pattern of the user's may look through."""
+"""The files and folders that a pattern of the user's may look at. Of those that git lists, only matches count."""
 MOST_ENTRIES_UNASKED = 50_000
 """The same for the patterns in a prompt, which a launch waits for."""
 
@@ -47,11 +42,21 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._counts: dict[tuple[str, ...], FileCount] = {}
+        self._counts: dict[tuple[str, ...], FileCount | None] = {}
 
     def count(self, pattern: str) -> FileCount:
         """Return the files of a pattern that the user gave. Raises BadValueError if there are none."""
-        return self._count((pattern,), MOST_ENTRIES)
+        if files := self._count((pattern,), MOST_ENTRIES):
+            return files
+        if _is_hidden_by_git(pattern, self.path):
+            raise BadValueError(
+                f"`{pattern}` matches no file that `.gitignore` lets through in this checkout. "
+                "Give a number for files that git leaves out."
+            )
+        raise BadValueError(
+            f"`{pattern}` matches no file. Patterns start from the current folder, "
+            "and `**/` reaches into subfolders. Correct it, or give a number."
+        )
 
     def look_for(self, patterns: Sequence[str]) -> FileCount | None:
         """Return the files that match any of the patterns, or None if a short search finds none."""
@@ -67,16 +72,16 @@ class Folder:
             return tokens_in(whole_path)
         return None
 
-    def _count(self, patterns: tuple[str, ...], most_entries: int) -> FileCount:
+    def _count(self, patterns: tuple[str, ...], most_entries: int) -> FileCount | None:
         if patterns not in self._counts:
             self._counts[patterns] = count_files(patterns, self.path, most_entries)
         return self._counts[patterns]
 
 
-def count_files(patterns: Sequence[str], cwd: Path, most_entries: int) -> FileCount:
-    """Return the files that any of these globs, or folders' names, matches from `cwd`. Raises BadValueError.
+def count_files(patterns: Sequence[str], cwd: Path, most_entries: int) -> FileCount | None:
+    """Return the files that any of these globs, or folders' names, matches from `cwd`, or None.
 
-    It gives up after looking at `most_entries` files and folders.
+    Raises BadValueError for a bad pattern, and after looking at `most_entries` files and folders.
     """
     by_start: dict[Path, list[str]] = defaultdict(list)
     for pattern in patterns:
@@ -85,17 +90,27 @@ def count_files(patterns: Sequence[str], cwd: Path, most_entries: int) -> FileCo
         start, rest = _split(pattern, cwd)
         by_start[start].append(rest)
 
-    named = ", ".join(patterns)
-    walk = _Walk(cwd.resolve(), most_entries)
-    paths = {path for start, rests in by_start.items() for path in walk.files(start, rests)}
-    if paths:
-        tokens_each = fsum(map(tokens_in, paths)) / len(paths)
-        return FileCount(named, len(paths), tokens_each, are_all_workflows=all(map(_is_workflow, paths)))
-    cause = " that `.gitignore` lets through" if walk.has_ignored else ""
-    raise BadValueError(
-        f"`{named}` matches no file{cause}. Patterns start from the current folder, "
-        "and `**/` reaches into subfolders. Correct it, or give a number."
+    search = _Search(cwd.resolve(), most_entries)
+    paths = {path for start, rests in by_start.items() for path in search.files(start, Globs(rests))}
+    if not paths:
+        return None
+    return FileCount(
+        pattern=", ".join(patterns),
+        files=len(paths),
+        tokens_each=fsum(map(tokens_in, paths)) / len(paths),
+        are_all_workflows=all(map(_is_workflow, paths)),
+        lacked_git=search.lacked_git,
     )
+
+
+def _is_hidden_by_git(pattern: str, cwd: Path) -> bool:
+    """Return whether a short search without git finds a file, for a pattern that has found none with it."""
+    start, rest = _split(pattern, cwd)
+    search = _Search(cwd, MOST_ENTRIES_UNASKED, asks_git=False)
+    try:
+        return any(search.files(start, Globs([rest])))
+    except BadValueError:
+        return False
 
 
 def _is_workflow(path: str) -> bool:
@@ -122,51 +137,80 @@ def _split(pattern: str, cwd: Path) -> tuple[Path, str]:
     return start.resolve(), "/".join(parts) or "**"
 
 
-class _Walk:
-    """A search for files. It follows no link to a folder, and stays out of those that git ignores."""
+class _Search:
+    """Goes down through folders until it is in a project, whose files git lists. It follows no link to a folder."""
 
-    def __init__(self, cwd: Path, most_entries: int) -> None:
-        self.has_ignored = False
+    def __init__(self, cwd: Path, most_entries: int, asks_git: bool = True) -> None:
+        self.lacked_git = False
         self._cwd = cwd
         self._most_entries = most_entries
+        self._asks_git = asks_git
         self._entries = 0
 
-    def files(self, start: Path, patterns: Sequence[str]) -> Iterator[str]:
-        """Yield the path of each file below a folder that matches one of the patterns."""
-        globs = Globs(patterns)
+    def files(self, start: Path, globs: Globs) -> Iterator[str]:
+        """Yield the path of each matching file below a folder."""
         start_path = start.as_posix().removesuffix("/") + "/"
-        pending = [("", IgnoreRules.above(start, self._cwd))]
-        while pending:
-            folder, inherited = pending.pop()
-            rules = inherited.entering(start / folder)
-            for entry in self._listed(start_path + folder):
-                name = folder + entry.name
-                if entry.is_dir(follow_symlinks=False):
-                    if name.count("/") < globs.depth and not self._ignores(rules, f"{start_path}{name}/"):
-                        pending.append((f"{name}/", rules))
-                elif globs.match(name) and not self._ignores(rules, start_path + name):
-                    is_file = os.path.isfile(entry.path)  # noqa: PTH113 (the entry's raises for a looping link)
-                    if is_file:
-                        yield entry.path
+        for name in self._matching_names(start, globs):
+            if os.path.isfile(start_path + name):  # noqa: PTH113 (a Path for each of many files is slow)
+                yield start_path + name
 
-    def _listed(self, folder: str) -> list[os.DirEntry[str]]:
+    def _matching_names(self, start: Path, globs: Globs) -> Iterator[str]:
+        pending = [("", _project_around(start, self._cwd))]
+        while pending:
+            folder, project = pending.pop()
+            listed = self._from_git(start / folder, project)
+            if listed is not None:
+                matches = [folder + name for name in listed if globs.match(folder + name)]
+                self._look_at(len(matches))
+                yield from matches
+                continue
+            for entry in self._from_disk(start / folder):
+                name = folder + entry.name
+                if not entry.is_dir(follow_symlinks=False):
+                    if globs.match(name):
+                        yield name
+                elif name.count("/") < globs.depth:
+                    below = start / name
+                    pending.append((f"{name}/", below if _is_project(below) else None))
+
+    def _from_git(self, folder: Path, project: Path | None) -> list[str] | None:
+        if project is None or not self._asks_git:
+            return None
+        from wfsim.repo.git import GitError, listed_files  # most workflows count no files
+
+        try:
+            return listed_files(folder, project)
+        except (GitError, OSError):
+            self.lacked_git = True
+            return None
+
+    def _from_disk(self, folder: Path) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(folder) as found:
                 entries = [entry for entry in found if entry.name != ".git"]
         except OSError:
             return []
-        self._entries += len(entries)
+        self._look_at(len(entries))
+        return entries
+
+    def _look_at(self, entries: int) -> None:
+        self._entries += entries
         if self._entries > self._most_entries:
             raise BadValueError(
                 f"there are more than {self._most_entries:,} files to look through. "
                 "Start the pattern with a folder, or give a number."
             )
-        return entries
 
-    def _ignores(self, rules: IgnoreRules, path: str) -> bool:
-        is_ignored = rules.ignores(path)
-        self.has_ignored |= is_ignored
-        return is_ignored
+
+def _is_project(folder: Path) -> bool:
+    """Return whether a folder is a repository, or has ignore rules as the download of one does."""
+    return is_repository_root(folder) or os.path.isfile(folder / ".gitignore")  # noqa: PTH113 (Path's raises)
+
+
+def _project_around(folder: Path, cwd: Path) -> Path | None:
+    """Return the repository that a folder is in. With none, ignore rules hold from `cwd` downwards."""
+    from_cwd = [parent for parent in reversed(folder.parents) if parent.is_relative_to(cwd)]
+    return root_above(folder) or next(filter(_is_project, [*from_cwd, folder]), None)
 
 
 class Globs:
@@ -214,64 +258,6 @@ def _without_braces(pattern: str) -> list[str]:
         for choice in braces[1].split(","):
             pending.append(current[: braces.start()] + choice.strip() + current[braces.end() :])
     return plain
-
-
-@dataclass(frozen=True)
-class IgnoreRules:
-    """The rules in force in one folder."""
-
-    layers: tuple[tuple[str, GitIgnoreSpec], ...] = ()
-    """Each file's rules, with the folder that they speak for. The deepest comes first, since it wins."""
-
-    @classmethod
-    def above(cls, folder: Path, cwd: Path) -> IgnoreRules:
-        """Return the rules that a folder inherits from the repository around it or, with none, from `cwd`."""
-        rules = cls()
-        lineage = [folder, *folder.parents]
-        root = root_above(folder) or cwd
-        if root in lineage:
-            rules = rules._with_file(root / ".git" / "info" / "exclude", root)
-            for parent in reversed(lineage[1 : lineage.index(root) + 1]):
-                rules = rules.entering(parent)
-        return rules
-
-    def entering(self, folder: Path) -> IgnoreRules:
-        """Return these rules with the folder's own on top."""
-        return self._with_file(folder / ".gitignore", folder)
-
-    def ignores(self, path: str) -> bool:
-        """Whether an absolute path is left out. A folder's path ends in a slash."""
-        for folder, spec in self.layers:
-            verdict = spec.check_file(path.removeprefix(folder)).include
-            if verdict is not None:
-                return verdict
-        return False
-
-    def _with_file(self, path: Path, folder: Path) -> IgnoreRules:
-        try:
-            if not path.is_file():  # reading a pipe would never end
-                return self
-            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        except OSError:
-            return self
-        spec = _spec_of(filter(_is_readable, lines))
-        prefix = folder.as_posix().removesuffix("/") + "/"
-        return IgnoreRules(((prefix, spec), *self.layers))
-
-
-def _spec_of(lines: Iterable[str]) -> GitIgnoreSpec:
-    from pathspec import GitIgnoreSpec  # most workflows count no files, and should not wait for it
-
-    return GitIgnoreSpec.from_lines(lines)
-
-
-def _is_readable(line: str) -> bool:
-    """Whether a line is a pattern, a comment or empty. Git passes over any other."""
-    try:
-        _spec_of([line])
-    except (ValueError, re.error):
-        return False
-    return True
 
 
 def tokens_in(path: str) -> float:
