@@ -6,6 +6,7 @@ import json
 import pytest
 
 import wfsim
+from wfsim.notices import about_bill
 from wfsim.report.blocks import (
     PAGE,
     TEXT,
@@ -22,6 +23,7 @@ from wfsim.report.blocks import (
     Step,
     Table,
     Text,
+    alerts,
     giving_way,
 )
 from wfsim.report.markdown import Markdown
@@ -155,3 +157,9 @@ def test_a_table_with_no_rows_shows_only_its_footnote(draw):
     text = draw([Table([Column("Heading", [])], footnote="Nothing ran.")])
     assert "Nothing ran." in text
     assert "Heading" not in text
+
+
+def test_warnings_come_with_the_gravest_first():
+    mild, grave = about_bill.partial_time(), about_bill.damaged_record()
+    shown = [block.text for block in alerts([mild, grave]) if isinstance(block, Alert)]
+    assert shown == [grave.message, mild.message]

@@ -15,11 +15,11 @@ from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from wfsim.model import units
+from wfsim.model.notice import Notice, ranked
 
 if TYPE_CHECKING:
     from wfsim.model.ledger import Ledger
     from wfsim.model.spread import Spread
-    from wfsim.model.workflow import Notice
 
 REST = "rest"
 """The colour of what has none of its own."""
@@ -276,8 +276,8 @@ def giving_way(longest: Block, *shorter: Block) -> Block:
 
 
 def alerts(notices: Iterable[Notice]) -> list[Block]:
-    """Return some warnings, set apart from what is around them."""
-    return [Gap(), *(Alert(notice.message) for notice in notices), Gap()]
+    """Return some warnings, the gravest first, set apart from what is around them."""
+    return [Gap(), *(Alert(notice.message) for notice in ranked(notices)), Gap()]
 
 
 def title(text: str) -> Text:
