@@ -33,7 +33,7 @@ from wfsim.model.prices import WRITE_5M
 from wfsim.model.quantity import Z90
 from wfsim.model.roles import EXPECTED, Calibration, Profile
 from wfsim.model.stage import Expectation
-from wfsim.runtime.scaling import UNITS, Requests, bulk, count_costing, variable_units
+from wfsim.runtime.scaling import UNITS, RequestSizes, bulk, count_costing, variable_units
 
 EXPECTATIONS_JSON = ROLES_JSON.with_name("expectations.json")
 
@@ -104,7 +104,7 @@ def modelled(profiles: Sequence[Profile]) -> Floats:
     """Return the logarithms of each median agent's cost in units, and of its displayed tokens, as two rows."""
     columns = [(own.requests, own.first_tokens, own.output_tokens, own.growth_tokens) for own in profiles]
     count, first_tokens, output_tokens, growth_tokens = np.array(columns).T
-    requests = Requests(
+    requests = RequestSizes(
         first_tokens, output_tokens, growth_tokens, np.full(len(count), _ENDLESS_WINDOW_TOKENS)
     )
     effort = np.array([own.effort_ratio for own in profiles])

@@ -30,7 +30,7 @@ from wfsim.learning.live import Method, live_forecast
 from wfsim.model.arrays import Floats
 from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.roles import Calibration
-from wfsim.model.run import Attempt, RealCall, Run
+from wfsim.model.run import RealAttempt, RealCall, Run
 from wfsim.model.spread import Spread
 from wfsim.records.follow import Snapshot
 from wfsim.script.reading import read_script
@@ -149,7 +149,9 @@ def snapshot_at(run: RealRun, now_s: float, blind: bool) -> Snapshot:
         RealCall(label, prompt=label, result="done" if one.has_ended else None)
         for label, one in zip(labels, started, strict=True)
     )
-    return Snapshot(Run(run.id, run.id, ledger, calls, attempts=(Attempt(),) * len(calls)), elapsed_s=now_s)
+    return Snapshot(
+        Run(run.id, run.id, ledger, calls, attempts=(RealAttempt(),) * len(calls)), elapsed_s=now_s
+    )
 
 
 def run_scores(run: RealRun, roles: Calibration, blind: bool = False) -> Iterator[tuple[str, Score]]:

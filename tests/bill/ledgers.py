@@ -8,7 +8,7 @@ import numpy as np
 from tests.workflows import cents
 from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.prices import TokenRates
-from wfsim.model.run import Attempt, Run
+from wfsim.model.run import RealAttempt, Run
 
 PLAIN = 0
 DOUBLE = 1
@@ -80,5 +80,5 @@ def ledger_of(*agents, stages=("a", "b", "c")):
 
 def run_of(*agents):
     return Run(
-        id="wf_1", name="run", ledger=ledger_of(*agents), calls=(), attempts=(Attempt(),) * len(agents)
+        id="wf_1", name="run", ledger=ledger_of(*agents), calls=(), attempts=(RealAttempt(),) * len(agents)
     )

@@ -5,12 +5,12 @@ from math import pi
 
 from pytest import approx
 
-from wfsim.learning.unfinished import Running, Size, Surprise, completed, with_shared_size
+from wfsim.learning.unfinished import Running, Surprise, TypicalAgent, completed, with_shared_size
 from wfsim.model.roles import calibration
 from wfsim.records.observations import ObservedAgent
 
 PRIOR = replace(calibration().roles["review"], run_sd=0.3, stage_sd=0.3, agent_sd=0.4)
-EXPECTED = Size(requests=10.5, output_tokens=1000, growth_tokens=2000, request_s=10)
+EXPECTED = TypicalAgent(requests=10.5, output_tokens=1000, growth_tokens=2000, request_s=10)
 
 
 def agent(requests):

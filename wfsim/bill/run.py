@@ -61,7 +61,7 @@ class StageCost:
 
 @dataclass(frozen=True)
 class AgentCost(AgentRow):
-    """What one attempt cost. The last four fields are those of its `Attempt`."""
+    """What one attempt cost. The last four fields are those of its `RealAttempt`."""
 
     model: str | None
     """That of its own last request."""

@@ -45,13 +45,13 @@ def workers(trials: int | None, seed: int) -> Iterator[TrialOptions]:
     with ExitStack() as cleanup:
         how = TrialOptions(trials=trials, seed=seed, executor=None, progress=None)
         if count > 1:
-            how["executor"] = _Pool(count, cleanup)
+            how["executor"] = _Workers(count, cleanup)
         if sys.stderr.isatty():
-            how["progress"] = _Bar(cleanup)
+            how["progress"] = _ProgressBar(cleanup)
         yield how
 
 
-class _Pool(Executor):
+class _Workers(Executor):
     """Worker processes that start once there is enough work to repay it. Until then, this process does the jobs."""
 
     def __init__(self, workers: int, cleanup: ExitStack) -> None:
@@ -98,7 +98,7 @@ def _serve() -> None:
     Thread(target=end_with_parent, daemon=True).start()
 
 
-class _Bar:
+class _ProgressBar:
     """A progress bar that appears only once the work has turned out to be long."""
 
     def __init__(self, cleanup: ExitStack) -> None:

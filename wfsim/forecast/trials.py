@@ -1,4 +1,4 @@
-"""Runs many trials: in batches that suit NumPy, in jobs that suit an executor, and until the answer is steady."""
+"""Runs many trials: in batches that suit NumPy, in parcels that suit an executor, and until the answer is steady."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ _CALLS_IN_BATCH = 12_000
 _REQUESTS_IN_BATCH = 80_000
 _MOST_TRIALS_IN_BATCH = 400
 _TRIALS_NOT_WORTH_SPLITTING = 12
-_BATCHES_IN_JOB = 5
+_BATCHES_IN_PARCEL = 5
 _BATCHES_WORTH_SHARING = 3
 _EFFORT_WORTH_SHARING = 1500
 _BATCH_BYTES = 24 << 20
 
 Simulate: TypeAlias = Callable[[Workflow, Draws], Outcomes]
 Progress: TypeAlias = Callable[[int, int], None]
-"""Told how many jobs are done, and of how many."""
+"""Told how many parcels are done, and of how many."""
 
 _LEAST_BLOCKS = 16
 _MOST_ERROR_BY_QUANTILE = {0.5: 0.03, 0.9: 0.042}
@@ -89,7 +89,7 @@ class Played(NamedTuple):
         return self.outcomes.take(order[self.trials.searchsorted(trials, sorter=order)])
 
 
-class _Job(NamedTuple):
+class _Parcel(NamedTuple):
     """A part of a task: what one worker does at a time."""
 
     task: Task
@@ -209,17 +209,17 @@ class Study:
         return task.trials[~np.isin(task.trials, earlier.trials, kind="table")]
 
     def _simulate(self, tasks: Sequence[Task]) -> list[Outcomes]:
-        jobs = [job for place, task in enumerate(tasks) for job in self._jobs(task, place)]
-        # Each job's outcomes go straight to their place: joining them at the end would hold everything twice.
+        parcels = [parcel for place, task in enumerate(tasks) for parcel in self._parcels(task, place)]
+        # Each parcel's outcomes go straight to their place: joining them at the end would hold everything twice.
         outcomes: list[Outcomes] = []
-        for done, (job, part) in enumerate(zip(jobs, self._results(jobs), strict=True), 1):
-            if job.start == 0:
+        for done, (parcel, part) in enumerate(zip(parcels, self._results(parcels), strict=True), 1):
+            if parcel.start == 0:
                 # Begin with the first trial in every column, which for an exact workflow is the answer.
-                trials = len(tasks[job.task_place].trials)
+                trials = len(tasks[parcel.task_place].trials)
                 outcomes.append(part.take(np.zeros(trials, np.int64)))
-            outcomes[job.task_place].fill(job.start, part)
+            outcomes[parcel.task_place].fill(parcel.start, part)
             if self.progress:
-                self.progress(done, len(jobs))
+                self.progress(done, len(parcels))
         return outcomes
 
     def _measure_batch_size(self, workflow: Workflow) -> int:
@@ -233,8 +233,8 @@ class Study:
         size = min(_CALLS_IN_BATCH // calls, _REQUESTS_IN_BATCH // requests, _MOST_TRIALS_IN_BATCH)
         return max(size, 1)
 
-    def _jobs(self, task: Task, place: int) -> Iterator[_Job]:
-        """Split a task into equal jobs of a few batches each: one, or an even number, for two cores to share."""
+    def _parcels(self, task: Task, place: int) -> Iterator[_Parcel]:
+        """Split a task into equal parcels of a few batches each: one, or an even number, for two cores to share."""
         trials = task.trials
         if task.workflow.is_exact:
             trials = trials[:1]
@@ -242,12 +242,12 @@ class Study:
         if len(trials) > _TRIALS_NOT_WORTH_SPLITTING:
             batches = len(trials) / self.batch_size(task.workflow)
 
-        job_count = 1
+        parcel_count = 1
         if batches >= _BATCHES_WORTH_SHARING:
-            job_count = 2 * math.ceil(batches / (2 * _BATCHES_IN_JOB))
+            parcel_count = 2 * math.ceil(batches / (2 * _BATCHES_IN_PARCEL))
         start = 0
-        for part in np.array_split(trials, job_count):
-            yield _Job(
+        for part in np.array_split(trials, parcel_count):
+            yield _Parcel(
                 task=task._replace(trials=part),
                 seed=self.seed,
                 batches=batches * len(part) / len(trials),
@@ -256,20 +256,20 @@ class Study:
             )
             start += len(part)
 
-    def _results(self, jobs: Sequence[_Job]) -> Iterator[Outcomes]:
-        """Run the jobs, on the executor if there is enough work to repay it."""
+    def _results(self, parcels: Sequence[_Parcel]) -> Iterator[Outcomes]:
+        """Run the parcels, on the executor if there is enough work to repay it."""
         if self.executor is None:
-            return map(_run_job, jobs)
+            return map(_run_parcel, parcels)
 
-        # Workers get copies of a workflow, so each of them would do its chores again for each job.
-        workflows = dict.fromkeys(job.task.workflow for job in jobs if len(job.task.trials) > 1)
+        # Workers get copies of a workflow, so each of them would do its chores again for each parcel.
+        workflows = dict.fromkeys(parcel.task.workflow for parcel in parcels if len(parcel.task.trials) > 1)
         chores = list(dict.fromkeys(chore for workflow in workflows for chore in workflow.chores()))
         _do_chores(chores, self.executor)
 
-        batches = sum(job.batches for job in jobs if not job.task.workflow.is_exact)
-        if len(jobs) > 1 and batches >= _BATCHES_WORTH_SHARING:
-            return self.executor.map(_run_job, jobs)
-        return map(_run_job, jobs)
+        batches = sum(parcel.batches for parcel in parcels if not parcel.task.workflow.is_exact)
+        if len(parcels) > 1 and batches >= _BATCHES_WORTH_SHARING:
+            return self.executor.map(_run_parcel, parcels)
+        return map(_run_parcel, parcels)
 
 
 def _do_chores(chores: Sequence[Chore], executor: Executor) -> None:
@@ -297,18 +297,18 @@ def _room_for_trials(workflow: Workflow) -> int:
     return MAX_TRIALS_TIMES_STAGES // max(len(workflow.stages), 1)
 
 
-def _run_job(job: _Job) -> Outcomes:
-    """Simulate a job's trials all at once, or fewer at a time if they prove too large for that."""
+def _run_parcel(parcel: _Parcel) -> Outcomes:
+    """Simulate a parcel's trials all at once, or fewer at a time if they prove too large for that."""
     # Once it has freed a block this large, glibc keeps a batch's memory for the next instead of faulting it in anew.
     np.empty(_BATCH_BYTES, np.uint8)
-    workflow = job.task.workflow
-    at_once = len(job.task.trials)
+    workflow = parcel.task.workflow
+    at_once = len(parcel.task.trials)
     parts = []
     done = 0
-    while done < len(job.task.trials):
-        trials = job.task.trials[done : done + at_once]
+    while done < len(parcel.task.trials):
+        trials = parcel.task.trials[done : done + at_once]
         try:
-            parts.append(job.task.simulate(workflow, Draws(job.seed, trials, workflow.factors)))
+            parts.append(parcel.task.simulate(workflow, Draws(parcel.seed, trials, workflow.factors)))
         except PlanTooLargeError as error:
             if len(trials) == 1:
                 raise too_large(workflow, error) from None

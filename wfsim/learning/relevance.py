@@ -15,7 +15,7 @@ from wfsim.model.naming import phase_title
 from wfsim.model.roles import COMMAND
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Workflow
-from wfsim.records.observations import NO_STAGE, Answer, Observation, Weights
+from wfsim.records.observations import NO_STAGE, Observation, ObservedResult, Weights
 from wfsim.runtime.scaling import mean_agent
 from wfsim.store.observed import observation_from
 from wfsim.store.runs import EarlierRun, Likeness, StoredStage
@@ -212,7 +212,7 @@ def _observations_in(rows: Sequence[StoredStage], stage: str) -> Iterator[Observ
             yield seen
 
 
-def _named(answer: Answer, names: dict[str, str]) -> Answer:
+def _named(answer: ObservedResult, names: dict[str, str]) -> ObservedResult:
     return replace(answer, lists={names[key]: length for key, length in answer.lists.items() if key in names})
 
 

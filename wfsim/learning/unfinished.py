@@ -112,7 +112,7 @@ def _running_agents(run: Run, stage_of_call: Mapping[int, int]) -> Mapping[int, 
     return by_stage
 
 
-def _expected_sizes(workflow: Workflow) -> dict[int, Size]:
+def _expected_sizes(workflow: Workflow) -> dict[int, TypicalAgent]:
     """Return, by stage, the typical agent of the median trial, with its effort, its items and its stage's width."""
     draws = Draws(0, np.arange(1), workflow.factors)
     calls = workflow.plan(draws, workflow.failures()).calls
@@ -125,11 +125,14 @@ def _expected_sizes(workflow: Workflow) -> dict[int, Size]:
         return {}
     load = redrawn(workflow, draws, calls, np.array(sampled), _REDRAWS)
     columns = np.array([load.requests, load.output_tokens, load.growth_tokens, load.request_s])
-    typical = np.median(columns.reshape(len(Size._fields), len(stages), -1), axis=2)
-    return {stage: Size(*np.maximum(size, 1).tolist()) for stage, size in zip(stages, typical.T, strict=True)}
+    typical = np.median(columns.reshape(len(TypicalAgent._fields), len(stages), -1), axis=2)
+    return {
+        stage: TypicalAgent(*np.maximum(size, 1).tolist())
+        for stage, size in zip(stages, typical.T, strict=True)
+    }
 
 
-class Size(NamedTuple):
+class TypicalAgent(NamedTuple):
     """A stage's typical agent."""
 
     requests: float
@@ -152,14 +155,14 @@ class Completed(NamedTuple):
     evidence: float
     """How many finished agents would say as much. One that has only just started says next to nothing."""
 
-    def weight(self, expected: Size, prior: Profile) -> float:
+    def weight(self, expected: TypicalAgent, prior: Profile) -> float:
         """Return the share of the doubt about the stage's size that they settle, which is never quite 0."""
         gap = log(size_of(self.agents).requests / expected.requests)
         odds = self.evidence * _doubt(prior, gap) / prior.agent_sd**2
         return max(odds / (1 + odds), 1e-6)
 
 
-class _Ending(NamedTuple):
+class _FinalRequests(NamedTuple):
     """What is known of the logarithm of an agent's final requests."""
 
     mean: float
@@ -167,7 +170,7 @@ class _Ending(NamedTuple):
 
 
 def completed(
-    finished: Sequence[ObservedAgent], running: Sequence[Running], expected: Size, prior: Profile
+    finished: Sequence[ObservedAgent], running: Sequence[Running], expected: TypicalAgent, prior: Profile
 ) -> Completed:
     """Return a stage's finished agents, and its running ones with the rest of their requests added."""
     if not running:
@@ -183,10 +186,10 @@ def completed(
     return Completed(agents, evidence)
 
 
-def size_of(agents: Sequence[ObservedAgent]) -> Size:
+def size_of(agents: Sequence[ObservedAgent]) -> TypicalAgent:
     """Return the typical one of these agents."""
     shape = shape_of(Sample.evenly(agents))
-    return Size(
+    return TypicalAgent(
         requests=exp(fmean(log(agent.requests) for agent in agents)),
         output_tokens=shape.output_tokens,
         growth_tokens=shape.growth_tokens,
@@ -195,8 +198,8 @@ def size_of(agents: Sequence[ObservedAgent]) -> Size:
 
 
 def _endings(
-    finished: Sequence[ObservedAgent], running: Sequence[Running], expected: Size, prior: Profile
-) -> tuple[list[_Ending], float]:
+    finished: Sequence[ObservedAgent], running: Sequence[Running], expected: TypicalAgent, prior: Profile
+) -> tuple[list[_FinalRequests], float]:
     """Return how each running agent is likely to end, and the variance among the stage's agents.
 
     Requests are log-normal, and a running agent shows only a lower bound. The stage's median and spread and the
@@ -226,24 +229,24 @@ def _doubt(prior: Profile, gap: float) -> float:
     return (_PRIOR_FREEDOM * variance + gap**2) / (_PRIOR_FREEDOM + 1)
 
 
-def _above(bound: float, middle: float, sd: float) -> _Ending:
+def _above(bound: float, middle: float, sd: float) -> _FinalRequests:
     """Return the mean and variance of a normal quantity that is known to lie above a bound."""
     score = min((bound - middle) / sd, _FURTHEST_SCORE)
     hazard = _NORMAL.pdf(score) / _NORMAL.cdf(-score)
-    return _Ending(max(middle + sd * hazard, bound), sd**2 * (1 - hazard * (hazard - score)))
+    return _FinalRequests(max(middle + sd * hazard, bound), sd**2 * (1 - hazard * (hazard - score)))
 
 
-def _rates(agents: Sequence[ObservedAgent], expected: Size) -> Size:
+def _rates(agents: Sequence[ObservedAgent], expected: TypicalAgent) -> TypicalAgent:
     """Return the agents' size, drawn towards what was expected while they have made few requests."""
     requests = sum(agent.requests for agent in agents)
     share = requests / (requests + PRIOR_REQUESTS)
     seen = size_of(agents)
-    return Size(
+    return TypicalAgent(
         *(max(real, 1) ** share * usual ** (1 - share) for real, usual in zip(seen, expected, strict=True))
     )
 
 
-def _extended(agent: Running, more: int, rates: Size) -> ObservedAgent:
+def _extended(agent: Running, more: int, rates: TypicalAgent) -> ObservedAgent:
     """Return the agent after this many more requests, each of which reads the one before it."""
     so_far = agent.so_far
     written_tokens = more * rates.growth_tokens
@@ -271,8 +274,8 @@ def _extended(agent: Running, more: int, rates: Size) -> ObservedAgent:
 class Surprise(NamedTuple):
     """One stage's real agents beside what was expected of them."""
 
-    seen: Size
-    expected: Size
+    seen: TypicalAgent
+    expected: TypicalAgent
     prior: Profile
     evidence: float
     """In finished agents."""
@@ -291,7 +294,7 @@ def with_shared_size(calibration: Calibration, surprises: Sequence[Surprise]) ->
     seen = np.maximum([surprise.seen for surprise in surprises], _LEAST)
     expected = np.maximum([surprise.expected for surprise in surprises], _LEAST)
     mean_log_ratios = np.average(np.log(seen / expected), axis=0, weights=odds)
-    factors = Size(*np.exp(settled * mean_log_ratios).tolist())
+    factors = TypicalAgent(*np.exp(settled * mean_log_ratios).tolist())
     roles = {name: _moved(role, factors, settled) for name, role in calibration.roles.items()}
     return replace(calibration, roles=roles)
 
@@ -303,7 +306,7 @@ def _odds(surprise: Surprise) -> float:
     return (prior.run_sd**2 + prior.model_sd**2) / own_variance
 
 
-def _moved(role: Profile, factors: Size, settled: float) -> Profile:
+def _moved(role: Profile, factors: TypicalAgent, settled: float) -> Profile:
     output_tokens = role.output_tokens * factors.output_tokens
     pace = factors.request_s / factors.output_tokens  # longer outputs already take longer
     return replace(

@@ -30,7 +30,7 @@ Inputs: TypeAlias = Mapping[str, str | FileCount]
 """Each input's text or files, by name. It is read anew by the unit of each key that names it."""
 Locate: TypeAlias = Callable[[KeyPath, BadValueError], Problem]
 """Finds the file and line, or the flag, that a wrong value came from."""
-SectionT = TypeVar("SectionT", bound="Section")
+MappingT = TypeVar("MappingT", bound="UserMapping")
 
 JUST_ABOVE_ZERO = 1e-6
 """The lower bound of an amount that may be anything but 0. Every other bound is a whole number."""
@@ -57,7 +57,7 @@ def spelled(word: str, names: Mapping[str, Any] | tuple[str, ...] | list[str]) -
     return None
 
 
-class Section(BaseModel):
+class UserMapping(BaseModel):
     """A mapping that a user writes. Keys match in any letter case, and an empty value is a key left out."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
@@ -231,7 +231,7 @@ Seconds = Annotated[Quantity, quantity(Unit.SECONDS)]
 Text = Annotated[str, BeforeValidator(_read_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 
 
-def validate(section: type[SectionT], data: Any, locate: Locate, inputs: Inputs | None = None) -> SectionT:
+def validate(section: type[MappingT], data: Any, locate: Locate, inputs: Inputs | None = None) -> MappingT:
     """Build a section, or raise InputError with every problem in it."""
     try:
         return section.model_validate(data, context=inputs)

@@ -42,7 +42,7 @@ class RealCall:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class RealAttempt:
     """What the Ledger does not say of one of its agents."""
 
     agent_id: str | None = None
@@ -80,7 +80,7 @@ class Run:
     """One trial. Its `agents.call` indexes `calls`. The time between launches is left out."""
     calls: tuple[RealCall, ...]
     notices: tuple[Notice, ...] = ()
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[RealAttempt, ...] = ()
     """An entry for each of the Ledger's agents. Those of one call come in the order in which they ran."""
     estimated_tokens: Floats | None = None
     """The part of `ledger.requests.tokens` that no file states."""

@@ -18,10 +18,10 @@ from wfsim.model.fields import (
     JUST_ABOVE_ZERO,
     Inputs,
     Seconds,
-    Section,
     Share,
     Text,
     Tokens,
+    UserMapping,
     exact,
     fold,
     one_of,
@@ -50,7 +50,7 @@ _Rate = Annotated[float, exact(Unit.USD, most=10_000)]
 _PerMinute = Annotated[int, exact(Unit.TOKENS, least=1)]
 
 
-class Usage(Section):
+class Usage(UserMapping):
     """The size and speed of one agent. Keys left out come from its role."""
 
     hints: ClassVar[Mapping[str, str]] = {
@@ -112,7 +112,7 @@ class Usage(Section):
         )
 
 
-class UsageLimit(Section):
+class UsageLimit(UserMapping):
     """A subscription's usage window as the run starts."""
 
     used: Share = Field(Quantity(0, 0, Unit.SHARE), description="The share of the window already used.")
@@ -124,7 +124,7 @@ class UsageLimit(Section):
     interactive: bool = Field(True, description="False for a background, teammate or remote session.")
 
 
-class RateLimit(Section):
+class RateLimit(UserMapping):
     """An API organisation's limits for each model."""
 
     tier: Annotated[str, one_of("tier", _TIERS)] | None = None
@@ -146,7 +146,7 @@ class RateLimit(Section):
         return {"anyOf": [{"enum": list(_TIERS)}, handler(schema)]}
 
 
-class Rates(Section):
+class Rates(UserMapping):
     """Dollars per million tokens."""
 
     input: _Rate
@@ -176,7 +176,7 @@ class ModelRates(Rates):
     long_prompt: LongPromptRates | None = Field(None, alias="longPrompt")
 
 
-class Prices(Section):
+class Prices(UserMapping):
     """Claude Code's `modelPricing`."""
 
     multiplier: Annotated[float, exact(Unit.NUMBER, least=LEAST_MULTIPLIER, most=MOST_MULTIPLIER)] = 1.0
@@ -214,7 +214,7 @@ _GUIDELINE = one_of("size guideline", (*client.GUIDELINE_AGENTS, "unrestricted")
 _CompactWindow = Annotated[int, exact(Unit.TOKENS, *client.COMPACT_WINDOW_TOKENS)]
 
 
-class AgentType(Section):
+class AgentType(UserMapping):
     """What an agent type's definition says that bears on cost."""
 
     model: Text | None = Field(None, description="For the agents whose call names none.")
@@ -232,7 +232,7 @@ class AgentType(Section):
     file: Text | None = Field(None, description="Where it is defined, for the report.")
 
 
-class Settings(Section):
+class Settings(UserMapping):
     """The session that the workflow runs in."""
 
     hints: ClassVar[Mapping[str, str]] = {

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from wfsim.model.fields import JUST_ABOVE_ZERO, Section, Share, Text, exact, one_of
+from wfsim.model.fields import JUST_ABOVE_ZERO, Share, Text, UserMapping, exact, one_of
 from wfsim.model.quantity import Unit
 from wfsim.model.roles import ROLES
 from wfsim.model.settings import MAX_REQUESTS, Effort, Settings, Usage
@@ -19,7 +19,7 @@ FIGURES = ("tool_calls", "minutes")
 """The keys of an Expectation that size an agent. `--set` takes them straight after the agent's name."""
 
 
-class Expectation(Section):
+class Expectation(UserMapping):
     """What a model that has read the task expects of a typical agent. It is an estimate, so it keeps some doubt."""
 
     tool_calls: Annotated[float, exact(Unit.NUMBER, most=MAX_REQUESTS)] | None = Field(
@@ -37,7 +37,7 @@ class Expectation(Section):
         return self.tool_calls is not None or self.minutes is not None
 
 
-class AgentOptions(Section):
+class AgentOptions(UserMapping):
     """What can be said of a stage's agents, in a scenario or with `--set NAME.KEY=VALUE`."""
 
     hints: ClassVar[Mapping[str, str]] = {"type": "agent_type"}

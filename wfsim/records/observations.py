@@ -69,7 +69,7 @@ class ObservedAgent:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ObservedResult:
     """What one call returned, in this launch or an earlier one."""
 
     lists: Mapping[str, int]
@@ -100,7 +100,7 @@ class Observation:
     stage: str
     agents: tuple[ObservedAgent, ...] = ()
     """Those that ran to their end. One that was cut short would look too small."""
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[ObservedResult, ...] = ()
     calls: int = 0
     """However they ended. Those that only an earlier launch made are left out."""
     is_count_final: bool = False
@@ -231,11 +231,11 @@ def _answering_attempts(run: Run) -> dict[int, int]:
     return dict(zip(agents.call[attempts].tolist(), attempts.tolist(), strict=True))
 
 
-def _answers(run: Run, attempts: list[int]) -> tuple[Answer, ...]:
+def _answers(run: Run, attempts: list[int]) -> tuple[ObservedResult, ...]:
     agents = run.ledger.agents
     first_end_s = np.fmin.reduce(agents.ended_s[attempts], initial=np.inf)
     return tuple(
-        Answer(
+        ObservedResult(
             lists=dict(run.calls[agents.call[attempt]].lists),
             in_first_wave=bool(agents.started_s[attempt] < first_end_s),
         )

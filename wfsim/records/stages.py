@@ -45,7 +45,7 @@ class CallFacts(NamedTuple):
     called_s: float
 
 
-class _Wording:
+class _LabelWords:
     """The words with which a run's script and args could have begun a label."""
 
     def __init__(self, script: str | None, args: Any) -> None:
@@ -72,7 +72,7 @@ class _Wording:
 
 def stage_names(calls: Sequence[CallFacts], script: str | None, args: Any) -> list[str]:
     """Return the name of each call's stage."""
-    wording = _Wording(script, args)
+    wording = _LabelWords(script, args)
     stems = [wording.stem(call.label) for call in calls]
     kinds = _kinds(calls, stems)
     fan_out_of = _fan_outs(calls, stems, kinds, wording.stems_with_own_site)

@@ -14,7 +14,7 @@ from wfsim.model.errors import Problem
 from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.naming import call_ids
 from wfsim.model.prices import OUTPUT, READ
-from wfsim.model.run import Attempt, RealCall, Run
+from wfsim.model.run import RealAttempt, RealCall, Run
 from wfsim.model.settings import Settings
 from wfsim.model.spread import tidy
 from wfsim.records.agents import Agent, Attempts, calls_of, is_running
@@ -167,14 +167,14 @@ def _real_call(attempts: Attempts, number: int, record: Record) -> RealCall:
     )
 
 
-def _real_attempts(attempts: Attempts, call: RealCall) -> list[Attempt]:
+def _real_attempts(attempts: Attempts, call: RealCall) -> list[RealAttempt]:
     """Return what is known of each attempt at a call."""
     known = []
     for place, agent in enumerate(attempts):
         last_context_tokens = float(agent.transcript.usage.tokens[:OUTPUT, -1:].sum())
         later = attempts[place + 1 :]
         is_superseded = call.dropped or any(other.state != State.QUEUED for other in later)
-        attempt = Attempt(
+        attempt = RealAttempt(
             agent_id=agent.id,
             displayed_tokens=agent.listed.tokens or last_context_tokens,
             by_proxy=agent.is_by_proxy,

@@ -21,7 +21,7 @@ _LEAST_BAR_WIDTH = 12
 
 
 @dataclass(frozen=True)
-class _Row:
+class _TimelineRow:
     """One agent or one stage, and the text on either side of its bar."""
 
     agents: Ints
@@ -67,11 +67,11 @@ def as_table(timeline: Timeline, width: int) -> Table:
     return Table(columns, footnote=legend if timeline.has_legend else "")
 
 
-def _agent_rows(ledger: Ledger) -> list[_Row]:
+def _agent_rows(ledger: Ledger) -> list[_TimelineRow]:
     ids = ledger.ids()
     usd = ledger.agent_usd.sum(axis=0)
     return [
-        _Row(
+        _TimelineRow(
             agents=np.array([agent]),
             name=clipped(ids[call], _NAME_WIDTH),
             cost=units.usd(usd[agent]),
@@ -81,12 +81,12 @@ def _agent_rows(ledger: Ledger) -> list[_Row]:
     ]
 
 
-def _stage_rows(ledger: Ledger) -> list[_Row]:
+def _stage_rows(ledger: Ledger) -> list[_TimelineRow]:
     usd = ledger.agent_usd.sum(axis=0)
     rows = []
     for stage in np.unique(ledger.agents.stage):
         agents = np.flatnonzero(ledger.agents.stage == stage)
-        row = _Row(
+        row = _TimelineRow(
             agents=agents,
             name=clipped(ledger.stages[stage], _NAME_WIDTH),
             cost=units.usd(usd[agents].sum()),
@@ -116,7 +116,7 @@ def _stage_note(states: Ints) -> str:
     return ", ".join([f"×{len(states):,}", *unusual[:2]])
 
 
-def _bar_width(width: int, rows: list[_Row]) -> int:
+def _bar_width(width: int, rows: list[_TimelineRow]) -> int:
     """Return how many cells the text leaves for the bars."""
     name_width = max(len(row.name) for row in rows)
     cost_width = max(len("cost"), *(len(row.cost) for row in rows))

@@ -33,7 +33,7 @@ _LUCK = np.array([NormalDist().inv_cdf((step + 0.5) / 128) for step in range(128
 """Evenly spaced quantiles of the standard normal, which stand in for draws."""
 
 
-class Requests(NamedTuple):
+class RequestSizes(NamedTuple):
     """What an agent's requests are like."""
 
     first_tokens: Floats
@@ -59,17 +59,17 @@ def bulk(work: Floats) -> Floats:
     return np.asarray(np.minimum(work**_BULK_EXPONENT, _MOST_BULK))
 
 
-def variable_units(count: Floats, requests: Requests) -> Floats:
+def variable_units(count: Floats, requests: RequestSizes) -> Floats:
     """Return the bill of this many requests, less the writing of the first context, in tokens of plain input."""
-    prices = _Prices.of(requests)
+    prices = _RequestUnits.of(requests)
     later = count - 1
     growing = later * (prices.second + prices.rise * (later - 1) / 2)
     return np.asarray(prices.first + np.minimum(growing, later * prices.compacting))
 
 
-def count_costing(units: Floats, requests: Requests) -> Floats:
+def count_costing(units: Floats, requests: RequestSizes) -> Floats:
     """Return how many requests have these variable units: the inverse of `variable_units`, and at least 1."""
-    prices = _Prices.of(requests)
+    prices = _RequestUnits.of(requests)
     left = np.maximum(units - prices.first, 0)
     # The positive root of rise/2 * later**2 + slope * later = left, in the form that allows a rise of 0.
     slope = np.maximum(prices.second - prices.rise / 2, 1e-9)
@@ -77,7 +77,7 @@ def count_costing(units: Floats, requests: Requests) -> Floats:
     return np.asarray(1 + np.maximum(growing, left / prices.compacting))
 
 
-class _Prices(NamedTuple):
+class _RequestUnits(NamedTuple):
     """What each of an agent's requests costs, in tokens of plain input."""
 
     first: Floats
@@ -89,7 +89,7 @@ class _Prices(NamedTuple):
     """The average request of an agent that keeps filling its window, which is half full on average."""
 
     @classmethod
-    def of(cls, requests: Requests) -> _Prices:
+    def of(cls, requests: RequestSizes) -> _RequestUnits:
         output = UNITS[OUTPUT] * requests.output_tokens
         new = output + UNITS[WRITE_5M] * requests.growth_tokens
         fullest_tokens = np.maximum(requests.window_tokens - COMPACTION_MARGIN_TOKENS, requests.first_tokens)

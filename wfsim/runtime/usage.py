@@ -186,9 +186,9 @@ def _scaled(
     cost_factor = effort * (items / profile_items) ** median.batch_exponent()[calls.row]
     new_bulk = bulk * scaling.bulk(effort) * scaling.bulk(items) / scaling.bulk(profile_items)
 
-    def requests_of(own_bulk: Floats) -> scaling.Requests:
+    def requests_of(own_bulk: Floats) -> scaling.RequestSizes:
         output_tokens, growth_tokens = _request_tokens(own_bulk, median, each)
-        return scaling.Requests(
+        return scaling.RequestSizes(
             first_tokens=each(median.first_tokens),
             output_tokens=output_tokens,
             growth_tokens=growth_tokens,

@@ -21,9 +21,9 @@ from pydantic import (
 from wfsim.model.errors import BadValueError, nearest
 from wfsim.model.fields import (
     Inputs,
-    Section,
     Share,
     Text,
+    UserMapping,
     exact,
     fold,
     is_name,
@@ -104,7 +104,7 @@ Names = Annotated[
 ]
 
 
-class _Step(Section):
+class _Step(UserMapping):
     """What every kind of step has. The docstrings of the kinds go into the JSON Schema."""
 
     hints: ClassVar[Mapping[str, str]] = dict.fromkeys(("if", "when", "probability"), "chance")
@@ -315,7 +315,7 @@ Branch = Annotated[
 ]
 
 
-class ScenarioFile(Section):
+class ScenarioFile(UserMapping):
     """A Claude Code dynamic workflow, described for wfsim."""
 
     hints: ClassVar[Mapping[str, str]] = dict.fromkeys(("stages", "phases", "agents", "workflow"), "steps")

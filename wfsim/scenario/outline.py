@@ -196,7 +196,7 @@ def _walk(steps: Located, within: tuple[Placed, ...]) -> Iterator[Placed]:
             yield from _walk(sequence, (*within, placed))
 
 
-class Outline:
+class Outliner:
     """Works out the fields of a Workflow from a scenario's file."""
 
     def __init__(self, file: ScenarioFile) -> None:

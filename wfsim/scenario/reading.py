@@ -26,7 +26,7 @@ from wfsim.scenario import checks
 from wfsim.scenario.document import Document
 from wfsim.scenario.expansion import expand
 from wfsim.scenario.language import AgentStep, PipelineStep, RepeatStep, ScenarioFile, Step
-from wfsim.scenario.outline import Outline, Placed, StepIndex, can_resize, with_file_counts
+from wfsim.scenario.outline import Outliner, Placed, StepIndex, can_resize, with_file_counts
 from wfsim.scenario.threads import Resize
 
 _INPUT_UNITS = (Unit.NUMBER, Unit.COUNT, Unit.SHARE, Unit.SECONDS, Unit.USD, Unit.TOKENS)
@@ -115,7 +115,7 @@ def read_scenario(
         tree = overrides.tree
         locate = partial(_problem_after_flags, document, overrides)
     file = _validated(tree, locate, count_files)
-    outline = Outline(file)
+    outline = Outliner(file)
     return Scenario(
         name=file.name or PurePath(document.name).stem,
         origin=origin,

@@ -34,7 +34,7 @@ from wfsim.script.discover.stages import Cast
 from wfsim.script.overrides import Changes
 from wfsim.script.plan.layout import Layout, tile
 from wfsim.script.plan.pool import Nulls, Pool
-from wfsim.script.plan.typical import TypicalCall, typical_calls
+from wfsim.script.plan.typical import MeanCall, typical_calls
 from wfsim.script.sandbox.execution import LONGEST_LIST, Setup
 
 _MOST_FAILURES_IN_A_ROW = 12
@@ -64,7 +64,7 @@ class Reading:
     """By stage: the keys of an Expectation that replace those of its calls."""
 
     @cached_property
-    def typical_calls(self) -> dict[str, TypicalCall]:
+    def typical_calls(self) -> dict[str, MeanCall]:
         """By stage. They take an execution or two, so ask only where something is expected."""
         return typical_calls(self.outline)
 

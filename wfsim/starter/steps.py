@@ -170,7 +170,7 @@ def _joined(ledger: Ledger, family: list[Group]) -> Group:
 
 
 @dataclass
-class Block:
+class Compound:
     """`pipeline` or `repeat` over a size, or `parallel` over its steps."""
 
     kind: str
@@ -178,12 +178,12 @@ class Block:
     steps: list[Step]
 
 
-Step: TypeAlias = "Group | Block | list[Step]"
+Step: TypeAlias = "Group | Compound | list[Step]"
 _Chain: TypeAlias = list[Group]
 """Groups that feed one another."""
 
 
-class _Source(NamedTuple):
+class _FeedingList(NamedTuple):
     """A list whose entries each got the same number of a group's agents."""
 
     key: str
@@ -207,7 +207,7 @@ class Reconstruction:
             if len(branches) == 1:
                 self.steps += branches[0]
             else:
-                self.steps.append(Block("parallel", None, [*branches]))
+                self.steps.append(Compound("parallel", None, [*branches]))
 
     def _steps_of(self, chain: _Chain) -> list[Step]:
         """Return a chain as steps, with each group of many calls inside the block that repeats it."""
@@ -221,13 +221,13 @@ class Reconstruction:
                 continue
             if feeder is None:
                 kind = "repeat" if group.is_serial else "pipeline"
-                block = Block(kind, self._size_after_barrier(group, kind), [])
+                block = Compound(kind, self._size_after_barrier(group, kind), [])
                 steps.append(block)
                 innermost = block.steps
             elif len(group.calls) % len(feeder.calls) == 0 and not _list_behind(group, feeder):
                 group.count = len(group.calls) // len(feeder.calls) * feeder.count
             else:
-                block = Block("pipeline", self._feed(group, feeder), [])
+                block = Compound("pipeline", self._feed(group, feeder), [])
                 innermost.append(block)
                 innermost = block.steps
             innermost.append(group)
@@ -249,9 +249,9 @@ class Reconstruction:
             source = _list_behind(group, earlier)
             if source:
                 return self._add_input(group, source)
-        return self._add_input(group, _Source("rounds" if kind == "repeat" else "items", 1))
+        return self._add_input(group, _FeedingList("rounds" if kind == "repeat" else "items", 1))
 
-    def _add_input(self, group: Group, source: _Source) -> str:
+    def _add_input(self, group: Group, source: _FeedingList) -> str:
         """Make an input that counts a group, and return its name."""
         key = source.key
         if fold(key) in self._taken_names:
@@ -265,7 +265,7 @@ class Reconstruction:
 
     def _feed(self, group: Group, feeder: Group) -> str:
         """Make the feeder return a list that counts a group, and return the list's name."""
-        source = _list_behind(group, feeder) or _Source(f"for {group.name}", 1)
+        source = _list_behind(group, feeder) or _FeedingList(f"for {group.name}", 1)
         name = self._unique(source.key, "_")
         group.count = source.agents_per_entry
         feeder.returns[name] = len(group.calls) / group.count / len(feeder.calls)
@@ -302,7 +302,7 @@ def _between_barriers(groups: list[Group]) -> list[list[_Chain]]:
     return stretches
 
 
-def _list_behind(group: Group, feeder: Group) -> _Source | None:
+def _list_behind(group: Group, feeder: Group) -> _FeedingList | None:
     """Return the longest list in the feeder's results that could have set the number of a group's calls."""
     entries: Counter[str] = Counter()
     for call in feeder.calls:
@@ -313,5 +313,5 @@ def _list_behind(group: Group, feeder: Group) -> _Source | None:
     for key, total in entries.most_common():
         agents_per_entry, left_over = divmod(len(group.calls), total)
         if not left_over and agents_per_entry <= MOST_VOTES:
-            return _Source(key, agents_per_entry)
+            return _FeedingList(key, agents_per_entry)
     return None

@@ -29,7 +29,7 @@ from wfsim.model.settings import MAX_REQUESTS, Settings
 from wfsim.records.observations import observed_agents
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario
-from wfsim.starter.steps import Block, Group, Reconstruction, Step
+from wfsim.starter.steps import Compound, Group, Reconstruction, Step
 
 _TUNING_TRIALS = 128
 _TUNING_ROUNDS = 2
@@ -62,7 +62,7 @@ def scenario_from(run: Run) -> str:
     return scenario.text()
 
 
-def _tune(run: Run, text: str, sizes: Mapping[Group, Size]) -> None:
+def _tune(run: Run, text: str, sizes: Mapping[Group, GroupUsage]) -> None:
     """Ask the engine what each stage's agents cost as written, and scale their tokens to the real figure."""
     scenario = read_scenario(Document(run.id, text.encode()), run.id)
     [forecast] = estimate_each(Study(_TUNING_TRIALS, 0, None, None), [scenario])
@@ -78,7 +78,7 @@ def _tune(run: Run, text: str, sizes: Mapping[Group, Size]) -> None:
 
 
 @dataclass
-class Size:
+class GroupUsage:
     """The mean agent of a group, in the keys of `usage`."""
 
     requests: int
@@ -100,7 +100,7 @@ class Size:
         return self.prefix_tokens + self.prompt_tokens
 
 
-def sizes_of(run: Run, groups: list[Group]) -> dict[Group, Size]:
+def sizes_of(run: Run, groups: list[Group]) -> dict[Group, GroupUsage]:
     """Return the size of each group that made a request."""
     sizes = {group: _size_of(run, group) for group in groups if len(group.samples)}
     if sizes:
@@ -132,13 +132,13 @@ def mean_usd(run: Run, group: Group, prefix_tokens: float, tariff: Tariff) -> fl
     return float(usd / len(group.samples) + cold_usd * cold_share_missed)
 
 
-def _size_of(run: Run, group: Group) -> Size:
+def _size_of(run: Run, group: Group) -> GroupUsage:
     shape = shape_of(Sample.evenly(observed_agents(run, group.samples.tolist())))
     requests = min(round(shape.requests), MAX_REQUESTS)
     shape = shape.with_requests(requests)
     prefix_tokens = min(shape.prefix_tokens or 0.0, shape.first_tokens)
     tool_result_tokens = max(shape.growth_tokens - shape.output_tokens, 0) if requests > 1 else 0
-    return Size(
+    return GroupUsage(
         requests=requests,
         prefix_tokens=prefix_tokens,
         prompt_tokens=shape.first_tokens - prefix_tokens,
@@ -150,7 +150,7 @@ def _size_of(run: Run, group: Group) -> Size:
     )
 
 
-def _find_readers(sizes: dict[Group, Size]) -> None:
+def _find_readers(sizes: dict[Group, GroupUsage]) -> None:
     """Mark each lone agent whose first context is larger by about the results before it as their reader."""
     least_first_tokens = min(size.first_tokens for size in sizes.values())
     source = None  # the last group of many calls so far
@@ -172,7 +172,7 @@ def _find_readers(sizes: dict[Group, Size]) -> None:
 class ScenarioText:
     """Writes a reconstructed run as a scenario, with the sizes as they are at the time."""
 
-    def __init__(self, run: Run, shape: Reconstruction, sizes: Mapping[Group, Size]) -> None:
+    def __init__(self, run: Run, shape: Reconstruction, sizes: Mapping[Group, GroupUsage]) -> None:
         self._run = run
         self._steps = shape.steps
         self._sizes = sizes
@@ -235,7 +235,7 @@ class ScenarioText:
     def _step(self, step: Step) -> Iterator[str]:
         if isinstance(step, Group):
             yield from self._agent(step)
-        elif isinstance(step, Block):
+        elif isinstance(step, Compound):
             if step.size:
                 yield f"{step.kind}: {_scalar(step.size)}"
                 yield "steps:"
@@ -309,7 +309,7 @@ def _unlisted_prices(ledger: Ledger) -> Iterator[str]:
         yield f"    {_scalar(model)}: {{{pairs}}}"
 
 
-def _usage(size: Size) -> Iterator[str]:
+def _usage(size: GroupUsage) -> Iterator[str]:
     """Yield the keys of `usage`. Requests carry the range, unless they cannot vary: then tokens and time do."""
     if _LEAST_VARYING_REQUESTS <= size.requests <= MAX_REQUESTS / 2:
         fewest = round(size.requests / DRIFT)

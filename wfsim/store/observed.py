@@ -9,7 +9,7 @@ from itertools import islice
 from math import isfinite
 from typing import Any, TypeVar
 
-from wfsim.records.observations import Answer, Observation, ObservedAgent
+from wfsim.records.observations import Observation, ObservedAgent, ObservedResult
 from wfsim.store.schema import name_key
 
 T = TypeVar("T")
@@ -44,7 +44,9 @@ def observation_from(text: str, *, run: str, stage: str) -> Observation | None:
             run=run,
             stage=stage,
             agents=tuple(_agent_from(agent) for agent in kept["agents"]),
-            answers=tuple(Answer(answer["lists"], answer["in_first_wave"]) for answer in kept["answers"]),
+            answers=tuple(
+                ObservedResult(answer["lists"], answer["in_first_wave"]) for answer in kept["answers"]
+            ),
             calls=kept["calls"],
             is_count_final=kept["is_count_final"],
         )
@@ -61,7 +63,7 @@ def _agent_from(kept: Mapping[str, Any]) -> ObservedAgent:
     return agent
 
 
-def _answer_as_json(answer: Answer) -> dict[str, Any]:
+def _answer_as_json(answer: ObservedResult) -> dict[str, Any]:
     lists = {name_key(name): length for name, length in islice(answer.lists.items(), _MOST_LISTS)}
     return {"lists": lists, "in_first_wave": answer.in_first_wave}
 

@@ -8,7 +8,7 @@ from functools import cache
 import wfsim
 from wfsim.bill.print_mode import PrintCall, PrintInspection, Spend
 from wfsim.bill.run import Inspection
-from wfsim.model.run import Attempt, RealCall, Run
+from wfsim.model.run import RealAttempt, RealCall, Run
 from wfsim.model.spread import Spread
 from wfsim.model.windows import Window
 from wfsim.relaunching.lessons import USAGE
@@ -61,7 +61,7 @@ def thousand(**values):
 
 def real_run(trace):
     calls = tuple(RealCall(label) for label in trace.ledger.ids())
-    return Inspection(Run("wf_1", trace.name, trace.ledger, calls, attempts=(Attempt(),) * len(calls)))
+    return Inspection(Run("wf_1", trace.name, trace.ledger, calls, attempts=(RealAttempt(),) * len(calls)))
 
 
 def print_calls():

@@ -18,7 +18,7 @@ _MOST_NAMED = 40
 
 
 @dataclass(frozen=True)
-class Fate:
+class Share:
     """What becomes of those of a card's agents that fare alike."""
 
     outcome: str
@@ -33,7 +33,7 @@ class Card:
     """One agent, or one stage."""
 
     title: str
-    fates: tuple[Fate, ...]
+    fates: tuple[Share, ...]
     kind: str
     """Its CSS class: `cause` if the incident struck here, or else `ran` or `replayed`."""
     target: int | None
@@ -158,7 +158,7 @@ def _target(agents: list[AgentOutcome], targets: Sequence[str]) -> int | None:
     return None
 
 
-def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
+def _fates(agents: list[AgentOutcome]) -> tuple[Share, ...]:
     """Return a line for each way in which a card's agents fare."""
     groups: dict[object, list[AgentOutcome]] = defaultdict(list)
     for agent in agents:
@@ -171,6 +171,6 @@ def _fates(agents: list[AgentOutcome]) -> tuple[Fate, ...]:
             what = f"{len(alike):,} {what}"
         is_paid_twice = any(agent.paid_twice_usd for agent in alike)
         fates.append(
-            Fate(outcome=alike[0].outcome, what=what, why=alike[0].reason, is_paid_twice=is_paid_twice)
+            Share(outcome=alike[0].outcome, what=what, why=alike[0].reason, is_paid_twice=is_paid_twice)
         )
     return tuple(fates)

@@ -38,7 +38,7 @@ _NOTABLE_CHANCE_GAP = 0.05
 
 
 @dataclass(frozen=True)
-class Point:
+class Dot:
     """One row on a curve. Heights are percentages from the top."""
 
     value: float
@@ -68,12 +68,12 @@ class Panel:
 
     title: str
     axis: Axis
-    points: dict[Curve, list[Point]]
+    points: dict[Curve, list[Dot]]
     ties: list[list[Curve]]
     """The groups of curves that are level all along. Each has one line, in no curve's colour."""
 
     @property
-    def lines(self) -> list[tuple[str, list[Point]]]:
+    def lines(self) -> list[tuple[str, list[Dot]]]:
         """The CSS class and the points of each line."""
         tied = [curve for group in self.ties for curve in group]
         own = [(curve.colour, points) for curve, points in self.points.items() if curve not in tied]
@@ -190,7 +190,7 @@ def _with_marks_apart(panel: Panel, room: float) -> Panel:
     return replace(panel, points=moved)
 
 
-def _ties(points: dict[Curve, list[Point]]) -> list[list[Curve]]:
+def _ties(points: dict[Curve, list[Dot]]) -> list[list[Curve]]:
     """Return the groups of two or more curves that are level all along."""
     groups: list[list[Curve]] = []
     for curve, own in points.items():
@@ -203,7 +203,7 @@ def _ties(points: dict[Curve, list[Point]]) -> list[list[Curve]]:
     return [group for group in groups if len(group) > 1]
 
 
-def _are_level(points: list[Point], others: list[Point]) -> bool:
+def _are_level(points: list[Dot], others: list[Dot]) -> bool:
     if not points or [point.x for point in points] != [other.x for other in others]:
         return False
     pairs = zip(points, others, strict=True)
@@ -254,13 +254,13 @@ def _panel(
     def height(value: float) -> float:
         return round(100 - axis.at(value), 2)
 
-    points: dict[Curve, list[Point]] = {curve: [] for curve in curves}
+    points: dict[Curve, list[Dot]] = {curve: [] for curve in curves}
     for curve, rows in curves.items():
         for row in rows:
             spread = figure(row.estimate)
             if spread is None:
                 continue
-            point = Point(
+            point = Dot(
                 value=spread.p50,
                 x=row.x,
                 mark_x=row.x,

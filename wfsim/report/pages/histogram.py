@@ -57,7 +57,7 @@ class Histogram:
     """Each kind of bar that the chart has, with its meaning."""
 
 
-class _Group(NamedTuple):
+class _Cluster(NamedTuple):
     """The runs that have one colour."""
 
     kind: str
@@ -65,7 +65,7 @@ class _Group(NamedTuple):
     runs: Bools
 
 
-class _Mark(NamedTuple):
+class _Unplaced(NamedTuple):
     """A Marker that has no place yet."""
 
     usd: float
@@ -98,15 +98,15 @@ def histogram(estimate: Estimate, budget_usd: float | None = None) -> Histogram 
     return Histogram(axis=axis, bars=bars, markers=markers, legend=legend)
 
 
-def _by_likelihood(usd: Floats, low_usd: float, high_usd: float) -> list[_Group]:
+def _by_likelihood(usd: Floats, low_usd: float, high_usd: float) -> list[_Cluster]:
     is_likely = (low_usd <= usd) & (usd <= high_usd)
     return [
-        _Group("likely", "the middle 8 runs in 10", is_likely),
-        _Group("rare", "cheaper or dearer runs", ~is_likely),
+        _Cluster("likely", "the middle 8 runs in 10", is_likely),
+        _Cluster("rare", "cheaper or dearer runs", ~is_likely),
     ]
 
 
-def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Group] | None:
+def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Cluster] | None:
     """Return the runs by how they end, or None if nearly all finish and meet no cap or budget.
 
     The shares are the ones that the rest of the page gives.
@@ -115,48 +115,50 @@ def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Group] | N
     is_killed = outcomes.killed
     is_cut = ~outcomes.finishes & ~is_killed
     troubled = [
-        _Group("killed", f"killed at your cap: {units.runs(is_killed.mean())}", is_killed),
-        _Group("rest", f"cut short by a limit or an error: {units.runs(is_cut.mean())}", is_cut),
+        _Cluster("killed", f"killed at your cap: {units.runs(is_killed.mean())}", is_killed),
+        _Cluster("rest", f"cut short by a limit or an error: {units.runs(is_cut.mean())}", is_cut),
     ]
 
     is_sound = outcomes.finishes
     if estimate.cap and estimate.cap.chance:
         is_paused = is_sound & (outcomes.usd > estimate.cap.usd)
         meaning = f"stopped by the plugin's cap: {units.runs(estimate.cap.chance)}"
-        troubled.append(_Group("paused", meaning, is_paused))
+        troubled.append(_Cluster("paused", meaning, is_paused))
         is_sound = is_sound & ~is_paused
     if budget_usd is not None:
         is_over = is_sound & (outcomes.usd > budget_usd)
-        troubled.append(_Group("over", f"finish over your budget: {units.runs(is_over.mean())}", is_over))
+        troubled.append(_Cluster("over", f"finish over your budget: {units.runs(is_over.mean())}", is_over))
         is_sound = is_sound & ~is_over
 
     meets_no_dollar_limit = (is_sound | is_cut).all()
     if meets_no_dollar_limit and is_cut.mean() < _NOTABLE_CUT_SHARE:
         return None
-    return [_Group("likely", "runs that finish", is_sound), *troubled]
+    return [_Cluster("likely", "runs that finish", is_sound), *troubled]
 
 
-def _marks(estimate: Estimate, budget_usd: float | None) -> list[_Mark]:
+def _marks(estimate: Estimate, budget_usd: float | None) -> list[_Unplaced]:
     """Return the typical cost, the worst case and each limit in dollars."""
     typical_usd = estimate.job.spread_usd.p50
     is_typical_killed = estimate.budget and estimate.budget.kill_chance >= 0.5
     name = "with no cap" if is_typical_killed else "typical"
-    marks = [_Mark(typical_usd, f"{name} {units.usd(typical_usd)}", "typical")]
+    marks = [_Unplaced(typical_usd, f"{name} {units.usd(typical_usd)}", "typical")]
 
     cap_usd = estimate.workflow.settings.max_budget_usd
     if cap_usd is not None:
-        marks.append(_Mark(cap_usd, f"your cap {units.exact_usd(cap_usd)}", "killed"))
+        marks.append(_Unplaced(cap_usd, f"your cap {units.exact_usd(cap_usd)}", "killed"))
     elif not estimate.open_ended:
         worst_usd = headline.worst_usd(estimate)
-        marks.append(_Mark(worst_usd, f"worst case {units.usd(worst_usd)}", "worst"))
+        marks.append(_Unplaced(worst_usd, f"worst case {units.usd(worst_usd)}", "worst"))
     if estimate.cap:
-        marks.append(_Mark(estimate.cap.usd, f"plugin's cap {units.exact_usd(estimate.cap.usd)}", "paused"))
+        marks.append(
+            _Unplaced(estimate.cap.usd, f"plugin's cap {units.exact_usd(estimate.cap.usd)}", "paused")
+        )
     if budget_usd is not None:
-        marks.append(_Mark(budget_usd, f"your budget {units.exact_usd(budget_usd)}", "over"))
+        marks.append(_Unplaced(budget_usd, f"your budget {units.exact_usd(budget_usd)}", "over"))
     return marks
 
 
-def _axis_and_bins(usd: Floats, marks: list[_Mark]) -> tuple[Axis, Floats]:
+def _axis_and_bins(usd: Floats, marks: list[_Unplaced]) -> tuple[Axis, Floats]:
     """Return an axis that holds the marks and all but the rarest runs, and the edges of its bins."""
     shown_usd = np.quantile(usd, [0.002, 0.998]).tolist() + [mark.usd for mark in marks]
     low = min(shown_usd)
@@ -170,7 +172,7 @@ def _axis_and_bins(usd: Floats, marks: list[_Mark]) -> tuple[Axis, Floats]:
 
 
 def _bars(
-    usd: Floats, groups: list[_Group], *, axis: Axis, edges: Floats, cuts_usd: list[float]
+    usd: Floats, groups: list[_Cluster], *, axis: Axis, edges: Floats, cuts_usd: list[float]
 ) -> list[Bar]:
     """Return the bars. A bin is divided where a cut falls in it, so that its colour changes exactly there."""
     usd = np.clip(usd, edges[0], np.nextafter(edges[-1], 0))  # the rarest runs join the outermost bins
@@ -200,7 +202,7 @@ def _bars(
     return bars
 
 
-def _shares(groups: list[_Group], runs: Bools) -> dict[str, float]:
+def _shares(groups: list[_Cluster], runs: Bools) -> dict[str, float]:
     """Return the share of these runs that each group has, for the groups that have any."""
     counts = {group.kind: int((group.runs & runs).sum()) for group in groups}
     return {kind: count / runs.sum() for kind, count in counts.items() if count}

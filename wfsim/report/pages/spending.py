@@ -22,7 +22,7 @@ _FILLED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
-class Column:
+class PeriodBar:
     """The runs that started in one period. Places and sizes are percentages of the chart."""
 
     at: float
@@ -38,7 +38,7 @@ class Spending:
 
     period_days: int
     axis: Axis
-    columns: list[Column]
+    columns: list[PeriodBar]
     dates: list[Tick]
 
 
@@ -64,7 +64,7 @@ def spending(runs: Sequence[PastRun]) -> Spending:
         return f"{start.day} {start:%b}"
 
     columns = [
-        Column(
+        PeriodBar(
             at=round((period + (1 - _FILLED_SHARE) / 2) * width, 2),
             width=round(_FILLED_SHARE * width, 2),
             height=axis.at(usd[period]),

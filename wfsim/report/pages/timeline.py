@@ -36,7 +36,7 @@ _KIND_OF_ENDING = {State.FAILED: "failed", State.STOPPED: "stopped", State.BLOCK
 
 
 @dataclass(frozen=True)
-class Shape:
+class SvgPath:
     """An SVG path, with its CSS class and its tooltip."""
 
     kind: str
@@ -66,13 +66,13 @@ class Strip:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class Drawing:
     """Everything that the template needs to draw one launch."""
 
     axis: Axis
     lanes: int
     lane_px: int
-    shapes: list[Shape]
+    shapes: list[SvgPath]
     labels: list[Label]
     strips: list[Strip]
     legend: list[tuple[str, str]]
@@ -113,7 +113,7 @@ class _Stay:
         return _KIND_OF_ENDING.get(self.state, self.colour)
 
 
-def timeline(ledger: Ledger, colours: Mapping[str, str], until_s: float = 0.0) -> Timeline | None:
+def timeline(ledger: Ledger, colours: Mapping[str, str], until_s: float = 0.0) -> Drawing | None:
     """Return a launch's timeline, or None if no agent took a slot. `until_s` puts two on one scale."""
     stays = _stays(ledger, colours)
     if not stays:
@@ -131,7 +131,7 @@ def timeline(ledger: Ledger, colours: Mapping[str, str], until_s: float = 0.0) -
         strips = [Strip(name, colour, _strip_path(stays, colour, axis.high)) for colour, name in stages]
     else:
         legend = stages + legend
-    return Timeline(
+    return Drawing(
         axis=axis, lanes=lanes, lane_px=lane_px, shapes=shapes, labels=labels, strips=strips, legend=legend
     )
 
@@ -164,7 +164,7 @@ def _stays(ledger: Ledger, colours: Mapping[str, str]) -> list[_Stay]:
     ]
 
 
-def _draw(stays: list[_Stay], *, full_width_s: float, lane_px: int) -> tuple[list[Shape], list[Label]]:
+def _draw(stays: list[_Stay], *, full_width_s: float, lane_px: int) -> tuple[list[SvgPath], list[Label]]:
     """Return the bars and marks of all agents, and the ids that fit on their bars."""
     bar_px = _bar_height_px(lane_px)
     marks_misses = _marks_misses(stays)
@@ -184,7 +184,7 @@ def _draw(stays: list[_Stay], *, full_width_s: float, lane_px: int) -> tuple[lis
         if len(stays) > MOST_TITLED:
             untitled_paths[stay.kind].append(bar)
             continue
-        shapes.append(Shape(stay.kind, bar, _tooltip(stay)))
+        shapes.append(SvgPath(stay.kind, bar, _tooltip(stay)))
         least_chart_px = _least_chart_px(stay.id, bar_share=width / WIDTH)
         if least_chart_px and lane_px >= _LEAST_LABELLED_LANE_PX:
             label = Label(
@@ -197,7 +197,7 @@ def _draw(stays: list[_Stay], *, full_width_s: float, lane_px: int) -> tuple[lis
             labels.append(label)
 
     # Holds and misses sort after the colours, so that those bars do not cover them.
-    shapes += [Shape(kind, "".join(untitled_paths[kind])) for kind in sorted(untitled_paths)]
+    shapes += [SvgPath(kind, "".join(untitled_paths[kind])) for kind in sorted(untitled_paths)]
     return shapes, labels
 
 

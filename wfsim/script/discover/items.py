@@ -25,7 +25,7 @@ _MOST_WORDS_IN_A_NAME = 4
 _ROLES_THAT_ONLY_GLANCE = ("synthesize", "design", "operate", "command")
 
 
-class _Load(NamedTuple):
+class _PromptItems(NamedTuple):
     """The items that one list in a call's prompt comes to."""
 
     call: int
@@ -49,7 +49,9 @@ def mean_batches(execution: Execution, role_at: Callable[[str], str]) -> dict[st
     return {origin: fmean(own) for origin, own in sizes.items() if max(own) > 1}
 
 
-def _loads(execution: Execution, stages: Sequence[Stage], role_of: Callable[[Stage], str]) -> Iterator[_Load]:
+def _loads(
+    execution: Execution, stages: Sequence[Stage], role_of: Callable[[Stage], str]
+) -> Iterator[_PromptItems]:
     """Yield the items that each list in a prompt gives its agent."""
     if not execution.carried:
         return
@@ -59,16 +61,16 @@ def _loads(execution: Execution, stages: Sequence[Stage], role_of: Callable[[Sta
         is_shared_out = _is_shared_out(lists)
         for carried in lists:
             if is_shared_out:
-                yield _Load(carried.call, carried.entries, is_batch=True)
+                yield _PromptItems(carried.call, carried.entries, is_batch=True)
             elif _lists_files(carried) and role_of(stage) not in _ROLES_THAT_ONLY_GLANCE:
                 is_alone = calls_in_stage[stage] == 1 and not carried.is_nested
                 if is_alone and execution.is_only_branch(execution.calls[carried.call]):
-                    yield _Load(carried.call, carried.entries, is_batch=True)
+                    yield _PromptItems(carried.call, carried.entries, is_batch=True)
                 else:
-                    yield _Load(carried.call, carried.entries / ORDINARY_ENTRIES, is_batch=False)
+                    yield _PromptItems(carried.call, carried.entries / ORDINARY_ENTRIES, is_batch=False)
 
 
-def _most_in_each_call(execution: Execution, loads: Iterable[_Load]) -> list[float]:
+def _most_in_each_call(execution: Execution, loads: Iterable[_PromptItems]) -> list[float]:
     """Return the items of each call: those of its largest load, or of its pipeline's batch, or else one."""
     items = [1.0] * len(execution.calls)
     for load in loads:

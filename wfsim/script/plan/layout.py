@@ -97,7 +97,7 @@ def layout_of(execution: Execution, naming: Naming, known_ids: Mapping[str, str]
     identities, lanes = identities_and_lanes(execution)
 
     # Finding a node may add a gate, so the gates are read last.
-    wiring = Wiring(execution)
+    wiring = Translator(execution)
     links = [wiring.links(call) for call in calls]
     entry = wiring.node(execution.entry)
     has_too_many_items = any(gate.kind == Gate.TOO_MANY_ITEMS for gate in wiring.gates)
@@ -194,7 +194,7 @@ class GateRow(NamedTuple):
     first: int
 
 
-class Wiring:
+class Translator:
     """Turns an execution's graph into a Plan's, which has one node wherever the execution has a list of them."""
 
     def __init__(self, execution: Execution) -> None:

@@ -26,7 +26,7 @@ _ENOUGH_FOR_BATCHES = 2
 """A list of this many times its high end is cut into several batches, if the script cuts it at all."""
 
 
-class TypicalCall(NamedTuple):
+class MeanCall(NamedTuple):
     """The mean call of a stage."""
 
     expect: dict[str, Any]
@@ -36,14 +36,14 @@ class TypicalCall(NamedTuple):
     """What is wrong with the keys that are left out."""
 
 
-class _Calls(NamedTuple):
+class _StageCalls(NamedTuple):
     """A stage's calls in one execution."""
 
     expects: list[str | None]
     items: list[float]
 
 
-def typical_calls(outline: Outline) -> dict[str, TypicalCall]:
+def typical_calls(outline: Outline) -> dict[str, MeanCall]:
     """Return each stage's typical call, in the script as it is written."""
     usual = _calls_by_stage(outline, outline.inputs)
     long_inputs = tuple(map(_lengthened, outline.inputs))
@@ -51,12 +51,12 @@ def typical_calls(outline: Outline) -> dict[str, TypicalCall]:
 
     typical = {}
     for number, cast in enumerate(outline.naming.stages):
-        calls = usual.get(number) or long.get(number) or _Calls([], [1.0])
+        calls = usual.get(number) or long.get(number) or _StageCalls([], [1.0])
         # A short list fills only a part of one batch, which shows nothing of the size of a whole one.
         if len(calls.items) == 1 and number in long and len(long[number].items) > 1:
             calls = long[number]
         expect, faults = _mean_expectation(calls.expects if any(calls.expects) else cast.expects)
-        typical[cast.name] = TypicalCall(expect, fmean(calls.items), faults)
+        typical[cast.name] = MeanCall(expect, fmean(calls.items), faults)
     return typical
 
 
@@ -67,13 +67,13 @@ def _lengthened(one: ScriptInput) -> ScriptInput:
     return replace(one, quantity=Quantity(length, length, one.quantity.unit))
 
 
-def _calls_by_stage(outline: Outline, inputs: tuple[ScriptInput, ...]) -> dict[int, _Calls]:
+def _calls_by_stage(outline: Outline, inputs: tuple[ScriptInput, ...]) -> dict[int, _StageCalls]:
     """Execute the script with each input at its median, and return the calls of each stage that it comes to."""
     naming = outline.naming
     execution = Pool(outline, inputs, Setup(outline.args, outline.fixed)).executed(0)
     stages = naming.stages_of(execution)
     items = items_of(execution, stages, lambda stage: naming.stages[stage].options["role"])
-    by_stage: dict[int, _Calls] = defaultdict(lambda: _Calls([], []))
+    by_stage: dict[int, _StageCalls] = defaultdict(lambda: _StageCalls([], []))
     for call, stage, item_count in zip(execution.calls, stages, items, strict=True):
         by_stage[stage].expects.append(call.expect)
         by_stage[stage].items.append(item_count)
