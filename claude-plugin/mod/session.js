@@ -6,7 +6,7 @@
 import { capsOn, looserCaps, readCaps } from './caps.js'
 import { newJournal } from './files.js'
 import { newMeter } from './meter.js'
-import { loadTallies, saveTally } from './tallies.js'
+import { eraseForgotten, loadTallies, saveTally } from './tallies.js'
 import * as words from './words.js'
 
 const LONGEST_LOCK_MS = 15_000
@@ -49,6 +49,7 @@ async function open($) {
     session.leftRunning = tallies.filter(tally => tally.sessionId === session.conversation.id && tally.live)
     keepCapsUntilConfirmed($, before.caps)
   }
+  await eraseForgotten($)
   await remember($)
 }
 

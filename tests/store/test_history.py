@@ -1,9 +1,11 @@
 """`wfsim history`: what is stored, what is never stored, and how it is added up."""
 
+import io
 import json
 import os
 import shutil
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -288,6 +290,33 @@ def test_forget_empties_it_for_good(cli, project):
     assert wfsim.load("job.js").earlier_runs == ()
     add_run(project, 3, start=0)
     assert ids_of(wfsim.history(all_projects=True)) == [run_id(3)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "flags", "code", "runs_left"),
+    [("y\n", [], 0, 0), ("\n", [], 1, 2), ("", [], 1, 2), ("no\n", ["--yes"], 0, 0)],
+)
+def test_at_a_terminal_forget_says_how_much_and_asks(
+    cli, project, monkeypatch, typed, flags, code, runs_left
+):
+    add_run(project, 1)
+    add_run(project, 2)
+    forecast_given(launch="toolu_1")
+    monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+    for stream in (sys.stdin, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    finished = cli("history", "--forget", *flags)
+    assert (finished.code, len(wfsim.history().runs)) == (code, runs_left)
+    assert ("This erases 2 runs, 1 forecast and 0 window readings" in finished.err) == (not flags)
+    assert store_path().with_name("forgotten-at-ms").exists() == (code == 0)
+
+
+def test_a_dry_run_counts_and_leaves_all_as_it_was(project):
+    add_run(project, 1)
+    wfsim.forget()
+    add_run(project, 2)
+    assert wfsim.forget(dry_run=True).runs == 1
+    assert ids_of(wfsim.history()) == [run_id(2)]
 
 
 @pytest.mark.parametrize(

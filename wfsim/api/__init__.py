@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from wfsim.forecast.trials import Progress
     from wfsim.relaunching.lessons import Course
     from wfsim.relaunching.results import Relaunch
-    from wfsim.store.history import Forgotten, History
+    from wfsim.store.forgetting import Forgotten
+    from wfsim.store.history import History
 
 __all__ = [
     "Comparison",
@@ -289,11 +290,14 @@ def history(
     )
 
 
-def forget() -> Forgotten:
-    """Empty the store, for every project. The runs that Claude Code still has do not come back."""
-    import wfsim.store.history
+def forget(*, dry_run: bool = False) -> Forgotten:
+    """Empty the store, for every project. The runs that Claude Code still has do not come back.
 
-    return wfsim.store.history.forget()
+    With `dry_run`, it only counts what would go.
+    """
+    import wfsim.store.forgetting
+
+    return wfsim.store.forgetting.forget(dry_run=dry_run)
 
 
 def learn(lesson: int | None = None) -> Course:

@@ -175,12 +175,13 @@ def history(
         str | None, typer.Option(metavar="WHAT", help="Add up by workflow, day, session or project.")
     ] = None,
     forget: Annotated[bool, typer.Option("--forget", help="Empty the store, for every project.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --forget: do not ask first.")] = False,
     as_json: options.Json = False,
     html: options.Html = None,
 ) -> None:
     """What have my runs cost together, and did the forecasts hold?"""
     # Not through `api`, which would import the whole simulator.
-    from wfsim.report.history import forgotten_blocks, history_blocks
+    from wfsim.report.history import history_blocks
     from wfsim.store import history as store
 
     if forget:
@@ -189,11 +190,24 @@ def history(
                 "this forgets everything, so it takes no --since, --by or --html. Nothing was forgotten."
             )
             raise InputError(Problem(message, "--forget"))
-        deliver(store.forget(), forgotten_blocks, as_json)
+        _forget(asks=not yes and sys.stdin.isatty() and sys.stderr.isatty(), as_json=as_json)
         return
     progress = _show_progress if sys.stderr.isatty() else None
     result = store.history(all_projects=all_projects, since=since, by=by, progress=progress)
     deliver(result, history_blocks, as_json, html)
+
+
+def _forget(*, asks: bool, as_json: bool) -> None:
+    """Empty the store, unless the user is asked and does not agree."""
+    from wfsim.report.history import forgetting_question, forgotten_blocks
+    from wfsim.store.forgetting import forget
+
+    if asks:
+        print(forgetting_question(forget(dry_run=True)), end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            print("Nothing was forgotten.", file=sys.stderr)
+            raise typer.Exit(1)
+    deliver(forget(), forgotten_blocks, as_json)
 
 
 def _show_progress(done: int, total: int) -> None:

@@ -35,7 +35,8 @@ from wfsim.report.blocks import (
 )
 
 if TYPE_CHECKING:
-    from wfsim.store.history import Forgotten, History, PastRun
+    from wfsim.store.forgetting import Forgotten
+    from wfsim.store.history import History, PastRun
 
 _MOST_RUNS = 20
 _MOST_GROUPS = 31
@@ -75,13 +76,29 @@ def history_blocks(history: History) -> Iterator[Block]:
 
 def forgotten_blocks(forgotten: Forgotten) -> Iterator[Block]:
     """Yield what `--forget` removed, and what it left."""
-    runs = units.counted(forgotten.runs, "run")
-    yield Text(f"Forgot {runs}, and every forecast and window reading.", "headline")
+    yield Text(f"Forgot {_amounts(forgotten)}.", "headline")
+    yield Text(
+        "The plugin erases its tallies and sizes when it next starts or launches. It keeps a live run's tally, "
+        "and what a cap needs of a stopped run."
+    )
     yield Text(
         f"Claude Code's own files are untouched. To read them in again, delete {forgotten.store}.", "aside"
     )
     for path in forgotten.set_aside:
         yield Alert(f"This file was set aside as a damaged store, and is still there: {path}")
+
+
+def forgetting_question(doomed: Forgotten) -> str:
+    """Return what `--forget` asks at a terminal."""
+    return (
+        f"This erases {_amounts(doomed)}, of every project,\n"
+        "and the plugin's tallies and sizes. Go on? [y/N] "
+    )
+
+
+def _amounts(forgotten: Forgotten) -> str:
+    counts = {"run": forgotten.runs, "forecast": forgotten.forecasts, "window reading": forgotten.readings}
+    return units.listed([units.counted(count, noun) for noun, count in counts.items()])
 
 
 def _where_to_look(history: History) -> Iterator[Block]:

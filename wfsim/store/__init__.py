@@ -2,5 +2,5 @@
 
 - The file: `database`, and its `schema`. Its tables: `runs`, `forecasts` and `readings`.
 - Filling it: `catching_up` looks for the runs of `projects`. `summary` and `observed` keep their numbers.
-- Adding up, and forgetting: `history`.
+- Adding up: `history`. Emptying it: `forgetting`.
 """
