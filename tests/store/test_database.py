@@ -9,6 +9,7 @@ import stat
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,8 @@ from wfsim.model.errors import InputError
 from wfsim.store import schema
 from wfsim.store.database import Database, store_path
 from wfsim.store.forecasts import given_forecast
-from wfsim.store.history import forget, history
+from wfsim.store.forgetting import forget
+from wfsim.store.history import history
 from wfsim.store.readings import WindowReading, latest_readings, save_readings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and signals")
@@ -250,6 +252,31 @@ def test_a_lock_that_is_never_released_blocks_nobody(lock, rows):
         assert len(database.read("SELECT * FROM forgotten")) == rows
         assert [notice.code for notice in database.notices] == ["store_busy"]
     assert sql("SELECT * FROM forgotten") == [("a",)]
+
+
+@pytest.mark.parametrize("has_store", [False, True])
+def test_a_folder_without_locks_is_named_as_the_cause_and_never_waited_for(tmp_path, monkeypatch, has_store):
+    """SQLite says that it is busy when the system answers ENOLCK."""
+    waits_s = []
+
+    class Unlockable(sqlite3.Connection):
+        def __init__(self, *given, timeout, **more):
+            super().__init__(*given, timeout=timeout, **more)
+            waits_s.append(timeout)
+
+        def execute(self, *_):
+            error = sqlite3.OperationalError("database is locked")
+            error.sqlite_errorcode = sqlite3.SQLITE_BUSY
+            raise error
+
+    add_run(tmp_path)
+    if has_store:
+        wfsim.history(tmp_path)
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Unlockable))
+    history = wfsim.history(tmp_path)
+    [warning] = history.warnings
+    assert (len(history.runs), warning.code, set(waits_s)) == (1, "store_unwritable", {0})
+    assert "no locks" in warning.message
 
 
 WRITERS = """

@@ -103,6 +103,20 @@ def test_two_directories_that_share_a_folder_stay_apart(tmp_path):
     assert ids_of(wfsim.history(tmp_path / "测试")) == [run_id(2)]
 
 
+@pytest.mark.parametrize("ignores_case", [True, False])
+def test_a_project_is_found_in_any_case_only_where_its_file_system_ignores_case(tmp_path, ignores_case):
+    root = tmp_path / "code" / "app"
+    (root / ".git").mkdir(parents=True)
+    if root.with_name("APP").exists() and not ignores_case:
+        pytest.skip("this file system ignores case")
+    if ignores_case and not root.with_name("APP").exists():
+        root.with_name("APP").symlink_to(root)
+    for number, directory in enumerate(("Code/App", "Code/App/src", "Code/App-v2")):
+        session = add_run(tmp_path / directory, number)
+        write_lines(session.with_suffix(".jsonl"), transcript(tmp_path / directory, number))
+    assert ids_of(wfsim.history(root)) == ([run_id(1), run_id(0)] if ignores_case else [])
+
+
 def test_a_folder_is_named_as_the_client_names_it():
     assert folder_name("/home/a.b/my_app 🙂") == "-home-a-b-my-app---"
 

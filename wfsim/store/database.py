@@ -174,11 +174,36 @@ def _connect(path: Path, wait_s: float = 0.0) -> sqlite3.Connection:
         with suppress(OSError):  # Some file systems have no modes.
             path.chmod(mode & ~_OTHERS)
 
+    if wait_s:
+        _check_locks(path)
     connection = sqlite3.connect(path, timeout=wait_s, isolation_level=None)
     connection.row_factory = sqlite3.Row
     connection.text_factory = lambda text: text.decode(errors="replace")
     connection.execute("PRAGMA secure_delete = ON")
     return connection
+
+
+def _check_locks(path: Path) -> None:
+    """Raise OSError if a file's folder has no locks, as on some network drives.
+
+    SQLite reports that as a lock that another process holds, and waits. So it is tried on a file that nobody else has.
+    """
+    if not _is_busy(path):
+        return
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(dir=path.parent) as scratch:
+        if _is_busy(Path(scratch, "unshared")):
+            raise OSError("its file system has no locks")
+
+
+def _is_busy(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.execute("PRAGMA user_version")
+    except sqlite3.DatabaseError as error:
+        return _code_of(error) == sqlite3.SQLITE_BUSY
+    return False
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class Project:
     """What Claude Code calls the working directory, and each above it up to the root."""
     session_name: str | None = None
     """The folder of the session that asks. It stays the same when the session changes directory."""
+    ignores_case: bool = False
+    """Whether its file system does. Claude Code's folder keeps the spelling of whichever session came first."""
 
     @classmethod
     def at(cls, cwd: Path, transcript: Path | None = None) -> Project:
@@ -43,27 +46,27 @@ class Project:
         if not is_repository:
             directories = [Path(os.path.realpath(cwd))]
         names = frozenset(folder_name(str(directory)) for directory in (cwd.absolute(), *directories))
-        session_name = transcript.parent.name if transcript else None
-        if session_name and session_name[:_LONGEST_NAME] in names:
-            session_name = None
-        return cls(directories[-1], is_repository, names, session_name)
+        project = cls(directories[-1], is_repository, names, ignores_case=_ignores_case(directories[-1]))
+        if transcript is None or project._is_named(transcript.parent.name):
+            return project
+        return replace(project, session_name=transcript.parent.name)
 
     def may_hold(self, name: str) -> bool:
         """Return whether a folder of this name can have runs of the project. `app-v2` looks like `app/v2`."""
-        if name[:_LONGEST_NAME] in self.names or name == self.session_name:
+        if self._is_named(name) or name == self.session_name:
             return True
-        return self.is_repository and name.startswith(f"{folder_name(str(self.root))}-")
+        return self.is_repository and self._folded(name).startswith(self._start_of_names_below)
 
     def holds(self, name: str, directory: str | None) -> bool:
         """Return whether a run is the project's, by its folder's name and, where known, its working directory."""
         if name == self.session_name:
             return True
         if directory is None:
-            return name[:_LONGEST_NAME] in self.names
+            return self._is_named(name)
         if not self.may_hold(name):
             return False
-        real = Path(unicodedata.normalize("NFC", os.path.realpath(directory)))
-        root = Path(unicodedata.normalize("NFC", str(self.root)))
+        real = Path(self._folded(os.path.realpath(directory)))
+        root = Path(self._folded(str(self.root)))
         if self.is_repository:
             return real.is_relative_to(root)
         return real == root
@@ -72,13 +75,35 @@ class Project:
         """Return Claude Code's folders with sessions of the project."""
         own = []
         for folder in every_project():
-            if folder.name[:_LONGEST_NAME] in self.names:
+            if self._is_named(folder.name):
                 own.append(folder)
             elif self.may_hold(folder.name):
                 transcripts = islice(folder.glob("*.jsonl"), _TRANSCRIPTS_TRIED)
                 if self.holds(folder.name, directory_in(transcripts, folder.name)):
                     own.append(folder)
         return own
+
+    def _is_named(self, name: str) -> bool:
+        return self._folded(name[:_LONGEST_NAME]) in map(self._folded, self.names)
+
+    @cached_property
+    def _start_of_names_below(self) -> str:
+        return self._folded(f"{folder_name(str(self.root))}-")
+
+    def _folded(self, text: str) -> str:
+        """Return a name or a path in a form that all its spellings share."""
+        composed = unicodedata.normalize("NFC", text)
+        return composed.lower() if self.ignores_case else composed
+
+
+def _ignores_case(directory: Path) -> bool:
+    """Return whether the nearest folder that exists, and has letters in its name, is found in the other case too."""
+    for folder in (directory, *directory.parents):
+        with suppress(OSError):
+            if folder.name.swapcase() != folder.name and folder.exists():
+                other = folder.with_name(folder.name.swapcase())
+                return other.exists() and other.samefile(folder)
+    return os.name == "nt"
 
 
 def folder_name(directory: str) -> str:
@@ -94,6 +119,7 @@ def directory_in(transcripts: Iterable[Path], name: str) -> str | None:
         with suppress(InputError), opened(transcript) as file:
             found = _CWD.search(file.read(_HEAD_CHARS))
             directory = as_text(parsed(found[1])) if found else None
-            if directory and directory.isprintable() and folder_name(directory) == name[:_LONGEST_NAME]:
+            is_its_name = folder_name(directory or "").lower() == name[:_LONGEST_NAME].lower()
+            if directory and directory.isprintable() and is_its_name:
                 return directory
     return None
