@@ -43,6 +43,8 @@ class PrintCall:
     spends: tuple[Spend, ...]
     resumed: bool = False
     """It went on with the conversation of an earlier command."""
+    written_at: str | None = None
+    """When its result was printed, as an ISO time. Older clients do not say."""
 
 
 @dataclass(frozen=True)

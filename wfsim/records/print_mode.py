@@ -77,7 +77,13 @@ def read_results(source: Path, settings: Settings) -> PrintInspection | None:
     paths = {source.name: source}
     if is_folder(source):
         paths = {path.relative_to(source).as_posix(): path for path in saved_files(source, SUFFIXES, unread)}
+    return results_in(paths, source.resolve().name, settings, unread)
 
+
+def results_in(
+    paths: dict[str, Path], title: str, settings: Settings, unread: list[Problem]
+) -> PrintInspection | None:
+    """Return the commands in some files, given by the names to show, or None if there is no result."""
     tariffs = Tariffs(settings)
     calls: dict[tuple[str, str | None, float], tuple[PrintCall, bool]] = {}
     without_result = []
@@ -108,7 +114,7 @@ def read_results(source: Path, settings: Settings) -> PrintInspection | None:
         notices.append(about_bill.calls_cut_short(calls=len(cut_short), files=list(dict.fromkeys(cut_short))))
     if doubtful:
         notices.append(about_bill.conversation_cut_short(files=list(dict.fromkeys(doubtful))))
-    return PrintInspection(name=source.resolve().name, calls=tuple(shares), notices=tuple(notices))
+    return PrintInspection(name=title, calls=tuple(shares), notices=tuple(notices))
 
 
 def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings: Settings) -> PrintCall:
@@ -140,6 +146,7 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
         usd=usd,
         seconds=(as_number(data.get("duration_ms")) or 0) / 1000,
         spends=tuple(spends),
+        written_at=as_text(data.get("written_at")),
     )
 
 
