@@ -1,5 +1,6 @@
 // The calls to wfsim itself, which forecasts, finds the words and stores runs. The cap depends on none of them.
 
+import { runLauncher, wfsimCommand } from './install.js'
 import { capsOf, isAttended, sayOnce, session } from './session.js'
 import * as words from './words.js'
 
@@ -25,7 +26,7 @@ export async function askPython($, moment, run, cap) {
 
 /** Return what `wfsim plugin` replies to a request. Throws if it is missing, slow or broken. */
 export async function callPython($, request, timeoutMs) {
-  const command = ['sh', `${$.plugin.root}/scripts/run`, 'wfsim', 'plugin']
+  const command = [...(await wfsimCommand($)), 'plugin']
   const child = await $.process.run(command, { stdin: JSON.stringify(request), timeoutMs })
   if (child.exitCode !== 0) throw new Error(child.stderr.trim().split('\n').at(-1) || 'wfsim failed')
   return JSON.parse(child.stdout)
@@ -34,8 +35,7 @@ export async function callPython($, request, timeoutMs) {
 /** Have a run stored by a process that outlives the session. */
 export async function tellPythonLater($, run) {
   const request = await requestFor($, 'end', run)
-  const command = ['sh', `${$.plugin.root}/scripts/run`, 'later']
-  await $.process.run(command, { stdin: JSON.stringify(request) }).catch(() => {})
+  await runLauncher($, 'later', JSON.stringify(request)).catch(() => {})
 }
 
 async function requestFor($, moment, run, cap) {

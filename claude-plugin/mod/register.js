@@ -5,6 +5,7 @@
 import { addAgent, finishAgent } from './agents.js'
 import { noteStop, stopForFault } from './guard.js'
 import { answerNap, waitFor } from './hold.js'
+import { prepare } from './install.js'
 import { launch, runOfSpawn } from './launch.js'
 import { leave, noteNews, waitForBills } from './progress.js'
 import { checkTool, compact, finishTool, step } from './requests.js'
@@ -19,6 +20,7 @@ export function register(on, options) {
   session.options = options
 
   on('session.start', async ($, event, next) => {
+    prepare($)
     await openSession($)
     return next(event)
   })

@@ -1,4 +1,4 @@
-"""Installs the plugin's own wfsim, unless the one on the PATH will do or the installed one is up to date.
+"""Records which wfsim the plugin runs: the one on the PATH if that will do, or else its own, which this installs.
 
 wfsim is on no package index, so its code is copied from the marketplace that the plugin came from. Only its
 dependencies are fetched. Each attempt works in new folders, and `installed.json` is switched to them at the very
@@ -9,54 +9,94 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
+import shlex
 import shutil
-import sqlite3
 import sys
 import tempfile
-from contextlib import closing, suppress
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
+from environment import install_dependencies, make_environment, python_in, step
 from finding import (
+    PROTOCOL,
     SCRIPTS,
-    UnavailableError,
-    command_on_path,
+    VERSION,
+    changed_s,
     data_folder,
-    last_line,
-    own_command,
-    problem_with,
+    is_older,
+    note_failure,
     read_note,
-    run_briefly,
+    recorded_command,
+    terminal_command,
     write_note,
 )
+from programs import IS_WINDOWS, UnavailableError, find_all, is_within, run_briefly
 
-STEP_TIMEOUT_S = 600
-LOCK_TIMEOUT_S = 1800
-PYTHONS = ("python3", "python3.13", "python3.12", "python3.11", "python3.14", "python")
 FOLDERS = {"wfsim": "wfsim", "scenarios": "wfsim/scenarios"}
 """Where each folder of the source goes, as `package-dir` in pyproject.toml has it."""
 MAIN = "from wfsim.cli import main\n\nif __name__ == '__main__':\n    main()\n"
-PRINT_DEPENDENCIES = (
-    "import sys, tomllib; print(*tomllib.load(open(sys.argv[1], 'rb'))['project']['dependencies'], sep='\\n')"
-)
+PRICES = "genai-prices"
 
 
-def main(*, is_new_session: bool) -> None:
-    """Install if it is due, one process at a time, and leave a note of any failure.
+def main() -> None:
+    """Install, and leave a note of any failure."""
+    sign = data_folder() / "installing"
+    threading.Thread(target=keep_touching, args=[sign], daemon=True).start()
+    os.environ.setdefault("UV_HTTP_TIMEOUT", "10")
+    os.environ.setdefault("UV_HTTP_RETRIES", "1")
+    os.environ["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
+    try:
+        if not recorded_command():
+            choose_wfsim()
+        (data_folder() / "failure.json").unlink(missing_ok=True)
+    except UnavailableError as error:
+        note_failure(str(error))
+    finally:
+        sign.unlink(missing_ok=True)
 
-    Only a new session tries again after a failure. The note stays meanwhile, so that no launch waits for it.
-    """
-    # A database's lock is the one that the standard library has on every system, and it ends with its process.
-    lock = sqlite3.connect(data_folder() / "install.lock", timeout=LOCK_TIMEOUT_S, isolation_level=None)
-    with closing(lock):
-        lock.execute("BEGIN EXCLUSIVE")
-        if read_note("failure.json") and not is_new_session:
-            return
+
+def keep_touching(sign: Path) -> None:
+    """Show those who wait that this process is alive."""
+    with suppress(OSError):
+        while True:
+            os.utime(sign, (time.time(), time.time()))
+            time.sleep(1)
+
+
+def choose_wfsim() -> None:
+    """Record the wfsim on the PATH, or else install the plugin's own. Raises UnavailableError."""
+    passed_over = ""
+    programs = [program for program in find_all("wfsim") if not is_within(Path(program), data_folder())]
+    for program in programs[:1]:
         try:
-            if not command_on_path(check_again=is_new_session):
-                install(find_source())
-            (data_folder() / "failure.json").unlink(missing_ok=True)
-        except (UnavailableError, OSError) as error:
-            write_note("failure.json", {"cause": str(error)})
+            check(program)
+            record([program], sys.executable)
+            return
+        except UnavailableError as error:
+            passed_over = f"{error}, and "
+    try:
+        install(find_source())
+    except (UnavailableError, OSError) as error:
+        raise UnavailableError(f"{passed_over}the plugin could not install wfsim: {error}") from None
+
+
+def check(program: str) -> None:
+    """Raise UnavailableError unless a program is this project's wfsim, and no older than the plugin."""
+    if run_briefly([program, "plugin", "--protocol"]).stdout.strip() != PROTOCOL:
+        raise UnavailableError(f"{program} is too old, broken, or another program")
+    version = run_briefly([program, "--version"]).stdout.decode(errors="replace")
+    if version.startswith("wfsim ") and is_older(version):
+        raise UnavailableError(f"{program} is older than the plugin")
+
+
+def record(command: list[str], python: str, **details: object) -> None:
+    """Put a command in use."""
+    (data_folder() / "python.txt").write_bytes(os.fsencode(python) + b"\n")
+    note = {"version": VERSION, "command": command, "changed_s": changed_s(command[0])}
+    write_note("installed.json", {**note, **details})
 
 
 def find_source() -> Path:
@@ -70,107 +110,76 @@ def find_source() -> Path:
     for place in places:
         if (place / "pyproject.toml").is_file() and (place / "wfsim" / "plugin").is_dir():
             return place
-    raise UnavailableError("its source is gone: add the marketplace again, with the whole repository")
+    raise UnavailableError("its source is gone. Add the marketplace again, with the whole repository")
 
 
 def install(source: Path) -> None:
-    """Bring the plugin's own wfsim up to date with the source. Raises UnavailableError."""
+    """Install the plugin's own wfsim. An update keeps the environment if it can. Raises UnavailableError."""
     before = read_note("installed.json")
-    wanted = {
-        "project_digest": digest([source / "pyproject.toml"]),
-        "code_digest": digest(code_files(source)),
-    }
-    command = own_command()
-    works = command is not None and problem_with(command) is None
-    if works and all(before.get(key) == value for key, value in wanted.items()):
-        return
-
     remove_all_but(before)
-    if works and before.get("project_digest") == wanted["project_digest"]:
-        python = before["python"]
-    else:
-        python = new_environment(source)
     code = copy_code(source)
-    step([python, "-I", "-m", "compileall", "-q", code])
-    step([python, "-I", code, "prices"])  # it imports the dependencies, so a broken one shows here
-    write_note("installed.json", {**wanted, "python": python, "code": code})
+    project = source / "pyproject.toml"
+    wanted = hashlib.sha256(project.read_bytes()).hexdigest()
+
+    if before.get("dependencies") == wanted and refresh(before, code):
+        environment, adding = Path(before["environment"]), before["adding"]
+    else:
+        environment = new_folder("env-")
+        adding = make_environment(environment)
+        install_dependencies(python_in(environment), adding, project)
+    python = python_in(environment)
+    step([python, "-I", "-m", "compileall", "-q", str(code)])
+    step([python, "-I", str(code), "prices"])  # it imports the dependencies, so a broken one shows here
+    write_terminal_command(Path(python), code)
+    record(
+        [python, "-I", str(code)], python, dependencies=wanted, environment=str(environment), adding=adding
+    )
 
 
-def code_files(source: Path) -> list[Path]:
-    """Return the files of the package, in a fixed order."""
-    paths = [path for folder in FOLDERS for path in (source / folder).rglob("*")]
-    return sorted(path for path in paths if path.is_file() and "__pycache__" not in path.parts)
-
-
-def digest(paths: list[Path]) -> str:
-    """Return a digest of the files' names and contents."""
-    summary = hashlib.sha256()
-    for path in paths:
-        summary.update(path.name.encode())
-        summary.update(path.read_bytes())
-    return summary.hexdigest()
+def refresh(installed: dict, code: Path) -> bool:
+    """Give an earlier environment today's prices, if the index answers. Return whether it runs the new code."""
+    with suppress(UnavailableError):
+        step([*installed["adding"], "--upgrade", PRICES])
+    with suppress(UnavailableError):
+        step([installed["command"][0], "-I", str(code), "prices"])
+        return True
+    return False
 
 
 def remove_all_but(installed: dict) -> None:
-    """Remove the folders of killed attempts and of earlier versions. The one in use may still be running."""
-    in_use = [Path(installed[key]) for key in ("python", "code") if key in installed]
+    """Remove the folders of failed attempts and of earlier versions. The one in use may still be running."""
+    in_use = json.dumps(installed)
     for folder in [*data_folder().glob("env-*"), *data_folder().glob("code-*")]:
-        if not any(folder == path or folder in path.parents for path in in_use):
+        if folder.name not in in_use:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def copy_code(source: Path) -> str:
+def new_folder(prefix: str) -> Path:
+    """Make a folder that no other attempt uses."""
+    return Path(tempfile.mkdtemp(prefix=prefix, dir=data_folder()))
+
+
+def copy_code(source: Path) -> Path:
     """Copy the package into a new folder that Python can run, and return that folder."""
-    code = Path(tempfile.mkdtemp(prefix="code-", dir=data_folder()))
+    code = new_folder("code-")
     for folder, place in FOLDERS.items():
         shutil.copytree(source / folder, code / place, ignore=shutil.ignore_patterns("__pycache__"))
     (code / "__main__.py").write_text(MAIN)
-    return str(code)
+    return code
 
 
-def new_environment(source: Path) -> str:
-    """Make a virtual environment with wfsim's dependencies, and return its Python."""
-    folder = Path(tempfile.mkdtemp(prefix="env-", dir=data_folder()))
-    python = str(folder / "bin" / "python")
-    if sys.platform == "win32":
-        python = str(folder / "Scripts" / "python.exe")
-
-    base = python_with_pip()
-    if base:
-        step([base, "-I", "-m", "venv", str(folder)])
-        pip_install = [python, "-I", "-m", "pip", "install", "--prefer-binary", "--no-input", "--retries=2"]
-        pip_install.append("--disable-pip-version-check")
-    elif shutil.which("uv"):
-        step(["uv", "venv", "--no-project", "--python", ">=3.11", str(folder)])
-        pip_install = ["uv", "pip", "install", "--compile-bytecode", "--python", python]
+def write_terminal_command(python: Path, code: Path) -> None:
+    """Write the `wfsim` that the user can run in a terminal. Its path stays the same through updates."""
+    program = terminal_command()
+    program.parent.mkdir(exist_ok=True)
+    if IS_WINDOWS:  # cmd would misread a home folder with accents, so the paths start from the file's own
+        program.write_text(f'@"%~dp0..\\{python.relative_to(data_folder())}" -I "%~dp0..\\{code.name}" %*\n')
     else:
-        raise UnavailableError("it needs uv, or Python 3.11 or later with its venv module")
-
-    requirements = folder / "requirements.txt"
-    requirements.write_bytes(step([python, "-I", "-c", PRINT_DEPENDENCIES, str(source / "pyproject.toml")]))
-    step([*pip_install, "-r", str(requirements)])
-    return python
-
-
-def python_with_pip() -> str | None:
-    """Return a Python that wfsim runs on and that can make a virtual environment. Debian's may not."""
-    for name in (sys.executable, *PYTHONS):
-        with suppress(UnavailableError):
-            step([name, "-I", "-c", "import ensurepip, tomllib, venv"])  # tomllib came with 3.11
-            return name
-    return None
-
-
-def step(command: list[str]) -> bytes:
-    """Run one step, and return what it printed. Its errors go to the log. Raises UnavailableError."""
-    finished = run_briefly(command, given=b"", timeout_s=STEP_TIMEOUT_S)
-    if finished.returncode != 0:
-        print(*command, finished.stderr.decode(errors="replace"), file=sys.stderr)
-        if b"Retrying (" in finished.stderr:  # pip's last line would blame a missing package
-            raise UnavailableError("the package index did not answer")
-        raise UnavailableError(last_line(finished))
-    return finished.stdout
+        program.write_bytes(
+            os.fsencode(f'#!/bin/sh\nexec {shlex.join([str(python), "-I", str(code)])} "$@"\n')
+        )
+        program.chmod(0o755)
 
 
 if __name__ == "__main__":
-    main(is_new_session="--new-session" in sys.argv)
+    main()

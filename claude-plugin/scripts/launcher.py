@@ -1,9 +1,10 @@
-"""Runs wfsim for the plugin: the one on the PATH if it will do, and otherwise the plugin's own.
+"""Runs wfsim for the plugin, and has it installed first if need be.
 
-    run session-start    start to install the plugin's own wfsim, if it is needed
-    run launch           answer the PreToolUse hook of a Workflow call
-    run wfsim ARGS       run wfsim
-    run later            hand the mod's request to a wfsim that outlives the session
+    launcher.py install      at a session's start: try to install, even after a failure, and say what came of it
+    launcher.py find         print the command that runs wfsim, as JSON
+    launcher.py later        hand the mod's request to a wfsim that outlives the session
+    launcher.py launch       where no mod runs: answer the PreToolUse hook of a Workflow call
+    launcher.py wfsim ARGS   where no mod runs: run wfsim for the skill
 
 This folder runs before anything is installed, so it keeps to the standard library of Python 3.8.
 """
@@ -14,17 +15,16 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 sys.dont_write_bytecode = True  # the plugin's folder is the client's
 sys.path.insert(0, str(Path(__file__).parent))
 
-from finding import UnavailableError, find_wfsim, last_line, run_briefly, start_installer  # noqa: E402
+from finding import find_wfsim, install_and_wait, installed_command, recorded_command, terminal_command  # noqa: E402
+from programs import UnavailableError, last_line, run_briefly, start_detached  # noqa: E402
 
 PRICE_TIMEOUT_S = 45
-INSTALL_WAIT_S = 150
-"""These two, with a look at the PATH, stay under the hook's timeout, which would say nothing."""
+"""With the wait for an install, this stays under the hook's timeout, which would say nothing."""
 CAPS = ("CAP_USD", "SESSION_CAP_USD", "FIVE_HOUR_CAP_PERCENT", "WEEKLY_CAP_PERCENT")
 LIMITS = {"--ask-over": "ASK_OVER", "--deny-over": "DENY_OVER"}
 NOT_SET = ("", "none", "off")
@@ -36,47 +36,39 @@ CAP_NOT_IN_FORCE = (
 
 def main(argv: list[str]) -> int:
     """Do what the first argument names, and return the exit code."""
-    if argv == ["session-start"]:
-        with suppress(OSError):  # the launch tells the user
-            start_installer("--new-session")
-        return 0
-    if argv == ["launch"]:
+    if argv == ["install"]:
+        install()
+    elif argv == ["find"]:
+        print(json.dumps(find_wfsim()))
+    elif argv == ["later"]:
+        hand_over(sys.stdin.buffer.read())
+    elif argv == ["launch"]:
         print(json.dumps(answer_launch(sys.stdin.buffer.read())))
-        return 0
-    if argv[:1] == ["wfsim"]:
-        return run_wfsim(argv[1:])
-    if argv == ["later"]:
-        with suppress(UnavailableError, OSError):  # the session has ended, so nobody could be told
-            hand_over(sys.stdin.buffer.read())
-        return 0
-    print(__doc__, file=sys.stderr)
-    return 1
+    elif argv[:1] == ["wfsim"]:
+        return subprocess.call([*find_wfsim(tries_again=True), *argv[1:]])
+    else:
+        raise UnavailableError(__doc__)
+    return 0
 
 
-def run_wfsim(arguments: list[str]) -> int:
-    """Become wfsim, so that whoever stops this process stops wfsim too."""
-    is_for_the_mod = arguments == ["plugin"]
-    try:
-        command = find_wfsim(wait_s=0 if is_for_the_mod else INSTALL_WAIT_S) + arguments
-        if os.name == "nt":  # where `exec` starts a second process and returns at once
-            return subprocess.call(command)
-        if is_for_the_mod:
-            os.nice(5)  # the agents come first
-        os.execv(command[0], command)
-    except (UnavailableError, OSError) as error:
-        print(error, file=sys.stderr)
-        return 1
+def install() -> None:
+    """Install wfsim if that is due. The first time, tell the user how to run it. Raises UnavailableError."""
+    is_first = not terminal_command().exists()
+    if not recorded_command():
+        install_and_wait()
+    installed_command()
+    if is_first and terminal_command().exists():
+        print(f"wfsim is installed. Try /wfsim history here, or in a terminal: {terminal_command()}")
 
 
 def hand_over(request: bytes) -> None:
-    """Start `wfsim plugin` on a request, and leave it running."""
-    quiet = subprocess.DEVNULL
-    command = [*find_wfsim(wait_s=0), "plugin"]
-    child = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-    )
-    with child.stdin:
-        child.stdin.write(request)
+    """Start `wfsim plugin` on a request, and leave it running. The session is ending, so this waits for nothing."""
+    command = recorded_command()
+    if command:
+        quiet = subprocess.DEVNULL
+        child = start_detached([*command, "plugin"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+        with child.stdin:
+            child.stdin.write(request)
 
 
 def answer_launch(event: bytes) -> dict:
@@ -87,13 +79,13 @@ def answer_launch(event: bytes) -> dict:
     except Exception as error:  # the client would let a crash pass in silence
         answer = no_price(str(error), is_limited=bool(flags))
     if has_cap() and not is_mod_running(event):
-        answer["systemMessage"] = f"{answer.get('systemMessage', '')} {CAP_NOT_IN_FORCE}".strip()
+        answer["systemMessage"] = f"{answer.get('systemMessage', '')}\n{CAP_NOT_IN_FORCE}".strip()
     return answer
 
 
 def price(event: bytes, flags: list[str]) -> dict:
     """Return what `wfsim hook` answers. Raises UnavailableError."""
-    command = [*find_wfsim(wait_s=INSTALL_WAIT_S), "hook", *flags]
+    command = [*find_wfsim(tries_again=True), "hook", *flags]
     finished = run_briefly(command, given=event, timeout_s=PRICE_TIMEOUT_S)
     try:
         answer = json.loads(finished.stdout)
@@ -118,13 +110,13 @@ def without_approval(answer: dict) -> dict:
 
 def no_price(cause: str, *, is_limited: bool) -> dict:
     """Return the answer for a launch without a price. As in `wfsim hook`, a limit that is set then asks."""
-    line = f"wfsim could not price this launch: {cause.rstrip('.')}."
+    line = f"wfsim could not price this launch: {cause}"
     answer: dict = {"systemMessage": line}
     if is_limited:
         answer["hookSpecificOutput"] = {
             "hookEventName": "PreToolUse",
             "permissionDecision": "ask",
-            "permissionDecisionReason": f"{line} It has not been checked against your limit.",
+            "permissionDecisionReason": f"{line}\nIt has not been checked against your limit.",
         }
     return answer
 
@@ -153,4 +145,9 @@ def is_mod_running(event: bytes) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.stdout.reconfigure(encoding="utf-8")
+    sys.stderr.reconfigure(encoding="utf-8")
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except (UnavailableError, OSError) as error:
+        sys.exit(str(error))

@@ -94,7 +94,7 @@ def test_after_a_failed_install_no_launch_waits_for_the_next_try(client, tmp_pat
 
     installer = tmp_path / "plugin" / "scripts" / "installer.py"
     finished = tmp_path / "finished"
-    slowly = f"__import__('time').sleep(40); Path({str(finished)!r}).touch()"
+    slowly = f"time.sleep(40); Path({str(finished)!r}).touch()"
     installer.write_text(installer.read_text().replace("install(find_source())", slowly))
     seen = client.run(six_agents())
     assert "the plugin could not install wfsim" in seen.notices

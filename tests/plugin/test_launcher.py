@@ -1,124 +1,127 @@
-"""The plugin's scripts, which find or install wfsim, on a tiny stand-in for its source."""
+"""The plugin's scripts, which find or install wfsim."""
 
 import json
 import os
 import shutil
+import socket
 import subprocess
-import sys
 import tomllib
 
 import pytest
 
 import wfsim
 from tests.paths import ROOT
+from tests.plugin.machine import ECHOING_WFSIM, PRICE, Machine
 from wfsim.cli.plugin import PROTOCOL
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
 
-STAND_IN = f"""
-import json, os, pathlib, sys
-
-def main():
-    trap = pathlib.Path.home() / "kill-the-installer"
-    if sys.argv[1] == "prices" and trap.exists():
-        trap.unlink()
-        os.kill(os.getppid(), 9)
-    elif sys.argv[1] == "plugin":
-        print({PROTOCOL!r})
-    else:
-        print(json.dumps({{"systemMessage": "first " + " ".join(sys.argv[1:])}}))
-"""
-
-
-class Machine:
-    """A home, a PATH with Python and little else, and a checkout that has the plugin."""
-
-    def __init__(self, folder, home):
-        self.home = home
-        self.data = home / ".claude" / "plugins" / "data" / "wfsim-wfsim"
-        self.source = folder / "source"
-        self.bin = folder / "bin"
-        self.bin.mkdir()
-        (self.bin / "python3").symlink_to(sys.executable)
-        (self.bin / "dirname").symlink_to(shutil.which("dirname"))
-        shutil.copytree(ROOT / "claude-plugin" / "scripts", self.source / "claude-plugin" / "scripts")
-        shutil.copytree(
-            ROOT / "claude-plugin" / ".claude-plugin", self.source / "claude-plugin" / ".claude-plugin"
-        )
-        (self.source / "wfsim" / "plugin").mkdir(parents=True)
-        (self.source / "scenarios").mkdir()
-        (self.source / "wfsim" / "cli.py").write_text(STAND_IN)
-        (self.source / "pyproject.toml").write_text("[project]\ndependencies = []\n")
-
-    def put_on_path(self, shell_script):
-        (self.bin / "wfsim").write_text(f"#!/bin/sh\n{shell_script}\n")
-        (self.bin / "wfsim").chmod(0o755)
-
-    def start(self, *command, **variables):
-        env = {"PATH": str(self.bin), "HOME": str(self.home), "PIP_NO_INDEX": "1", **variables}
-        scripts = self.source / "claude-plugin" / "scripts"
-        return subprocess.Popen(command, cwd=scripts, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-    def new_session(self):
-        """Do what a session's start does in the background."""
-        return self.start(sys.executable, "installer.py", "--new-session")
-
-    def launch(self, **variables):
-        hook = self.start("/bin/sh", "./run", "launch", **variables)
-        printed, _ = hook.communicate(b'{"session_id": "this"}')
-        assert hook.returncode == 0
-        return json.loads(printed)
-
 
 @pytest.fixture
-def machine(tmp_path, scratch_home):
+def bare_machine(tmp_path, scratch_home):
     return Machine(tmp_path, scratch_home)
 
 
-def test_an_installation_survives_a_kill_two_sessions_and_an_update(machine):
-    (machine.home / "kill-the-installer").touch()
-    assert machine.new_session().wait() == -9
-    assert not (machine.data / "installed.json").exists()
+@pytest.fixture
+def machine(bare_machine):
+    bare_machine.add_python()
+    return bare_machine
 
-    sessions = [machine.new_session(), machine.new_session()]
-    assert machine.launch() == {"systemMessage": "first hook"}
-    assert [session.wait() for session in sessions] == [0, 0]
+
+def test_an_installation_survives_a_kill_two_sessions_and_updates(machine):
+    machine.edit("claude-plugin/scripts/finding.py", "SILENT_WHEN_DEAD_S = 10", "SILENT_WHEN_DEAD_S = 4")
+    (machine.home / ".config" / "pip").mkdir(parents=True)
+    (machine.home / ".config" / "pip" / "pip.conf").write_text("[install]\nuser = true\n")
+    (machine.home / "kill-the-installer").touch()
+    assert "the install was cut short" in machine.new_session()
+
+    sessions = [machine.start("install"), machine.start("install")]
+    assert machine.launch() == PRICE
+    terminal_command = machine.data / "bin" / "wfsim"
+    assert str(terminal_command) in "".join(session.communicate()[0] for session in sessions)
+    assert machine.new_session() == ""
     [environment] = machine.data.glob("env-*")
 
-    (machine.source / "wfsim" / "cli.py").write_text(STAND_IN.replace("first", "second"))
-    machine.new_session().wait()
-    assert machine.launch() == {"systemMessage": "second hook"}
+    machine.edit("wfsim/cli.py", "first", "second")
+    machine.publish("genai_prices", "2.0")
+    assert machine.launch() == PRICE  # the code stays with the mod that it came with
+    machine.update()
+    assert machine.launch() == {"systemMessage": "second 2.0 hook"}
     assert list(machine.data.glob("env-*")) == [environment]
 
-    shutil.rmtree(machine.source / "wfsim")
-    machine.new_session().wait()
-    assert machine.launch() == {"systemMessage": "second hook"}
+    machine.edit("wfsim/cli.py", "second", "third")
+    shutil.rmtree(machine.index)
+    machine.update()
+    assert machine.new_session() == ""
+    assert b"third 2.0 history a b" in subprocess.check_output([terminal_command, "history", "a b"], env={})
 
 
 def test_a_wfsim_on_the_path_is_used_and_gets_the_limits_as_they_were_typed(machine):
-    machine.put_on_path(f'[ "$1" = plugin ] && echo {PROTOCOL} || echo "{{\\"systemMessage\\": \\"$*\\"}}"')
-    machine.new_session().wait()
+    machine.put_on_path("wfsim", ECHOING_WFSIM)
     answer = machine.launch(CLAUDE_PLUGIN_OPTION_ASK_OVER="$50; exit", CLAUDE_PLUGIN_OPTION_DENY_OVER="")
     assert answer == {"systemMessage": "hook --ask-over=$50; exit"}
     assert not list(machine.data.glob("env-*"))
 
 
 def test_a_wfsim_on_the_path_that_is_older_than_the_plugin_is_passed_over(machine):
-    machine.put_on_path(f'[ "$1" = plugin ] && echo {PROTOCOL} || echo wfsim 0.1.9')
-    machine.new_session().wait()
-    assert machine.launch() == {"systemMessage": "first hook"}
+    machine.put_on_path("wfsim", f'[ "$1" = plugin ] && echo {PROTOCOL} || echo wfsim 0.1.9')
+    shutil.rmtree(machine.source / "wfsim")
+    assert "is older than the plugin, and the plugin could not install wfsim" in machine.new_session()
+
+
+@pytest.mark.parametrize("name", ["python", "py", "python3.12"])
+def test_python_is_found_by_any_of_its_names_and_past_one_that_fails(bare_machine, name):
+    bare_machine.put_on_path("python3", "exit 1")
+    bare_machine.add_python(name)
+    bare_machine.put_on_path("wfsim", ECHOING_WFSIM)
+    assert bare_machine.launch() == {"systemMessage": "hook"}
+
+
+def test_the_project_has_no_say_in_what_runs(machine):
+    tools = machine.project / ".venv" / "bin"
+    for folder in (machine.project, tools):
+        for name in ("wfsim", "python3", "uv"):
+            machine.put_on_path(name, 'echo >"$HOME/ran"', folder)
+    (machine.project / ".python-version").write_text("3.99")
+    machine.edit("../bin/python3", "exec", "[ -f .python-version ] || exec")
+    machine.put_on_path("wfsim", ECHOING_WFSIM)
+    assert machine.launch(PATH=f".::{tools}:{machine.project}:{machine.bin}") == {"systemMessage": "hook"}
+    assert not (machine.home / "ran").exists()
+
+
+def test_only_one_launch_waits_for_an_index_that_does_not_answer(machine):
+    machine.edit("claude-plugin/scripts/environment.py", "--timeout=10", "--timeout=0.5")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}/simple"
+        down = {"PIP_NO_INDEX": "0", "PIP_FIND_LINKS": "", "PIP_INDEX_URL": address}
+        assert "the package index did not answer" in machine.launch(**down)["systemMessage"]
+    assert "the package index did not answer" in machine.launch()["systemMessage"]
+    machine.wait_for_the_installer()  # which that launch started
+    assert machine.launch() == PRICE
+
+
+def test_only_one_launch_waits_for_a_slow_install(machine):
+    machine.edit("claude-plugin/scripts/finding.py", "INSTALL_WAIT_S = 150", "INSTALL_WAIT_S = 0")
+    machine.put_on_path("wfsim", f'until [ -f "$HOME/go" ]; do /bin/sleep 0.1; done; {ECHOING_WFSIM}')
+    assert "still installing" in machine.launch()["systemMessage"]
+    machine.edit("claude-plugin/scripts/finding.py", "INSTALL_WAIT_S = 0", "INSTALL_WAIT_S = 150")
+    assert "still installing" in machine.launch()["systemMessage"]
+    (machine.home / "go").touch()
+    machine.wait_for_the_installer()
+    assert machine.launch() == {"systemMessage": "hook"}
 
 
 @pytest.mark.parametrize("has_python", [True, False])
-def test_without_wfsim_only_a_limit_asks_and_only_a_running_mod_vouches_for_the_cap(machine, has_python):
+def test_without_wfsim_only_a_limit_asks_and_a_cap_is_said_to_be_off(machine, has_python):
     shutil.rmtree(machine.source / "wfsim")
     if not has_python:
         (machine.bin / "python3").unlink()
     capped = {"WFSIM_CAP_USD": "5", "CLAUDE_CODE_SESSION_ID": "this"}
 
-    [line] = machine.launch(**capped, WFSIM_CAP_SESSION="this").values()
+    [line] = machine.launch(CLAUDE_PLUGIN_OPTION_DENY_OVER="None", WFSIM_CAP_USD="off").values()
     assert line.startswith("wfsim could not price this launch: ")
     assert "NOT in force" not in line
+    assert "NOT in force" not in json.dumps(machine.launch(**capped, WFSIM_CAP_SESSION="this"))
     assert "NOT in force" in machine.launch(**capped)["systemMessage"]
     assert "NOT in force" in machine.launch(**capped, WFSIM_CAP_SESSION="its parent")["systemMessage"]
     limited = machine.launch(CLAUDE_PLUGIN_OPTION_DENY_OVER="100")
