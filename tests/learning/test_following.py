@@ -168,7 +168,7 @@ def between_looks(monkeypatch, *steps):
         next(remaining)()
         return ()
 
-    monkeypatch.setattr(watching._Watcher, "_rest", rest)
+    monkeypatch.setattr(watching.Watcher, "_rest", rest)
 
 
 def test_a_pipe_gets_a_line_for_each_change_and_then_the_bill(cli, started, monkeypatch):

@@ -14,7 +14,9 @@ from wfsim.api.loading import PathOrName, Values
 from wfsim.api.scripts import read_launched_script
 from wfsim.api.sizing import Sizes, with_sizes
 from wfsim.claude.settings import read_claude_settings
+from wfsim.forecast.edits import Edit, Editable, edits_within, smallest_edit
 from wfsim.forecast.trials import Study
+from wfsim.learning.edits import resumed_job
 from wfsim.learning.history import with_job_sizes
 from wfsim.learning.live import Method, live_forecast, unusable_script
 from wfsim.learning.relevance import weighed_observations
@@ -31,7 +33,7 @@ from wfsim.store.forecasts import given_forecast
 from wfsim.store.projects import Project
 from wfsim.store.runs import Upcoming, earlier_runs
 
-__all__ = ["LiveForecast", "progress", "watch"]
+__all__ = ["Edit", "LiveForecast", "Watcher", "progress", "watch"]
 
 _REST_PER_WORK = 14
 """It sleeps for at least this many times as long as it has computed, and so uses little of a core."""
@@ -60,7 +62,9 @@ def progress(
     project's earlier runs speak for the stages that have not begun. `with_resume` fills in `resume` for a
     running run too: what a stop now, and a relaunch after it, would keep and cost.
     """
-    return _Watcher(run, _Options(values or {}, args, sizes, script, history, trials, seed)).look(with_resume)
+    return Watcher(
+        run, values=values, args=args, sizes=sizes, script=script, history=history, trials=trials, seed=seed
+    ).look(with_resume)
 
 
 def watch(
@@ -79,7 +83,9 @@ def watch(
 
     A large run is forecast anew less often than that, and in between only `elapsed_s` moves.
     """
-    return _Watcher(run, _Options(values or {}, args, sizes, script, history, trials, seed)).looks(every_s)
+    return Watcher(
+        run, values=values, args=args, sizes=sizes, script=script, history=history, trials=trials, seed=seed
+    ).looks(every_s)
 
 
 class _Options(NamedTuple):
@@ -94,10 +100,22 @@ class _Options(NamedTuple):
     seed: int
 
 
-class _Watcher:
-    """One run, with all that need not be read or worked out again at the next look."""
+class Watcher:
+    """One run, with all that need not be read or worked out again at the next look. See `progress` for the rest."""
 
-    def __init__(self, run: PathOrName | None, options: _Options) -> None:
+    def __init__(
+        self,
+        run: PathOrName | None = None,
+        *,
+        values: Values | None = None,
+        args: Any = None,
+        sizes: Sizes | None = None,
+        script: str | None = None,
+        history: bool = True,
+        trials: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        options = _Options(values or {}, args, sizes, script, history, trials, seed)
         if options.trials is not None:
             Study(options.trials)  # it refuses a bad count
         self._options = options
@@ -129,7 +147,8 @@ class _Watcher:
         """Return the forecast as of now. If no file has grown, it is the last one with its clock moved on."""
         has_news = self._follower.catch_up()
         snapshot = self._follower.snapshot()
-        if self._latest and not has_news and not snapshot.is_silent:
+        lacks_resume = with_resume and self._latest is not None and self._latest.resume is None
+        if self._latest and not (has_news or snapshot.is_silent or lacks_resume):
             return self._latest.later(snapshot.elapsed_s, snapshot.quiet_s)
 
         snapshot = self._as_given(snapshot)
@@ -140,6 +159,26 @@ class _Watcher:
             self._earlier = EarlierForecast("watch", live.usd, live.agents_done)
         self._latest = replace(live, earlier=self._earlier)
         return self._latest
+
+    def edits(self, left_usd: float) -> tuple[Edit, ...]:
+        """Return up to three edits, the least loss of work first, or none if none fits.
+
+        If the run is stopped now, edited so and resumed, it finishes for at most `left_usd` more, 9 times in 10.
+        Each keeps the agents that have made a request.
+        """
+        job = self._job(keeps_unfinished=True)
+        return edits_within(job, left_usd) if job else ()
+
+    def wrap_up(self) -> Edit | None:
+        """Return the edit that cuts the job to the items that are done, so that only their later stages run."""
+        job = self._job(keeps_unfinished=False)
+        return smallest_edit(job) if job else None
+
+    def _job(self, *, keeps_unfinished: bool) -> Editable | None:
+        if self._follower.catch_up():
+            self._latest = None
+        snapshot = self._as_given(self._follower.snapshot())
+        return resumed_job(snapshot, self._method(snapshot), keeps_unfinished=keeps_unfinished)
 
     def _forecast_at_launch(self, snapshot: Snapshot) -> EarlierForecast | None:
         """Return the forecast that the hook gave for the run's first launch, if the store has it."""

@@ -17,7 +17,7 @@ from wfsim.model.overrides import set_flag
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Workflow
 
-_CHEAPER_FAMILY = {"fable": "opus", "opus": "sonnet", "sonnet": "haiku"}
+CHEAPER_FAMILY = {"fable": "opus", "opus": "sonnet", "sonnet": "haiku"}
 _QUALITY_CAVEAT = "Its quality is not modelled."
 _SLOTS_CAVEAT = "Your rate limit and machine must allow it."
 
@@ -164,5 +164,5 @@ def _cheaper_models(workflow: Workflow, first: Outcomes, dear_stages: Sequence[i
         stage_by_key = {"subagent_model": int(first.stage_usd.mean(axis=1).argmax())}
     for key, place in stage_by_key.items():
         family = workflow.models[place].family
-        if family in _CHEAPER_FAMILY:
-            yield _Change(key, _CHEAPER_FAMILY[family], _QUALITY_CAVEAT)
+        if family in CHEAPER_FAMILY:
+            yield _Change(key, CHEAPER_FAMILY[family], _QUALITY_CAVEAT)

@@ -21,8 +21,10 @@ from wfsim.learning.results import (
     Resume,
     RunStatus,
     StageProgress,
+    Surprise,
 )
-from wfsim.learning.standing import Standing, in_outline, in_script, last_attempts
+from wfsim.learning.standing import Standing, in_outline, in_script, last_attempts, repaid_usd
+from wfsim.learning.surprises import surprises_in
 from wfsim.learning.unfinished import learnt
 from wfsim.model.arrays import Bools, Floats, Ints, totals
 from wfsim.model.draws import Draws
@@ -127,6 +129,12 @@ def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = Fal
         rest_usd = Spread.of(rest.outcomes.usd)
 
     agents = stage_agents.sum(axis=0)
+    stages = _stages(tally, stage_agents, stage_usd)
+    surprises: tuple[Surprise, ...] = ()
+    if rest and isinstance(method.script, Script) and not rest.standing.is_floor:
+        names = [stage.name for stage in rest.workflow.stages]
+        planned = dict(zip(names, rest.outcomes.stage_agents[:, 0].tolist(), strict=True))
+        surprises = surprises_in(method.script, rest.standing, run, planned)
     return LiveForecast(
         run=run.id,
         name=run.name,
@@ -145,7 +153,8 @@ def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = Fal
         finish_chance=tidy(rest.outcomes.finishes.mean()) if rest else float(status == "completed"),
         cut_short=cut_short(rest.workflow, rest.study, rest.outcomes, bill.usd) if rest else None,
         is_floor=rest is not None and rest.standing.is_floor,
-        stages=_stages(tally, stage_agents, stage_usd),
+        stages=stages,
+        surprises=surprises,
         resume=resume,
         warnings=(*notices, *method.notices),
         bill=bill,
@@ -175,12 +184,13 @@ def _played(standing: Standing, run: Run, method: Method, notices: tuple[Notice,
     """Return the trials of what is left, with the sizes that the run has shown."""
     workflow = learnt(standing, run, method.history)
     study = Study(_trials(workflow) if method.trials is None else method.trials, method.seed)
-    task = Task(workflow, np.arange(study.trials), partial(_rest_of_launch, standing.underway))
+    task = Task(workflow, np.arange(study.trials), partial(rest_of_launch, standing.underway))
     [outcomes] = study.run([task])
     return _Rest(standing, workflow, study, outcomes, (*obstacle_warnings(outcomes), *notices))
 
 
-def _rest_of_launch(underway: Underway, workflow: Workflow, draws: Draws) -> Outcomes:
+def rest_of_launch(underway: Underway, workflow: Workflow, draws: Draws) -> Outcomes:
+    """Return the outcomes of what is left of a launch in each trial."""
     return outcomes_of(workflow, launch_rest(workflow, draws, underway))
 
 
@@ -205,11 +215,15 @@ def _resume(run: Run, resumed: _Rest) -> Resume:
             groups.setdefault((names[standing.places[call].stage], cause), []).append(paid_usd[call])
     repeats = tuple(Repeat(stage, cause, len(usd), tidy(sum(usd))) for (stage, cause), usd in groups.items())
 
-    usd = resumed.outcomes.usd + sum(paid_usd[call] for call in standing.repaid)
+    usd = resumed.outcomes.usd + repaid_usd(standing, run)
     is_done = np.isin(run.ledger.agents.state, (State.COMPLETED, State.REPLAYED))
     lost = {*standing.repeated, *standing.superseded}
     kept = sum(bool(is_done[attempt]) for call, attempt in attempts.items() if call not in lost)
-    return Resume(Spread.of(usd), agents_kept=kept, repeats=repeats)
+    replayed = np.count_nonzero(~standing.underway.is_running) - sum(
+        is_done[attempts[call]] for call in standing.repaid
+    )
+    agents = np.maximum(resumed.outcomes.agents - replayed, 0)
+    return Resume(Spread.of(usd), Spread.of(resumed.outcomes.seconds), Spread.of(agents), kept, repeats)
 
 
 def _status(snapshot: Snapshot) -> RunStatus:

@@ -14,9 +14,9 @@ RunStatus: TypeAlias = Literal["running", "silent", "completed", "failed", "kill
 """A silent run has not ended, but nothing seems to be working on it."""
 Obstacle: TypeAlias = Literal["agent_cap", "item_cap", "prompt_too_long", "uncaught_throw"]
 """What keeps a run from doing its whole job, named as in an estimate's `chance`."""
-Cause: TypeAlias = Literal["worktree", "cannot_continue", "failure", "old_client"]
+Cause: TypeAlias = Literal["worktree", "cannot_continue", "failure", "edit", "old_client"]
 """Why a resume begins an agent anew: it is stopped in a worktree, it has done what rules out continuing it, it came
-after a failed one, or the client is old."""
+after a failed one, an edit changed it or what came before it, or the client is old."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ class Resume:
 
     usd: Spread
     """The cost to finish, with the repeats and another try of each failed agent."""
+    seconds: Spread
+    agents: Spread
+    """Those that it starts or continues."""
     agents_kept: int
     """The finished agents whose results are replayed."""
     repeats: tuple[Repeat, ...]
@@ -63,6 +66,22 @@ class CutShort:
     job_usd: Spread
     """What all the work would cost if no limit stopped it, with what has been spent."""
     job_agents: Spread
+
+
+@dataclass(frozen=True)
+class Surprise:
+    """A length that real results have put outside the range that the launch assumed."""
+
+    stage: str
+    """The one that returned it."""
+    key: str
+    """Its input, as `--set` takes it."""
+    noun: str
+    """What it counts, such as `files`."""
+    actual: float
+    expected: float
+    is_per_agent: bool
+    """Both figures are means for each of the stage's agents."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +122,8 @@ class LiveForecast:
     is_floor: bool
     """There is no usable script, so the figures leave out every agent that has not started."""
     stages: tuple[StageProgress, ...]
+    surprises: tuple[Surprise, ...] = ()
+    """The one that adds most agents first."""
     resume: Resume | None = None
     """Always there for a run that is killed or silent, and for a running one on request."""
     earlier: EarlierForecast | None = None

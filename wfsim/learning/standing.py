@@ -142,6 +142,13 @@ def _resumed(
     return replace(standing, underway=_underway(snapshot, places, repaid), repeated=repeated, repaid=repaid)
 
 
+def repaid_usd(standing: Standing, run: Run) -> float:
+    """Return what a relaunch pays to come as far as `underway` has it."""
+    attempts = last_attempts(run)
+    attempt_usd = run.ledger.agent_usd.sum(axis=0)
+    return float(sum(attempt_usd[attempts[call]] for call in standing.repaid))
+
+
 def _stage_of_attempts(run: Run, places: Mapping[int, Place]) -> dict[int, int]:
     """Return the stage of each placed call's last attempt, by its row of `ledger.agents`."""
     return {attempt: places[call].stage for call, attempt in last_attempts(run).items() if call in places}

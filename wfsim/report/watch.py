@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wfsim.learning.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress
+from wfsim.learning.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress, Surprise
 from wfsim.model import units
 from wfsim.report import ranges
 from wfsim.report.blocks import Block, Column, Gap, Numbers, Table, Text, alerts
 from wfsim.report.text import clipped
 
 _MOST_STAGES = 12
+_MOST_SURPRISES = 2
 _NAME_WIDTH = 28
 _BAR_WIDTH = 14
 _NOTABLE_QUIET_S = 120
@@ -25,6 +26,7 @@ _WHY_REPEATED = {
     "worktree": "a stopped agent in a worktree starts over",
     "cannot_continue": "a stopped agent starts over after a skill, some other tools, or a compaction",
     "failure": "what came after a failed agent runs again",
+    "edit": "an edited call runs again, and so does what comes after it",
     "old_client": "this version of Claude Code does not keep that work",
 }
 
@@ -49,6 +51,7 @@ def watch_blocks(live: LiveForecast) -> Iterator[Block]:
     yield Gap()
     if not live.has_ended:
         yield from _ranges(live)
+        yield from (Text(f"{surprise_words(one)}.", lead="Size") for one in live.surprises[:_MOST_SURPRISES])
     elif live.earlier:
         yield Text(_against_forecast(live, live.earlier))
     yield _stage_table(live)
@@ -57,6 +60,13 @@ def watch_blocks(live: LiveForecast) -> Iterator[Block]:
         yield Text(" ".join(sentences), lead="Resume")
     if live.status != "running":
         yield Text(f"`wfsim inspect {live.run}` has the whole bill.", lead="Next")
+
+
+def surprise_words(surprise: Surprise) -> str:
+    """Return `discover returned 400 files; about 20 were expected`."""
+    each = " for each agent" if surprise.is_per_agent else ""
+    returned = f"{surprise.actual:,g} {surprise.noun}{each}"
+    return f"{clipped(surprise.stage, _NAME_WIDTH)} returned {returned}; about {surprise.expected:,.0f} were expected"
 
 
 def _headline(live: LiveForecast) -> str:

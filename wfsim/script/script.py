@@ -126,6 +126,12 @@ class Script(Workflow):
             most = min(most, self.most_items)
         return replace(self, pool=self.pool.capped(job, most), most_items=most)
 
+    def edited(self, handle: str, size: int) -> Self:
+        """Return the script as if a constant had this value, or a list were cut to this length."""
+        base = replace(self.pool.base, edits={**self.pool.base.edits, handle: size})
+        edited = replace(self, pool=Pool(self.reading.outline, self.pool.inputs, base))
+        return edited.coarse() if self.coarse_size else edited
+
     def _plan_with_failures(self, members: list[int], draws: Draws, failures: Failures, limits: bool) -> Plan:
         """Return the plan. A trial in which an agent fails is executed again, since the script decides what follows."""
         nulls: list[Nulls] = [()] * len(draws)
@@ -155,7 +161,8 @@ class Script(Workflow):
         return replace(plan, calls=replace(calls, items=items))
 
     def _read_again(self, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Self:
-        rebuilt = replace(script_of(self.reading, values, givens), most_batches=self.most_batches)
+        rebuilt = script_of(self.reading, values, givens, self.pool.base.edits)
+        rebuilt = replace(rebuilt, most_batches=self.most_batches)
         if self.most_items is not None:
             rebuilt = rebuilt.resized(self.most_items, batched=False) or rebuilt
         if self.coarse_size is not None:
@@ -195,10 +202,15 @@ def _add_nulls(nulls: list[Nulls], fails: Bools, plan: Plan, layouts: list[Layou
     return found_new
 
 
-def script_of(reading: Reading, values: Mapping[str, Any], givens: Mapping[str, Input]) -> Script:
+def script_of(
+    reading: Reading,
+    values: Mapping[str, Any],
+    givens: Mapping[str, Input],
+    edits: Mapping[str, int] | None = None,
+) -> Script:
     """Return the script with the quantities that were given, and then what `--set` changes. Raises InputError."""
     outline = reading.outline
-    setup = Setup(outline.args, outline.fixed, past=reading.past)
+    setup = Setup(outline.args, outline.fixed, edits=edits or {}, past=reading.past)
     changes = Changes(outline, reading.settings, setup, reading.count_files, givens, _expected(reading))
     for key, value in values.items():
         changes.apply(Flag(key, value))

@@ -64,6 +64,8 @@ class Layout:
     gates: Ints
     """Rows: kind, then, count, first."""
     branches: Ints
+    lengths: Mapping[str, int]
+    """As in its Execution."""
     effort: int
     is_cut: bool
     """A limit on agents or items left calls out."""
@@ -112,6 +114,7 @@ def layout_of(execution: Execution, naming: Naming, known_ids: Mapping[str, str]
         reads=_as_columns(_reads(execution, stages, items), np.float64, rows=3),
         gates=_as_columns(wiring.gates, np.int64, rows=4),
         branches=np.array(wiring.branches, np.int64),
+        lengths=execution.lengths,
         effort=execution.effort,
         is_cut=execution.is_full or has_too_many_items,
     )

@@ -46,6 +46,8 @@ class Setup:
     `{"count": n}`, or a shape. Also `fails ORIGIN`, and `steady ORIGIN` for lists that do not decay."""
     odds: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By unknown: how to draw it."""
+    edits: Mapping[str, int] = field(default_factory=dict)
+    """By handle: another value for a constant, or the length that a list is cut to."""
     decay: float = DEFAULT_DECAY
     spent_per_agent: float = SPENT_PER_AGENT
     room: int = ROOM
@@ -205,6 +207,8 @@ class Execution:
     carried: list[Carried]
     caps: list[int]
     """Each N of a `slice(0, N)` on a list."""
+    lengths: dict[str, int]
+    """By handle: the longest that its list was, before any edit."""
     sites: frozenset[int]
     """The call sites that it reached."""
     sides: dict[int, int]

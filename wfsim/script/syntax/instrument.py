@@ -5,10 +5,11 @@ Nothing moves to another line. `probes` in sandbox/js/host.js has the functions 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wfsim.script.syntax.conditions import Condition, ConditionKind, switch_of
+from wfsim.script.syntax.handles import Handle
 from wfsim.script.syntax.parse import Node, Tree
 from wfsim.script.syntax.sites import Site
 
@@ -93,7 +94,11 @@ def plain_body(tree: Tree, start: int) -> str:
 
 
 def instrumented_body(
-    tree: Tree, start: int, sites: Mapping[Node, Site], conditions: Mapping[Node, Condition]
+    tree: Tree,
+    start: int,
+    sites: Mapping[Node, Site],
+    conditions: Mapping[Node, Condition],
+    handles: Mapping[Handle, Sequence[Node]],
 ) -> str:
     """Return the code from this byte on, with a probe at each place that the sandbox must see."""
     rewriter = _Rewriter(tree)
@@ -110,6 +115,9 @@ def instrumented_body(
     _wrap_conditions(rewriter, conditions)
     _wrap_look_ups(rewriter, tree)
     _wrap_comparisons(rewriter, tree)
+    for handle, nodes in handles.items():
+        for node in nodes:
+            rewriter.wrap(node, f"edited('{handle.key}',(", "))")
     for callee, site in sites.items():
         if callee.kind == "member_expression" and callee["object"].text != "globalThis":
             rewriter.wrap(callee["object"], f"method({site.number},")

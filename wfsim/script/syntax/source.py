@@ -17,6 +17,7 @@ from wfsim.script.syntax.conditions import (
     names_fanned_out,
     names_tested,
 )
+from wfsim.script.syntax.handles import Handle, find_handles
 from wfsim.script.syntax.hints import Hints
 from wfsim.script.syntax.instrument import instrumented_body, plain_body
 from wfsim.script.syntax.parse import Node, Tree, meta_object
@@ -57,6 +58,8 @@ class Analysis:
     """What is executed: no `meta`, and a probe at each site and condition."""
     sites: tuple[Site, ...]
     conditions: tuple[Condition, ...]
+    handles: tuple[Handle, ...]
+    """None for a saved workflow that the script calls, which is another file."""
     reads_args: bool
     arg_names: list[str]
     fields_read: set[str]
@@ -116,10 +119,12 @@ class ParsedScript:
             for node, condition in conditions.items()
             if condition.form not in (ConditionKind.LIST, ConditionKind.TRY)
         ]
+        handles = {} if self.first_number else find_handles(tree, bindings, list(sites))
         return Analysis(
-            body=instrumented_body(tree, self.body_start, sites, conditions),
+            body=instrumented_body(tree, self.body_start, sites, conditions, handles),
             sites=tuple(sites.values()),
             conditions=tuple(conditions.values()),
+            handles=tuple(handles),
             reads_args=bool(self.hints.args_reads()),
             arg_names=self.hints.arg_names(),
             fields_read=self.hints.fields_read(),

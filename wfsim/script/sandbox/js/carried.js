@@ -10,6 +10,7 @@ const listsWritten = []
 const endsByText = new Map()
 const cutLists = new WeakSet()
 const capsSeen = new Set()
+const longestByHandle = new Map()
 let nextListWritten = 0
 
 // Returns the text by which an entry of a real list can be found in a prompt.
@@ -156,6 +157,15 @@ function noteListsCarried(call, prompt) {
     if (!form.listsCarried.has(key)) continue
     carried.push([calls.length, key, name, count, first, last, isCut, isNested])
   }
+}
+
+// Returns a constant or a list as an edit of the script would leave it. syntax/handles.py says which these are.
+function edited(handle, value) {
+  const size = Object.hasOwn(setup.edits, handle) ? setup.edits[handle] : undefined
+  if (typeof value === 'number') return size ?? value
+  if (!Array.isArray(value)) return value
+  longestByHandle.set(handle, max(longestByHandle.get(handle) ?? 0, value.length))
+  return size === undefined ? value : value.$slice(0, size)
 }
 
 function noteListsAmong(object) {

@@ -19,6 +19,7 @@ const probes = {
   keyIn,
   noteList,
   asNumber,
+  edited,
 }
 
 async function workflow(reference, args) {
@@ -158,6 +159,7 @@ function report() {
     prompt_chars: promptChars,
     carried,
     caps: [...capsSeen].slice(0, 50),
+    lengths: Object.fromEntries(longestByHandle),
     sites: [...sitesReached],
     sides: sidesSeen,
     steps: conditionsTested + 16 * valuesMade,

@@ -1,0 +1,102 @@
+"""Edits of a run that has begun, with agents of an exact size. Each is applied as its instruction says."""
+
+import re
+
+from pytest import approx
+
+from tests.learning.jobs import EXACT, FAN_OUT, FIND_THEN_CHECK, agent_usd, check, exactly, find, items
+from wfsim.api.watching import Watcher
+from wfsim.learning.results import Surprise
+
+AGENT_USD = agent_usd(3)
+THEN_VERIFY = FIND_THEN_CHECK.replace(
+    "await agent('Sum up'",
+    "await parallel((found?.items ?? []).map(item => () => agent(`Verify ${item}`, { label: `verify:${item}` })))\n"
+    "await agent('Sum up'",
+)
+
+
+def watcher(run):
+    return Watcher(run.folder, values=EXACT)
+
+
+def cut_as_told(script, edit):
+    old, new = re.search(r"replace the list `(.+?)` with `(.+?)`", edit.instruction).groups()
+    return script.replace(old, new)
+
+
+def after_a_pilot(run, script=FIND_THEN_CHECK, count=400):
+    run.launch(script)
+    find(run, items(count))
+    check(run, items(3))
+
+
+def test_a_list_longer_than_assumed_is_a_surprise(run):
+    after_a_pilot(run)
+    [surprise] = exactly(run).surprises
+    assert surprise == Surprise("find", "items", "items", 400, surprise.expected, is_per_agent=False)
+    assert 3 <= surprise.expected <= 40
+
+
+def test_a_list_of_the_assumed_length_is_none(run):
+    after_a_pilot(run, count=8)
+    assert exactly(run).surprises == ()
+
+
+def test_a_cut_fills_the_room_and_leaves_enough_for_the_last_stage(run):
+    after_a_pilot(run)
+    [edit] = watcher(run).edits(20)
+    [cut] = edit.changes
+    # $20 pays for 92 agents of $0.216. Three checks are done, and the summary is one of the 92.
+    assert 90 <= cut.value <= 94
+    assert edit.words == f"the first {cut.value} items"
+    assert edit.usd.p90 == approx((cut.value - 3 + 1) * AGENT_USD)
+    assert f"(found?.items ?? []).slice(0, {cut.value})" in cut_as_told(FIND_THEN_CHECK, edit)
+
+
+def test_only_a_stage_that_has_not_begun_gets_a_cheaper_model(run):
+    after_a_pilot(run, THEN_VERIFY)
+    best, plain = watcher(run).edits(20)
+    assert re.fullmatch(r"the first \d+ items, with verify on Sonnet", best.words)
+    assert [change.lines for change in best.changes] == [(4, 5), (5,)]
+    assert re.fullmatch(r"the first 4[5-7] items", plain.words)
+
+
+def test_no_edit_drops_an_agent_that_has_started(run):
+    after_a_pilot(run)
+    check(run, items(13)[3:], requests=1, finish=False)
+    rest_usd = 10 * (AGENT_USD - agent_usd(1)) + AGENT_USD
+    assert watcher(run).edits(rest_usd - 0.01) == ()
+    assert watcher(run).edits(rest_usd + 0.01)[0].words == "the first 13 items"
+
+
+def test_no_edit_changes_the_prompt_of_a_finished_agent(run):
+    script = FIND_THEN_CHECK.replace(
+        "await parallel((found?.items ?? [])", "const all = found.items\nawait parallel(all"
+    )
+    run.launch(script.replace("`Check ${item}`", "`Check ${item} of ${all.length}`"))
+    find(run, items(400))
+    run.start("check:item0", "Check item0 of 400")
+    run.request("check:item0")
+    run.finish("check:item0")
+    [edit] = watcher(run).edits(20)
+    assert edit.instruction.startswith("On line 5, replace the list `all` with `all.slice(0, ")
+
+
+def test_a_list_among_the_args_is_cut_there(run):
+    run.launch(FAN_OUT, items(50))
+    check(run, items(3))
+    [edit] = watcher(run).edits(7.5 * AGENT_USD)
+    assert edit.instruction == "Pass only the first 10 of the entries of `args`, in the same order."
+
+
+def test_wrapping_up_runs_the_later_stages_for_the_items_that_are_done(run):
+    after_a_pilot(run, THEN_VERIFY)
+    check(run, items(6)[3:], requests=1, finish=False)
+    edit = watcher(run).wrap_up()
+    assert (edit.words, edit.usd.p50) == ("the first 3 items", approx((3 + 1) * AGENT_USD))
+
+
+def test_there_is_nothing_to_wrap_up_in_the_last_stage(run):
+    after_a_pilot(run, count=3)
+    assert watcher(run).wrap_up() is None
