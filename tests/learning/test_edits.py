@@ -2,8 +2,10 @@
 
 import re
 
+import pytest
 from pytest import approx
 
+import wfsim
 from tests.learning.jobs import EXACT, FAN_OUT, FIND_THEN_CHECK, agent_usd, check, exactly, find, items
 from wfsim.api.watching import Watcher
 from wfsim.learning.results import Surprise
@@ -100,3 +102,72 @@ def test_wrapping_up_runs_the_later_stages_for_the_items_that_are_done(run):
 def test_there_is_nothing_to_wrap_up_in_the_last_stage(run):
     after_a_pilot(run, count=3)
     assert watcher(run).wrap_up() is None
+
+
+SONNET = "{ model: 'sonnet', label: `check"
+EDITS = {
+    "none": (lambda script: script + "\n// the same calls", 37 + 1, ()),
+    "a cut": (lambda script: script.replace("?? [])", "?? []).slice(0, 10)"), 7 + 1, ()),
+    "the last prompt": (lambda script: script.replace("Sum up", "Sum it up"), 37 + 1, ()),
+    "a finished prompt": (lambda script: script.replace("`Check ", "`Check well "), 40 + 1, ("check",)),
+    "the first prompt": (
+        lambda script: script.replace("'Find'", "'Find all'"),
+        1 + 40 + 1,
+        ("find", "check"),
+    ),
+    "a new first call": (
+        lambda script: script.replace("const found", "await agent('Plan', { label: 'plan' })\nconst found"),
+        2 + 40 + 1,
+        ("find", "check"),
+    ),
+}
+
+
+@pytest.mark.parametrize("status", ["killed", "failed"])
+@pytest.mark.parametrize(("edit", "agents", "repeated"), EDITS.values(), ids=EDITS)
+def test_a_resume_with_an_edited_script_is_priced_as_what_remains(
+    run, tmp_path, status, edit, agents, repeated
+):
+    after_a_pilot(run, count=40)
+    run.end(status)
+    edited = edit(FIND_THEN_CHECK)
+    live = wfsim.progress(run.folder, values=EXACT, script=edited)
+    assert (live.rest_usd.p50, live.resume.agents.p50) == (approx(agents * AGENT_USD), agents)
+    assert [(repeat.stage, repeat.cause) for repeat in live.resume.repeats] == [
+        (name, "edit") for name in repeated
+    ]
+
+    (tmp_path / "edited.js").write_text(edited)
+    relaunch = wfsim.relaunch_run(tmp_path / "edited.js", run.id, EXACT)
+    assert live.rest_usd.p50 == approx(relaunch.relaunch_usd)
+
+
+def test_another_model_for_finished_agents_is_paid_at_its_own_price(run, tmp_path):
+    after_a_pilot(run, count=40)
+    run.end("killed")
+    edited = FIND_THEN_CHECK.replace("{ label: `check", SONNET)
+    live = wfsim.progress(run.folder, values=EXACT, script=edited)
+    (tmp_path / "edited.js").write_text(edited)
+    assert live.rest_usd.p50 == approx(wfsim.relaunch_run(tmp_path / "edited.js", run.id, EXACT).relaunch_usd)
+    assert live.resume.agents.p50 == 41
+    assert live.rest_usd.p50 < 38 * AGENT_USD
+
+
+def test_a_completed_run_pays_only_for_what_its_new_args_add(run):
+    run.launch(FAN_OUT, items(3))
+    check(run, items(3))
+    run.end("completed")
+    same, longer = (wfsim.progress(run.folder, values=EXACT, script=FAN_OUT, args=items(n)) for n in (3, 5))
+    assert (same.rest_usd.p90, same.resume.agents.p90) == (0, 0)
+    assert (longer.rest_usd.p50, longer.resume.agents_kept) == (approx(2 * AGENT_USD), 3)
+    assert longer.resume.seconds.p50 == approx(30, abs=2)
+
+
+def test_an_edit_that_is_applied_costs_what_it_said(run):
+    after_a_pilot(run, THEN_VERIFY)
+    check(run, items(6)[3:], requests=1, finish=False)
+    best = watcher(run).edits(20)[0]
+    run.end("killed")
+    edited = cut_as_told(THEN_VERIFY, best).replace("{ label: `verify", "{ model: 'sonnet', label: `verify")
+    live = wfsim.progress(run.folder, values=EXACT, script=edited)
+    assert (live.rest_usd.p50, live.resume.repeats) == (approx(best.usd.p50), ())

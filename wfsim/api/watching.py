@@ -58,9 +58,10 @@ def progress(
 ) -> LiveForecast:
     """What has this run spent, and where will it end? With no `run`, it is the newest live one.
 
-    `args` and the text of the `script` are those of its latest launch, unless they are given. With `history`, the
-    project's earlier runs speak for the stages that have not begun. `with_resume` fills in `resume` for a
-    running run too: what a stop now, and a relaunch after it, would keep and cost.
+    `args` and the text of the `script` are those of its latest launch, unless they are given. For a run that is
+    over, they are those of a relaunch, which `rest_usd` and `resume` then price. With `history`, the project's
+    earlier runs speak for the stages that have not begun. `with_resume` fills in `resume` for any run: for a
+    running one, what a stop now and a relaunch after it would keep and cost.
     """
     return Watcher(
         run, values=values, args=args, sizes=sizes, script=script, history=history, trials=trials, seed=seed
@@ -151,8 +152,9 @@ class Watcher:
         if self._latest and not (has_news or snapshot.is_silent or lacks_resume):
             return self._latest.later(snapshot.elapsed_s, snapshot.quiet_s)
 
-        snapshot = self._as_given(snapshot)
-        live = live_forecast(snapshot, self._method(snapshot), with_resume=with_resume)
+        is_given = self._options.script is not None or self._options.args is not None
+        with_resume = with_resume or (is_given and _is_over(snapshot))
+        live = live_forecast(*self._prepared(snapshot, with_resume), with_resume=with_resume)
         if self._earlier is None:
             self._earlier = self._forecast_at_launch(snapshot)
         if self._earlier is None and not live.has_ended and not live.is_floor:
@@ -178,7 +180,9 @@ class Watcher:
         if self._follower.catch_up():
             self._latest = None
         snapshot = self._as_given(self._follower.snapshot())
-        return resumed_job(snapshot, self._method(snapshot), keeps_unfinished=keeps_unfinished)
+        return resumed_job(
+            snapshot, self._method(snapshot, with_resume=True), keeps_unfinished=keeps_unfinished
+        )
 
     def _forecast_at_launch(self, snapshot: Snapshot) -> EarlierForecast | None:
         """Return the forecast that the hook gave for the run's first launch, if the store has it."""
@@ -204,6 +208,19 @@ class Watcher:
                 return
             yield replace(live, elapsed_s=round(live.elapsed_s + slept_s, 3))
 
+    def _prepared(self, snapshot: Snapshot, with_resume: bool) -> tuple[Snapshot, Method]:
+        """Return the run, and what its forecast is made with.
+
+        What the caller gives stands in for the run's own script and args, unless it is an edit of a run that is over.
+        """
+        given = self._as_given(snapshot)
+        method = self._method(given, with_resume)
+        args = snapshot.run.args if snapshot.has_args else given.run.args
+        own = replace(given.run, script=snapshot.run.script or given.run.script, args=args)
+        if _is_over(snapshot) and (own.script, own.args) != (given.run.script, given.run.args):
+            return replace(given, run=own), replace(method, is_edited=True)
+        return given, method
+
     def _as_given(self, snapshot: Snapshot) -> Snapshot:
         """Return the snapshot with the caller's own script and args."""
         run = replace(snapshot.run, script=self._options.script or snapshot.run.script)
@@ -211,10 +228,10 @@ class Watcher:
             return replace(snapshot, run=run)
         return replace(snapshot, run=replace(run, args=self._options.args), has_args=True)
 
-    def _method(self, snapshot: Snapshot) -> Method:
+    def _method(self, snapshot: Snapshot, with_resume: bool) -> Method:
         """Return what the forecast is made with. The script is read again only if a relaunch has changed it."""
         run = snapshot.run
-        has_rest = run.ledger.status[0] in (Status.RUNNING, Status.KILLED)
+        has_rest = with_resume or run.ledger.status[0] in (Status.RUNNING, Status.KILLED)
         made_from = (run.script if has_rest else None, run.args)
         if self._loaded is None or self._loaded[0] != made_from:
             method = Method(
@@ -228,6 +245,10 @@ class Watcher:
                 method = _with_script(method, snapshot, self._options)
             self._loaded = (made_from, method)
         return self._loaded[1]
+
+
+def _is_over(snapshot: Snapshot) -> bool:
+    return bool(snapshot.is_silent or snapshot.run.ledger.status[0] != Status.RUNNING)
 
 
 def _with_script(method: Method, snapshot: Snapshot, options: _Options) -> Method:

@@ -23,7 +23,14 @@ from wfsim.learning.results import (
     StageProgress,
     Surprise,
 )
-from wfsim.learning.standing import Standing, in_outline, in_script, last_attempts, repaid_usd
+from wfsim.learning.standing import (
+    Standing,
+    in_edited_script,
+    in_outline,
+    in_script,
+    last_attempts,
+    repaid_usd,
+)
 from wfsim.learning.surprises import surprises_in
 from wfsim.learning.unfinished import learnt
 from wfsim.model.arrays import Bools, Floats, Ints, totals
@@ -71,6 +78,8 @@ class Method:
     seed: int = 0
     notices: tuple[Notice, ...] = ()
     """Warnings about the prices and the store."""
+    is_edited: bool = False
+    """The script, or its args, are those of a relaunch to come, and not the run's own."""
 
 
 class _Rest(NamedTuple):
@@ -98,14 +107,14 @@ class _Tally(NamedTuple):
 def live_forecast(snapshot: Snapshot, method: Method, *, with_resume: bool = False) -> LiveForecast:
     """Return where a run stands, and what it will have cost and taken at its end.
 
-    `with_resume` also prices a stop now, and a relaunch after it.
+    `with_resume` prices a relaunch whatever the run's status: for a running one, after a stop now.
     """
     run = snapshot.run
     bill = Inspection(run)
-    is_live = run.ledger.status[0] == Status.RUNNING
+    is_live = run.ledger.status[0] == Status.RUNNING and not method.is_edited
     status = _status(snapshot)
     resumed = None
-    if status in ("killed", "silent") or (is_live and with_resume):
+    if status in ("killed", "silent") or with_resume:
         resumed = _rest(snapshot, method, is_resumed=True)
     rest = _rest(snapshot, method, is_resumed=False) if is_live else resumed
     resume = _resume(run, resumed) if resumed else None
@@ -172,7 +181,10 @@ def _rest(snapshot: Snapshot, method: Method, *, is_resumed: bool) -> _Rest:
         notice = method.script
     else:
         try:
-            standing = in_script(method.script, snapshot, is_resumed=is_resumed)
+            if method.is_edited:
+                standing = in_edited_script(method.script, snapshot)
+            else:
+                standing = in_script(method.script, snapshot, is_resumed=is_resumed)
             return _played(standing, snapshot.run, method, standing.notices)
         except InputError as error:
             notice = unusable_script(error)

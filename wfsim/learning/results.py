@@ -114,7 +114,7 @@ class LiveForecast:
     seconds: Spread
     agents: Spread
     rest_usd: Spread
-    """What finishing would cost: from now on or, for a run that was killed, by a relaunch."""
+    """What finishing would cost: from now on or, for a run that is over and has `resume`, by a relaunch."""
     finish_chance: float = 1.0
     """That the script returns and no limit takes work from it: in this launch or, after a kill, in the next."""
     cut_short: CutShort | None = None
@@ -125,7 +125,7 @@ class LiveForecast:
     surprises: tuple[Surprise, ...] = ()
     """The one that adds most agents first."""
     resume: Resume | None = None
-    """Always there for a run that is killed or silent, and for a running one on request."""
+    """Always there for a run that is killed or silent, and for any other on request."""
     earlier: EarlierForecast | None = None
     warnings: tuple[Notice, ...] = ()
     bill: Inspection = field(repr=False)

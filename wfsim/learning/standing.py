@@ -34,11 +34,12 @@ from wfsim.runtime.launch import launch
 from wfsim.runtime.underway import Underway
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario
-from wfsim.script.live import Answered, Place, with_results_so_far
-from wfsim.script.resume import resume
+from wfsim.script.live import Answered, Place, places_in, with_results_so_far
+from wfsim.script.resume import Resumption, resume
 from wfsim.script.script import Script
 
 _ENDED = (State.COMPLETED, State.REPLAYED, State.FAILED)
+_RUNS_ANEW = (Why.FAILED, Why.QUEUED, Why.NOT_IN_JOURNAL, Why.REUSE_OFF)
 
 UNFINISHED = (State.RUNNING, State.STOPPED)
 
@@ -106,6 +107,38 @@ def in_script(script: Script, snapshot: Snapshot, *, is_resumed: bool) -> Standi
     reached = reached_by_script(on_its_client, run, answered.before_reruns)
     placed = {call: place for call, place in answered.before_reruns.items() if call in kept}
     return _resumed(standing, snapshot, placed, repeated_calls(workflow, run, counted, reached))
+
+
+def in_edited_script(script: Script, snapshot: Snapshot) -> Standing:
+    """Return where a relaunch with another script, or other args, would stand. Raises InputError.
+
+    An edited call is taken to answer as it did before. It is simulated anew, as is all that loses its replay.
+    """
+    run = snapshot.run
+    if run.client and "client" not in script.values:
+        script = script.with_values({"client": run.client})
+    resumed = resume(script, run)
+    places = places_in(resumed)
+    started = last_attempts(run)
+    places = {call: place for call, place in places.items() if call in started}
+    unedited = {call: place for call, place in places.items() if resumed.ids[call] not in resumed.edited}
+    workflow = as_it_runs(resumed.script, run, _stage_of_attempts(run, unedited), given_keys=script.values)
+
+    reached = _reached(resumed)
+    repeated = repeated_calls(workflow, run, places, reached)
+    for call, cause in repeated.items():
+        if call not in unedited or (cause == "old_client" and call not in reached):
+            repeated[call] = "edit"
+    return Standing(
+        workflow=workflow,
+        places=places,
+        underway=_underway(
+            snapshot, {call: places[call] for call in places.keys() & reached - repeated.keys()}
+        ),
+        superseded=started.keys() - places.keys(),
+        repeated=repeated,
+        notices=resumed.notices,
+    )
 
 
 def in_outline(snapshot: Snapshot, account: Settings, *, is_resumed: bool) -> Standing:
@@ -267,12 +300,16 @@ def reached_by_script(script: Script, run: Run, before_reruns: Collection[int]) 
     """
     if relaunch_rules(script.settings.client).reuses_during_rerun:
         return set(before_reruns)
-    resumed = resume(script, run)
+    return _reached(resume(script, run))
+
+
+def _reached(resumed: Resumption) -> set[int]:
+    """Return the real calls that the relaunch rules replay, or find stopped, while reuse is on."""
     draws = Draws(0, np.arange(1), resumed.script.factors)
     plan = clean_plan(resumed.script, draws)
     verdicts = launch(resumed.script, draws, plan=plan, journals=[resumed.journal]).times.verdicts
     ids = plan.ids()
-    reached = {ids[call] for call, (why, _) in verdicts.items() if why in (Why.UNCHANGED, Why.STOPPED)}
+    reached = {ids[call] for call, (why, _) in verdicts.items() if why not in _RUNS_ANEW}
     return {call for call, agent_id in resumed.ids.items() if agent_id in reached}
 
 

@@ -19,7 +19,7 @@ from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import name_stages
 from wfsim.script.plan.layout import Layout, layout_of
 from wfsim.script.plan.pool import Nulls, Pool
-from wfsim.script.resume import NO_ARGS, answered_by, executed_again, saved_calls
+from wfsim.script.resume import NO_ARGS, Resumption, answered_by, executed_again, saved_calls
 from wfsim.script.sandbox.execution import Execution
 from wfsim.script.script import Script
 
@@ -104,6 +104,17 @@ def _places(execution: Execution, outline: Outline) -> dict[int, Place]:
             places[call.past] = Place(stage, nth=calls_by_stage[stage])
         calls_by_stage[stage] += 1
     return places
+
+
+def places_in(resumed: Resumption) -> dict[int, Place]:
+    """Return the place of each real call that a relaunch makes again, edited or not."""
+    layout = resumed.script.pool.layout(0)
+    by_id = {}
+    calls_by_stage: Counter[int] = Counter()
+    for call_id, stage in zip(layout.ids.values(), layout.stage.tolist(), strict=True):
+        by_id[call_id] = Place(stage, nth=calls_by_stage[stage])
+        calls_by_stage[stage] += 1
+    return {call: by_id[call_id] for call, call_id in resumed.ids.items()}
 
 
 class _SmallPool(Pool):

@@ -64,10 +64,9 @@ def find_handles(tree: Tree, bindings: Bindings, sites: Sequence[Node]) -> dict[
         if made := _where_made(first, bindings):
             handles[_list_handle([made], first.text)] = [made]
     for nodes in uses.values():
-        for first in range(
-            len(nodes)
-        ):  # the earlier fan-outs over a list may be over by the time that it is cut
-            handles[_list_handle(nodes[first:], _name_of(nodes[0]))] = nodes[first:]
+        # The earlier fan-outs over a list may be over by the time that it is cut.
+        for skipped in range(len(nodes)):
+            handles[_list_handle(nodes[skipped:], _name_of(nodes[0]))] = nodes[skipped:]
     return handles
 
 
