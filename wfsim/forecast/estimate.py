@@ -66,7 +66,7 @@ def _figures_of_each(study: Study, workflows: Sequence[Workflow], *, with_advice
         ideas = advice.ideas(study, workflow, first) if with_advice else []
         launched.append((workflow, first, ideas))
         follow_ups += finishing.relaunch_tasks(study, workflow, first)
-        follow_ups += job_tasks(study, workflow)
+        follow_ups += job_tasks(study, workflow, first)
         follow_ups += finishing.stop_tasks(study, workflow, first)
         follow_ups += [idea.task for idea in ideas]
     study.run(follow_ups)

@@ -141,32 +141,30 @@ def launch_cost(first: Outcomes) -> Cost:
     return Cost(stage_usd=first.stage_usd, stage_agents=first.stage_agents, seconds=first.seconds)
 
 
-def job_tasks(study: Study, workflow: Workflow) -> list[Task]:
+def job_tasks(study: Study, workflow: Workflow, first: Outcomes) -> list[Task]:
     """Return the task that plays out a sample of the jobs that are too large for one launch, if any is."""
-    outgrows = study.free_launches(workflow).outgrows
-    if not outgrows.any():
+    if not first.outgrows.any():
         return []
-    sample = sample_of(outgrows, min(_SAMPLE_WITHOUT_LIMITS, study.trials // 4))
+    sample = sample_of(first.outgrows, min(_SAMPLE_WITHOUT_LIMITS, study.trials // 4))
     return [Task(workflow, sample, launch_without_limits)]
 
 
 def job_of(study: Study, workflow: Workflow, first: Outcomes) -> Job:
     """Return each trial's whole job, given its first launch."""
-    free = study.free_launches(workflow)
-    is_whole = ~free.uncut_breaks
-    fits = is_whole & ~free.outgrows
+    is_whole = ~first.free_breaks
+    fits = is_whole & ~first.outgrows
     job = Job(
-        stage_usd=free.uncut_stage_usd,
-        stage_agents=free.uncut_stage_agents,
-        seconds=np.where(first.uncut_refused, free.uncut_seconds, first.uncut_seconds),
-        outgrows=free.outgrows,
+        stage_usd=first.free_stage_usd,
+        stage_agents=first.free_stage_agents,
+        seconds=np.where(first.uncut_refused, first.free_seconds, first.uncut_seconds),
+        outgrows=first.outgrows,
         beyond_usd=np.zeros(study.trials),
         is_whole=is_whole,
         is_paired=fits,
         is_timed=fits & ~first.uncut_refused,
     )
-    for task in job_tasks(study, workflow):
-        job = _past_the_caps(job, study.played(task), throws_early=free.uncut_item_cap)
+    for task in job_tasks(study, workflow, first):
+        job = _past_the_caps(job, study.played(task), throws_early=first.free_item_cap)
     return job
 
 

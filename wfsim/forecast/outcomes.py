@@ -18,6 +18,7 @@ from wfsim.model.prices import OUTPUT, READ
 from wfsim.model.workflow import Workflow
 from wfsim.runtime.launch import Launch
 from wfsim.runtime.prefixes import INSTANT_S
+from wfsim.runtime.schedule import Schedule
 
 MEASURES = {"rpm": "requests", "itpm": "input tokens", "otpm": "output tokens"}
 
@@ -29,7 +30,7 @@ class Outcomes(Columns):
     """The figures of many trials, a column for each.
 
     Where there are rows, they are classes of token, stages or outermost steps. A column whose name starts with
-    `uncut` is as it would have been with no dollar cap.
+    `uncut` is as it would have been with no dollar cap, and one that starts with `free` with no usage limit either.
     """
 
     usd: Floats
@@ -38,6 +39,7 @@ class Outcomes(Columns):
     """Spent on agents that never returned a result."""
     seconds: Floats
     uncut_seconds: Floats
+    free_seconds: Floats
     agents: Floats
     failed_agents: Floats
     class_usd: Floats
@@ -45,8 +47,8 @@ class Outcomes(Columns):
     displayed_tokens: Floats
     stage_usd: Floats
     stage_agents: Floats
-    uncut_stage_usd: Floats
-    uncut_stage_agents: Floats
+    free_stage_usd: Floats
+    free_stage_agents: Floats
     stage_read_tokens: Floats
     """Summed over the stage's agents."""
     stage_items: Floats
@@ -62,12 +64,12 @@ class Outcomes(Columns):
     throws: Bools
     agent_cap: Bools
     item_cap: Bools
-    uncut_item_cap: Bools
+    free_item_cap: Bools
     outgrows: Bools
-    """It meets one of those two caps, or would have if no dollar cap had killed it first."""
+    """It meets one of those two caps, or would have if no limit on spending had ended it first."""
     too_long: Bools
     """An agent failed because its prompt was over its model's window."""
-    uncut_breaks: Bools
+    free_breaks: Bools
     """The script throws or a prompt is too long, so that a part of the work never shows."""
     budget: Bools
     """The dollar cap was met, if only by the last response."""
@@ -95,7 +97,7 @@ class Outcomes(Columns):
 class _Sums:
     """Adds up figures of a Ledger's agents. An agent may stand for several, where a large job is sampled."""
 
-    def __init__(self, launch: Launch, ledger: Ledger) -> None:
+    def __init__(self, launch: Launch, times: Schedule, ledger: Ledger) -> None:
         agents = ledger.agents
         self._shape = (len(ledger.stages), len(ledger.seconds))
         self._weight = launch.plan.calls.weight[agents.call]
@@ -108,9 +110,9 @@ class _Sums:
         failed = agents.state == State.FAILED
         self.failed_agents = self.by_trial(failed)
         self.too_long = self.by_trial(failed & launch.load.too_long[agents.call]) > 0
-        self.refused = self.by_trial(failed & launch.times.refused[agents.call]) > 0
-        self.agent_cap = launch.times.agent_cap_s <= ledger.seconds
-        self.item_cap = launch.times.item_cap_s <= ledger.seconds
+        self.refused = self.by_trial(failed & times.refused[agents.call]) > 0
+        self.agent_cap = times.agent_cap_s <= ledger.seconds
+        self.item_cap = times.item_cap_s <= ledger.seconds
         self.outgrows = self.agent_cap | self.item_cap
         self.throws = (ledger.status == Status.FAILED) & ~self.outgrows
 
@@ -129,12 +131,16 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
     ledger = launch.ledger
     agents = ledger.agents
     calls = launch.plan.calls
-    sums = uncut = _Sums(launch, ledger)
+    sums = uncut = _Sums(launch, launch.times, ledger)
     seconds, rate_load = throttle(workflow, ledger)
     uncut_seconds = seconds
     if launch.uncut is not ledger:
-        uncut = _Sums(launch, launch.uncut)
+        uncut = _Sums(launch, launch.times, launch.uncut)
         uncut_seconds, _ = throttle(workflow, launch.uncut)
+    free, free_seconds = uncut, uncut_seconds
+    if launch.free is not launch.uncut:
+        free = _Sums(launch, launch.free_times, launch.free)
+        free_seconds, _ = throttle(workflow, launch.free)
 
     usd = sums.stage_usd.sum(axis=0)
     meets_usage_limit, waited_s = _usage_waits(launch)
@@ -144,6 +150,7 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         unfinished_usd=sums.by_trial(np.where(agents.state == State.COMPLETED, 0, sums.agent_usd)),
         seconds=seconds,
         uncut_seconds=np.maximum(uncut_seconds, seconds),
+        free_seconds=free_seconds,
         agents=sums.stage_agents.sum(axis=0),
         failed_agents=sums.failed_agents,
         class_usd=sums.by_trial(ledger.agent_usd),
@@ -151,8 +158,8 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         displayed_tokens=sums.by_trial(np.where(agents.state == State.BLOCKED, 0, ledger.displayed_tokens)),
         stage_usd=sums.stage_usd,
         stage_agents=sums.stage_agents,
-        uncut_stage_usd=uncut.stage_usd,
-        uncut_stage_agents=uncut.stage_agents,
+        free_stage_usd=free.stage_usd,
+        free_stage_agents=free.stage_agents,
         stage_read_tokens=sums.by_stage(calls.read_tokens[agents.call]),
         stage_items=sums.by_stage(calls.items[agents.call] * agents.is_first_attempt),
         work=launch.plan.work,
@@ -162,10 +169,10 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         throws=sums.throws,
         agent_cap=sums.agent_cap,
         item_cap=sums.item_cap,
-        uncut_item_cap=uncut.item_cap,
-        outgrows=uncut.outgrows,
+        free_item_cap=free.item_cap,
+        outgrows=free.outgrows,
         too_long=sums.too_long,
-        uncut_breaks=uncut.throws | uncut.too_long,
+        free_breaks=free.throws | free.too_long,
         budget=np.isfinite(launch.budget_met_s),
         killed=ledger.status == Status.KILLED,
         usage_limit=meets_usage_limit,

@@ -170,8 +170,10 @@ class _Parts:
         """Return a plan's cost as a multiple of the forecast's job, so that luck makes no difference between them.
 
         The few trials here show how much dearer the plan is than the job: the cheapest run, the next, and so on.
+        A plan does all of the job's work, so where it comes out cheaper, that is luck too.
         """
         ratios = np.sort(plan_usd) / np.maximum(np.sort(self._whole.usd), NEAR_ZERO_USD)
+        ratios = np.maximum(ratios, 1)
         job_usd = np.sort(self._job.usd[self._job.counted])
         return Spread.of(job_usd * ratios[np.arange(len(job_usd)) * _TRIALS // len(job_usd)])
 
@@ -214,7 +216,7 @@ class _Parts:
 def _meets_item_cap(point: Point, items: int) -> bool:
     if items <= client.MAX_ITEMS:
         return False
-    return bool(point.launches(np.arange(_ITEM_CAP_TRIALS)).uncut_item_cap.any())
+    return bool(point.launches(np.arange(_ITEM_CAP_TRIALS)).free_item_cap.any())
 
 
 def _filled(values: Floats, is_kept: Bools) -> Floats:

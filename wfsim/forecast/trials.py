@@ -58,10 +58,6 @@ def first_launch(workflow: Workflow, draws: Draws) -> Outcomes:
     return outcomes_of(workflow, launch(workflow, draws))
 
 
-def _launch_without_spend_limits(workflow: Workflow, draws: Draws) -> Outcomes:
-    return outcomes_of(workflow, launch(workflow, draws, spend_limits=False))
-
-
 class Task(NamedTuple):
     """Some trials of a workflow, and how to simulate them."""
 
@@ -140,35 +136,16 @@ class Study:
         for more_trials in _MORE_TRIALS:
             if more_trials > most_trials:
                 break
-            if study.trials >= least_trials and study._is_steady(workflows):
+            if study.trials >= least_trials and _are_steady(study.first_launches(workflows)):
                 break
             study = replace(study, trials=more_trials)
         return study
-
-    def _is_steady(self, workflows: Sequence[Workflow]) -> bool:
-        """Return whether there are trials enough. No limit on spending has a say, or it would move the job's cost."""
-        self.first_launches(workflows)  # in one round, to keep the executor busy
-        return _are_steady([self.free_launches(workflow) for workflow in workflows])
 
     def first_launches(self, workflows: Sequence[Workflow]) -> list[Outcomes]:
         """Return each workflow's outcomes in all the trials. Raises InputError if they are too many to keep."""
         for workflow in workflows:
             self.check_room(workflow)
         return self.run([Task(workflow, np.arange(self.trials)) for workflow in workflows])
-
-    def free_launches(self, workflow: Workflow) -> Outcomes:
-        """Return the first launches, with those that a usage limit may have touched played again without it.
-
-        Their `uncut` columns are then free of every limit on spending. A dollar cap needs no second play, since it
-        only cuts a launch at a time.
-        """
-        [first] = self.first_launches([workflow])
-        is_touched = first.usage_limit | first.killed
-        if workflow.settings.usage_limit is None or not is_touched.any():
-            return first
-        untouched = Played(np.flatnonzero(~is_touched), first.take(~is_touched))
-        again = self.played(Task(workflow, np.flatnonzero(is_touched), _launch_without_spend_limits))
-        return untouched.joined(again).outcomes_in(np.arange(self.trials))
 
     def check_room(self, workflow: Workflow) -> None:
         """Raise InputError if the outcomes of all the trials of a workflow would be too many to keep."""
@@ -329,9 +306,13 @@ def _are_steady(rows: Sequence[Outcomes]) -> bool:
 
 
 def _unsteadiness(outcomes: Outcomes) -> float:
-    """Return the worst standard error, where 1 is the most that will do."""
-    finishes = ~(outcomes.outgrows | outcomes.uncut_breaks)
-    return max(_usd_unsteadiness(outcomes.uncut_usd), _share_error(finishes) / _MOST_CHANCE_ERROR)
+    """Return the worst standard error, where 1 is the most that will do.
+
+    No limit on spending has a say, or it would change the number of trials, and with that the job's cost.
+    """
+    usd = outcomes.free_stage_usd.sum(axis=0)
+    finishes = ~(outcomes.outgrows | outcomes.free_breaks)
+    return max(_usd_unsteadiness(usd), _share_error(finishes) / _MOST_CHANCE_ERROR)
 
 
 def _usd_unsteadiness(usd: Floats) -> float:

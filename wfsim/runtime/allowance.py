@@ -42,26 +42,23 @@ def run_within_allowance(
     limit: UsageLimit,
     draws: Draws,
     *,
+    free: Ledger,
     scheduler: Scheduler,
     least_usd: Floats,
     ledger_of: Callable[[Sequence[int]], Ledger],
 ) -> list[list[Outage]]:
-    """Run the trials under a usage limit, and return the outages of each. `ledger_of` bills some rows.
+    """Run again the trials whose `free` launch reaches a usage limit, and return the outages of each.
 
-    When a run reaches the limit depends on its bill, which is made afterwards. So a trial runs until just after
-    it does, and then again with that outage: up to there nothing changes.
+    When a run reaches the limit depends on its bill, which `ledger_of` makes afterwards. So a trial runs until just
+    after it does, and then again with that outage: up to there nothing changes.
     """
     windows = _Windows(limit, draws, least_usd.tolist())
     waits = can_wait(settings)
     outages: list[list[Outage]] = [[] for _ in range(len(draws))]
-    to_run = {row: Conditions(meter=windows.meter(row, [])) for row in range(len(draws))}
-    while to_run:
-        scheduler.run(to_run)
-        searching = {row: own for row, own in to_run.items() if not _is_over(own.outages)}
-        if not searching:
-            break
-        reached_s, resets_s = windows.next_reached(ledger_of(list(searching)), searching)
-
+    searching = dict.fromkeys(range(len(draws)), Conditions())
+    ledger = free
+    while True:
+        reached_s, resets_s = windows.next_reached(ledger, searching)
         to_run = {}
         for row, (_, meter) in searching.items():
             own = outages[row]
@@ -70,13 +67,13 @@ def run_within_allowance(
             elif reached_s[row] < inf:
                 is_in_time = resets_s[row] - reached_s[row] <= LONGEST_WAIT_S and len(own) < MOST_WAITS
                 own.append(Outage(reached_s[row], resets_s[row] if waits and is_in_time else inf))
-                to_run[row] = Conditions(own, windows.meter(row, own))
-    return outages
-
-
-def _is_over(outages: Sequence[Outage]) -> bool:
-    """Return whether a run has met an outage that it never gets past."""
-    return bool(outages) and outages[-1].is_final
+                to_run[row] = Conditions(own, windows.meter_after(own[-1], row))
+        if to_run:
+            scheduler.run(to_run)
+        searching = {row: own for row, own in to_run.items() if not own.outages[-1].is_final}
+        if not searching:
+            return outages
+        ledger = ledger_of(list(searching))
 
 
 class _Windows:
@@ -89,23 +86,16 @@ class _Windows:
         self._first_resets_s = limit.resets_in.draw(draws, "usage_limit.resets_in")
         self._window_s = np.where(self._first_resets_s > SESSION_WINDOW_S, WEEKLY_WINDOW_S, SESSION_WINDOW_S)
 
-    def meter(self, row: int, outages: Sequence[Outage]) -> Meter | None:
-        """Return what halts a trial when it next reaches the limit, or None if it cannot reach it again."""
-        if _is_over(outages):
+    def meter_after(self, outage: Outage, row: int) -> Meter | None:
+        """Return what halts a trial when it next reaches the limit, or None if it never gets past this outage."""
+        if outage.is_final:
             return None
-        whole_usd = self._whole_usd.item(row)
-        window_s = self._window_s.item(row)
-        meter = Meter(
-            least_usd=self._least_usd,
-            opens_s=0.0,
-            resets_s=self._first_resets_s.item(row),
-            left_usd=self._first_left_usd.item(row),
-            whole_usd=whole_usd,
-            window_s=window_s,
+        return Meter(
+            self._least_usd,
+            opens_s=outage.until_s,
+            whole_usd=self._whole_usd.item(row),
+            window_s=self._window_s.item(row),
         )
-        if outages:
-            meter.open_window(outages[-1].until_s)
-        return meter
 
     def next_reached(
         self, ledger: Ledger, trials: Mapping[int, Conditions]

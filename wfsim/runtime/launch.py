@@ -33,9 +33,12 @@ class Launch:
 
     plan: Plan
     load: Load
+    free_times: Schedule
+    free: Ledger
+    """As it would have gone with no stop and no limit on spending."""
     times: Schedule
     uncut: Ledger
-    """As it would have gone with no stop and no dollar cap."""
+    """The same under the usage limit."""
     ledger: Ledger
     budget_met_s: Floats
     """When each trial reached `max_budget_usd`; infinite if it did not."""
@@ -74,19 +77,21 @@ def launch(
         return times, _without_stragglers(ledger, load)
 
     all_rows = range(len(draws))
+    scheduler.run(dict.fromkeys(all_rows, Conditions()))
+    free_times, free = billed(all_rows)
+
     outages: Sequence[Sequence[Outage]] = [()] * len(draws)
     if settings.usage_limit and spend_limits:
         outages = run_within_allowance(
             settings,
             settings.usage_limit,
             draws,
+            free=free,
             scheduler=scheduler,
             least_usd=least_usd(workflow, planned.calls.stage, load),
             ledger_of=lambda rows: billed(rows)[1],
         )
-    else:
-        scheduler.run(dict.fromkeys(all_rows, Conditions()))
-    times, uncut = billed(all_rows)
+    times, uncut = billed(all_rows) if any(outages) else (free_times, free)
 
     budget_met_s = np.full(len(draws), np.inf)
     if settings.max_budget_usd is not None and spend_limits:
@@ -98,6 +103,8 @@ def launch(
     return Launch(
         plan=planned,
         load=load,
+        free_times=free_times,
+        free=free,
         times=times,
         uncut=uncut,
         ledger=ledger,

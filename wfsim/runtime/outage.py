@@ -56,27 +56,21 @@ class Meter:
     least_usd: list[float]
     """By call."""
     opens_s: float
-    resets_s: float
-    left_usd: float
     whole_usd: float
     window_s: float
+    spent_usd: float = 0.0
     halted_s: float = inf
-
-    def open_window(self, at_s: float) -> None:
-        """Start to count a new window."""
-        self.opens_s = at_s
-        self.resets_s = at_s + self.window_s
-        self.left_usd = self.whole_usd
 
     def runs_out(self, call: int, started_s: float, now_s: float) -> bool:
         """Count an agent that has just ended, and return whether the window's allowance is used up."""
         if self.halted_s <= now_s:
             return True
-        if now_s >= self.resets_s:
-            self.open_window(self.resets_s)
+        if now_s >= self.opens_s + self.window_s:
+            self.opens_s += self.window_s
+            self.spent_usd = 0.0
         if started_s >= self.opens_s:
-            self.left_usd -= self.least_usd[call]
-        if self.left_usd > 0:
+            self.spent_usd += self.least_usd[call]
+        if self.spent_usd < self.whole_usd:
             return False
         self.halted_s = now_s
         return True
