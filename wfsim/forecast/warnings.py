@@ -50,17 +50,16 @@ def warnings_of(estimate: Estimate) -> tuple[Notice, ...]:
 
 
 def about_relaunches(estimate: Estimate) -> Notice | None:
-    """Return what relaunches add to the cost, or None if hardly any run needs one. JSON has it as `to_finish`."""
+    """Return what relaunches add to the job's cost, or None if hardly any run needs one. JSON has it as `to_finish`."""
     chance = estimate.to_finish.relaunch_chance
     if chance < _NOTABLE_RELAUNCH_CHANCE:
         return None
-    to_finish_usd = estimate.to_finish.usd.mean
-    # The cost to finish also holds the work past the agent cap or the item cap, which no relaunch does.
-    without_relaunch_usd = (estimate.launch.usd + estimate.job.beyond_usd).mean()
+    job_usd = estimate.job.usd.mean()
+    waste_usd = max(estimate.to_finish.usd.mean - job_usd, 0)
     return about_forecast.relaunches(
         relaunch_chance=chance,
-        extra_usd=max(to_finish_usd - without_relaunch_usd, 0) / chance,
-        waste_share=to_finish_usd / max(estimate.job.usd.mean(), NEAR_ZERO_USD) - 1,
+        extra_usd=waste_usd / chance,
+        waste_share=waste_usd / max(job_usd, NEAR_ZERO_USD),
     )
 
 

@@ -15,6 +15,7 @@ NEARLY_SURE = 0.9
 SPLIT = "A relaunch does not help: split the work into runs, or give each agent several items."
 SUMMARISE = "Summarise in rounds, or give it less to read."
 
+_SPLIT_ITEMS = "Split the work into runs, or give each agent several items."
 _NOTABLE_ITEM_USD = 0.001
 _NOTABLE_FAIL_CHANCE = 0.01
 _NOTABLE_RELAUNCH_SHARE = 0.15
@@ -47,7 +48,7 @@ def agent_cap(
     return Wording(
         Rank.of_stop(chance),
         cause=f"{_runs_at_a_cap(chance)} reach the {client.MAX_AGENTS:,}-agent cap and {_loss(lost_stages)}.",
-        more=f"{_finishing(agents, usd)} {SPLIT}".strip(),
+        more=f"{_finishing(chance, agents, usd)} {SPLIT}".strip(),
     )
 
 
@@ -59,7 +60,7 @@ def item_cap(
         Rank.of_stop(chance),
         cause=f"{_runs_at_a_cap(chance)} give one fan-out more than {client.MAX_ITEMS:,} items, which throws, "
         f"and {_loss(lost_stages)}.",
-        more=f"{_finishing(agents, usd)} Split the work into runs, or give each agent several items.".strip(),
+        more=f"{_finishing(chance, agents, usd)} {_SPLIT_ITEMS}".strip(),
     )
 
 
@@ -76,16 +77,17 @@ def _loss(lost_stages: Sequence[str]) -> str:
     return "leave work undone"
 
 
-def _finishing(agents: Spread | None, usd: Spread | None) -> str:
-    """Return what finishing would take, as far as that is given."""
+def _finishing(chance: float, agents: Spread | None, usd: Spread | None) -> str:
+    """Return what finishing the runs concerned would take, as far as that is given."""
     if agents is None:
         return ""
     typical = agents.p50
     if agents.p10 < agents.p90:
         typical = units.significant(typical, 2)
+    finishing = "Finishing" if chance == 1 else "Finishing one of those"
     if usd is None:
-        return f"Finishing would take about {units.count(typical)} agents."
-    return f"Finishing would take about {units.count(typical)} agents and {units.usd(usd.p50)}."
+        return f"{finishing} would take about {units.count(typical)} agents."
+    return f"{finishing} would take about {units.count(typical)} agents and {units.usd(usd.p50)}."
 
 
 @notice("prompt_too_long")
@@ -118,7 +120,7 @@ def relaunches(*, relaunch_chance: float, extra_usd: float, waste_share: float) 
     return Wording(
         Rank.OTHER if waste_share > _NOTABLE_RELAUNCH_SHARE else Rank.NOTE,
         cause=f"{_runs(relaunch_chance)} need a relaunch to get every agent's result, "
-        f"which adds {units.usd(extra_usd)} to them on average.",
+        f"which adds {units.usd(extra_usd)} to their job on average.",
     )
 
 

@@ -34,6 +34,7 @@ from wfsim.report.stage_rows import StageRow, dearest_rows
 _NOTABLE_EXTRA_SHARE = 0.15
 _NOTABLE_READ_TOKENS = 10_000
 """A stage whose agents read this much of other agents' results is said to."""
+_WHOLE_JOB = "for the whole job"
 _MOST_STAGES = 200
 _STAGE_ROWS = {
     _MOST_STAGES: Priority.DETAIL,
@@ -104,16 +105,16 @@ def _time_and_agent_rows(estimate: Estimate) -> list[_Range]:
     """Return the job's time, as one run or else as the runs of its plan, and its agents."""
     job = estimate.job
     rows = []
+    is_beside_launch = headline.is_launch_unlike_job(estimate)
     if headline.has_one_time(estimate):
-        rows.append(
-            _Range("time", job.spread_seconds, units.duration, _at_a_time(estimate.workflow.settings))
-        )
+        note = _WHOLE_JOB if is_beside_launch else _at_a_time(estimate.workflow.settings)
+        rows.append(_Range("time", job.spread_seconds, units.duration, note))
     elif estimate.split:
         runs = f"{units.counted(estimate.split.runs, 'run')}, one after another"
         rows.append(_Range("time", estimate.split.seconds, units.duration, runs))
     else:
         rows.append(_Range("time", estimate.launch.spread_seconds, units.duration, "until it is cut short"))
-    note = "for the whole job" if job.spread_agents.p90 > client.MAX_AGENTS else ""
+    note = _WHOLE_JOB if is_beside_launch or job.spread_agents.p90 > client.MAX_AGENTS else ""
     return [*rows, _Range("agents", job.spread_agents, units.count, note)]
 
 
@@ -174,7 +175,7 @@ def cost_tables(estimate: Estimate, rows: Sequence[StageRow], colours: Mapping[s
         _stage_table(dearest_rows(rows, most), notes, colours, priority)
         for most, priority in _STAGE_ROWS.items()
     ]
-    by_stage = [giving_way(*forms), _agent_table(estimate)]
+    by_stage = [giving_way(*forms), _agent_table(estimate, rows)]
     usd = units.usd(estimate.job.spread_usd.p50)
     if headline.needs_several_runs(estimate):  # tokens are known only of launches that were cut short
         return [caption(f"The whole job's {usd}, by stage."), *by_stage]
@@ -185,18 +186,21 @@ def cost_tables(estimate: Estimate, rows: Sequence[StageRow], colours: Mapping[s
 def _stage_table(
     rows: Sequence[StageRow], notes: Mapping[str, str], colours: Mapping[str, str], priority: Priority
 ) -> Table:
-    each = [units.usd(row.usd / row.agents) if row.agents else "" for row in rows]
     columns = [
         Column("stage", [Cell(row.name, notes.get(row.name, "")) for row in rows], fills=True),
         Column("role", [row.role for row in rows], only=TEXT),
         Column("model", [units.model(row.model) for row in rows], width=14, only=TEXT),
         Numbers("agents", [units.count(row.agents) for row in rows]),
-        Numbers("each", each, only=PAGE, is_minor=True),
+        Numbers("each", [_usd_each(row) for row in rows], only=PAGE, is_minor=True),
         Numbers("cost", [units.usd(row.usd) if row.agents else "not run" for row in rows]),
         Numbers("share", [_share(row) for row in rows], is_minor=True),
         bars([row.share for row in rows], [colours.get(row.name, REST) for row in rows], width=8, whole=1),
     ]
     return Table(columns, kind="money", priority=priority)
+
+
+def _usd_each(row: StageRow) -> str:
+    return units.usd(row.usd / row.agents) if row.agents else ""
 
 
 def _share(row: StageRow) -> str:
@@ -220,13 +224,13 @@ def _stage_notes(estimate: Estimate, place: int) -> str:
     return ", ".join(notes)
 
 
-def _agent_table(estimate: Estimate) -> Table:
+def _agent_table(estimate: Estimate, rows: Sequence[StageRow]) -> Table:
     """Return what one agent of each stage costs. A page has that in the table of stages."""
-    stages = [stage for stage in estimate.stages[:_MOST_STAGES] if stage.usd_each]
+    places = [place for place, row in enumerate(rows[:_MOST_STAGES]) if row.usd]
     columns = [
-        Column("one agent of", [stage.name for stage in stages], width=22),
-        Numbers("mean cost", [units.usd(stage.usd_each or 0) for stage in stages]),
-        Column("", [_agent_notes(stage) for stage in stages]),
+        Column("one agent of", [rows[place].name for place in places], width=22),
+        Numbers("cost", [_usd_each(rows[place]) for place in places]),
+        Column("", [_agent_notes(estimate.stages[place]) for place in places]),
     ]
     return Table(columns, priority=Priority.DETAIL, only=TEXT)
 
@@ -302,15 +306,11 @@ def _several_runs_tiles(estimate: Estimate) -> list[Tile]:
         found.append(_ranged("Time in all", estimate.split.seconds, units.duration))
     else:
         found.append(_ranged("Agents needed", estimate.job.spread_agents, units.count))
-    found.append(
-        Tile(
-            "Launched as it is",
-            units.usd(estimate.launch.spread_usd.p50),
-            "spent, and not finished",
-            is_bad=True,
-        )
-    )
-    return found
+    launch_usd = units.usd(estimate.launch.spread_usd.p50)
+    note = "spent, and not finished"
+    if estimate.cap and estimate.cap.chance:
+        note += ", if resumed after the cap"
+    return [*found, Tile("Launched as it is", launch_usd, note, is_bad=True)]
 
 
 def _window_tiles(estimate: Estimate) -> list[Tile]:

@@ -73,6 +73,8 @@ def is_launch_unlike_job(estimate: Estimate) -> bool:
 
 def why_launch_is_unlike_job(estimate: Estimate) -> str:
     """Return a few words on the cost of one launch, to set it beside the job's."""
+    if estimate.cap and estimate.cap.chance >= 0.5:
+        return "if resumed after the cap"
     if estimate.launch.spread_usd.mean > estimate.job.spread_usd.mean and estimate.chance.usage_limit:
         return "agents start over after a wait"
     return "spent before it is cut short"
