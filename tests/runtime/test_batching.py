@@ -19,7 +19,7 @@ def batch(items, model="opus", **options):
 
 
 def requests_of(first=12_000, output=500, growth=2000, window=1_000_000):
-    return scaling.Requests(*(np.array([value], np.float64) for value in (first, output, growth, window)))
+    return scaling.RequestSizes(*(np.array([value], np.float64) for value in (first, output, growth, window)))
 
 
 def test_the_variable_part_by_hand():
