@@ -10,7 +10,7 @@ from tests.learning.test_pilot import Real, pilot
 from wfsim.api.loading import loads
 from wfsim.forecast.trials import run_trials
 from wfsim.learning.pilots import with_pilots
-from wfsim.learning.unfinished import Size, Surprise, with_shared_size
+from wfsim.learning.unfinished import Surprise, TypicalAgent, with_shared_size
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.prices import OUTPUT
@@ -123,7 +123,9 @@ def test_a_pilot_overrules_it():
 def test_what_a_live_run_shows_of_other_stages_moves_it():
     workflow = expecting(USUAL)
     [prior] = workflow.profiles
-    surprise = Surprise(Size(40, 1000, 3000, 20), Size(10, 1000, 3000, 20), prior, evidence=10)
+    surprise = Surprise(
+        TypicalAgent(40, 1000, 3000, 20), TypicalAgent(10, 1000, 3000, 20), prior, evidence=10
+    )
     [moved] = replace(workflow, calibration=with_shared_size(calibration(), [surprise])).profiles
     assert prior.requests < moved.requests < 4 * prior.requests
     assert moved.run_sd < prior.run_sd
