@@ -120,7 +120,6 @@ def register(run, pid):
     (folder / f"{pid}.json").write_text(json.dumps({"pid": pid, "sessionId": run.session.name}))
 
 
-@pytest.mark.skipif(os.name != "posix", reason="only there can a process be asked after")
 def test_a_dead_session_is_noticed_at_once(started):
     process = subprocess.Popen([sys.executable, "-c", ""])
     process.wait()
@@ -128,7 +127,6 @@ def test_a_dead_session_is_noticed_at_once(started):
     assert wfsim.progress(started.folder).status == "silent"
 
 
-@pytest.mark.skipif(os.name != "posix", reason="only there can a process be asked after")
 def test_a_living_session_may_wait_for_hours(started):
     register(started, os.getpid())
     age(started, 3 * 3600)

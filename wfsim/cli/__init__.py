@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,7 +16,7 @@ import typer
 from typer.core import TyperCommand
 
 from wfsim import __version__
-from wfsim.cli.output import print_text
+from wfsim.cli.output import guarded_stdout, print_text
 from wfsim.model.errors import InputError
 
 COMMANDS = {
@@ -49,7 +49,10 @@ def main(argv: list[str] | None = None) -> None:
         import_module("wfsim.cli.hook").main(argv[1:])
         return
     try:
-        _app(argv)(argv or ["--help"], prog_name="wfsim")
+        argv = argv or ["--help"]
+        is_help = "--help" in argv or "-h" in argv  # which the parser prints itself
+        with guarded_stdout() if is_help else nullcontext():
+            _app(argv)(argv, prog_name="wfsim")
     except InputError as error:
         from wfsim.report.text import harmless
 
@@ -67,7 +70,9 @@ def _prepare_process() -> None:
     _stand_in_for_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+            # Into a pipe or a file, Windows would write its code page, which lacks most letters.
+            keeps_encoding = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if keeps_encoding else "utf-8", errors="backslashreplace")
 
 
 @contextmanager

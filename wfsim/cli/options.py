@@ -19,6 +19,21 @@ if TYPE_CHECKING:
     from wfsim.model.workflow import Workflow
     from wfsim.script.answer import Answer
 
+
+def _checked_args(text: str | None) -> str | None:
+    """Refuse `--args` that start as JSON and are none, before the parser refuses any words that a shell split off."""
+    if text and text.lstrip().removeprefix("'").startswith(("{", "[")):
+        try:
+            json.loads(text)
+        except (ValueError, RecursionError) as error:
+            message = (
+                f"this is not valid JSON ({error}). A shell may have taken its quotes, as cmd and Windows "
+                "PowerShell do. Save it in a file, and pass --args=@FILE."
+            )
+            raise InputError(Problem(message, "--args")) from None
+    return text
+
+
 File = Annotated[
     str, typer.Argument(metavar="FILE", help="A scenario, a script, or a bundled or saved one's name.")
 ]
@@ -30,7 +45,10 @@ SetPrices = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the prices, as in prices.multiplier=0.8."),
 ]
-Args = Annotated[str | None, typer.Option("--args", metavar="JSON", help="A script's arguments, or @FILE.")]
+Args = Annotated[
+    str | None,
+    typer.Option("--args", metavar="JSON", help="A script's arguments, or @FILE.", callback=_checked_args),
+]
 Sizes = Annotated[
     str | None,
     typer.Option("--sizes", metavar="FILE", help="A model's answer to `wfsim size`; - for stdin."),
@@ -105,6 +123,8 @@ def values_from(sets: list[str] | None) -> dict[str, Any]:
 
 def assignment(flag: str, text: str) -> tuple[str, str]:
     """Split `KEY=VALUE`. Raises InputError if either is missing."""
+    if text.startswith("'") and text.endswith("'"):  # cmd passes single quotes on
+        text = text[1:-1]
     key, equals, value = (part.strip() for part in text.partition("="))
     if key and value:
         return key, value
@@ -167,12 +187,8 @@ def args_from(text: str | None) -> Any:
         return _json_in_file(text.removeprefix("@"))
     try:
         return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        if not text.lstrip().startswith(("{", "[")):
-            return text  # as after a saved workflow's command
-        example = """--args '{"files": ["a.py", "b.py"]}'"""
-        message = f"this is not valid JSON ({error}). Quote it as in {example}."
-        raise InputError(Problem(message, "--args")) from None
+    except (ValueError, RecursionError):
+        return text  # as after a saved workflow's command
 
 
 def _json_in_file(name: str) -> Any:

@@ -6,6 +6,7 @@ A file is written whole or not at all, and never over one that wfsim did not wri
 from __future__ import annotations
 
 import csv
+import errno
 import io
 import json
 import os
@@ -109,7 +110,7 @@ def guarded_stdout() -> Iterator[None]:
         sys.stdout.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
-        if isinstance(error, BrokenPipeError):
+        if error.errno in (errno.EPIPE, errno.EINVAL):  # Windows says the latter
             sys.exit(141)
         raise unwritable(Path("stdout"), error) from None
 

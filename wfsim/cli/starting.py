@@ -1,6 +1,5 @@
 """The commands that help to write a scenario: `init`, `schema` and `prices`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from wfsim.cli import options
 from wfsim.cli.output import deliver, print_json, print_text, unwritable
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.scenario.bundled import STARTER, bundled
+from wfsim.shell import quoted
 
 
 def init(
@@ -40,7 +40,7 @@ def init(
         return
     path = options.home_expanded(output or f"{name}.yaml")
     _write_new_file(path, text)
-    print_text(f"Wrote {path}. Edit it, then run: wfsim estimate {shlex.quote(str(path))}\n")
+    print_text(f"Wrote {path}. Edit it, then run: wfsim estimate {quoted(str(path))}\n")
 
 
 def _write_new_file(path: Path, text: str) -> None:

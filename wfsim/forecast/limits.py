@@ -21,6 +21,7 @@ from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread, percentile, tidy
 from wfsim.model.workflow import Workflow
 from wfsim.runtime.allowance import window_usd
+from wfsim.shell import with_variable
 
 CALLS_PER_AGENT = 2
 """Assumed: one before an agent settles on an approach, and one before it calls the work done."""
@@ -78,10 +79,10 @@ def suggested_cap(workflow: Workflow, first: Outcomes, job: Job) -> SuggestedCap
         least_usd = max(least_usd, _least_cap_usd(launch_usd[is_healthy]))
 
     cap_usd = _rounded_up(least_usd)
-    command = (
-        f'CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 claude -p "PROMPT" --max-budget-usd {cap_usd:.10g} '
-        "--allowedTools Workflow --output-format json"
+    launch = (
+        f'claude -p "PROMPT" --max-budget-usd {cap_usd:.10g} --allowedTools Workflow --output-format json'
     )
+    command = with_variable("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", 0, launch)
     return SuggestedCap(usd=cap_usd, chance=tidy((first.uncut_usd >= cap_usd).mean()), command=command)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -11,6 +10,7 @@ from wfsim.model.errors import BadValueError, Problem, unknown
 from wfsim.model.fields import KeyPath, fold, spelled
 from wfsim.model.settings import Settings, Usage
 from wfsim.model.stage import FIGURES
+from wfsim.shell import quoted
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Flag:
 
 def set_flag(key: str, value: object) -> str:
     """Return `--set KEY=VALUE`, quoted so that it can be pasted into a shell."""
-    return "--set " + shlex.quote(f"{key}={value}")
+    return "--set " + quoted(f"{key}={value}")
 
 
 class Overrides:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -173,21 +175,41 @@ def _processes_of(session_ids: set[str]) -> list[Json]:
 
 def _is_alive(entry: Json) -> bool | None:
     pid = entry.get("pid")
-    # On Windows, signal 0 is no harmless question.
-    if os.name != "posix" or type(pid) is not int or pid <= 0 or not _is_among_our_processes(entry):
+    if type(pid) is not int or pid <= 0 or not _is_among_our_processes(entry):
         return None
+    try:
+        return _is_running(pid)
+    except (OSError, OverflowError):
+        return None
+
+
+def _is_running(pid: int) -> bool:
+    """Return whether there is a process with this id. Raises OSError if the system will not say."""
+    if sys.platform == "win32":  # where `os.kill` would send it Ctrl-C
+        import _winapi
+
+        try:
+            process = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                return False
+            raise
+        try:
+            return _winapi.WaitForSingleObject(process, 0) == _winapi.WAIT_TIMEOUT
+        finally:
+            _winapi.CloseHandle(process)
     try:
         os.kill(pid, 0)
     except ProcessLookupError:
         return False
-    except (OSError, OverflowError):
-        return None
     return True
 
 
 def _is_among_our_processes(entry: Json) -> bool:
-    """Return whether an entry's process id means anything here. One from inside a container does not."""
+    """Return whether an entry's process id means anything here. One from a container or another system does not."""
     domain = str(entry.get("pidDomain", ""))
+    if domain.startswith("win"):  # WSL can share the folder
+        return sys.platform == "win32"
     if not domain.startswith("linux"):
         return True
     try:

@@ -9,7 +9,7 @@ import re
 
 from rich.cells import cell_len, set_cell_size
 
-_UNBREAKABLE = re.compile(r"\S*--set (?:'[^']*'|\S)+|\S+")
+_UNBREAKABLE = re.compile(r"""\S*--set (?:'[^']*'|"[^"]*"|\S)+|\S+""")
 """A word, or a flag with its value, which must stay on one line to be pasted."""
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 """Control codes but the line feed, marks that reorder text, and halves of a character."""
