@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from wfsim.bill.price_list import PriceList
     from wfsim.bill.print_mode import PrintInspection
     from wfsim.bill.run import Inspection, Listing
+    from wfsim.forecast.check import Check
     from wfsim.forecast.compare import Comparison
     from wfsim.forecast.fit import Fit
     from wfsim.forecast.results import Estimate
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from wfsim.store.history import History
 
 __all__ = [
+    "Check",
     "Comparison",
     "Course",
     "Estimate",
@@ -47,6 +49,7 @@ __all__ = [
     "Relaunch",
     "Trace",
     "Workflow",
+    "check",
     "compare",
     "estimate",
     "fit",
@@ -69,6 +72,7 @@ __all__ = [
 ]
 
 _MODULE_OF_LATE_NAME = {
+    "Check": "wfsim.forecast.check",
     "Comparison": "wfsim.forecast.compare",
     "Course": "wfsim.relaunching.lessons",
     "Estimate": "wfsim.forecast.results",
@@ -121,6 +125,32 @@ def estimate(
 
     study = Study.of(trials, seed, executor, progress)
     return estimate_in_full(study, _loaded(workflow), with_advice=advice, limits_usd=limits_usd)
+
+
+def check(
+    paths: PathOrName | Iterable[PathOrName] = (),
+    values: Values | None = None,
+    *,
+    args: Any = None,
+    base: str | None = None,
+    fail_over_usd: float | None = None,
+    fail_rise: float | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Check:
+    """What does each workflow of this repository cost, or each of those at `paths`, and does it pass?
+
+    `base` is a git ref, and `fail_rise` a share of the typical cost there: 0.5 for 50%. Only the repository's own
+    files count, so every machine gets the same answer. A workflow that cannot run fails, and raises nothing.
+    """
+    from wfsim.api.checking import Terms, check_repository
+
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
+    terms = Terms(dict(values or {}), args, fail_over_usd, fail_rise, trials, seed)
+    return check_repository(list(paths), base, terms, executor, progress)
 
 
 def compare(

@@ -24,7 +24,10 @@ def find_source(source: str) -> Path:
         if found := _own_file(path) or _by_name(source):
             return found
         if path.is_dir():
-            raise InputError(Problem("this is a folder. Name a scenario or a script in it.", source))
+            message = (
+                "this is a folder. Name a scenario or a script in it, or price them all with `wfsim check`."
+            )
+            raise InputError(Problem(message, source))
         beside = [str(path.with_name(entry.name)) for entry in path.parent.glob("*") if entry.is_file()]
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -40,10 +40,17 @@ def read_agent_types(cwd: Path, plugins: list[Plugin]) -> Definitions:
     managed_folder = folders.managed_settings_path().with_name(".claude")
     weakest_first = [folders.user_folder(), *reversed(folders.project_folders(cwd)), managed_folder]
     for folder in weakest_first:
-        for path, agent in _agent_files(folder / "agents"):
-            name = agent.text("name")
-            if name and agent.written.get("description", "").strip():  # the client skips any other file
-                definitions[name] = _definition(agent, path)
+        definitions.update(definitions_in(_agent_files(folder / "agents")))
+    return definitions
+
+
+def definitions_in(files: Iterable[tuple[Path, AgentFile]]) -> Definitions:
+    """Return the agent types that the files of an `agents` folder define. Of two with one name, the later counts."""
+    definitions = {}
+    for path, agent in files:
+        name = agent.text("name")
+        if name and agent.written.get("description", "").strip():  # the client skips any other file
+            definitions[name] = _definition(agent, path)
     return definitions
 
 

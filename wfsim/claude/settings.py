@@ -51,8 +51,20 @@ def read_claude_settings(
     """
     files = read_settings_files(cwd)
     plugins = enabled_plugins(files, cwd)
-    agent_types = read_agent_types(cwd, plugins)
+    cpus = cpu_count() if counts_cpus else None
+    return session_of(files, read_agent_types(cwd, plugins), plugins, model=model, effort=effort, cpus=cpus)
 
+
+def session_of(
+    files: SettingsFiles,
+    agent_types: Definitions,
+    plugins: list[Plugin],
+    *,
+    model: str | None = None,
+    effort: str | None = None,
+    cpus: int | None = None,
+) -> Session:
+    """Return the settings of a session that has these files, agent types and plugins."""
     found = find_settings(files) | find_tables(files)
     if _is_switched_on("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", files):
         found.pop("advisor_model", None)
@@ -66,7 +78,6 @@ def read_claude_settings(
         own_model = starting_model(chosen, files, Settings.model_validate(_as_data(found)))
     found = {"model": own_model, **found}
 
-    cpus = cpu_count() if counts_cpus else None
     prices = prices_in(files.managed)
     data = _as_data(found)
     data.update(prices.settings, cpus=cpus, agent_types=agent_types)

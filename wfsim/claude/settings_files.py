@@ -21,7 +21,7 @@ MAX_FILE_BYTES = 5_000_000
 _MAX_GLOBAL_CONFIG_BYTES = 100_000_000
 """Some clients kept every prompt in `.claude.json`, so it can be far larger than a file of settings."""
 _LOCAL_FILE_NAME = "settings.local.json"
-_PROJECT_FILE_NAMES = (_LOCAL_FILE_NAME, "settings.json")
+PROJECT_FILE_NAMES = (_LOCAL_FILE_NAME, "settings.json")
 
 
 class Found(NamedTuple):
@@ -48,6 +48,14 @@ class SettingsFiles:
     user: SettingsFile
     global_config: SettingsFile
     """`.claude.json`, of which only the `env` block counts."""
+    has_shell: bool = True
+    """Whether this process's own variables lie beneath those of the files."""
+
+    @classmethod
+    def of_project_alone(cls, project: Iterable[SettingsFile]) -> SettingsFiles:
+        """Return a project's files, the strongest first, with nothing of this machine."""
+        absent = SettingsFile(Path(), {})
+        return cls(managed=(), project=tuple(project), user=absent, global_config=absent, has_shell=False)
 
     @property
     def strongest_first(self) -> list[SettingsFile]:
@@ -64,7 +72,7 @@ class SettingsFiles:
         The client copies each file's `env` block over the shell's variables. So a variable has only one
         value, and junk in a strong file hides a good value in a weaker one.
         """
-        text = os.environ.get(name, "")
+        text = os.environ.get(name, "") if self.has_shell else ""
         source = name
         for file in reversed(self.strongest_first):
             block = file.keys.get("env")
@@ -134,7 +142,7 @@ def _project_paths(cwd: Path) -> list[Path]:
 def _nearest_project_paths(cwd: Path) -> list[Path]:
     """Return the settings files of the nearest project folder that has any, the strongest first."""
     for folder in _folders_to_try(cwd):
-        paths = [folder / name for name in _PROJECT_FILE_NAMES]
+        paths = [folder / name for name in PROJECT_FILE_NAMES]
         # Path.exists raises where a folder is closed to the user.
         existing = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
         if existing:
@@ -171,6 +179,11 @@ def _read(path: Path, most_bytes: int = MAX_FILE_BYTES) -> SettingsFile:
         raise _broken(path, f"cannot be read ({error.strerror}). Make it a readable file.") from None
     if len(content) > most_bytes:
         raise _broken(path, f"is over wfsim's limit of {most_bytes // 10**6} MB. Shorten it.")
+    return settings_file(path, content)
+
+
+def settings_file(path: Path, content: bytes) -> SettingsFile:
+    """Return the settings in a file's content. Raises InputError if it is broken."""
     keys = _parse_json(content, path)
     if not isinstance(keys, dict):
         raise _broken(path, 'must hold one object, as in {"model": "opus"}.')

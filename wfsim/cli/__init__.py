@@ -21,6 +21,7 @@ from wfsim.model.errors import InputError
 
 COMMANDS = {
     "estimate": "forecasts",
+    "check": "checking",
     "size": "forecasts",
     "compare": "forecasts",
     "fit": "forecasts",
@@ -41,7 +42,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main(argv: list[str] | None = None) -> None:
-    """Run a command. Exits with 0 if it answered, 1 if over `--fail-over`, and 2 on bad input."""
+    """Run a command. Exits with 0 if it answered, 1 for a failed check, and 2 on bad input."""
     if argv is None:
         argv = sys.argv[1:]
     _prepare_process()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def estimate(
-    file: options.File,
+    file: options.OptionalFile = None,
     sets: options.Set = None,
     args: options.Args = None,
     sizes: options.Sizes = None,
@@ -41,6 +41,11 @@ def estimate(
     html: options.Html = None,
 ) -> None:
     """What will it cost, how long will it take, will it finish?"""
+    if file is None:
+        raise InputError(
+            "Name a FILE, as in `wfsim estimate audit`. `wfsim check` prices all of a repository's."
+        )
+
     from wfsim import api
     from wfsim.cli.workers import workers
     from wfsim.report.estimate import estimate_blocks
@@ -69,13 +74,7 @@ def _fail_unless_it_passes(estimate: Estimate, limit_usd: float) -> None:
     judgement = judge(estimate, limit_usd)
     if judgement.passes:
         return
-    lines = gate.reasons(judgement, "--fail-over")
-    if judgement.unpriced:
-        lines.append(gate.unpriced_parts(judgement.unpriced))
-    if judgement.unbounded:
-        flag = judgement.unbounded[0].open_list.example_flag
-        lines.append(f"Give its real size, as in {flag}, or bound it in the script.")
-    print(harmless("\n".join(lines)), file=sys.stderr)
+    print(harmless("\n".join(gate.fail_over_reasons(judgement))), file=sys.stderr)
     raise typer.Exit(1)
 
 

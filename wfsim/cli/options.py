@@ -34,9 +34,10 @@ def _checked_args(text: str | None) -> str | None:
     return text
 
 
-File = Annotated[
-    str, typer.Argument(metavar="FILE", help="A scenario, a script, or a bundled or saved one's name.")
-]
+_FILE = typer.Argument(metavar="FILE", help="A scenario, a script, or a bundled or saved one's name.")
+File = Annotated[str, _FILE]
+OptionalFile = Annotated[str | None, _FILE]
+"""For a command that has its own words for a missing one."""
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, an input or an agent's key."),

@@ -33,8 +33,9 @@ _INNERMOST_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 MOST_TOKENS_OF_A_FILE = 200_000
 """An agent searches a larger file, or reads a part of it."""
 
-_SNIFFED_OVER_BYTES = 16_000
+SNIFFED_OVER_BYTES = 16_000
 """A smaller binary file counts as text, which matters less than opening every file would cost."""
+SNIFFED_BYTES = 1024
 
 
 class Folder:
@@ -119,9 +120,20 @@ def _is_workflow(path: str) -> bool:
         return False
     try:
         with Path(path).open("rb") as file:
-            return b"export const meta" in file.read(_HEAD_BYTES)
+            return starts_as_workflow(file.read(_HEAD_BYTES))
     except OSError:
         return False
+
+
+def starts_as_workflow(content: bytes) -> bool:
+    """Return whether some JavaScript starts as a workflow script does."""
+    return b"export const meta" in content[:_HEAD_BYTES]
+
+
+def paths_under(folder: Path) -> list[str]:
+    """Return the path, from a folder, of each file below it that is not ignored. Raises BadValueError."""
+    found = _Walk(folder, MOST_ENTRIES).files(folder, ["**"])
+    return [Path(path).relative_to(folder).as_posix() for path in found]
 
 
 def _split(pattern: str, cwd: Path) -> tuple[Path, str]:
@@ -262,12 +274,19 @@ def _without_braces(pattern: str) -> list[str]:
 
 def tokens_in(path: str) -> float:
     """Return the least that reading a file takes: nothing for one that is binary or cannot be read."""
+    head = b""
     try:
         size = os.stat(path).st_size  # noqa: PTH116 (a Path for each of many files is slow)
-        if size > _SNIFFED_OVER_BYTES:
+        if size > SNIFFED_OVER_BYTES:
             with Path(path).open("rb") as file:
-                if b"\0\0" in file.read(1024):  # UTF-16 text has single ones
-                    return 0
+                head = file.read(SNIFFED_BYTES)
     except OSError:
+        return 0
+    return tokens_of_size(size, head)
+
+
+def tokens_of_size(size: int, head: bytes) -> float:
+    """Return the tokens of a file that has so many bytes, and starts with these."""
+    if b"\0\0" in head:  # UTF-16 text has single ones
         return 0
     return min(size / BYTES_PER_TOKEN, MOST_TOKENS_OF_A_FILE)

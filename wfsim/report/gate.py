@@ -1,4 +1,4 @@
-"""A gate's judgement in words. The hook and `--fail-over` share them, and so they name no other flag."""
+"""A gate's judgement in words. The hook and `--fail-over` share `reasons`, which so names no other flag."""
 
 from __future__ import annotations
 
@@ -41,11 +41,22 @@ def reasons(judgement: Judgement, flag: str, *, with_stopper: bool = True) -> li
                 f"It is within {limit} only by what is expected of {names}, and an estimate is no bound."
             )
     if judgement.unfinished and with_stopper:
-        found.append(_unfinished(judgement.unfinished))
+        found.append(why_unfinished(judgement.unfinished))
     elif judgement.unfinished:
         found.append("As it stands, it cannot be counted on to finish.")
     if judgement.unpriced or judgement.is_size_cut:
         found.append(f"Only a part of it has been checked against {limit}.")
+    return found
+
+
+def fail_over_reasons(judgement: Judgement) -> list[str]:
+    """Return why a job does not pass `--fail-over`, with what is missing from its price and how to bound it."""
+    found = reasons(judgement, "--fail-over")
+    if judgement.unpriced:
+        found.append(unpriced_parts(judgement.unpriced))
+    if judgement.unbounded:
+        flag = judgement.unbounded[0].open_list.example_flag
+        found.append(f"Give its real size, as in {flag}, or bound it in the script.")
     return found
 
 
@@ -94,7 +105,8 @@ def _unbounded(entry: Unbounded, limit: str) -> str:
     return f"The high cost goes over {limit} if `{entry.open_list.key}` has about {length} entries."
 
 
-def _unfinished(unfinished: Unfinished) -> str:
+def why_unfinished(unfinished: Unfinished) -> str:
+    """Return how many runs do not finish, and what stops them."""
     if unfinished.chance == 1:
         return f"It cannot finish: all simulated runs {_STOPPERS[unfinished.stopper]}."
     return (

@@ -30,7 +30,7 @@ from wfsim.report.text import clipped, harmless
 
 _NAME_WIDTH = 120
 _WORD = r"[^\W_]+(?:['-][^\W_]+)*'?"
-_NUMBER = r"[$×<>]?\d+(?:[.,]\d+)*[^\W_]*(?:-[^\W\d_]+)?%?"
+_NUMBER = r"[$×<>+-]?\d+(?:[.,]\d+)*[^\W_]*(?:-[^\W\d_]+)?%?"
 _PLAIN = re.compile(rf"\(?(?!gh-\d)(?:{_NUMBER}|{_WORD}|█+|=)[).,;:?]*", re.IGNORECASE)
 _QUOTED_NAME = re.compile(r"(?<![^\s(])`([^`]+)`(?![^\s).,;:])")
 """How a sentence sets off a name or a flag."""

@@ -1,0 +1,133 @@
+"""Finds the workflows in a snapshot of a repository, and reads them with nothing but its files.
+
+No setting, variable, plugin, saved workflow or earlier run of this machine has a say.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from wfsim.api.loading import SCRIPT_SUFFIXES
+from wfsim.claude.agents import Definitions, definitions_in, split_front_matter
+from wfsim.claude.settings import session_of
+from wfsim.claude.settings_files import PROJECT_FILE_NAMES, SettingsFiles, settings_file
+from wfsim.model.workflow import Workflow
+from wfsim.repo.folder import starts_as_workflow
+from wfsim.repo.snapshot import Snapshot, SnapshotFolder
+from wfsim.scenario.document import Document
+
+_SCENARIO_SUFFIXES = (".yaml", ".yml")
+_STEPS = re.compile(rb"""^(?:\xef\xbb\xbf)?["']?steps["']? *:""", re.MULTILINE)
+_AGENT_STEP = re.compile(rb"""[-{\[,] *["']?agent["']? *:""")
+_CALL = re.compile(rb"\b(?:agent|workflow)\(")
+
+
+def workflow_paths(snapshot: Snapshot, places: Sequence[str]) -> set[str]:
+    """Return the saved workflows and the scenarios. With `places`, return those there, and other scripts too.
+
+    Other tools' files have `steps` or a `meta` as well, so a file that was not named must also start an agent.
+    """
+    paths = [path for place in places or [""] for path in snapshot.under(place)]
+    found = {path for path in paths if path in places or _is_saved(path)}
+    yaml = [path for path in paths if path.endswith(_SCENARIO_SUFFIXES)]
+    for path, content in zip(yaml, snapshot.contents(yaml), strict=True):
+        if _STEPS.search(content) and _AGENT_STEP.search(content):
+            found.add(path)
+    scripts = [path for path in paths if places and is_script(path)]
+    for path, content in zip(scripts, snapshot.contents(scripts), strict=True):
+        if starts_as_workflow(content) and _CALL.search(content):
+            found.add(path)
+    return found
+
+
+def is_script(path: str) -> bool:
+    """Return whether a workflow's file is a script, and not a scenario."""
+    return path.lower().endswith(SCRIPT_SUFFIXES)
+
+
+def name_in(path: str, content: bytes) -> str:
+    """Return what a workflow is called, as far as that can be told without running it."""
+    name = _meta_name(content) if is_script(path) else None
+    return name or PurePosixPath(path).stem
+
+
+def _is_saved(path: str) -> bool:
+    return PurePosixPath(path).match(".claude/workflows/*.js")
+
+
+def _meta_name(content: bytes) -> str | None:
+    from wfsim.script.syntax.parse import meta_name  # scenarios need no parser
+
+    return meta_name(content.decode("utf-8-sig", errors="replace"))
+
+
+class Project:
+    """A folder of a snapshot in which a session starts, with each `.claude` from there up to the root."""
+
+    def __init__(self, snapshot: Snapshot, path: str) -> None:
+        """Take the project of the workflow at `path`: the nearest folder with a `.claude`, or else the root."""
+        above = [posixpath.join(*parent.parts, ".claude") for parent in PurePosixPath(path).parents]
+        self._snapshot = snapshot
+        self._claude_folders = [folder for folder in above[:-1] if snapshot.under(folder)] + above[-1:]
+        self._folder = SnapshotFolder(snapshot, posixpath.dirname(self._claude_folders[0]))
+
+    def load(self, path: str, values: Mapping[str, Any], args: Any) -> Workflow:
+        """Read a scenario, or a script with these args. Raises InputError."""
+        content = self._snapshot.read(path)
+        if not is_script(path):
+            from wfsim.scenario.reading import read_scenario
+
+            return read_scenario(Document(path, content), path, values, count_files=self._folder.count)
+
+        from wfsim.script.reading import read_script
+
+        session = session_of(self._settings_files(), self._agent_types(), plugins=[])
+        return read_script(
+            content,
+            path,
+            path,
+            args=args,
+            settings=session.settings,
+            sources=session.sources,
+            find_workflow=self._saved_workflow,
+            find_script=self._script_file,
+            folder=self._folder,
+            values=values,
+        )
+
+    def _settings_files(self) -> SettingsFiles:
+        """Return those of the nearest folder that has any, as the client reads only one folder's."""
+        paths: list[str] = []
+        for folder in self._claude_folders:
+            usual = [f"{folder}/{name}" for name in PROJECT_FILE_NAMES]
+            paths = paths or [path for path in usual if path in self._snapshot.files]
+        return SettingsFiles.of_project_alone(
+            settings_file(Path(path), self._snapshot.read(path)) for path in paths
+        )
+
+    def _agent_types(self) -> Definitions:
+        paths = [
+            path for folder in self._claude_folders[::-1] for path in self._snapshot.under(f"{folder}/agents")
+        ]
+        paths = [path for path in paths if path.endswith(".md")]
+        texts = (content.decode("utf-8-sig", errors="replace") for content in self._snapshot.contents(paths))
+        agents = (split_front_matter(text.replace("\r\n", "\n")) for text in texts)
+        return definitions_in(zip(map(Path, paths), agents, strict=True))
+
+    def _saved_workflow(self, name: str) -> tuple[bytes, str] | None:
+        """Return the content and the file of what `workflow(name)` runs: the nearest, and the last by file name."""
+        for folder in self._claude_folders:
+            paths = list(filter(_is_saved, self._snapshot.under(f"{folder}/workflows")))[::-1]
+            for path, content in zip(paths, self._snapshot.contents(paths), strict=True):
+                if _meta_name(content) == name:
+                    return content, path
+        return None
+
+    def _script_file(self, written: str) -> tuple[bytes, str] | None:
+        """Return the content and the file of what `workflow({scriptPath})` runs."""
+        path = self._folder.path_of(written)
+        return (self._snapshot.read(path), path) if path in self._snapshot.files else None

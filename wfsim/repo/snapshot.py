@@ -1,0 +1,262 @@
+"""A repository's files as git has them: at a commit, or as they would be if all the work in hand were committed.
+
+Nothing is checked out and nothing is written. A file that has not changed is read from git on both sides, so line
+endings, filters and ignored files cannot set two snapshots, or two machines, apart.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import fsum
+from pathlib import Path
+from typing import NamedTuple
+
+from wfsim.model.errors import BadValueError, InputError, Problem
+from wfsim.model.quantity import FileCount
+from wfsim.repo import folder
+from wfsim.repo.folder import Globs
+from wfsim.repo.root import is_repository_root
+
+_LINK_MODE = "120000"
+_SUBMODULE_MODE = "160000"
+_PERSONAL_FILE = "settings.local.json"
+_ONLY_READING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+
+
+class File(NamedTuple):
+    """One file of a snapshot."""
+
+    size: int
+    blob: str | None
+    """Git's name for its content, or None if that is only on the disk."""
+    is_link: bool
+    place: str
+    """Its path, or that of the file to which a link has led."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Files, by their paths from the root, with `/` between the names."""
+
+    root: Path
+    files: dict[str, File]
+
+    def read(self, path: str) -> bytes:
+        """Return one file's content."""
+        [content] = self.contents([path])
+        return content
+
+    def contents(self, paths: Sequence[str]) -> Iterator[bytes]:
+        """Yield the content of each of these files."""
+        blobs = _blobs(self.root, [blob for path in paths if (blob := self.files[path].blob)])
+        for path in paths:
+            if self.files[path].blob:
+                yield next(blobs)
+                continue
+            try:
+                if self.files[path].is_link:
+                    yield os.fsencode((self.root / path).readlink())
+                else:
+                    yield (self.root / self.files[path].place).read_bytes()
+            except OSError as error:
+                raise InputError(Problem(f"cannot read this file ({error.strerror}).", path)) from None
+
+    def under(self, place: str) -> list[str]:
+        """Return the file at a place, or those in the folder there and its subfolders. The root is the empty path."""
+        start = f"{place}/" if place else ""
+        return [path for path in self.files if path.startswith(start) or path == place]
+
+
+def working_snapshot(root: Path) -> Snapshot:
+    """Return what `git add --all` would commit, less the user's own settings. Raises InputError.
+
+    Outside a repository it is all that no `.gitignore` leaves out.
+    """
+    if is_repository_root(root):
+        staged = [line.split("\t", 1) for line in _listed(root, "ls-files", "--stage")]
+        files = _with_sizes(root, [(path, *entry.split()[:2]) for entry, path in staged])
+        in_hand = _listed(
+            root, "ls-files", "--modified", "--others", "--exclude-standard", "-x", _PERSONAL_FILE
+        )
+    else:
+        files = {}
+        in_hand = [path for path in folder.paths_under(root) if posixpath.basename(path) != _PERSONAL_FILE]
+    for path in in_hand:
+        files.pop(path, None)
+        if (root / path).is_symlink() or (root / path).is_file():
+            files[path] = File((root / path).lstat().st_size, None, (root / path).is_symlink(), path)
+    return _with_links_followed(Snapshot(root, files))
+
+
+def commit_snapshot(root: Path, commit: str) -> Snapshot:
+    """Return the files of a commit. Raises InputError."""
+    entries = []
+    for line in _listed(root, "ls-tree", "-r", commit):
+        entry, path = line.split("\t", 1)
+        mode, _, blob = entry.split()
+        entries.append((path, mode, blob))
+    return _with_links_followed(Snapshot(root, _with_sizes(root, entries)))
+
+
+def branch_point(root: Path, ref: str) -> str:
+    """Return the commit at which HEAD left a ref, so that the ref's later changes are not laid to HEAD.
+
+    A shallow clone may not have that commit, and gets the ref's own. Raises InputError.
+    """
+    if not is_repository_root(root):
+        raise InputError(Problem("this folder is in no git repository, so it has no base.", "--base"))
+    named = _run(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if named.returncode:
+        is_shallow = _git(root, "rev-parse", "--is-shallow-repository").strip() == "true"
+        remedy = "Name a branch, a tag or a commit that has been fetched, such as `origin/main`."
+        if is_shallow:
+            remedy = "It is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+        raise InputError(Problem(f"this clone has no commit `{ref}`. {remedy}", "--base"))
+    commit = named.stdout.decode().strip()
+    return _run(root, "merge-base", commit, "HEAD").stdout.decode().strip() or commit
+
+
+def _with_sizes(root: Path, entries: Iterable[Sequence[str]]) -> dict[str, File]:
+    """Return the files among entries of a path, a mode and a blob. A submodule's files are not this repository's."""
+    own = [(path, mode, blob) for path, mode, blob in entries if mode != _SUBMODULE_MODE]
+    asked = "".join(f"{blob}\n" for _, _, blob in own)
+    sizes = _git(root, "cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
+    files = {}
+    for (path, mode, blob), size in zip(own, sizes, strict=True):
+        if not size.isdecimal():
+            message = "this clone lacks the file's content. Clone with no `--filter` and no sparse checkout."
+            raise InputError(Problem(message, path))
+        files[path] = File(int(size), blob, mode == _LINK_MODE, path)
+    return files
+
+
+def _with_links_followed(snapshot: Snapshot) -> Snapshot:
+    """Return a snapshot with each link replaced by what it leads to, if that is in the repository.
+
+    As on a disk, no pattern goes through a link to a folder, but Claude Code does for its own files.
+    """
+    plain = Snapshot(snapshot.root, {path: file for path, file in snapshot.files.items() if not file.is_link})
+    links = [path for path, file in snapshot.files.items() if file.is_link]
+    files = dict(plain.files)
+    for link, written in zip(links, snapshot.contents(links), strict=True):
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(link), os.fsdecode(written)))
+        if target in plain.files:
+            files[link] = plain.files[target]
+        elif ".claude" in link.split("/"):
+            files |= {link + path.removeprefix(target): plain.files[path] for path in plain.under(target)}
+    return Snapshot(snapshot.root, dict(sorted(files.items())))
+
+
+class SnapshotFolder:
+    """A folder of a snapshot, which counts and measures files as a `Folder` does on the disk."""
+
+    def __init__(self, snapshot: Snapshot, place: str) -> None:
+        self._snapshot = snapshot
+        self._place = place
+        self._counts: dict[tuple[str, ...], FileCount | None] = {}
+
+    def count(self, pattern: str) -> FileCount:
+        """Return the files of a pattern that the user gave. Raises BadValueError if there are none."""
+        if found := self._count((pattern,)):
+            return found
+        start = f"`{self._place}`" if self._place else "the repository's root"
+        raise BadValueError(
+            f"`{pattern}` matches no file of the repository. Patterns start from {start}, "
+            "and `**/` reaches into subfolders. Correct it, or give a number."
+        )
+
+    def look_for(self, patterns: Sequence[str]) -> FileCount | None:
+        """Return the files that match any of the patterns, or None if there are none."""
+        try:
+            return self._count(tuple(patterns))
+        except BadValueError:
+            return None
+
+    def tokens_of(self, path: str) -> float | None:
+        """Return the least that reading a file takes, or None if there is no such file."""
+        whole_path = self.path_of(path)
+        return self._tokens([whole_path]) if whole_path in self._snapshot.files else None
+
+    def path_of(self, written: str) -> str:
+        """Return the path from the root of one that starts here."""
+        path = posixpath.normpath(posixpath.join(self._place, written.replace("\\", "/")))
+        return "" if path == "." else path
+
+    def _count(self, patterns: tuple[str, ...]) -> FileCount | None:
+        if patterns not in self._counts:
+            self._counts[patterns] = None
+            if paths := sorted({path for pattern in patterns for path in self._matching(pattern)}):
+                are_scripts = all(path.endswith(".js") for path in paths)
+                are_workflows = are_scripts and all(
+                    map(folder.starts_as_workflow, self._snapshot.contents(paths))
+                )
+                tokens_each = self._tokens(paths) / len(paths)
+                self._counts[patterns] = FileCount(
+                    ", ".join(patterns), len(paths), tokens_each, are_workflows
+                )
+        return self._counts[patterns]
+
+    def _matching(self, pattern: str) -> list[str]:
+        """Return the files of a pattern. A folder that exists is never a wildcard, even if it is called `[id]`."""
+        start = ""
+        parts = self.path_of(pattern).split("/")
+        paths = list(self._snapshot.files)
+        while parts and (inside := [path for path in paths if path.startswith(f"{start}{parts[0]}/")]):
+            start += f"{parts.pop(0)}/"
+            paths = inside
+        globs = Globs(["/".join(parts) or "**"])
+        return [path for path in paths if globs.match(path.removeprefix(start))]
+
+    def _tokens(self, paths: Sequence[str]) -> float:
+        sizes = {path: self._snapshot.files[path].size for path in paths}
+        large = [path for path in paths if sizes[path] > folder.SNIFFED_OVER_BYTES]
+        heads = {
+            path: content[: folder.SNIFFED_BYTES]
+            for path, content in zip(large, self._snapshot.contents(large), strict=True)
+        }
+        return fsum(folder.tokens_of_size(size, heads.get(path, b"")) for path, size in sizes.items())
+
+
+def _blobs(root: Path, blobs: Sequence[str]) -> Iterator[bytes]:
+    """Yield the content of each blob. One is asked for at a time, so that only one is in memory."""
+    pipe = subprocess.PIPE
+    command = ["git", "cat-file", "--batch=%(objectsize)"]
+    with subprocess.Popen(command, cwd=root, env=os.environ | _ONLY_READING, stdin=pipe, stdout=pipe) as git:
+        assert git.stdin and git.stdout
+        for blob in blobs:
+            git.stdin.write(f"{blob}\n".encode())
+            git.stdin.flush()
+            size = int(git.stdout.readline())
+            yield git.stdout.read(size + 1)[:size]
+
+
+def _listed(root: Path, command: str, *arguments: str) -> list[str]:
+    return _git(root, command, "-z", *arguments).split("\0")[:-1]
+
+
+def _git(root: Path, *arguments: str, stdin: str = "") -> str:
+    """Return what a git command prints. Raises InputError, with git's own words, if it fails."""
+    finished = _run(root, *arguments, stdin=stdin)
+    if finished.returncode:
+        said = finished.stderr.decode(errors="replace").strip()
+        raise InputError(Problem(f"git cannot read this repository: {said}", str(root)))
+    return os.fsdecode(finished.stdout)
+
+
+def _run(root: Path, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
+    try:
+        environment = os.environ | _ONLY_READING
+        return subprocess.run(
+            ["git", *arguments],
+            cwd=root,
+            env=environment,
+            input=stdin.encode(),
+            capture_output=True,
+            check=False,
+        )
+    except OSError as error:
+        raise InputError(Problem(f"cannot run git ({error.strerror}). Install it.", str(root))) from None
