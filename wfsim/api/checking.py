@@ -20,9 +20,10 @@ from wfsim.forecast.check import Check, Checked, Failure, Fault, Status
 from wfsim.forecast.estimate import estimate_each, estimate_in_full
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.trials import Progress, Study
-from wfsim.model.errors import BadValueError, InputError, Problem
+from wfsim.model.errors import InputError, Problem
 from wfsim.model.notice import ranked
 from wfsim.model.workflow import Cause
+from wfsim.repo.git import GitError
 from wfsim.repo.root import root_above
 from wfsim.repo.snapshot import Snapshot, branch_point, commit_snapshot, working_snapshot
 from wfsim.report import check as wording
@@ -63,14 +64,12 @@ def check_repository(
     """Check the workflows at these paths, or all in the current folder's repository. Raises InputError."""
     _check_terms(terms, base_ref)
     root, places = _root_and_places(paths)
-    commit = None if base_ref is None else branch_point(root, base_ref)
     try:
+        commit = None if base_ref is None else branch_point(root, base_ref)
         head = working_snapshot(root)
-    except BadValueError:
-        raise InputError(
-            Problem("this folder has too many files. Run it in a repository.", str(root))
-        ) from None
-    base = commit_snapshot(root, commit) if commit else None
+        base = commit_snapshot(root, commit) if commit else None
+    except GitError as error:
+        raise InputError(Problem(f"cannot read this repository: {error}", str(root))) from None
     pairs = _pairs(head, base, places)
     _require_workflows(pairs, paths, places)
 

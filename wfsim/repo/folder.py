@@ -130,12 +130,6 @@ def starts_as_workflow(content: bytes) -> bool:
     return b"export const meta" in content[:_HEAD_BYTES]
 
 
-def paths_under(folder: Path) -> list[str]:
-    """Return the path, from a folder, of each file below it that is not ignored. Raises BadValueError."""
-    found = _Walk(folder, MOST_ENTRIES).files(folder, ["**"])
-    return [Path(path).relative_to(folder).as_posix() for path in found]
-
-
 def _split(pattern: str, cwd: Path) -> tuple[Path, str]:
     """Return the deepest folder that the pattern names outright, and the pattern from there.
 

@@ -25,7 +25,7 @@ class GitError(Exception):
     """Git is missing, or has refused. The message says why."""
 
 
-def run_git(folder: Path, *args: str) -> bytes:
+def run_git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
     """Return what a git command prints in a folder. Raises GitError.
 
     Use it to read commits and the index, as `ls-files`, `ls-tree`, `cat-file` and `rev-parse` do. A command that
@@ -39,7 +39,7 @@ def run_git(folder: Path, *args: str) -> bytes:
             [program, "-C", folder, *_NO_PROGRAMS, *args],
             cwd=program.parent,  # Windows looks for libraries in the current folder
             env=environment | _NO_FETCHING,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             timeout=_HUNG_AFTER_S,
         )
@@ -63,6 +63,17 @@ def listed_files(folder: Path, project: Path) -> list[str]:
         with TemporaryDirectory(prefix="wfsim-git-") as empty:
             run_git(folder, "init", "--bare", "--template=", empty)
             printed = run_git(folder, f"--git-dir={empty}", f"--work-tree={project}", *listing)
+    return os.fsdecode(printed).split("\0")[:-1]
+
+
+def uncommitted_files(root: Path) -> list[str]:
+    """Return the paths that differ from the index, and those that git would add. Raises GitError.
+
+    This compares contents, so every filter that the config names is switched off first.
+    """
+    keys = os.fsdecode(run_git(root, "config", "--list", "--name-only", "-z")).split("\0")
+    no_filters = [word for key in keys if key.startswith("filter.") for word in ("-c", f"{key}=")]
+    printed = run_git(root, *no_filters, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
     return os.fsdecode(printed).split("\0")[:-1]
 
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 import posixpath
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from math import fsum
 from pathlib import Path
 from typing import NamedTuple
@@ -19,12 +19,14 @@ from wfsim.model.errors import BadValueError, InputError, Problem
 from wfsim.model.quantity import FileCount
 from wfsim.repo import folder
 from wfsim.repo.folder import Globs
+from wfsim.repo.git import GitError, listed_files, run_git, uncommitted_files
 from wfsim.repo.root import is_repository_root
 
 _LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
 _PERSONAL_FILE = "settings.local.json"
-_ONLY_READING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+_BLOBS_AT_ONCE = 200
+"""Large files are read in turns, so that a repository need not fit in memory."""
 
 
 class File(NamedTuple):
@@ -72,28 +74,27 @@ class Snapshot:
 
 
 def working_snapshot(root: Path) -> Snapshot:
-    """Return what `git add --all` would commit, less the user's own settings. Raises InputError.
+    """Return what `git add --all` would commit, less the user's own settings. Raises GitError and InputError.
 
     Outside a repository it is all that no `.gitignore` leaves out.
     """
     if is_repository_root(root):
         staged = [line.split("\t", 1) for line in _listed(root, "ls-files", "--stage")]
         files = _with_sizes(root, [(path, *entry.split()[:2]) for entry, path in staged])
-        in_hand = _listed(
-            root, "ls-files", "--modified", "--others", "--exclude-standard", "-x", _PERSONAL_FILE
-        )
+        in_hand = uncommitted_files(root)
     else:
         files = {}
-        in_hand = [path for path in folder.paths_under(root) if posixpath.basename(path) != _PERSONAL_FILE]
+        in_hand = listed_files(root, root)
     for path in in_hand:
-        files.pop(path, None)
-        if (root / path).is_symlink() or (root / path).is_file():
-            files[path] = File((root / path).lstat().st_size, None, (root / path).is_symlink(), path)
+        is_personal = files.pop(path, None) is None and posixpath.basename(path) == _PERSONAL_FILE
+        on_disk = root / path
+        if (on_disk.is_symlink() or on_disk.is_file()) and not is_personal:
+            files[path] = File(on_disk.lstat().st_size, None, on_disk.is_symlink(), path)
     return _with_links_followed(Snapshot(root, files))
 
 
 def commit_snapshot(root: Path, commit: str) -> Snapshot:
-    """Return the files of a commit. Raises InputError."""
+    """Return the files of a commit. Raises GitError and InputError."""
     entries = []
     for line in _listed(root, "ls-tree", "-r", commit):
         entry, path = line.split("\t", 1)
@@ -109,25 +110,27 @@ def branch_point(root: Path, ref: str) -> str:
     """
     if not is_repository_root(root):
         raise InputError(Problem("this folder is in no git repository, so it has no base.", "--base"))
-    named = _run(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if named.returncode:
-        is_shallow = _git(root, "rev-parse", "--is-shallow-repository").strip() == "true"
+    try:
+        commit = _line(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except GitError:
         remedy = "Name a branch, a tag or a commit that has been fetched, such as `origin/main`."
-        if is_shallow:
-            remedy = "It is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
-        raise InputError(Problem(f"this clone has no commit `{ref}`. {remedy}", "--base"))
-    commit = named.stdout.decode().strip()
-    return _run(root, "merge-base", commit, "HEAD").stdout.decode().strip() or commit
+        if _line(root, "rev-parse", "--is-shallow-repository") == "true":
+            remedy = "It is shallow: fetch that ref, or check out with `fetch-depth: 0`."
+        raise InputError(Problem(f"this clone has no commit `{ref}`. {remedy}", "--base")) from None
+    try:
+        return _line(root, "merge-base", commit, "HEAD")
+    except GitError:
+        return commit
 
 
 def _with_sizes(root: Path, entries: Iterable[Sequence[str]]) -> dict[str, File]:
     """Return the files among entries of a path, a mode and a blob. A submodule's files are not this repository's."""
     own = [(path, mode, blob) for path, mode, blob in entries if mode != _SUBMODULE_MODE]
-    asked = "".join(f"{blob}\n" for _, _, blob in own)
-    sizes = _git(root, "cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
+    asked = "".join(f"{blob}\n" for _, _, blob in own).encode()
+    sizes = run_git(root, "cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
     files = {}
     for (path, mode, blob), size in zip(own, sizes, strict=True):
-        if not size.isdecimal():
+        if not size.isdigit():
             message = "this clone lacks the file's content. Clone with no `--filter` and no sparse checkout."
             raise InputError(Problem(message, path))
         files[path] = File(int(size), blob, mode == _LINK_MODE, path)
@@ -222,41 +225,18 @@ class SnapshotFolder:
 
 
 def _blobs(root: Path, blobs: Sequence[str]) -> Iterator[bytes]:
-    """Yield the content of each blob. One is asked for at a time, so that only one is in memory."""
-    pipe = subprocess.PIPE
-    command = ["git", "cat-file", "--batch=%(objectsize)"]
-    with subprocess.Popen(command, cwd=root, env=os.environ | _ONLY_READING, stdin=pipe, stdout=pipe) as git:
-        assert git.stdin and git.stdout
-        for blob in blobs:
-            git.stdin.write(f"{blob}\n".encode())
-            git.stdin.flush()
-            size = int(git.stdout.readline())
-            yield git.stdout.read(size + 1)[:size]
+    """Yield the content of each blob."""
+    for start in range(0, len(blobs), _BLOBS_AT_ONCE):
+        asked = "".join(f"{blob}\n" for blob in blobs[start : start + _BLOBS_AT_ONCE]).encode()
+        printed = BytesIO(run_git(root, "cat-file", "--batch=%(objectsize)", stdin=asked))
+        while size := printed.readline():
+            yield printed.read(int(size))
+            printed.readline()
 
 
 def _listed(root: Path, command: str, *arguments: str) -> list[str]:
-    return _git(root, command, "-z", *arguments).split("\0")[:-1]
+    return os.fsdecode(run_git(root, command, "-z", *arguments)).split("\0")[:-1]
 
 
-def _git(root: Path, *arguments: str, stdin: str = "") -> str:
-    """Return what a git command prints. Raises InputError, with git's own words, if it fails."""
-    finished = _run(root, *arguments, stdin=stdin)
-    if finished.returncode:
-        said = finished.stderr.decode(errors="replace").strip()
-        raise InputError(Problem(f"git cannot read this repository: {said}", str(root)))
-    return os.fsdecode(finished.stdout)
-
-
-def _run(root: Path, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[bytes]:
-    try:
-        environment = os.environ | _ONLY_READING
-        return subprocess.run(
-            ["git", *arguments],
-            cwd=root,
-            env=environment,
-            input=stdin.encode(),
-            capture_output=True,
-            check=False,
-        )
-    except OSError as error:
-        raise InputError(Problem(f"cannot run git ({error.strerror}). Install it.", str(root))) from None
+def _line(root: Path, *arguments: str) -> str:
+    return run_git(root, *arguments).decode().strip()
