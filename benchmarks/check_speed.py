@@ -19,7 +19,7 @@ from benchmarks.history_speed import WFSIM, cpu_s
 LIST = "const list = key => ({ type: 'object', properties: { [key]: { type: 'array', items: { type: 'string' } } } })"
 SHAPES = [
     "await parallel(Array.from({ length: SIZE }, (_, i) => () => agent(`Review part ${i}`, { label: `review:${i}` })))",
-    """const { files } = await agent('List all files in src/partSIZE/*.ts', { label: 'discover', schema: list('files') })
+    """const { files } = await agent('List the files in src/partSIZE/*.ts', { label: 'list', schema: list('files') })
 await pipeline(files, file => agent(`Audit ${file}`, { label: `audit:${file}` }))""",
     """const { files } = await agent('List the routes', { label: 'discover', schema: list('files') })
 await pipeline(files.slice(0, SIZE),

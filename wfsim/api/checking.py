@@ -171,17 +171,25 @@ def _checked(head: Snapshot, base: Snapshot | None, terms: Terms, pair: _Pair) -
     """Price one workflow, and what it was at the base."""
     now = before = None
     failures = []
+    is_untouched = False
     if pair.path:
+        project = Project(head, pair.path)
         try:
-            now = _priced(head, pair.path, terms)
+            now = _priced(project, terms)
         except InputError as error:
             _raise_if_about_flag(error, pair.path)
             failures.append(Failure(Fault.CANNOT_RUN, str(error)))
-    if base and pair.base_path:
+        else:
+            is_untouched = (
+                base is not None and pair.path == pair.base_path and project.reads_the_same_in(base)
+            )
+    if is_untouched:
+        before = now
+    elif base and pair.base_path:
         # Where a near limit has called for more trials, the base needs them too, or luck would pass for a change.
         trials = now.trials if now and now.trials == gate.DECISIVE_TRIALS else terms.trials
         with suppress(InputError):
-            before = _priced(base, pair.base_path, replace(terms, fail_over_usd=None, trials=trials))
+            before = _priced(Project(base, pair.base_path), replace(terms, fail_over_usd=None, trials=trials))
 
     snapshot, path, estimate = (head, pair.path, now) if pair.path else (base, pair.base_path, before)
     assert snapshot and path
@@ -211,9 +219,9 @@ def _raise_if_about_flag(error: InputError, path: str) -> None:
         raise InputError(*error.problems, f"This is about {path}. A flag applies to every file.")
 
 
-def _priced(snapshot: Snapshot, path: str, terms: Terms) -> Estimate:
+def _priced(project: Project, terms: Terms) -> Estimate:
     """Return a workflow's forecast. Raises InputError if it cannot be read, or no run gets to its end."""
-    workflow = Project(snapshot, path).load(path, terms.values, terms.args)
+    workflow = project.load(terms.values, terms.args)
     for notice in workflow.notices:
         if notice.code in _ENDS_EVERY_RUN:
             raise InputError(notice.message)
@@ -228,7 +236,7 @@ def _priced(snapshot: Snapshot, path: str, terms: Terms) -> Estimate:
     # A plugin's workflow is `PLUGIN:NAME`. No repository has one, and the machine that runs this may.
     needs_plugin = any(call.cause is Cause.MISSING_WORKFLOW and ":" in (call.name or "") for call in unpriced)
     if not (estimate.job.is_whole.any() or needs_plugin):
-        raise InputError(Problem(wording.never_ends(gate.unfinished_runs(estimate), unpriced), path))
+        raise InputError(Problem(wording.never_ends(gate.unfinished_runs(estimate), unpriced), project.path))
     return estimate
 
 

@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeAlias
 
 from wfsim.api.loading import SCRIPT_SUFFIXES
 from wfsim.claude.agents import Definitions, definitions_in, split_front_matter
@@ -17,13 +17,17 @@ from wfsim.claude.settings import session_of
 from wfsim.claude.settings_files import PROJECT_FILE_NAMES, SettingsFiles, settings_file
 from wfsim.model.workflow import Workflow
 from wfsim.repo.folder import starts_as_workflow
-from wfsim.repo.snapshot import Snapshot, SnapshotFolder
+from wfsim.repo.snapshot import File, Snapshot, SnapshotFolder
 from wfsim.scenario.document import Document
 
 _SCENARIO_SUFFIXES = (".yaml", ".yml")
-_STEPS = re.compile(rb"""^(?:\xef\xbb\xbf)?["']?steps["']? *:""", re.MULTILINE)
+_STEPS = re.compile(rb"""^[\x80-\xff]{0,3}["']?steps["']? *:""", re.MULTILINE)
+"""The first line may have a byte order mark."""
 _AGENT_STEP = re.compile(rb"""[-{\[,] *["']?agent["']? *:""")
 _CALL = re.compile(rb"\b(?:agent|workflow)\(")
+
+_Script: TypeAlias = tuple[bytes, str]
+"""Its content and its path."""
 
 
 def workflow_paths(snapshot: Snapshot, places: Sequence[str]) -> set[str]:
@@ -35,7 +39,8 @@ def workflow_paths(snapshot: Snapshot, places: Sequence[str]) -> set[str]:
     found = {path for path in paths if path in places or _is_saved(path)}
     yaml = [path for path in paths if path.endswith(_SCENARIO_SUFFIXES)]
     for path, content in zip(yaml, snapshot.contents(yaml), strict=True):
-        if _STEPS.search(content) and _AGENT_STEP.search(content):
+        letters = content.replace(b"\0", b"")  # which UTF-16 has between them
+        if _STEPS.search(letters) and _AGENT_STEP.search(letters):
             found.add(path)
     scripts = [path for path in paths if places and is_script(path)]
     for path, content in zip(scripts, snapshot.contents(scripts), strict=True):
@@ -66,17 +71,24 @@ def _meta_name(content: bytes) -> str | None:
 
 
 class Project:
-    """A folder of a snapshot in which a session starts, with each `.claude` from there up to the root."""
+    """A workflow, and the folder of a snapshot in which its session starts, with each `.claude` up to the root.
+
+    It remembers what it was asked for. If another snapshot has the same answers, the price there is the same.
+    """
 
     def __init__(self, snapshot: Snapshot, path: str) -> None:
         """Take the project of the workflow at `path`: the nearest folder with a `.claude`, or else the root."""
         above = [posixpath.join(*parent.parts, ".claude") for parent in PurePosixPath(path).parents]
+        self.path = path
         self._snapshot = snapshot
         self._claude_folders = [folder for folder in above[:-1] if snapshot.under(folder)] + above[-1:]
         self._folder = SnapshotFolder(snapshot, posixpath.dirname(self._claude_folders[0]))
+        self._saved_workflows: dict[str, _Script | None] = {}
+        self._script_files: dict[str, _Script | None] = {}
 
-    def load(self, path: str, values: Mapping[str, Any], args: Any) -> Workflow:
+    def load(self, values: Mapping[str, Any], args: Any) -> Workflow:
         """Read a scenario, or a script with these args. Raises InputError."""
+        path = self.path
         content = self._snapshot.read(path)
         if not is_script(path):
             from wfsim.scenario.reading import read_scenario
@@ -99,6 +111,22 @@ class Project:
             values=values,
         )
 
+    def reads_the_same_in(self, snapshot: Snapshot) -> bool:
+        """Return whether all that has been read for the workflow is the same in another snapshot."""
+        other = Project(snapshot, self.path)
+        return (
+            self._own_files() == other._own_files()
+            and self._folder.agrees_with(other._folder)
+            and all(other._saved_workflow(name) == found for name, found in self._saved_workflows.items())
+            and all(other._script_file(path) == found for path, found in self._script_files.items())
+        )
+
+    def _own_files(self) -> dict[str, File]:
+        """Return the workflow's file, the settings and the agent types."""
+        names = [*PROJECT_FILE_NAMES, "agents"]
+        places = [self.path, *(f"{folder}/{name}" for folder in self._claude_folders for name in names)]
+        return {path: self._snapshot.files[path] for place in places for path in self._snapshot.under(place)}
+
     def _settings_files(self) -> SettingsFiles:
         """Return those of the nearest folder that has any, as the client reads only one folder's."""
         paths: list[str] = []
@@ -118,8 +146,14 @@ class Project:
         agents = (split_front_matter(text.replace("\r\n", "\n")) for text in texts)
         return definitions_in(zip(map(Path, paths), agents, strict=True))
 
-    def _saved_workflow(self, name: str) -> tuple[bytes, str] | None:
-        """Return the content and the file of what `workflow(name)` runs: the nearest, and the last by file name."""
+    def _saved_workflow(self, name: str) -> _Script | None:
+        """Return what `workflow(name)` runs."""
+        if name not in self._saved_workflows:
+            self._saved_workflows[name] = self._nearest_called(name)
+        return self._saved_workflows[name]
+
+    def _nearest_called(self, name: str) -> _Script | None:
+        """Return the nearest saved workflow of a name, and of several the last by file name."""
         for folder in self._claude_folders:
             paths = list(filter(_is_saved, self._snapshot.under(f"{folder}/workflows")))[::-1]
             for path, content in zip(paths, self._snapshot.contents(paths), strict=True):
@@ -127,7 +161,9 @@ class Project:
                     return content, path
         return None
 
-    def _script_file(self, written: str) -> tuple[bytes, str] | None:
-        """Return the content and the file of what `workflow({scriptPath})` runs."""
+    def _script_file(self, written: str) -> _Script | None:
+        """Return what `workflow({scriptPath})` runs."""
         path = self._folder.path_of(written)
-        return (self._snapshot.read(path), path) if path in self._snapshot.files else None
+        found = (self._snapshot.read(path), path) if path in self._snapshot.files else None
+        self._script_files[written] = found
+        return found

@@ -161,6 +161,7 @@ class SnapshotFolder:
         self._snapshot = snapshot
         self._place = place
         self._counts: dict[tuple[str, ...], FileCount | None] = {}
+        self._measures: dict[str, float | None] = {}
 
     def count(self, pattern: str) -> FileCount:
         """Return the files of a pattern that the user gave. Raises BadValueError if there are none."""
@@ -182,7 +183,16 @@ class SnapshotFolder:
     def tokens_of(self, path: str) -> float | None:
         """Return the least that reading a file takes, or None if there is no such file."""
         whole_path = self.path_of(path)
-        return self._tokens([whole_path]) if whole_path in self._snapshot.files else None
+        self._measures[path] = self._tokens([whole_path]) if whole_path in self._snapshot.files else None
+        return self._measures[path]
+
+    def agrees_with(self, other: SnapshotFolder) -> bool:
+        """Return whether another folder has the same answer to all that this one has been asked."""
+        return (
+            self._place == other._place
+            and all(other.look_for(patterns) == count for patterns, count in self._counts.items())
+            and all(other.tokens_of(path) == tokens for path, tokens in self._measures.items())
+        )
 
     def path_of(self, written: str) -> str:
         """Return the path from the root of one that starts here."""
