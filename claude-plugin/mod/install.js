@@ -10,6 +10,7 @@ const UV_RUN = ['run', '--quiet', '--no-project', '--python-preference=only-mana
 const UV_GIVES_UP_SOON = { UV_HTTP_TIMEOUT: '10', UV_HTTP_RETRIES: '1' }
 const GET_UV = 'curl -LsSf https://astral.sh/uv/install.sh | sh'
 const GET_UV_ON_WINDOWS = 'powershell -ExecutionPolicy ByPass -c "irm https://astral.sh/uv/install.ps1 | iex"'
+const COMMAND_IN_SKILL = /^sh ".*" wfsim(?= )/gm
 const LONGEST_WAIT_MS = 170_000 // the launcher gives up before that, and says why
 
 const found = { command: undefined, python: undefined, uvFailure: undefined }
@@ -20,8 +21,8 @@ export function prepare($) {
 }
 
 async function installIfDue($) {
-  found.command ??= await recordedCommand($)
-  if (found.command) return
+  const installed = await recordedInstall($)
+  if (installed && Object.keys(installed.missing ?? {}).length === 0) return
   const news = (await runLauncher($, 'install')).trim()
   if (news) sayOnce($, news)
 }
@@ -29,8 +30,16 @@ async function installIfDue($) {
 /** Return the argv that starts wfsim, once any install has ended. Otherwise throw the line that says what to do. */
 export async function wfsimCommand($) {
   // Each caller waits on a process of its own, which costs its hook no time. A shared promise would.
-  found.command ??= (await recordedCommand($)) ?? JSON.parse(await runLauncher($, 'find'))
+  found.command ??= (await recordedInstall($))?.command ?? JSON.parse(await runLauncher($, 'find'))
   return [...found.command]
+}
+
+/** Return the skill's text with the command that was installed, in place of the one that needs `sh`. */
+export async function withInstalledCommand($, text) {
+  const actsInQuotes = (await isWindows($)) ? /[$`]/g : /[$`"\\]/g
+  const quoted = word => `"${word.replace(actsInQuotes, '\\$&')}"`
+  const line = await wfsimCommand($).then(command => command.map(quoted).join(' '), () => undefined)
+  return line ? text.replace(COMMAND_IN_SKILL, () => line) : text
 }
 
 /** Return what scripts/launcher.py prints for one of its actions, or throw its complaint. */
@@ -43,14 +52,14 @@ export async function runLauncher($, action, stdin = '') {
   return child.stdout
 }
 
-/** Return the command that an install recorded for this version of the plugin, if its program is unchanged. */
-async function recordedCommand($) {
+/** Return what an install recorded for this version of the plugin, if its program is unchanged. */
+async function recordedInstall($) {
   try {
     const installed = JSON.parse(await $.fs.read(`${await dataFolder($)}/installed.json`))
     const manifest = JSON.parse(await $.fs.read(`${$.plugin.root}/.claude-plugin/plugin.json`))
     const program = await $.fs.stat(installed.command[0])
     const isCurrent = installed.version === manifest.version && installed.changed_s === Math.floor(program.mtimeMs / 1000)
-    return isCurrent && (await $.fs.exists(installed.command.at(-1))) ? installed.command : undefined
+    return isCurrent && (await $.fs.exists(installed.command.at(-1))) ? installed : undefined
   } catch {
     return undefined // the launcher looks again, and can also read a folder on a network
   }

@@ -5,7 +5,7 @@
 import { addAgent, finishAgent } from './agents.js'
 import { noteStop, stopForFault } from './guard.js'
 import { answerNap, waitFor } from './hold.js'
-import { prepare } from './install.js'
+import { prepare, withInstalledCommand } from './install.js'
 import { launch, runOfSpawn } from './launch.js'
 import { leave, noteNews, waitForBills } from './progress.js'
 import { checkTool, compact, finishTool, step } from './requests.js'
@@ -32,6 +32,11 @@ export function register(on, options) {
       await leave($)
     }
     return next(event)
+  })
+
+  on('skill.prompt', { skill: 'wfsim:price' }, async ($, skill, next) => {
+    const { text } = await next(skill)
+    return { text: await withInstalledCommand($, text) }
   })
 
   followLaunches(on)

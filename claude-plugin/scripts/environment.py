@@ -24,6 +24,11 @@ OWN_PYTHON_OF_UV = ["--no-project", "--python-preference=only-managed", "--pytho
 GET_UV = "curl -LsSf https://astral.sh/uv/install.sh | sh"
 if IS_WINDOWS:
     GET_UV = 'powershell -ExecutionPolicy ByPass -c "irm https://astral.sh/uv/install.ps1 | iex"'
+GET_COMPILER = "Run: xcode-select --install" if sys.platform == "darwin" else "Install a C compiler"
+NOT_BUILT = (
+    f"it has no wheel for this machine, and could not be built. Each new session tries again. {GET_COMPILER}"
+)
+NO_ANSWER = "the package index did not answer. Each new session tries again"
 SIGNS_OF_NO_ANSWER = (b"Retrying (", b"error sending request")
 """What pip and uv print on the way. Their last line would blame a missing package."""
 PRINT_DEPENDENCIES = (
@@ -85,20 +90,27 @@ def make_with_downloaded_python(uv: str, folder: Path, remedy: str) -> None:
         ) from None
 
 
-def install_dependencies(python: str, install: list[str], project: Path) -> None:
-    """Install what pyproject.toml lists. Raises UnavailableError.
+def install_dependencies(python: str, install: list[str], project: Path) -> list[str]:
+    """Install what pyproject.toml lists for every system, and return the rest. Raises UnavailableError.
 
-    A dependency with a marker has wheels only for some systems, and wfsim says so itself when it misses one.
-    Each is tried everywhere, from source if need be.
+    A dependency with a marker has wheels only for some systems, and no marker can tell musl from glibc.
     """
     dependencies = step([python, "-I", "-c", PRINT_DEPENDENCIES, str(project)]).decode().splitlines()
-    needed = [line for line in dependencies if line and ";" not in line]
-    optional = [line.partition(";")[0] for line in dependencies if ";" in line]
-    step([*install, *needed])
+    step([*install, *(line for line in dependencies if line and ";" not in line)])
+    return [line.partition(";")[0] for line in dependencies if ";" in line]
+
+
+def install_optional(install: list[str], requirements: list[str]) -> dict[str, str]:
+    """Try each requirement, from source if need be. Return why, for each that is still missing."""
     flags = ["--only-binary=:all:"] if lacks_apple_tools() else []
-    for requirement in optional:
-        with suppress(UnavailableError):
+    missing = {}
+    for requirement in requirements:
+        try:
             step([*install, *flags, requirement])
+        except UnavailableError as error:
+            is_unbuilt = str(error) != NO_ANSWER
+            missing[requirement] = NOT_BUILT if is_unbuilt else NO_ANSWER
+    return missing
 
 
 def step(command: list[str]) -> bytes:
@@ -108,5 +120,5 @@ def step(command: list[str]) -> bytes:
         return finished.stdout
     sys.stderr.buffer.write(f"{command!a}\n".encode() + finished.stderr)
     if any(sign in finished.stderr for sign in SIGNS_OF_NO_ANSWER):
-        raise UnavailableError("the package index did not answer. Each new session tries again")
+        raise UnavailableError(NO_ANSWER)
     raise UnavailableError(last_line(finished))

@@ -1,6 +1,6 @@
 """Which wfsim the plugin runs, and how it waits for one. The installer leaves its notes in the data folder:
 
-installed.json   the command that runs wfsim, and the version of the plugin that it is for
+installed.json   the command that runs wfsim, the version of the plugin that it is for, and any parts it lacks
 python.txt       a Python for the launcher, in a form that a shell can read
 failure.json     why the last install failed, and what it had to work with
 installing       an install is under way, for as long as this is touched: some homes have no file locks
@@ -66,7 +66,14 @@ def find_wfsim(*, tries_again: bool = False) -> list[str]:
             install_and_wait()
         elif tries_again:
             start_installer()
+    elif tries_again and missing_parts():
+        start_installer()
     return installed_command()
+
+
+def missing_parts() -> dict[str, str]:
+    """Return the packages that the install went without, each with the cause. Only scripts need them."""
+    return read_note("installed.json").get("missing", {})
 
 
 def installed_command() -> list[str]:

@@ -19,7 +19,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from environment import install_dependencies, make_environment, python_in, step
+from environment import install_dependencies, install_optional, make_environment, python_in, step
 from finding import (
     PROTOCOL,
     SCRIPTS,
@@ -27,6 +27,7 @@ from finding import (
     changed_s,
     data_folder,
     is_older,
+    missing_parts,
     note_failure,
     read_note,
     recorded_command,
@@ -51,6 +52,8 @@ def main() -> None:
     try:
         if not recorded_command():
             choose_wfsim()
+        elif missing_parts():
+            add_missing_parts()
         (data_folder() / "failure.json").unlink(missing_ok=True)
     except UnavailableError as error:
         note_failure(str(error))
@@ -123,17 +126,25 @@ def install(source: Path) -> None:
 
     if before.get("dependencies") == wanted and refresh(before, code):
         environment, adding = Path(before["environment"]), before["adding"]
+        optional = list(before["missing"])
     else:
         environment = new_folder("env-")
         adding = make_environment(environment)
-        install_dependencies(python_in(environment), adding, project)
+        optional = install_dependencies(python_in(environment), adding, project)
+    missing = install_optional(adding, optional)
     python = python_in(environment)
     step([python, "-I", "-m", "compileall", "-q", str(code)])
     step([python, "-I", str(code), "prices"])  # it imports the dependencies, so a broken one shows here
     write_terminal_command(Path(python), code)
-    record(
-        [python, "-I", str(code)], python, dependencies=wanted, environment=str(environment), adding=adding
-    )
+    details = {"dependencies": wanted, "environment": str(environment), "adding": adding, "missing": missing}
+    record([python, "-I", str(code)], python, **details)
+
+
+def add_missing_parts() -> None:
+    """Try again what the install went without. The user may have a compiler by now."""
+    installed = read_note("installed.json")
+    missing = install_optional(installed["adding"], list(installed["missing"]))
+    write_note("installed.json", {**installed, "missing": missing})
 
 
 def refresh(installed: dict, code: Path) -> bool:

@@ -20,7 +20,14 @@ from pathlib import Path
 sys.dont_write_bytecode = True  # the plugin's folder is the client's
 sys.path.insert(0, str(Path(__file__).parent))
 
-from finding import find_wfsim, install_and_wait, installed_command, recorded_command, terminal_command  # noqa: E402
+from finding import (  # noqa: E402
+    find_wfsim,
+    install_and_wait,
+    installed_command,
+    missing_parts,
+    recorded_command,
+    terminal_command,
+)
 from programs import UnavailableError, last_line, run_briefly, start_detached  # noqa: E402
 
 PRICE_TIMEOUT_S = 45
@@ -54,9 +61,11 @@ def main(argv: list[str]) -> int:
 def install() -> None:
     """Install wfsim if that is due. The first time, tell the user how to run it. Raises UnavailableError."""
     is_first = not terminal_command().exists()
-    if not recorded_command():
+    if not recorded_command() or missing_parts():
         install_and_wait()
     installed_command()
+    for requirement, cause in missing_parts().items():
+        raise UnavailableError(f"it needs {requirement}, but {cause}")
     if is_first and terminal_command().exists():
         print(f"wfsim is installed. Try /wfsim history here, or in a terminal: {terminal_command()}")
 
@@ -78,7 +87,7 @@ def answer_launch(event: bytes) -> dict:
         answer = price(event, flags)
     except Exception as error:  # the client would let a crash pass in silence
         answer = no_price(str(error), is_limited=bool(flags))
-    if has_cap() and not is_mod_running(event):
+    if any(is_set(option(name)) for name in CAPS):
         answer["systemMessage"] = f"{answer.get('systemMessage', '')}\n{CAP_NOT_IN_FORCE}".strip()
     return answer
 
@@ -122,26 +131,14 @@ def no_price(cause: str, *, is_limited: bool) -> dict:
 
 
 def option(name: str) -> str:
-    """Return one of the plugin's options. The client passes on only those that the user has set."""
-    return os.environ.get(f"CLAUDE_PLUGIN_OPTION_{name}", "").strip()
+    """Return one of the plugin's options, or the variable that beats it. The client passes only those that are set."""
+    variable = os.environ.get(f"WFSIM_{name}", "").strip()
+    return variable or os.environ.get(f"CLAUDE_PLUGIN_OPTION_{name}", "").strip()
 
 
 def is_set(text: str) -> bool:
     """Tell whether an option or a variable asks for a limit."""
     return text.lower() not in NOT_SET
-
-
-def has_cap() -> bool:
-    """Tell whether the user has set any cap, readable or not."""
-    return any(is_set(os.environ.get(f"WFSIM_{name}", "").strip() or option(name)) for name in CAPS)
-
-
-def is_mod_running(event: bytes) -> bool:
-    """Tell whether the mod has seen this launch. It leaves the session's id, since a child session inherits it."""
-    try:
-        return json.loads(event)["session_id"] == os.environ["WFSIM_CAP_SESSION"]
-    except (ValueError, KeyError, TypeError):
-        return False
 
 
 if __name__ == "__main__":

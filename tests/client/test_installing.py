@@ -7,6 +7,7 @@ import pytest
 
 from tests.client.cases import Session
 from tests.client.conftest import OLD_PROGRAM, REAL_WFSIM, WHEELS, copy_of_plugin, new_client
+from tests.client.scripted_api import tool_call
 from tests.client.workflows import fan_out, launch, make_repository, set_options
 from tests.paths import ROOT
 
@@ -107,6 +108,13 @@ def test_the_limits_of_the_gate_are_options(client):
     seen = client.run(six_agents())
     assert seen.outcomes == ["refused"]
     assert "$0.01" in seen.launched[0].receipt
+
+
+def test_the_skill_names_the_installed_command(client):
+    client.allowed_tools += ",Skill"
+    seen = client.run(Session([], first_calls=[tool_call("Skill", skill="wfsim:price")]))
+    assert f'{client.root / "bin" / "wfsim"}\\" estimate SCRIPT.js' in seen.history
+    assert "scripts/run" not in seen.history
 
 
 def test_the_plugin_approves_nothing(client):

@@ -14,6 +14,8 @@ from tests.paths import ROOT
 from wfsim.cli.plugin import PROTOCOL
 
 PYTHON = Path(sys.executable).resolve()
+POWERSHELL = shutil.which("pwsh")
+EVENT = {"session_id": "this", "tool_input": {"script": "'é'\\n %s", "args": {"session_id": "its parent"}}}
 STAND_IN = """
 import json, os, pathlib, sys
 import genai_prices
@@ -34,6 +36,7 @@ class Machine:
 
     def __init__(self, folder, home):
         self.home = home
+        self.shell = "/bin/sh"
         self.data = home / ".claude" / "plugins" / "data" / "wfsim-wfsim"
         self.source, self.project = folder / "the sourcé", folder / "project"
         self.bin, self.index = folder / "bin", folder / "index"
@@ -43,12 +46,15 @@ class Machine:
         shutil.copytree(ROOT / "claude-plugin", self.plugin)
         (self.source / "wfsim" / "plugin").mkdir(parents=True)
         (self.source / "wfsim" / "cli.py").write_text(STAND_IN)
-        dependencies = ["genai-prices", "has-no-wheel; sys_platform != 'nowhere'"]
+        dependencies = ["genai-prices", "engine>=1; sys_platform == 'nowhere'"]
         (self.source / "pyproject.toml").write_text(f"[project]\ndependencies = {json.dumps(dependencies)}\n")
         self.publish("genai_prices", "1.0")
+        self.publish("engine", "1.0")
         self.env = {
             "PATH": str(self.bin),
             "HOME": str(home),
+            "POWERSHELL_TELEMETRY_OPTOUT": "1",
+            "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": str(self.index),
         }
@@ -94,11 +100,23 @@ class Machine:
         """Return what the user is told at a session's start."""
         return "".join(self.start("install").communicate())
 
+    def run_hook(self, **variables):
+        """Run the command in hooks.json, as the client does."""
+        [entry] = json.loads((self.plugin / "hooks" / "hooks.json").read_bytes())["hooks"]["PreToolUse"]
+        line = entry["hooks"][0]["command"]
+        if self.shell == POWERSHELL:
+            command = [POWERSHELL, "-NoProfile", "-NonInteractive", "-Command", line.replace("${", "${env:")]
+        else:
+            command = [self.shell, "-c", line]
+        env = {**self.env, "CLAUDE_PLUGIN_ROOT": str(self.plugin), **variables}
+        event = json.dumps(EVENT, ensure_ascii=False)
+        return subprocess.run(command, cwd=self.project, env=env, input=event, capture_output=True, text=True)
+
     def launch(self, **variables):
-        hook = self.start("launch", **variables)
-        printed, complained = hook.communicate('{"session_id": "this"}')
-        assert (hook.returncode, complained) == (0, "")
-        return json.loads(printed)
+        """Return the hook's answer, or None if it is silent."""
+        hook = self.run_hook(**variables)
+        assert (hook.returncode, hook.stderr) == (0, "")
+        return json.loads(hook.stdout or "null")
 
     def wait_for_the_installer(self):
         while os.path.lexists(self.data / "installing"):

@@ -6,12 +6,13 @@ import shutil
 import socket
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
 import wfsim
 from tests.paths import ROOT
-from tests.plugin.machine import ECHOING_WFSIM, PRICE, Machine
+from tests.plugin.machine import ECHOING_WFSIM, EVENT, PRICE, Machine
 from wfsim.cli.plugin import PROTOCOL
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
@@ -26,6 +27,13 @@ def bare_machine(tmp_path, scratch_home):
 def machine(bare_machine):
     bare_machine.add_python()
     return bare_machine
+
+
+@pytest.fixture(params=["sh", "bash", "pwsh"])
+def each_shell(request, machine):
+    machine.shell = shutil.which(request.param)
+    if not machine.shell:
+        pytest.skip(f"{request.param} is not on the PATH")
 
 
 def test_an_installation_survives_a_kill_two_sessions_and_updates(machine):
@@ -56,11 +64,43 @@ def test_an_installation_survives_a_kill_two_sessions_and_updates(machine):
     assert b"third 2.0 history a b" in subprocess.check_output([terminal_command, "history", "a b"], env={})
 
 
+def test_a_part_with_no_wheel_is_named_and_tried_again_and_the_rest_works(machine):
+    next(machine.index.glob("engine-*")).unlink()
+    assert machine.new_session().startswith("it needs engine>=1, but it has no wheel for this machine")
+    assert b"first 1.0 history" in subprocess.check_output([machine.data / "bin" / "wfsim", "history"])
+    machine.publish("engine", "1.0")
+    assert machine.new_session() == ""
+    assert list(machine.data.glob("env-*/lib/*/site-packages/engine.py"))
+
+
 def test_a_wfsim_on_the_path_is_used_and_gets_the_limits_as_they_were_typed(machine):
     machine.put_on_path("wfsim", ECHOING_WFSIM)
     answer = machine.launch(CLAUDE_PLUGIN_OPTION_ASK_OVER="$50; exit", CLAUDE_PLUGIN_OPTION_DENY_OVER="")
     assert answer == {"systemMessage": "hook --ask-over=$50; exit"}
     assert not list(machine.data.glob("env-*"))
+
+
+def test_a_limit_s_variable_beats_its_option(machine):
+    machine.put_on_path("wfsim", ECHOING_WFSIM)
+    options = {"CLAUDE_PLUGIN_OPTION_ASK_OVER": "1", "CLAUDE_PLUGIN_OPTION_DENY_OVER": "2"}
+    answer = machine.launch(**options, WFSIM_ASK_OVER="none", WFSIM_DENY_OVER="7")
+    assert answer == {"systemMessage": "hook --deny-over=7"}
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"], ids=["LF", "CRLF"])
+def test_the_hook_prices_only_what_no_mod_has(machine, each_shell, line_end):
+    for script in filter(Path.is_file, (machine.plugin / "scripts").iterdir()):
+        script.write_bytes(script.read_bytes().replace(b"\n", line_end))
+    machine.put_on_path("wfsim", f'[ "$1" = hook ] && /bin/cat >"$HOME/event"; {ECHOING_WFSIM}')
+    assert machine.launch(WFSIM_CAP_SESSION="this", WFSIM_DENY_OVER="1") is None
+    assert not list(machine.data.iterdir())
+    assert machine.launch(WFSIM_CAP_SESSION="its parent") == {"systemMessage": "hook"}
+    assert json.loads((machine.home / "event").read_bytes()) == EVENT
+
+
+def test_a_damaged_hook_blocks_no_launch(machine):
+    (machine.plugin / "scripts" / "run").write_text("if (")
+    assert machine.run_hook().returncode == 1
 
 
 def test_a_wfsim_on_the_path_that_is_older_than_the_plugin_is_passed_over(machine):
@@ -89,6 +129,15 @@ def test_the_project_has_no_say_in_what_runs(machine):
     assert not (machine.home / "ran").exists()
 
 
+def test_a_python_of_the_project_is_passed_over_in_each_shell(machine, each_shell):
+    tools = machine.project / ".venv" / "bin"
+    machine.put_on_path("python", 'echo >"$HOME/ran"', tools)
+    machine.put_on_path("python3", 'echo >"$HOME/ran"', tools)
+    machine.put_on_path("wfsim", ECHOING_WFSIM)
+    assert machine.launch(PATH=f"{tools}:{machine.bin}") == {"systemMessage": "hook"}
+    assert not (machine.home / "ran").exists()
+
+
 def test_only_one_launch_waits_for_an_index_that_does_not_answer(machine):
     machine.edit("claude-plugin/scripts/environment.py", "--timeout=10", "--timeout=0.5")
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -112,19 +161,16 @@ def test_only_one_launch_waits_for_a_slow_install(machine):
 
 
 @pytest.mark.parametrize("has_python", [True, False])
-def test_without_wfsim_only_a_limit_asks_and_a_cap_is_said_to_be_off(machine, has_python):
+def test_without_wfsim_only_a_limit_asks_and_a_cap_is_said_to_be_off(machine, each_shell, has_python):
     shutil.rmtree(machine.source / "wfsim")
     if not has_python:
         (machine.bin / "python3").unlink()
-    capped = {"WFSIM_CAP_USD": "5", "CLAUDE_CODE_SESSION_ID": "this"}
 
     [line] = machine.launch(CLAUDE_PLUGIN_OPTION_DENY_OVER="None", WFSIM_CAP_USD="off").values()
     assert line.startswith("wfsim could not price this launch: ")
     assert "NOT in force" not in line
-    assert "NOT in force" not in json.dumps(machine.launch(**capped, WFSIM_CAP_SESSION="this"))
-    assert "NOT in force" in machine.launch(**capped)["systemMessage"]
-    assert "NOT in force" in machine.launch(**capped, WFSIM_CAP_SESSION="its parent")["systemMessage"]
-    limited = machine.launch(CLAUDE_PLUGIN_OPTION_DENY_OVER="100")
+    limited = machine.launch(WFSIM_DENY_OVER="100", CLAUDE_PLUGIN_OPTION_CAP_USD="5")
+    assert "NOT in force" in limited["systemMessage"]
     assert limited["hookSpecificOutput"]["permissionDecision"] == "ask"
 
 

@@ -56,6 +56,8 @@ _KILL_LINE = re.compile(r'[^{"\n]{0,80}?(?:Budget\slimit\sreached\s\(|Background
 _KILL: Json = {"type": "kill"}
 """Stands for such a line among the messages."""
 _MESSAGE_OR_KILL = re.compile(rf'^(?P<kill>{_KILL_LINE.pattern})|\{{(?=\s*")', re.MULTILINE)
+_PYTHON_SDK_RESULT = {"subtype", "session_id", "num_turns", "total_cost_usd"}
+"""The Python Agent SDK's result is a dataclass with no `type`, so it is known by these keys."""
 _MOST_DAMAGED = 200
 """Each damaged message takes time in proportion to the whole text."""
 
@@ -362,6 +364,8 @@ def _messages_in(text: str) -> Iterator[Json]:
             if damaged > _MOST_DAMAGED:
                 return
             continue
+        if "type" not in value and value.keys() >= _PYTHON_SDK_RESULT:
+            value |= {"type": "result", "modelUsage": value.get("model_usage")}
         if "type" in value or "claude_code_version" in value:
             position = end
             yield value

@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.script.syntax.parse import not_installed
 
 MAX_CPU_S = 1.5
 """Only a runaway script is meant to reach this. Nothing else may depend on the clock."""
@@ -71,9 +71,5 @@ def _quickjs() -> Any:
     try:
         import quickjs  # type: ignore[import-untyped, unused-ignore]
     except ImportError:
-        message = (
-            "estimating a script needs the package quickjs-ng, which has no wheel for this machine. "
-            "`pip install quickjs-ng` builds it with a C compiler. Scenarios in YAML work without it."
-        )
-        raise InputError(Problem(message)) from None
+        raise not_installed("quickjs-ng") from None
     return quickjs

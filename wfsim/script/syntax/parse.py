@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from itertools import accumulate
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
+from wfsim.shell import quoted
 
 FUNCTIONS = frozenset(
     {
@@ -242,9 +244,14 @@ def _parser() -> Any:
 
         return tree_sitter.Parser(_language())
     except ImportError:
-        message = (
-            "estimating a script needs the packages tree-sitter and tree-sitter-javascript, which have no wheels "
-            "for this machine. `pip install tree-sitter tree-sitter-javascript` builds them with a C compiler. "
-            "Scenarios in YAML work without them."
-        )
-        raise InputError(Problem(message)) from None
+        raise not_installed("tree-sitter tree-sitter-javascript") from None
+
+
+def not_installed(packages: str) -> InputError:
+    """Return the error for packages that wfsim installs without, where they have no wheels."""
+    message = (
+        "estimating a script needs a package that is not installed, though scenarios in YAML work without it. Where "
+        "it has no wheel, building it takes a C compiler. The plugin then builds its own; otherwise run: "
+        f"{quoted(sys.executable)} -m pip install {packages}"
+    )
+    return InputError(Problem(message))
