@@ -27,6 +27,7 @@ def assumptions_of(workflow: Workflow) -> tuple[Assumption, ...]:
     """Return one assumption for each key: a pilot's if there is one, else the workflow's own, else a default."""
     roles = _roles_in_use(workflow)
     own = [entry for entry in workflow.assumptions if entry.source != "role" or entry in roles]
+    own += [constant.assumption for constant in workflow.constants]
     by_key: dict[str, Assumption] = {}
     defaults = (*_efforts(workflow), *_relatives(workflow), *_session(workflow.settings))
     for assumption in (*own, *_expectations(workflow), *roles, *_definitions(workflow), *defaults):

@@ -94,8 +94,13 @@ class Address(NamedTuple):
     """For an agent, its name comes first."""
 
 
-def address(key: str, inputs: Sequence[str], agents: Sequence[str]) -> Address:
-    """Return what a key points to. Raises BadValueError, with the nearest key, if it points to nothing."""
+def address(
+    key: str, inputs: Sequence[str], agents: Sequence[str], other_keys: Sequence[str] = ()
+) -> Address:
+    """Return what a key points to. Raises BadValueError, with the nearest key, if it points to nothing.
+
+    The nearest may be one of the `other_keys`, which the caller deals with itself.
+    """
     input_name = spelled(key.removeprefix("inputs."), list(inputs))
     if input_name:
         return Address("inputs", (input_name,))
@@ -121,7 +126,7 @@ def address(key: str, inputs: Sequence[str], agents: Sequence[str]) -> Address:
         raise BadValueError(f"this is a key of an agent. Name one, as in `{agents[0]}.{key}`.")
     if first in Settings.hints:
         raise Settings.stray_key(key)
-    raise unknown("input or setting", key, [*inputs, *Settings.key_names().values()])
+    raise unknown("input or setting", key, [*inputs, *other_keys, *Settings.key_names().values()])
 
 
 def layered(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:

@@ -144,6 +144,11 @@ class Workflow(ABC):
         return tuple(one for one in self.inputs.values() if one.stage)
 
     @property
+    def constants(self) -> tuple[Input, ...]:
+        """The numbers in a script's code that change the work, and that become inputs once they are set."""
+        return ()
+
+    @property
     def has_fixed_shape(self) -> bool:
         """Whether every trial has the same calls."""
         return False

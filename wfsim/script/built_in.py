@@ -6,6 +6,7 @@ It is the typical run of scenarios/deep-research.yaml, and a test holds the two 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from wfsim.model.workflow import Cause, Unpriced
 from wfsim.notices import about_source
@@ -34,14 +35,14 @@ return JSON.parse(synthesize) // which has whatever parts the caller reads
 
 def or_built_in(find_saved: FindWorkflow | None) -> FindWorkflow:
     """Return a function that finds a saved workflow, or else the stand-in for a built-in one of that name."""
+    return partial(_saved_or_built_in, find_saved)
 
-    def find(name: str) -> tuple[bytes, str] | None:
-        saved = find_saved(name) if find_saved else None
-        if saved is None and name == _NAME:
-            return _SCRIPT, STAND_IN_FILE
-        return saved
 
-    return find
+def _saved_or_built_in(find_saved: FindWorkflow | None, name: str) -> tuple[bytes, str] | None:
+    saved = find_saved(name) if find_saved else None
+    if saved is None and name == _NAME:
+        return _SCRIPT, STAND_IN_FILE
+    return saved
 
 
 def with_measured_usage(outline: Outline) -> Outline:

@@ -18,7 +18,7 @@ from wfsim.notices import about_source
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.overrides import Names
 from wfsim.script.plan.typical import read_expectation
-from wfsim.script.script import Reading, Script, script_of
+from wfsim.script.script import Figures, Reading, Script, script_of
 
 LENGTH_DOUBT = 2
 """A list is taken to be within this factor of its expected length, four times in five."""
@@ -59,7 +59,9 @@ def with_figures(reading: Reading, figures: Any, where: str) -> Reading:
             place = f"`{key}` in {where}" if key else where
             notices.append(about_source.bad_expectation(place=place, fault=str(error)))
     outline = replace(outline, inputs=tuple(inputs.values()), notices=(*outline.notices, *notices))
-    return replace(reading, outline=outline, expected=by_stage)
+    return replace(
+        reading, outline=outline, expected=by_stage, figures=(*reading.figures, Figures(figures, where))
+    )
 
 
 def _flattened(figures: Any, *path: str) -> Iterator[tuple[str, Any]]:

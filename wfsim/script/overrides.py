@@ -15,6 +15,7 @@ from wfsim.model.overrides import Address, Flag, Overrides, address
 from wfsim.model.quantity import CountFiles, pattern_in
 from wfsim.model.settings import Settings
 from wfsim.model.stage import FIGURES, AgentOptions, Stage
+from wfsim.script.constants import Constants
 from wfsim.script.discover.finder import with_arg
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline
@@ -31,8 +32,9 @@ class Names:
         self._stages = [cast.name for cast in outline.naming.stages]
 
     def address(self, key: str) -> Address:
-        """Return what a key points to. Raises BadValueError."""
-        return address(self.input_named(key) or key, self._inputs, self._stages)
+        """Return what a key points to, unless that is a constant. Raises BadValueError."""
+        constants = Constants(self._outline).keys
+        return address(self.input_named(key) or key, self._inputs, self._stages, other_keys=constants)
 
     def address_of_figure(self, key: str) -> Address:
         """Return the input, or the key of a stage's `expect`, that a key points to. Raises BadValueError."""

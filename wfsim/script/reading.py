@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
@@ -16,7 +16,7 @@ from wfsim.script.discover.attempts import FindWorkflow, Invocation
 from wfsim.script.discover.outline import Outline, outline_of
 from wfsim.script.expectations import with_figures
 from wfsim.script.sandbox.program import Program, checked_source
-from wfsim.script.script import Reading, Script, script_of
+from wfsim.script.script import Figures, Reading, Script, script_of
 
 
 def read_script(
@@ -47,31 +47,56 @@ def read_script(
     `folder` has the real files that may size its lists and its agents.
     `values` are what `--set` changes.
     """
-    invocation = Invocation(
-        _as_plain_json(args), infer_args, built_in.or_built_in(find_workflow), find_script
-    )
     source, meta = checked_source(content, name)
     known_types = None if agent_types is None else tuple(agent_types)
     program = Program(
         source, agent_types=known_types, is_git_repository=is_git_repository, is_place_sure=is_place_sure
     )
-    reading = Reading(
-        name=meta["name"],
-        origin=origin,
-        outline=built_in.with_measured_usage(_outline(program, invocation)),
-        settings=dict(settings or {}),
-        sources=tuple(sources),
-        phase_models=_phase_models(meta),
+    invocation = Invocation(
+        _as_plain_json(args), infer_args, built_in.or_built_in(find_workflow), find_script
     )
-    if folder:
-        reading = replace(
-            reading,
-            outline=files.with_listed_files(reading.outline, folder),
-            count_files=folder.count,
-            item_tokens=files.item_tokens_of_prompts(reading.outline, folder),
-        )
-    reading = with_figures(reading, meta.get("expect"), "`meta.expect`")
+    reader = _Reader(program, meta, origin, invocation, dict(settings or {}), tuple(sources), folder)
+    reading = reader.read(program, [Figures(meta.get("expect"), "`meta.expect`")])
     return script_of(reading, values or {}, givens={})
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """All that a script is read with. It is kept, since a constant that is set has the script read again."""
+
+    program: Program
+    meta: Mapping[str, Any]
+    origin: str
+    invocation: Invocation
+    settings: Mapping[str, Any]
+    sources: tuple[Assumption, ...]
+    folder: WorkingFolder | None
+
+    def read(self, program: Program, figures: Sequence[Figures]) -> Reading:
+        """Return what a program does, with what is expected of it. Raises InputError."""
+        reading = Reading(
+            name=self.meta["name"],
+            origin=self.origin,
+            outline=built_in.with_measured_usage(_outline(program, self.invocation)),
+            settings=self.settings,
+            sources=self.sources,
+            of_text=self._read_text,
+            phase_models=_phase_models(self.meta),
+        )
+        if self.folder:
+            reading = replace(
+                reading,
+                outline=files.with_listed_files(reading.outline, self.folder),
+                count_files=self.folder.count,
+                item_tokens=files.item_tokens_of_prompts(reading.outline, self.folder),
+            )
+        for written, where in figures:
+            reading = with_figures(reading, written, where)
+        return reading
+
+    def _read_text(self, content: bytes, figures: Sequence[Figures]) -> Reading:
+        source, _ = checked_source(content, self.program.main.name)
+        return self.read(replace(self.program, main=source), figures)
 
 
 def _outline(program: Program, invocation: Invocation) -> Outline:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from wfsim.model.stage import Stage
 from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.notices import about_source
 from wfsim.script import files
+from wfsim.script.constants import Constants
 from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import Cast
@@ -42,6 +43,13 @@ _SMALL_EFFORT = 60
 """An execution of at most this effort is cheap enough to repeat for each failure that is drawn."""
 
 
+class Figures(NamedTuple):
+    """Expectations by the names that `--set` has, and what to call their origin in a warning."""
+
+    written: Any
+    where: str
+
+
 @dataclass(frozen=True)
 class Reading:
     """All that a Script is made from, but for what `--set` changes."""
@@ -53,6 +61,10 @@ class Reading:
     """The user's own in Claude Code."""
     sources: tuple[Assumption, ...]
     """Where each of those settings came from."""
+    of_text: Callable[[bytes, Sequence[Figures]], Reading]
+    """Reads another text in the same way, with the same figures."""
+    figures: tuple[Figures, ...] = ()
+    """What is expected of it, as it was given."""
     phase_models: Mapping[str, str] = field(default_factory=dict)
     """By title: the models that `meta.phases` shows."""
     count_files: CountFiles = no_files
@@ -67,6 +79,11 @@ class Reading:
     def typical_calls(self) -> dict[str, MeanCall]:
         """By stage. They take an execution or two, so ask only where something is expected."""
         return typical_calls(self.outline)
+
+    @cached_property
+    def constants(self) -> tuple[Input, ...]:
+        """Those that change the work. Each takes an execution or two."""
+        return tuple(Constants(self.outline).that_change_the_work())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,6 +119,11 @@ class Script(Workflow):
     def has_fixed_shape(self) -> bool:
         """Whether every trial has the same calls."""
         return self.pool.is_fixed
+
+    @property
+    def constants(self) -> tuple[Input, ...]:
+        """The top-level numbers that change the work, but for those that are set, which are among the inputs."""
+        return tuple(one for one in self.reading.constants if one.key not in self.inputs)
 
     def chores(self) -> Sequence[Chore]:
         """Return the executions that its trials share, and that are yet to be made."""
@@ -167,8 +189,9 @@ class Script(Workflow):
             rebuilt = rebuilt.resized(self.most_items, batched=False) or rebuilt
         if self.coarse_size is not None:
             rebuilt = replace(rebuilt, coarse_size=self.coarse_size).coarse()
-        # Executions are slow, and they stay good unless an input or an arg has changed.
-        if rebuilt.pool.inputs == self.pool.inputs and rebuilt.pool.base == self.pool.base:
+        # Executions are slow, and they stay good unless a constant, an input or an arg has changed.
+        is_same_text = rebuilt.reading is self.reading
+        if is_same_text and rebuilt.pool.inputs == self.pool.inputs and rebuilt.pool.base == self.pool.base:
             rebuilt = replace(rebuilt, pool=self.pool)
         return cast(Self, rebuilt)
 
@@ -206,14 +229,21 @@ def script_of(
     reading: Reading,
     values: Mapping[str, Any],
     givens: Mapping[str, Input],
-    edits: Mapping[str, int] | None = None,
+    edits: Mapping[str, float] | None = None,
 ) -> Script:
     """Return the script with the quantities that were given, and then what `--set` changes. Raises InputError."""
+    names = Constants(reading.outline)
+    set_by_key = names.set_by(values)
+    constants = {one.key: one for one in set_by_key.values()}
+    if text := names.written_in(constants):
+        reading = reading.of_text(text, reading.figures)
+
     outline = reading.outline
     setup = Setup(outline.args, outline.fixed, edits=edits or {}, past=reading.past)
     changes = Changes(outline, reading.settings, setup, reading.count_files, givens, _expected(reading))
     for key, value in values.items():
-        changes.apply(Flag(key, value))
+        if key not in set_by_key:
+            changes.apply(Flag(key, value))
 
     settings = changes.settings()
     item_tokens = {**reading.item_tokens, **files.item_tokens_of_lists(outline, changes.inputs.values())}
@@ -228,7 +258,7 @@ def script_of(
         origin=reading.origin,
         settings=settings,
         stages=stages,
-        inputs={one.key: _with_stages(one, outline) for one in inputs},
+        inputs={**{one.key: _with_stages(one, outline) for one in inputs}, **constants},
         work_unit=_work_unit(pool.inputs),
         factors=pool.factors,
         own_assumptions=_assumptions(outline, stages=stages, sources=reading.sources, changes=changes),

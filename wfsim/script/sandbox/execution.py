@@ -46,7 +46,7 @@ class Setup:
     `{"count": n}`, or a shape. Also `fails ORIGIN`, and `steady ORIGIN` for lists that do not decay."""
     odds: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By unknown: how to draw it."""
-    edits: Mapping[str, int] = field(default_factory=dict)
+    edits: Mapping[str, float] = field(default_factory=dict)
     """By handle: another value for a constant, or the length that a list is cut to."""
     decay: float = DEFAULT_DECAY
     spent_per_agent: float = SPENT_PER_AGENT
