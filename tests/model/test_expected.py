@@ -87,10 +87,14 @@ def test_a_very_long_agent_compacts():
     assert outcomes.displayed_tokens.max() <= 200_000
 
 
-def test_effort_scales_it_unless_the_figures_allow_for_that():
-    assert usd(USUAL, effort="low") / usd(USUAL) < 0.7
-    assert usd(USUAL, effort="max") / usd(USUAL) > 2
-    assert usd({**USUAL, "effort": "max"}, effort="max") == usd(USUAL)
+def test_it_allows_for_the_effort_as_written_and_another_effort_scales_it():
+    def usd_at(effort):
+        return np.median(run_trials(expecting(USUAL).with_values({"audit.effort": effort}), 400).usd)
+
+    assert usd(USUAL, effort="max") == usd(USUAL)
+    assert usd_at("low") / usd(USUAL) < 0.7
+    assert usd_at("max") / usd(USUAL) > 2
+    assert usd({**USUAL, "effort": "high"}, effort="max") == usd_at("max")
 
 
 def test_a_newer_generation_makes_the_same_requests_with_more_tokens():
@@ -105,8 +109,8 @@ def test_a_batch_that_the_figures_allow_for_is_not_counted_again():
         steps = [{"pipeline": 10, "per_agent": 10, "steps": [step]}]
         return np.median(requests(loads(json.dumps({"steps": steps}))))
 
-    assert batched({"tool_calls": 40, "items": 10}) == pytest.approx(31, rel=0.1)
-    assert batched({"tool_calls": 40}) > 50
+    assert batched({"tool_calls": 40}) == pytest.approx(31, rel=0.1)
+    assert batched({"tool_calls": 40, "items": 1}) > 50
 
 
 def test_the_users_usage_stays_exact():
