@@ -63,6 +63,7 @@ def fail_over_reasons(judgement: Judgement) -> list[str]:
 def unpriced_parts(calls: Sequence[Unpriced]) -> str:
     """Return which calls the figure leaves out."""
     names = []
+    untried = []
     unlabelled_lines = []
     for call in calls:
         if call.cause is Cause.MISSING_WORKFLOW and call.name in client.BUILT_IN_WORKFLOWS:
@@ -72,7 +73,7 @@ def unpriced_parts(calls: Sequence[Unpriced]) -> str:
         elif call.cause is Cause.MISSING_WORKFLOW:
             names.append(f"the workflow `{call.name}`, which was not found")
         elif call.cause is Cause.UNTRIED and call.name:
-            names.append(f"`{call.name}`, which the search had no effort left for")
+            untried.append(f"`{call.name}`")
         elif call.name:
             names.append(f"`{call.name}` at line {call.line}")
         else:
@@ -81,6 +82,8 @@ def unpriced_parts(calls: Sequence[Unpriced]) -> str:
         names.append(f"the agent at line {unlabelled_lines[0]}")
     elif unlabelled_lines:
         names.append(f"the agents at lines {units.listed(unlabelled_lines)}")
+    if untried:
+        names.append(f"{units.listed(list(dict.fromkeys(untried)))}, which the search had no effort left for")
     return f"Not in this price: {units.listed(list(dict.fromkeys(names)))}."
 
 
