@@ -1,26 +1,29 @@
-"""Times every command and its API call, as ratios to the floor measured in the same run.
+"""Times commands and their API calls, as multiples of the floor, which is importing wfsim's libraries.
 
-    python -m benchmarks.speed [--repeats N] [--only REGEX] [--scripts FOLDER]
+    python -m benchmarks.speed [--scripts FOLDER] [--only REGEX] [--repeats N]
 
-The floor is importing wfsim's libraries. Each figure is the best wall time of the repeats, with compiled bytecode
-in place, as it is after an install.
+With no `--only` it prints the tables of docs/speed.md, and `--only .` times every case. The floor is timed just before
+each run of a command, and a figure is the median of those ratios. Bytecode is compiled, as it is after an install.
 """
 
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
 import wfsim
 from benchmarks import plain_simpy
-from benchmarks.speed_cases import CASES, FILES, HOMES, ROOT, hook, write_repository
+from benchmarks.speed_cases import CASES, FILES, HOMES, ROOT, TARGETS, hook, write_repository
 from wfsim.scenario.bundled import bundled
 
 FLOOR = [sys.executable, "-c", "import numpy, simpy, pydantic, typer, yaml, genai_prices"]
@@ -31,17 +34,25 @@ MEASURE = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 
 
+class Taken(NamedTuple):
+    """What one run of a command took. The CPU time includes its workers, and the memory is its largest process's."""
+
+    wall_s: float
+    cpu_s: float
+    megabytes: float
+
+
 def run(command, stdin=""):
-    """Return the wall seconds of a command, and the megabytes of its largest process."""
     done = subprocess.run(
         [sys.executable, "-c", MEASURE, *command], input=stdin, capture_output=True, text=True, check=True
     )
-    seconds, peak = map(float, done.stdout.split())
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    wall_s, cpu_s, peak = map(float, done.stdout.split())
+    return Taken(wall_s, cpu_s, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def wall_s(call):
@@ -59,38 +70,68 @@ def use_home(name):
 
 
 def hook_cases(folder):
-    """Return the hook on the median script of a folder, and on the slowest, going by one run of each."""
-    scripts = {path: hook(path.read_text(errors="replace")) for path in folder.rglob("*.js")}
-    seconds = {path: run([*WFSIM, *case.args], case.stdin)[0] for path, case in scripts.items()}
-    by_time = sorted(scripts, key=seconds.get)
-    chosen = {"the median": by_time[len(by_time) // 2], "the slowest": by_time[-1]}
-    for path in by_time[-10:]:
-        print(f"among the slowest: {path.name}, {seconds[path]:.2f} s")
-    return {f"hook, {which} of {len(scripts)} scripts": scripts[path] for which, path in chosen.items()}
+    """Return the hook on a folder's median script, on its slowest, and on each one that calls other workflows.
+
+    The scripts of each subfolder are one project's saved workflows, so that they find one another.
+    """
+    alone = {}
+    parents = {}
+    for path in sorted(folder.rglob("*.js")):
+        project = Path("projects", path.parent.relative_to(folder)).resolve()
+        saved = project / ".claude" / "workflows"
+        saved.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, saved)
+        script = path.read_text(errors="replace")
+        if re.search(r"\bworkflow\(['\"`{]", script):
+            parents[f"hook, {path.stem} with its child workflows"] = hook(script, cwd=str(project))
+        else:
+            alone[path] = hook(script, cwd=str(project))
+    by_time = sorted(alone.values(), key=lambda case: run([*WFSIM, *case.args], case.stdin).cpu_s)
+    cases = {
+        f"hook, the median of {len(alone)} scripts": by_time[len(by_time) // 2],
+        f"hook, the slowest of {len(alone)} scripts": by_time[-1],
+    }
+    TARGETS.update(dict.fromkeys(parents, TARGETS["hook, a script with child workflows"]))
+    return cases | parents
 
 
 def time_cases(cases, repeats):
-    floors = []
+    floors = defaultdict(list)
     commands = defaultdict(list)
     calls = defaultdict(list)
     for _ in range(repeats):  # in turn, so that a noisy minute spoils no one figure
-        for place, (name, case) in enumerate(cases.items()):
-            if place % 8 == 0:
-                floors.append(run(FLOOR)[0])
+        for name, case in cases.items():
             use_home(case.home)
+            floors[name].append(run(FLOOR))
             commands[name].append(run([*WFSIM, *case.args], case.stdin))
             if case.call:
-                calls[name].append(wall_s(case.call))
+                calls[name].append(wall_s(case.call) / floors[name][-1].wall_s)
     use_home("empty")
 
-    floor_s = float(np.quantile(floors, 1 / (repeats + 1)))  # as lucky as the best of the repeats
-    print(f"The floor is {floor_s:.2f} s.\n\n| Case | Command | API, one core | MB |\n|---|--:|--:|--:|")
+    print(f"The floor is {median(floor.wall_s for own in floors.values() for floor in own):.2f} s.\n")
+    print("| Case | Target | Command | Its CPU | API, one core | MB |\n|---|--:|--:|--:|--:|--:|")
     for name, runs in commands.items():
-        api = f"{min(calls[name]) / floor_s:.2f}" if name in calls else ""
-        print(f"| {name} | {min(runs)[0] / floor_s:.1f} | {api} | {max(mb for _, mb in runs):.0f} |")
-    if "estimate 30 steps" in calls and "estimate 300 steps" in calls:
-        growth = min(calls["estimate 300 steps"]) / min(calls["estimate 30 steps"])
+        print(table_row(name, runs, floors[name], calls[name]))
+    if calls["estimate 30 steps"] and calls["estimate 300 steps"]:
+        growth = median(calls["estimate 300 steps"]) / median(calls["estimate 30 steps"])
         print(f"\n300 steps against 30, through the API: {growth:.1f} times the time")
+
+
+def table_row(name, runs, floors, calls):
+    """Return a case's row, with a miss of its target in bold."""
+    pairs = list(zip(runs, floors, strict=True))
+    wall = round(median(own.wall_s / floor.wall_s for own, floor in pairs), 1)
+    cpu = median(own.cpu_s / floor.cpu_s for own, floor in pairs)
+    target = TARGETS.get(name)
+    cells = [
+        name,
+        str(target or ""),
+        f"**{wall}**" if target and wall > target else str(wall),
+        f"{cpu:.1f}",
+        f"{median(calls):.1f}" if calls else "",
+        f"{max(own.megabytes for own in runs):.0f}",
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def steadiness(seeds):
@@ -107,9 +148,11 @@ def prepare(scratch):
     os.chdir(scratch)
     os.environ.update(HOME=str(scratch), PYTHONPATH=str(ROOT), PYTHONPYCACHEPREFIX=str(scratch / "bytecode"))
     os.environ["WFSIM_MANAGED_SETTINGS"] = str(scratch / "none.json")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as wfsim sets it, or idle threads would swell the floor's CPU
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     use_home("empty")
     for name, text in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     run(FLOOR)
     run([*WFSIM, "estimate", "small.js"])
@@ -124,7 +167,8 @@ def main():
     scripts = options.scripts and options.scripts.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         prepare(Path(scratch).resolve())
-        cases = {name: own for name, own in CASES.items() if re.search(options.only, name)}
+        names = [name for name in CASES if re.search(options.only, name)] if options.only else TARGETS
+        cases = {name: CASES[name] for name in names}
         if any("glob" in name for name in cases):
             write_repository()
         if scripts:

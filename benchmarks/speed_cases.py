@@ -20,6 +20,8 @@ LIMITED = {
     "usage_limit.resets_in": "1h",
     "usage_limit.usd_per_percent": "0.5 to 4",
 }
+THOUSAND = {"files": 250, "audit.findings": 1}
+"""With its report, `audit` then has 1,002 agents. Half of its runs meet the agent cap, which is the dearest case."""
 ONE_WAIT = {"usage_limit.used": "70%", "usage_limit.resets_in": "3h", "usage_limit.usd_per_percent": "6"}
 REPOSITORY_FILES = 20_000
 EARLIER_RUNS = 300
@@ -56,6 +58,18 @@ const LIST = { type: 'object', properties: { findings: { type: 'array', items: {
 const topics = ['bugs', 'style', 'speed']
 const found = await parallel(topics.map(t => () => agent(t, { label: `review:${t}`, schema: LIST })))
 await parallel(found.flatMap(r => r?.findings ?? []).map(f => () => agent(`Verify ${f}`, { label: `verify:${f}` })))
+""",
+    "parent.js": """export const meta = { name: 'parent', description: 'review each package with a saved workflow' }
+const LIST = { type: 'object', properties: { packages: { type: 'array', items: { type: 'string' } } } }
+const { packages } = await agent('List every package', { label: 'list', schema: LIST })
+await parallel(packages.map(name => () => workflow('child', { name })))
+await agent('Sum up the reviews', { label: 'report' })
+""",
+    "family/.claude/workflows/child.js": """export const meta = { name: 'child', description: 'review one package' }
+const LIST = { type: 'object', properties: { findings: { type: 'array', items: { type: 'string' } } } }
+await pipeline(['bugs', 'style', 'speed', 'tests'],
+  topic => agent(`Review ${args.name} for ${topic}`, { label: `review:${topic}`, schema: LIST }),
+  r => parallel(r.findings.flatMap(f => [1, 2, 3].map(v => () => agent(`Verify ${f} ${v}`, { label: 'verify' })))))
 """,
     "port.yaml": """inputs: {modules: 200 to 320}
 steps:
@@ -97,8 +111,8 @@ def case(command, file, values=None, flags="", **options):
     return Case([command, file, *sets, *shlex.split(flags)], call)
 
 
-def hook(script, *flags, home="empty"):
-    event = {"tool_name": "Workflow", "cwd": ".", "tool_input": {"script": script}}
+def hook(script, *flags, home="empty", cwd="."):
+    event = {"tool_name": "Workflow", "cwd": cwd, "tool_input": {"script": script}}
     return Case(["hook", *flags], stdin=json.dumps(event), home=home)
 
 
@@ -142,17 +156,19 @@ CASES = {
     "hook, a small script": hook(FILES["small.js"]),
     "hook, 300 earlier runs": hook(FILES["small.js"], home="earlier"),
     "hook, 1,000 agents, near its limit": hook(FILES["thousand.js"], "--ask-over", "1200"),
+    "hook, a script with child workflows": hook(FILES["parent.js"], cwd="family"),
     "history, 300 runs": Case(["history"], wfsim.history, home="earlier"),
     "watch --once, 1,000 agents": Case(["watch", "--once"], wfsim.progress, home="live"),
-    "estimate 30 agents": case("estimate", "review"),
-    **{f"estimate {name}": case("estimate", name) for name in bundled() if name != "review"},
-    "estimate 1,000 agents": case("estimate", "thousand.yaml"),
+    "estimate 30 agents": case("estimate", "audit", {"files": 10}),
+    **{f"estimate {name}": case("estimate", name) for name in bundled()},
+    "estimate 1,000 agents": case("estimate", "audit", THOUSAND),
+    "estimate 1,000 agents, within the agent cap": case("estimate", "thousand.yaml"),
     "estimate 1,000 agents, script": case("estimate", "thousand.js"),
     "estimate 1,000 agents, guessed lists": case("estimate", "guessed.js"),
-    "estimate 1,000 agents, 256 slots": case("estimate", "thousand.yaml", {"concurrency": 256}),
-    "estimate 1,000 agents, dollar cap": case("estimate", "thousand.yaml", {"max_budget_usd": 400}),
-    "estimate 1,000 agents, usage limit": case("estimate", "thousand.yaml", LIMITED),
-    "estimate 1,000 agents, rate limit": case("estimate", "thousand.yaml", {"rate_limit": "start"}),
+    "estimate 1,000 agents, 256 slots": case("estimate", "audit", THOUSAND | {"concurrency": 256}),
+    "estimate 1,000 agents, dollar cap": case("estimate", "audit", THOUSAND | {"max_budget_usd": 400}),
+    "estimate 1,000 agents, usage limit": case("estimate", "audit", THOUSAND | LIMITED),
+    "estimate 1,000 agents, rate limit": case("estimate", "audit", THOUSAND | {"rate_limit": "start"}),
     "estimate a port": case("estimate", "port.yaml"),
     "estimate a port, usage limit": case("estimate", "port.yaml", ONE_WAIT),
     "estimate 4096 x 4096": case("estimate", "huge.yaml"),
@@ -170,9 +186,9 @@ CASES = {
     "estimate a small script": case("estimate", "small.js"),
     "estimate a glob in 20,000 files": case("estimate", "glob.yaml"),
     "guidelines 30 agents": case("compare", "review", None, "--guidelines", guidelines=True),
-    "guidelines 1,000 agents": case("compare", "thousand.yaml", None, "--guidelines", guidelines=True),
+    "guidelines 1,000 agents": case("compare", "audit", THOUSAND, "--guidelines", guidelines=True),
     "fit 30 agents": case("fit", "review", None, "--budget 120", budget_usd=120),
-    "fit 1,000 agents": case("fit", "thousand.yaml", None, "--budget 5000", budget_usd=5000),
+    "fit 1,000 agents": case("fit", "audit", THOUSAND, "--budget 5000", budget_usd=5000),
     "fit a port": case("fit", "port.yaml", None, "--budget 1500", budget_usd=1500),
     "sweep 2 rows": sweep(2),
     "sweep 20 rows": sweep(20),
@@ -180,3 +196,24 @@ CASES = {
     "trace 1,000 agents, page": Case(["trace", "thousand.yaml", "--html", "page.html"]),
     "relaunch 1,000 agents": case("relaunch", "thousand.yaml", None, "--fail audit:9", fail="audit:9"),
 }
+TARGETS = {
+    "estimate 30 agents": 2,
+    "estimate 1,000 agents": 4,
+    "estimate 1,000 agents, within the agent cap": 4,
+    "estimate 1,000 agents, guessed lists": 4,
+    "estimate 1,000 agents, usage limit": 5,
+    "estimate 1,000 agents, rate limit": 5,
+    "estimate 1,000 agents, dollar cap": 5,
+    "fit 1,000 agents": 5,
+    "guidelines 1,000 agents": 5,
+    "estimate 30 agents, page": 10,
+    "hook, a small script": 2,
+    "hook, 300 earlier runs": 2,
+    "hook, a script with child workflows": 8,
+    "watch --once, 1,000 agents": 4,
+    "history, 300 runs": None,
+    "estimate a glob in 20,000 files": None,
+    "estimate 30 steps": None,
+    "estimate 300 steps": None,
+}
+"""The cases in docs/speed.md, each with the most that it should take, in multiples of the floor."""
