@@ -223,3 +223,70 @@ def test_rotated_logs_and_linked_folders_count_once(tmp_path):
     for name, target in {"old": "archive", "older": "archive", "up": ".", "loop": "logs"}.items():
         (tmp_path / "logs" / name).symlink_to(tmp_path / target)
     assert inspect(tmp_path / "logs").usd == 7
+
+
+FROM_PLUGIN = {"kind": "plugin", "name": "wfsim"}
+
+
+def failed_by_plugin(session, usd, verb="stopped", **fields):
+    text = f"A mod's http.fetch hook stopped this request: wfsim {verb} the workflow: It met the $5 cap."
+    return result(session, usd, is_error=True, api_error="hook_denied", result=text, **fields)
+
+
+def from_python(message):
+    """As `dataclasses.asdict` gives the SDK's `ResultMessage`."""
+    kept = {key: value for key, value in message.items() if key not in ("type", "modelUsage", "api_error")}
+    return {"origin": None, "uuid": None, **kept, "model_usage": message["modelUsage"]}
+
+
+@pytest.mark.parametrize("saved", [dict, from_python])
+@pytest.mark.parametrize("verb", ["stopped", "refused"])
+def test_a_result_alone_shows_what_the_plugin_did(tmp_path, cli, verb, saved):
+    write_lines(tmp_path / "out.json", [saved(failed_by_plugin("s", 5.2, verb))])
+    bill = cli("inspect", "out.json", "--json").json
+    [call] = bill["calls"]
+    assert (call["outcome"], call["reason"]) == (f"workflow_{verb}", "It met the $5 cap.")
+    assert (bill["usd"], bill["suggested_max_budget_usd"]) == (5.2, None)
+    assert "It met the $5 cap." in " ".join(cli("inspect", "out.json").out.split())
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [result("s", 5, origin=FROM_PLUGIN)],
+        [from_python(result("s", 1)), from_python(failed_by_plugin("s", 5, origin=FROM_PLUGIN))],
+        [failed_by_plugin("s", 4, result_index=1), result("s", 5, result_index=2)],
+    ],
+)
+def test_a_success_beside_a_stop_is_the_same_stopped_call(tmp_path, lines):
+    bill = inspect(write_lines(tmp_path / "out.jsonl", lines))
+    assert [(call.outcome, call.usd) for call in bill.calls] == [("workflow_stopped", 5)]
+
+
+def test_no_cap_comes_from_the_rest_of_a_stopped_run(tmp_path):
+    lines = [failed_by_plugin("s", 5), result("s", 9), result("other", 2)]
+    assert inspect(write_lines(tmp_path / "out.jsonl", lines)).suggested_max_budget_usd == 3
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"result": "Yesterday wfsim stopped the workflow: no matter."},
+        {"origin": FROM_PLUGIN | {"name": "other"}},
+    ],
+)
+def test_what_only_looks_like_a_stop(tmp_path, fields):
+    bill = inspect(write_lines(tmp_path / "out.json", [result("s", 2, **fields)]))
+    assert bill.calls[0].outcome == "success"
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("tag", [{}, {"type": "ResultMessage"}])
+def test_the_python_sdks_messages(tmp_path, indent, tag):
+    init = {
+        "subtype": "init",
+        "data": {"type": "system", "subtype": "init", "claude_code_version": "2.1.358"},
+    }
+    (tmp_path / "out.json").write_text(json.dumps([init, from_python(result("s", 2)) | tag], indent=indent))
+    bill = inspect(tmp_path / "out.json")
+    assert (bill.usd, bill.tokens.output, codes(bill)) == (2, 100_000, [])

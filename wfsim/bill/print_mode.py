@@ -19,6 +19,10 @@ from wfsim.model.workflow import Notice
 CAP_HEADROOM = 1.5
 """A suggested cap, as a multiple of the dearest call that succeeded."""
 
+STOPPED = "workflow_stopped"
+REFUSED = "workflow_refused"
+"""The outcomes of a call whose workflow the plugin stopped, or did not let start."""
+
 
 @dataclass(frozen=True)
 class Spend:
@@ -37,7 +41,9 @@ class PrintCall:
     file: str
     session: str
     outcome: str
-    """The result's `subtype`, or what that hides: `error`, `workflow_killed` or `workflow_failed`."""
+    """The result's `subtype`, or what that hides: `error`, `workflow_killed`, `workflow_failed`, STOPPED or REFUSED."""
+    reason: str | None
+    """The plugin's, for a stop or a refusal."""
     usd: float
     seconds: float
     spends: tuple[Spend, ...]
@@ -106,8 +112,10 @@ class PrintInspection:
 
     @cached_property
     def healthy_usd(self) -> list[float]:
-        """What each call that succeeded cost, in rising order."""
-        return sorted(call.usd for call in self.calls if call.outcome == "success" and call.usd > 0)
+        """What each call that succeeded cost, in rising order. A stopped conversation's other calls did only a part."""
+        stopped = {call.session for call in self.calls if call.outcome == STOPPED}
+        whole = [call for call in self.calls if call.outcome == "success" and call.session not in stopped]
+        return sorted(call.usd for call in whole if call.usd > 0)
 
     @property
     def suggested_max_budget_usd(self) -> float | None:
@@ -123,7 +131,7 @@ class PrintInspection:
     def to_json(self) -> dict[str, Any]:
         """Return what `wfsim inspect --json` prints. It has a run's `stages` and `agents` too, empty."""
         calls = [
-            attributes_as_json(call, "file", "session", "outcome", "usd", "seconds", "resumed")
+            attributes_as_json(call, "file", "session", "outcome", "reason", "usd", "seconds", "resumed")
             for call in self.calls
         ]
         return {

@@ -224,6 +224,14 @@ def calls_cut_short(*, calls: int, files: Sequence[str]) -> Wording:
 
 
 @notice("workflow_cut_short")
+def plugin_intervened(*, verb: str, files: Sequence[str], reason: str | None) -> Wording:
+    cause = f"wfsim {verb} the workflow in {units.listed(files)}, so finishing would have cost more."
+    if reason:
+        cause += f" Its reason in {files[0]}: {reason}" if len(files) > 1 else f" Its reason: {reason}"
+    return Wording(Rank.WRONG_PRICE, cause)
+
+
+@notice("workflow_cut_short")
 def conversation_cut_short(*, files: Sequence[str]) -> Wording:
     return Wording(
         Rank.WRONG_PRICE,

@@ -1,4 +1,7 @@
-"""Reads saved output of `claude -p --output-format json` or `stream-json`: what each command cost, and how it ended."""
+"""Reads saved output of `claude -p --output-format json` or `stream-json`: what each command cost, and how it ended.
+
+The Agent SDKs' messages are the same, but for two names in Python's.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +12,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.bill.print_mode import PrintCall, PrintInspection, Spend
+from wfsim.bill.print_mode import REFUSED, STOPPED, PrintCall, PrintInspection, Spend
 from wfsim.claude.folders import files_under
 from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model.arrays import Floats
@@ -58,8 +62,17 @@ _KILL: Json = {"type": "kill"}
 _MESSAGE_OR_KILL = re.compile(rf'^(?P<kill>{_KILL_LINE.pattern})|\{{(?=\s*")', re.MULTILINE)
 _PYTHON_SDK_RESULT = {"subtype", "session_id", "num_turns", "total_cost_usd"}
 """The Python Agent SDK's result is a dataclass with no `type`, so it is known by these keys."""
+_PLUGINS_ERROR = re.compile(r"\bwfsim (?P<verb>stopped|refused) the workflow: (?P<reason>.{0,500})")
+"""What the plugin puts into the error with which it fails a job."""
 _MOST_DAMAGED = 200
 """Each damaged message takes time in proportion to the whole text."""
+
+
+class _Intervention(NamedTuple):
+    """What the plugin did to a command's workflow."""
+
+    outcome: str
+    reason: str | None
 
 
 @dataclass
@@ -71,6 +84,7 @@ class _Command:
     """Its totals include what the conversation had cost before the command."""
     was_killed: bool
     """The log says that its workflow was killed, which the result itself does not."""
+    intervention: _Intervention | None
 
 
 def read_results(source: Path, settings: Settings) -> PrintInspection | None:
@@ -101,7 +115,8 @@ def results_in(
             for command in commands:
                 call = _call(command, file=name, number=len(calls), tariffs=tariffs, settings=settings)
                 identity = (call.session, as_text(command.result.get("uuid")), call.usd)
-                if identity not in calls or command.was_killed:  # Output saved twice counts once.
+                # Output saved twice counts once, by the copy that tells more.
+                if identity not in calls or command.was_killed or command.intervention:
                     calls[identity] = (call, command.is_cumulative)
     if not calls:
         return None
@@ -114,6 +129,10 @@ def results_in(
     shares, doubtful = _with_workflow_outcomes(_own_shares(list(calls.values())))
     if cut_short := [call.file for call in shares if call.outcome in _OUTCOME_BY_STATUS.values()]:
         notices.append(about_bill.calls_cut_short(calls=len(cut_short), files=list(dict.fromkeys(cut_short))))
+    for outcome, verb in ((STOPPED, "stopped"), (REFUSED, "refused")):
+        if halted := [call for call in shares if call.outcome == outcome]:
+            files = list(dict.fromkeys(call.file for call in halted))
+            notices.append(about_bill.plugin_intervened(verb=verb, files=files, reason=halted[0].reason))
     if doubtful:
         notices.append(about_bill.conversation_cut_short(files=list(dict.fromkeys(doubtful))))
     return PrintInspection(name=title, calls=tuple(shares), notices=tuple(notices))
@@ -137,7 +156,10 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
     is_error = (
         data.get("is_error") or data.get("api_error_status") or is_error_text(as_text(data.get("result")))
     )
-    if outcome == "success" and is_error:
+    reason = None
+    if command.intervention:
+        outcome, reason = command.intervention
+    elif outcome == "success" and is_error:
         outcome = "error"
     elif outcome == "success" and command.was_killed:
         outcome = KILLED
@@ -145,11 +167,25 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
         file=file,
         session=as_text(data.get("session_id")) or f"{file}:{number}",
         outcome=outcome,
+        reason=reason,
         usd=usd,
         seconds=(as_number(data.get("duration_ms")) or 0) / 1000,
         spends=tuple(spends),
         written_at=as_text(data.get("written_at")),
     )
+
+
+def _intervention(result: Json) -> _Intervention | None:
+    """Return what a result shows that the plugin did. Claude may quote the plugin, so its words count only in an error.
+
+    The plugin starts a turn only to tell of a stop, which shows even where the job was not failed.
+    """
+    if result.get("is_error") and (error := _PLUGINS_ERROR.search(as_text(result.get("result")) or "")):
+        return _Intervention(STOPPED if error["verb"] == "stopped" else REFUSED, error["reason"].strip())
+    origin = as_object(result.get("origin"))
+    if origin.get("kind") == "plugin" and origin.get("name") == "wfsim":
+        return _Intervention(STOPPED, None)
+    return None
 
 
 def _spend(model: str, usage: Json, tariffs: Tariffs, settings: Settings) -> Spend:
@@ -303,11 +339,13 @@ def _by_command(messages: list[Json]) -> list[_Command]:
                 was_killed = False
             was_killed = was_killed and bool(commands)
         elif _is_result(data):
+            intervention = _intervention(data)
             if commands and _is_same_command(commands[-1].result, data):
                 before = commands.pop()
                 data = _merged(before.result, data)
                 was_killed = was_killed or before.was_killed
-            commands.append(_Command(data, is_cumulative, was_killed))
+                intervention = intervention or before.intervention
+            commands.append(_Command(data, is_cumulative, was_killed, intervention))
             was_killed = False
     if was_killed and commands:
         commands[-1].was_killed = True
@@ -319,7 +357,7 @@ def _is_same_command(before: Json, after: Json) -> bool:
         return False
     index = as_number(after.get("result_index"))
     if index is None:
-        return as_object(after.get("origin")).get("kind") == "task-notification"
+        return as_object(after.get("origin")).get("kind") in ("task-notification", "plugin")
     return index - 1 == as_number(before.get("result_index"))
 
 
@@ -364,8 +402,8 @@ def _messages_in(text: str) -> Iterator[Json]:
             if damaged > _MOST_DAMAGED:
                 return
             continue
-        if "type" not in value and value.keys() >= _PYTHON_SDK_RESULT:
-            value |= {"type": "result", "modelUsage": value.get("model_usage")}
+        if value.keys() >= _PYTHON_SDK_RESULT:
+            value = {"modelUsage": value.get("model_usage"), **value, "type": "result"}
         if "type" in value or "claude_code_version" in value:
             position = end
             yield value

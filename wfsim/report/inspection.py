@@ -324,7 +324,7 @@ def _dearest_calls(calls: Sequence[PrintCall]) -> Block:
 def _cap_advice(bill: PrintInspection) -> str:
     cap_usd = bill.suggested_max_budget_usd
     if cap_usd is None:
-        return "No call succeeded, so there is no normal cost to set a cap from."
+        return "No call did a whole job, so there is no normal cost to set a cap from."
     calls = len(bill.healthy_usd)
     basis = f"the dearest of {calls:,} calls that succeeded" if calls > 1 else "one call"
     dearest = units.exact_usd(bill.healthy_usd[-1])
