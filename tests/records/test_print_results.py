@@ -236,7 +236,7 @@ def failed_by_plugin(session, usd, verb="stopped", **fields):
 def from_python(message):
     """As `dataclasses.asdict` gives the SDK's `ResultMessage`."""
     kept = {key: value for key, value in message.items() if key not in ("type", "modelUsage", "api_error")}
-    return {"origin": None, "uuid": None, **kept, "model_usage": message["modelUsage"]}
+    return {"num_turns": 1, "origin": None, "uuid": None, **kept, "model_usage": message["modelUsage"]}
 
 
 @pytest.mark.parametrize("saved", [dict, from_python])

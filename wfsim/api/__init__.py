@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from importlib import import_module
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 from wfsim.api.budgets import check_varied_shares, in_dollars, usd_of_share
@@ -304,19 +304,30 @@ def runs(limit: int = 20) -> Listing:
 def history(
     project: PathOrName | None = None,
     *,
+    paths: PathOrName | Iterable[PathOrName] = (),
     all_projects: bool = False,
     since: str | date | None = None,
+    until: str | date | None = None,
     by: str | None = None,
     progress: Progress | None = None,
 ) -> History:
     """What have my runs cost together? `project` is a directory, by default the current one.
 
-    The store is brought up to date from Claude Code's folder first.
+    The store is brought up to date from Claude Code's folder first. With `paths`, the runs are those in these
+    Claude Code folders and results of `claude -p`, and the store is left alone.
     """
     import wfsim.store.history
 
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
     return wfsim.store.history.history(
-        project, all_projects=all_projects, since=since, by=by, progress=progress
+        project,
+        paths=[fspath(path) for path in paths],
+        all_projects=all_projects,
+        since=since,
+        until=until,
+        by=by,
+        progress=progress,
     )
 
 

@@ -95,13 +95,20 @@ def project_folders(cwd: Path) -> list[Path]:
     return folders
 
 
-def files_under(folder: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
-    """Yield each file in a folder and its subfolders, once. People link shared folders in, so links are followed."""
+def files_under(
+    folder: Path,
+    on_error: Callable[[OSError], None] | None = None,
+    skips: Callable[[Path], bool] | None = None,
+) -> Iterator[Path]:
+    """Yield each file in a folder and its subfolders, once, but for the folders that `skips` picks.
+
+    People link shared folders in, so links are followed.
+    """
     # A link to a folder above would bring in all that lies beside this one.
     visited = set(Path(os.path.realpath(folder)).parents)
     for parent, subfolders, names in os.walk(folder, onerror=on_error, followlinks=True):
         real = Path(os.path.realpath(parent))
-        if real in visited:
+        if real in visited or (skips and skips(Path(parent))):
             subfolders.clear()
             continue
         visited.add(real)

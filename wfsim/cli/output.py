@@ -35,8 +35,13 @@ _PAGE_START = re.compile(
 )
 _CSV_START = re.compile(
     rb"label,[^\n]*\busd_p10,usd_p50,[^\n]*,chance_finishes,warnings(,to_finish_usd_\w+)*(,chance_cap)?\r?\n"
+    rb"|id,name,project,session,status,started_at,seconds,agents,usd,estimated_usd,failed_usd,stopped_usd,"
+    rb"repeated_usd,billed_tokens,displayed_tokens\r?\n"
+    rb"|name,runs,agents,usd,wasted_usd,by\r?\n"
 )
 """How wfsim's pages and sheets have begun since its first release. A sheet with a column added is the user's."""
+_TELLING_COLUMNS = ("chance_finishes", "reason", "started_at", "by")
+"""Each line that wfsim writes has one of these filled."""
 
 
 class Result(Protocol):
@@ -175,19 +180,19 @@ def _is_empty_or_report(file: Path) -> bool:
     with file.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
         if _CSV_START.match(head):
-            return _has_only_forecasts(head + stream.read(_MOST_SHEET_BYTES))
+            return _has_only_own_lines(head + stream.read(_MOST_SHEET_BYTES))
     return not head or bool(_PAGE_START.match(head))
 
 
-def _has_only_forecasts(sheet: bytes) -> bool:
-    """Return whether each line of a sheet is a forecast, or says why there is none. A note or a total is the user's."""
+def _has_only_own_lines(sheet: bytes) -> bool:
+    """Return whether each line of a sheet is one that wfsim wrote. A note or a total is the user's."""
     lines = csv.DictReader(io.StringIO(sheet.decode(errors="replace"), newline=""))
     try:
         rows = list(lines)
     except csv.Error:
         return False
     has_extra_cells = any(None in row for row in rows)
-    return not has_extra_cells and all(row.get("chance_finishes") or row.get("reason") for row in rows)
+    return not has_extra_cells and all(any(map(row.get, _TELLING_COLUMNS)) for row in rows)
 
 
 def _replace(target: Path, content: bytes) -> None:

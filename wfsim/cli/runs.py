@@ -6,12 +6,20 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wfsim.cli import options, seldom_collecting
-from wfsim.cli.output import deliver, guarded_stdout, print_json, print_lines
+from wfsim.cli.output import (
+    check_report_paths,
+    deliver,
+    guarded_stdout,
+    print_json,
+    print_lines,
+    write_report,
+)
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
@@ -165,14 +173,28 @@ def _changes(looks: Iterator[LiveForecast]) -> Iterator[LiveForecast]:
 
 
 def history(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH...]",
+            help="Claude Code folders and results of claude -p, in place of your own runs.",
+        ),
+    ] = None,
     all_projects: Annotated[
         bool, typer.Option("--all", help="Every project, and not only this one.")
     ] = False,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="A date such as 2027-01-31, or an age such as 7d.")
     ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="The last day or month that counts, or an age.")
+    ] = None,
     by: Annotated[
-        str | None, typer.Option(metavar="WHAT", help="Add up by workflow, day, session or project.")
+        str | None,
+        typer.Option(metavar="WHAT", help="Add up by workflow, day, week, model, session or project."),
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the runs, or the totals of --by, as CSV.")
     ] = None,
     forget: Annotated[bool, typer.Option("--forget", help="Empty the store, for every project.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="With --forget: do not ask first.")] = False,
@@ -185,15 +207,22 @@ def history(
     from wfsim.store import history as store
 
     if forget:
-        if since is not None or by is not None or html:
+        if paths or html or csv or (since, until, by) != (None, None, None):
             message = (
-                "this forgets everything, so it takes no --since, --by or --html. Nothing was forgotten."
+                "this forgets everything, so it takes no PATH and no flag of a report. Nothing was forgotten."
             )
             raise InputError(Problem(message, "--forget"))
         _forget(asks=not yes and sys.stdin.isatty() and sys.stderr.isatty(), as_json=as_json)
         return
     progress = _show_progress if sys.stderr.isatty() else None
-    result = store.history(all_projects=all_projects, since=since, by=by, progress=progress)
+    check_report_paths(csv, html)
+    result = store.history(
+        paths=paths or (), all_projects=all_projects, since=since, until=until, by=by, progress=progress
+    )
+    if csv:
+        from wfsim.report.spreadsheet import history_csv
+
+        write_report(csv, history_csv(result))
     deliver(result, history_blocks, as_json, html)
 
 

@@ -2,8 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from wfsim.model import units
 from wfsim.model.notice import Rank, Wording, notice
+
+
+@notice("undated_results")
+def undated_results(*, files: Sequence[str]) -> Wording:
+    return Wording(
+        Rank.OTHER,
+        cause=f"A result in {units.listed(files)} states no time, so it has its file's, which a copy may change.",
+    )
 
 
 @notice("other_pilot")

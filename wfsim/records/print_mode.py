@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -93,13 +93,14 @@ def read_results(source: Path, settings: Settings) -> PrintInspection | None:
     paths = {source.name: source}
     if is_folder(source):
         paths = {path.relative_to(source).as_posix(): path for path in saved_files(source, SUFFIXES, unread)}
-    return results_in(paths, source.resolve().name, settings, unread)
+    results = results_in(paths, source.resolve().name, settings, unread)
+    return results if results.calls else None
 
 
 def results_in(
     paths: dict[str, Path], title: str, settings: Settings, unread: list[Problem]
-) -> PrintInspection | None:
-    """Return the commands in some files, given by the names to show, or None if there is no result."""
+) -> PrintInspection:
+    """Return the commands in some files, given by the names to show."""
     tariffs = Tariffs(settings)
     calls: dict[tuple[str, str | None, float], tuple[PrintCall, bool]] = {}
     without_result = []
@@ -118,8 +119,6 @@ def results_in(
                 # Output saved twice counts once, by the copy that tells more.
                 if identity not in calls or command.was_killed or command.intervention:
                     calls[identity] = (call, command.is_cumulative)
-    if not calls:
-        return None
 
     notices = [*about_unread(unread), *tariffs.notices]
     if damaged_files:
@@ -291,10 +290,15 @@ def _last_outcomes(session_ids: set[str]) -> dict[str, str]:
     return outcomes
 
 
-def saved_files(folder: Path, suffixes: tuple[str, ...], unread: list[Problem]) -> list[Path]:
+def saved_files(
+    folder: Path,
+    suffixes: tuple[str, ...],
+    unread: list[Problem],
+    skips: Callable[[Path], bool] | None = None,
+) -> list[Path]:
     """Return the files under a folder that have one of these suffixes. Closed folders are added to `unread`."""
     files = []
-    for path in files_under(folder, on_error=lambda error: unread.append(unreadable(error.filename, error))):
+    for path in files_under(folder, lambda error: unread.append(unreadable(error.filename, error)), skips):
         name = path.name.lower().rstrip("0123456789.-")  # A rotated log ends in a number or a date.
         if name.endswith(suffixes):
             files.append(path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,7 @@ from wfsim.report.blocks import (
     giving_way,
     title,
 )
+from wfsim.report.text import clipped
 
 if TYPE_CHECKING:
     from wfsim.store.forgetting import Forgotten
@@ -40,13 +41,15 @@ if TYPE_CHECKING:
 
 _MOST_RUNS = 20
 _MOST_GROUPS = 31
+_DEAREST_IN_TEXT = 3
+_NAME_WIDTH = 24
 _MOST_ROWS_ON_A_PAGE = 100
 _NOTABLE_ESTIMATED_SHARE = 0.02
 
 
 def history_blocks(history: History) -> Iterator[Block]:
     """Yield the report of earlier runs. Text has either the groups or the runs, and a page both."""
-    yield title("Your runs")
+    yield title("Runs" if history.paths else "Your runs")
     yield Text(_headline(history), "headline")
     yield Gap()
     if history.runs:
@@ -62,11 +65,15 @@ def history_blocks(history: History) -> Iterator[Block]:
         yield Tiles(_tiles(history))
         yield Chart("spending", (history,))
         yield Section(f"By {by}", [groups], only=None if history.by else PAGE)
+        if len(history.runs) > 1:
+            yield Section("The dearest runs", [_dearest_table(history)], only=PAGE)
         yield Section("Each run", [runs], only=PAGE if history.by else None)
     else:
         yield from _where_to_look(history)
 
     yield from alerts(history.warnings)
+    if len(history.runs) > 1:
+        yield Text(_dearest(history), lead="Dearest", only=TEXT)
     findings = {"Wasted": _wasted(history), "Forecast": _track_record(history), "Limit": _windows(history)}
     yield from (Text(sentence, lead=word) for word, sentence in findings.items() if sentence)
     if history.runs:
@@ -105,7 +112,7 @@ def _where_to_look(history: History) -> Iterator[Block]:
     yield Text("A workflow shows here once Claude Code has run it.", "lead", only=PAGE)
     if history.project is not None:
         yield Text("Add --all for the runs of other projects.", "aside")
-    elif history.since is None:
+    elif not (history.since or history.until or history.paths):
         yield Text("Set CLAUDE_CONFIG_DIR if Claude Code keeps its files elsewhere.", "aside")
 
 
@@ -132,9 +139,9 @@ def _run_table(history: History, most: int, priority: Priority) -> Table:
     dots = [Cell(dot=run.usd, band=run.forecast.usd if run.forecast else None) for run in runs]
     columns = [
         Column("day", [_day(run.started_at).rjust(len("31 Jan 2027")) for run in runs], only=TEXT),
-        Column("run", [run.id for run in runs], width=15, only=TEXT),
+        Column("run", [_short_id(run) for run in runs], width=15, only=TEXT),
         Column("workflow", names, width=16 if has_forecasts else 24),
-        Numbers("agents", [units.count(run.agents) for run in runs], is_minor=True),
+        Numbers("agents", [_count(run.agents) for run in runs], is_minor=True),
         Numbers("time", [units.duration(run.seconds) for run in runs], only=PAGE, is_minor=True),
         Numbers("cost", [Cell(units.exact_usd(run.usd), _forecast_range(run)) for run in runs]),
         Column("forecast" if has_forecasts else "", remarks, only=TEXT),
@@ -151,14 +158,33 @@ def _run_table(history: History, most: int, priority: Priority) -> Table:
     return Table(columns, kind="runs", footnote=footnote, legend=legend, priority=priority)
 
 
+def _dearest_table(history: History) -> Table:
+    runs = history.dearest
+    names = [Cell(run.name, f"{_day(run.started_at)} · {run.id}", _badges(run)) for run in runs]
+    columns = [
+        Column("workflow", names),
+        Column("project", [run.project for run in runs], is_minor=True),
+        Numbers("cost", [units.exact_usd(run.usd) for run in runs]),
+        bars([run.usd for run in runs]),
+    ]
+    return Table(columns, kind="dearest")
+
+
+def _dearest(history: History) -> str:
+    """Return the runs that cost most, each with the id by which to inspect it."""
+    runs = history.dearest[:_DEAREST_IN_TEXT]
+    named = [f"{units.exact_usd(run.usd)} for {clipped(run.name, _NAME_WIDTH)} ({run.id})" for run in runs]
+    return f"{units.listed(named)}."
+
+
 def _group_table(history: History, by: str, most: int, priority: Priority) -> Table:
     every_group = history.groups(by)
     groups = every_group[:most]
     wasted = [units.exact_usd(group.wasted_usd) if group.wasted_usd else "" for group in groups]
     columns = [
-        Column(by, [group.name for group in groups], width=36),
+        Column("week of" if by == "week" else by, [group.name for group in groups], width=36),
         Numbers("runs", [units.count(group.runs) for group in groups]),
-        Numbers("agents", [units.count(group.agents) for group in groups], is_minor=True),
+        Numbers("agents", [_count(group.agents) for group in groups], is_minor=True),
         Numbers("cost", [units.exact_usd(group.usd) for group in groups]),
         Numbers("wasted", wasted, is_minor=True),
         bars([group.usd for group in groups], width=6),
@@ -187,12 +213,33 @@ def _headline(history: History) -> str:
     whose = "All projects"
     if history.project is not None:
         whose = PurePath(history.project).name or history.project
+    elif history.paths:
+        whose = units.listed([clipped(path, _NAME_WIDTH) for path in history.paths], most=3)
     if not history.runs:
-        since = f" since {_day(history.since)}" if history.since else ""
-        return f"{whose}: no runs{since}."
-    start = history.since or history.runs[-1].started_at
+        return f"{whose}: no runs{_period(history)}."
     runs = units.counted(len(history.runs), "run")
-    return f"{whose}: {units.exact_usd(history.usd)} for {runs} since {_day(start)}."
+    return f"{whose}: {units.exact_usd(history.usd)} for {runs}{_period(history)}."
+
+
+def _period(history: History) -> str:
+    """Return the time that counts, after a space. A cut-off within a day has its time of day."""
+    start = None
+    if history.since:
+        start = _moment(history.since)
+    elif history.runs:
+        start = _day(history.runs[-1].started_at)
+    if history.until is None:
+        return f" since {start}" if start else ""
+    end = _moment(history.until)
+    if history.until.astimezone().time() == time():
+        end = _day(history.until - timedelta(seconds=1))
+    return f" from {start} to {end}" if start else f" up to {end}"
+
+
+def _moment(moment: datetime) -> str:
+    """Return `2 Jan 2027 14:05`, or the day alone at its start."""
+    local = moment.astimezone()
+    return _day(local) if local.time() == time() else f"{_day(local)} {local:%H:%M}"
 
 
 def _wasted(history: History) -> str | None:
@@ -238,12 +285,17 @@ def _windows(history: History) -> str | None:
 def _footing(history: History) -> str:
     """Return what the dollars are, and what they leave out."""
     sentence = "Agents' usage at API prices, without the main conversation."
+    if printed := sum(run.agents is None for run in history.runs):
+        sentence += (
+            f" For {units.counted(printed, 'call')} of claude -p, it is Claude Code's own total, with it."
+        )
     if history.estimated_usd > _NOTABLE_ESTIMATED_SHARE * history.usd:
         least_certain = max(history.runs, key=lambda run: run.estimated_usd)
         sentence += (
             f" {units.exact_usd(history.estimated_usd)} of it is inferred, from incomplete files or an assumed "
-            f"price: see wfsim inspect {least_certain.id}"
+            "price"
         )
+        sentence += "." if history.paths else f": see wfsim inspect {least_certain.id}"
     return sentence
 
 
@@ -257,12 +309,21 @@ def _forecast_range(run: PastRun) -> str:
 def _remark(run: PastRun) -> str:
     """Return what is unusual about a run, in a word."""
     if run.status != "completed":
-        return run.status
+        return run.status.removeprefix("workflow_")
     if run.is_relaunched:
         return "relaunched"
     if run.forecast is None or run.is_in_range:
         return ""
     return "over" if run.usd > run.forecast.usd.p90 else "under"
+
+
+def _short_id(run: PastRun) -> str:
+    """Return a run's id, or the last part of a result's path."""
+    return PurePath(run.id).name
+
+
+def _count(agents: int | None) -> str:
+    return "" if agents is None else units.count(agents)
 
 
 def _day(moment: datetime) -> str:

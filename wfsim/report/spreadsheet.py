@@ -1,19 +1,36 @@
-"""A comparison as CSV: a line for each row, in plain numbers."""
+"""A comparison or a history as CSV: a line for each row, in plain numbers."""
 
 from __future__ import annotations
 
 import csv
 import io
-from typing import TypeAlias
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
 
 from wfsim.forecast.compare import Comparison, GuidelineRow, Row, written
 from wfsim.model.spread import Spread
+
+if TYPE_CHECKING:
+    from wfsim.store.history import History
 
 Cell: TypeAlias = str | float | None
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _GUIDELINE_COLUMNS = ("guideline", "way", "fits", "reason", "work_share", "usd_per_item")
 _STATISTICS = ("p10", "p50", "p90", "mean")
+_GROUP_COLUMNS = ("name", "runs", "agents", "usd", "wasted_usd")
+_RUN_COLUMNS = (
+    *("id", "name", "project", "session", "status", "started_at", "seconds", "agents"),
+    *(
+        "usd",
+        "estimated_usd",
+        "failed_usd",
+        "stopped_usd",
+        "repeated_usd",
+        "billed_tokens",
+        "displayed_tokens",
+    ),
+)
 
 
 def csv_text(comparison: Comparison) -> str:
@@ -26,11 +43,25 @@ def csv_text(comparison: Comparison) -> str:
     if any(caps):
         for cells, cap in zip(rows, caps, strict=True):
             cells["chance_cap"] = cap.chance if cap else None
+    return _sheet([rows[0], *(row.values() for row in rows)])
+
+
+def history_csv(history: History) -> str:
+    """Return a line for each run or, if they are grouped, for each group. Times are local, with no zone."""
+    if history.by:
+        groups = history.groups(history.by)
+        lines = [[*(getattr(group, name) for name in _GROUP_COLUMNS), history.by] for group in groups]
+        return _sheet([[*_GROUP_COLUMNS, "by"], *lines])
+    entries = [
+        run.to_json() | {"started_at": f"{run.started_at.astimezone():%Y-%m-%d %H:%M:%S}"}
+        for run in history.runs
+    ]
+    return _sheet([_RUN_COLUMNS, *([entry[name] for name in _RUN_COLUMNS] for entry in entries)])
+
+
+def _sheet(lines: Iterable[Iterable[Cell]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_inert(column) for column in rows[0])
-    for row in rows:
-        writer.writerow(_inert(cell) for cell in row.values())
+    csv.writer(text).writerows(map(_inert, line) for line in lines)
     return text.getvalue()
 
 

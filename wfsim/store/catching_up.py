@@ -23,7 +23,6 @@ from wfsim.store.runs import (
     OTHER_RUNS,
     OWN_RUNS,
     Stamp,
-    StoredRun,
     Summary,
     forgotten_keys,
     save_runs,
@@ -48,7 +47,7 @@ class Leftovers:
     """What could not be brought into the store."""
 
     unread: list[Problem] = field(default_factory=list)
-    unsaved: list[StoredRun] = field(default_factory=list)
+    unsaved: list[Summary] = field(default_factory=list)
     """The runs that were read while the store could not be written."""
 
 
@@ -180,7 +179,7 @@ def _store_whole(
             left.unread += reader.unread
         save_runs(database, summaries)
         if not database.is_saved:
-            left.unsaved += [summary.run for summary in summaries]
+            left.unsaved += summaries
         if progress:
             progress(start + len(batch), len(stale))
     link_launches(database, [session for files in stale for session in files.sessions])

@@ -1,19 +1,20 @@
-"""`wfsim history`: what the stored runs cost together, how the hook's forecasts of them did, and forgetting them."""
+"""`wfsim history`: what the stored runs, or a team's, cost together, and how the hook's forecasts of them did."""
 
 from __future__ import annotations
 
-import re
+import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
-from math import exp, fsum, log
+from math import exp, fsum, isnan, log
 from os import PathLike
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wfsim.claude.model_pricing import about_organisation_prices
 from wfsim.model.errors import InputError, Problem, unknown
@@ -21,18 +22,25 @@ from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
 from wfsim.model.workflow import Notice
+from wfsim.records.files import as_moment_s, modified_s
 from wfsim.store.catching_up import catch_up
 from wfsim.store.database import Database
 from wfsim.store.forecasts import GivenForecast, forecasts_by_run
+from wfsim.store.period import Period
 from wfsim.store.projects import Project
 from wfsim.store.readings import known_windows
-from wfsim.store.runs import StoredRun, stored_runs
+from wfsim.store.runs import StoredRun, stored_runs, usage_by_run
 
-GROUPINGS = ("workflow", "day", "session", "project")
+if TYPE_CHECKING:
+    from wfsim.bill.print_mode import PrintCall
 
-_AGO = re.compile(r"(\d{1,4}(?:\.\d+)?)\s*(h|hours?|d|days?|w|weeks?|mo|months?|y|years?)(?:\s+ago)?")
-_HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24, "m": 30 * 24, "y": 365 * 24}
-_DAYS_BACK = {"today": 0, "yesterday": 1}
+GROUPINGS = ("workflow", "day", "week", "model", "session", "project")
+NOT_STATED = "not stated"
+PRINTED = "claude -p"
+"""Stands for the workflow's name in a run that is known only from its printed result."""
+_DEAREST = 5
+_DIGITS_BEYOND_DOUBT = 5
+"""Each stage's dollars were rounded, so their sum may miss the run's by a trifle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,16 +48,18 @@ class PastRun:
     """One run, over all of its launches."""
 
     id: str
+    """For a printed result, its file."""
     name: str
     """The workflow's."""
     project: str
     """The directory in which it was launched or, where no transcript says, Claude Code's name for that."""
     session: str
     status: str
-    """`completed`, `failed`, `killed`, `running`, or `abandoned` if its session died."""
+    """`completed`, `failed`, `killed`, `running`, or `abandoned` if its session died. Or a result's outcome."""
     started_at: datetime
     seconds: float
-    agents: int
+    agents: int | None
+    """A printed result does not say."""
     usd: float
     estimated_usd: float
     """The part of `usd` that rests on inferred tokens, an assumed price or incomplete files."""
@@ -57,27 +67,60 @@ class PastRun:
     stopped_usd: float
     repeated_usd: float
     billed_tokens: int
-    displayed_tokens: int
+    displayed_tokens: int | None
     is_relaunched: bool
     forecast: GivenForecast | None
     """What the hook said at its first launch."""
+    usd_by_model: dict[str, float]
 
     @classmethod
-    def of(cls, run: StoredRun, forecast: GivenForecast | None, now: float) -> PastRun:
-        """Return a stored run as it is shown."""
+    def of(cls, run: StoredRun, usage: Iterable[str], forecast: GivenForecast | None) -> PastRun:
+        """Return a stored run as it is shown, given the `usage` of its stages."""
         shown = {name: value for name, value in run._asdict().items() if name in cls.__slots__}
         shown.update(
             project=run.directory or run.project,
-            status=run.status_at(now),
+            status=run.status_at(time.time()),
             started_at=datetime.fromtimestamp(run.started_at, UTC),
             is_relaunched=bool(run.is_relaunched),
         )
-        return cls(**shown, name=run.workflow, forecast=forecast)
+        usd_by_model = _by_model(run.usd, _stated_usd(usage))
+        return cls(**shown, name=run.workflow, forecast=forecast, usd_by_model=usd_by_model)
+
+    @classmethod
+    def of_call(cls, call: PrintCall) -> PastRun:
+        """Return a call of `claude -p` as a run. It is dated by its result or, if that has no time, by its file."""
+        written_s = as_moment_s(call.written_at)
+        return cls(
+            id=call.file,
+            name=PRINTED,
+            project=NOT_STATED,
+            session=call.session,
+            status="completed" if call.outcome == "success" else call.outcome,
+            started_at=datetime.fromtimestamp(modified_s(call.file) if isnan(written_s) else written_s, UTC),
+            seconds=call.seconds,
+            agents=None,
+            usd=tidy(call.usd),
+            estimated_usd=0,
+            failed_usd=0,
+            stopped_usd=0,
+            repeated_usd=0,
+            billed_tokens=round(sum(sum(spend.tokens) for spend in call.spends)),
+            displayed_tokens=None,
+            is_relaunched=call.resumed,
+            forecast=None,
+            usd_by_model=_by_model(call.usd, [(spend.model, spend.usd) for spend in call.spends]),
+        )
 
     @property
     def day(self) -> str:
         """The date on which it started, in the machine's time zone."""
         return self.started_at.astimezone().date().isoformat()
+
+    @property
+    def week(self) -> str:
+        """The date of the Monday of that day's week."""
+        day = self.started_at.astimezone().date()
+        return (day - timedelta(days=day.weekday())).isoformat()
 
     @property
     def wasted_usd(self) -> float:
@@ -101,15 +144,33 @@ class PastRun:
         return entry
 
 
+def _stated_usd(usage: Iterable[str]) -> Iterator[tuple[str, float]]:
+    """Yield each model and its dollars from stages' `usage`. A scrambled one is passed over."""
+    for text in usage:
+        with suppress(ValueError, TypeError, KeyError):
+            yield from [(str(entry["model"]), float(entry["usd"])) for entry in json.loads(text)]
+
+
+def _by_model(usd: float, parts: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Return the sum of each model's parts. What they leave of a run's dollars has no model."""
+    totals: dict[str, float] = defaultdict(float)
+    for model, part_usd in parts:
+        totals[model] += part_usd
+    totals[NOT_STATED] += round(usd - fsum(totals.values()), _DIGITS_BEYOND_DOUBT)
+    return {model: tidy(total) for model, total in totals.items() if total > 0}
+
+
 @dataclass(frozen=True)
 class Subtotal:
-    """The runs of one workflow, day, session or project."""
+    """The runs of one of GROUPINGS. A model has its own part of the dollars of the runs that used it."""
 
     name: str
     runs: int
-    agents: int
+    agents: int | None
+    """None for a model, and where there are only printed results."""
     usd: float
-    wasted_usd: float
+    wasted_usd: float | None
+    """None for a model."""
 
 
 @dataclass(frozen=True)
@@ -143,13 +204,17 @@ class History:
     since: datetime | None
     by: str | None
     """One of GROUPINGS."""
-    store: str
+    store: str | None
+    """None if the runs are from `paths`."""
     windows: tuple[Window, ...] = ()
     warnings: tuple[Notice, ...] = ()
+    until: datetime | None = None
+    """The first moment that does not count."""
+    paths: tuple[str, ...] = ()
 
     @cached_property
     def usd(self) -> float:
-        """What their agents cost together, without the main conversations."""
+        """What they cost together. Only a printed result includes its main conversation."""
         return self._total(lambda run: run.usd)
 
     @cached_property
@@ -159,8 +224,13 @@ class History:
 
     @cached_property
     def agents(self) -> int:
-        """How many agents they started."""
-        return sum(run.agents for run in self.runs)
+        """How many agents they are known to have started."""
+        return sum(run.agents or 0 for run in self.runs)
+
+    @cached_property
+    def dearest(self) -> list[PastRun]:
+        """The five that cost most, the dearest first."""
+        return sorted(self.runs, key=lambda run: -run.usd)[:_DEAREST]
 
     @cached_property
     def wasted(self) -> Wasted:
@@ -187,13 +257,15 @@ class History:
         )
 
     def groups(self, by: str) -> list[Subtotal]:
-        """Return totals by one of GROUPINGS: days with the newest first, and the others with the dearest."""
+        """Return totals by one of GROUPINGS: days and weeks with the newest first, and the others with the dearest."""
+        if by == "model":
+            return sorted(_model_groups(self.runs), key=lambda group: -group.usd)
         attribute = "name" if by == "workflow" else by
         members = defaultdict(list)
         for run in self.runs:
             members[getattr(run, attribute)].append(run)
         groups = [_group(name, runs) for name, runs in members.items()]
-        if by != "day":
+        if by not in ("day", "week"):
             groups.sort(key=lambda group: -group.usd)
         return groups
 
@@ -202,8 +274,11 @@ class History:
         return {
             "project": self.project,
             "since": self.since.isoformat(timespec="seconds") if self.since else None,
+            "until": self.until.isoformat(timespec="seconds") if self.until else None,
+            "paths": list(self.paths),
             **attributes_as_json(self, "usd", "estimated_usd", "agents", "wasted", "forecasts", "by"),
             "groups": as_json(self.groups(self.by)) if self.by else None,
+            "dearest": [run.to_json() for run in self.dearest],
             "runs": [run.to_json() for run in self.runs],
             **attributes_as_json(self, "windows", "store", "warnings"),
         }
@@ -213,46 +288,92 @@ class History:
 
 
 def _group(name: str, runs: Sequence[PastRun]) -> Subtotal:
+    agents = [run.agents for run in runs if run.agents is not None]
     return Subtotal(
         name=name,
         runs=len(runs),
-        agents=sum(run.agents for run in runs),
+        agents=sum(agents) if agents else None,
         usd=tidy(fsum(run.usd for run in runs)),
         wasted_usd=tidy(fsum(run.wasted_usd for run in runs)),
     )
 
 
+def _model_groups(runs: Sequence[PastRun]) -> list[Subtotal]:
+    parts = defaultdict(list)
+    for run in runs:
+        for model, usd in run.usd_by_model.items():
+            parts[model].append(usd)
+    return [Subtotal(model, len(usd), None, tidy(fsum(usd)), None) for model, usd in parts.items()]
+
+
 def history(
     project: str | PathLike[str] | None = None,
     *,
+    paths: Sequence[str] = (),
     all_projects: bool = False,
     since: str | date | None = None,
+    until: str | date | None = None,
     by: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> History:
-    """Return the runs of the project at a directory, or of every project. Raises InputError."""
+    """Return the runs of the project at a directory, of every project, or else at some paths. Raises InputError."""
     by = _grouping(by)
-    start = None if since is None else _moment(since)
-    cwd = Path(project or Path.cwd()).expanduser()
-    own = None if all_projects else Project.at(cwd)
+    period = Period.of(since, until)
+    if paths and project:
+        raise InputError("Give `project` or `paths`. The runs at `paths` are of every project.")
+    if paths:
+        whole = _at_paths(paths, progress)
+    else:
+        own = None if all_projects else Project.at(Path(project or Path.cwd()).expanduser())
+        whole = _from_store(own, progress)
+    return replace(
+        whole,
+        runs=tuple(run for run in whole.runs if period.holds(run.started_at)),
+        since=period.since,
+        until=period.until,
+        by=by,
+        warnings=(*whole.warnings, *about_organisation_prices()),
+    )
 
+
+def _from_store(project: Project | None, progress: Callable[[int, int], None] | None) -> History:
+    """Return all of the user's own runs, or a project's, once the store has caught up with them."""
     with Database() as database:
         database.check()
-        left = catch_up(database, own, progress)
-        stored = stored_runs(database, own, unsaved=left.unsaved)
+        left = catch_up(database, project, progress)
+        stored = stored_runs(database, project, unsaved=[summary.run for summary in left.unsaved])
+        usage = usage_by_run(database, [run.id for run in stored])
         forecasts = forecasts_by_run(database, stored)
         windows = known_windows(database)
 
-    now = time.time()
-    runs = [PastRun.of(run, forecasts.get(run.id), now) for run in stored]
+    unsaved_usage = {run: [stage.usage for stage in stages] for run, stages in left.unsaved}
+    runs = [PastRun.of(run, unsaved_usage.get(run) or usage[run.id], forecasts.get(run.id)) for run in stored]
     return History(
-        runs=tuple(run for run in runs if start is None or run.started_at >= start),
-        project=str(own.root) if own else None,
-        since=start,
-        by=by,
+        runs=tuple(runs),
+        project=str(project.root) if project else None,
+        since=None,
+        by=None,
         store=str(database.path),
         windows=windows,
-        warnings=(*database.notices, *_about(left.unread), *about_organisation_prices()),
+        warnings=(*database.notices, *_about(left.unread)),
+    )
+
+
+def _at_paths(paths: Sequence[str], progress: Callable[[int, int], None] | None) -> History:
+    """Return all the runs in some Claude Code folders and printed results."""
+    from wfsim.store.team import read_team  # the store alone needs no reader
+
+    team = read_team(paths, progress)
+    runs = [PastRun.of(run, [stage.usage for stage in stages], None) for run, stages in team.summaries]
+    runs += map(PastRun.of_call, team.calls)
+    return History(
+        runs=tuple(sorted(runs, key=lambda run: (run.started_at, run.id), reverse=True)),
+        project=None,
+        since=None,
+        by=None,
+        store=None,
+        warnings=tuple(team.notices),
+        paths=tuple(paths),
     )
 
 
@@ -263,24 +384,6 @@ def _grouping(by: str | None) -> str | None:
     if word not in GROUPINGS:
         raise InputError(Problem(str(unknown("grouping", by, GROUPINGS)), "--by"))
     return word
-
-
-def _moment(since: str | date) -> datetime:
-    """Return the moment that `--since` means. A date, or a time with no zone, is the machine's own."""
-    text = str(since).strip()
-    now = datetime.now()
-    try:
-        if text.lower() in _DAYS_BACK:
-            day = now.date() - timedelta(days=_DAYS_BACK[text.lower()])
-            return datetime(day.year, day.month, day.day).astimezone()
-        if ago := _AGO.fullmatch(text.lower()):
-            return now.astimezone() - timedelta(hours=float(ago[1]) * _HOURS_IN[ago[2][0]])
-        if re.fullmatch(r"\d{4}-\d\d", text):
-            text += "-01"
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError, OSError):
-        message = f"`{text[:40]}` is no date or age. Write {now:%Y-%m-%d}, today, 12h, 7d, 4w or 3mo."
-        raise InputError(Problem(message, "--since")) from None
 
 
 def _about(unread: Sequence[Problem]) -> list[Notice]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
@@ -181,6 +182,14 @@ def stages_of(database: Database, run_id: str) -> list[StoredStage]:
     """Return a run's stages, in their order."""
     rows = database.read(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run = ? ORDER BY place", [run_id])
     return list(map(StoredStage._make, rows))
+
+
+def usage_by_run(database: Database, ids: Sequence[str]) -> dict[str, list[str]]:
+    """Return the `usage` of each stage of these runs."""
+    usage = defaultdict(list)
+    for run_id, text in _rows_among(database, "SELECT run, usage FROM stages WHERE run", ids):
+        usage[run_id].append(text)
+    return usage
 
 
 def _marks(values: Sequence[object]) -> str:

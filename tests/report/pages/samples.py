@@ -94,6 +94,7 @@ def past_run(days_ago, usd, name="audit", failed_usd=0.0):
         displayed_tokens=100,
         is_relaunched=False,
         forecast=forecast,
+        usd_by_model={"claude-opus-5-6": usd},
     )
 
 
