@@ -1,11 +1,10 @@
 """Forecasts real runs from a model's sizes, and from their own scripts, and scores the forecasts.
 
-python benchmarks/script_backtest.py FOLDER [--scripts SCRIPTS [--answers ANSWERS]] [--each]
+python benchmarks/script_backtest.py FOLDER [--blobs BLOBS [--answers ANSWERS [--ask "claude -p"]]] [--each]
 
-FOLDER holds sized.jsonl, whose recorded sizes are always scored. A row's `source` names a public git blob, and its
-STEM is that blob's hash, with `-` and the `tool_use_id` where it has one. SCRIPTS holds STEM.js for a run, with
-STEM.args.json if it had args, and STEM.txt for a subagent's prompt. ANSWERS holds a model's answer about each as
-STEM.json.
+FOLDER holds sized.jsonl, whose recorded sizes are always scored. A row's `source` names a public repository and the git
+blob that holds its script or prompt. BLOBS holds each of those under its hash: `git cat-file blob HASH > BLOBS/HASH`.
+ANSWERS holds a model's answers to `wfsim size`. With `--ask`, that command is given each question that has no answer yet.
 
 Each run is forecast by a fit that has seen nothing of its user, and users count equally.
 """
@@ -14,6 +13,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import shlex
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,8 +25,9 @@ from fit_expectations import fit_expectations
 from fit_roles import fit
 from real_runs import DataSet, user_weights, weighted_quantile
 from scoring import HEADINGS, Score, forecast, scenario, score, summary
-from sized_runs import SizedRun, read_sized
+from sized_runs import SizedRun, launch_of, read_sized
 
+from wfsim.api.sizing import question_for, with_sizes
 from wfsim.model.roles import Calibration
 from wfsim.model.workflow import Workflow
 from wfsim.script.reading import read_script
@@ -62,44 +64,40 @@ def as_recorded(run: SizedRun, calibration: Calibration, figures: Sequence[str])
     return scenario(steps, calibration)
 
 
-def script_of(run: SizedRun, scripts: Path) -> Workflow | None:
-    """Return the run's own script with its args and model, or None if it is not there.
+def script_of(run: SizedRun, blobs: Path) -> Workflow | None:
+    """Return the run's own script with its args and model, or None if it was not published.
 
     A subagent's script is one call with its prompt.
     """
-    path = scripts / f"{run.stem}{'.txt' if run.is_subagent else '.js'}"
-    if not path.exists():
-        return None
-    source = path.read_text(encoding="utf-8")
-    if run.is_subagent:
+    launch = launch_of(run, blobs)
+    if run.is_subagent and "prompt" in launch:
         meta = "export const meta = { name: 'subagent', description: 'One subagent' }"
-        source = f"{meta}\nreturn await agent({json.dumps(source)}, {{ label: 'agent' }})\n"
-    args_path = scripts / f"{run.stem}.args.json"
-    args = json.loads(args_path.read_bytes()) if args_path.exists() else None
+        launch = {"script": f"{meta}\nreturn await agent({json.dumps(launch['prompt'])}, {{ label: 'agent' }})\n"}
+    if "script" not in launch:
+        return None
+    content = launch["script"].encode()
     settings = {"model": run.model}
-    return read_script(source.encode(), path.name, str(path), args=args, infer_args=False, settings=settings)
+    return read_script(content, "job.js", "job.js", args=launch.get("args"), infer_args=False, settings=settings)
 
 
-def with_answer(script: Workflow, answer: Path) -> Workflow:
-    """Return the script as a model has sized it. The answer is an object of `--set` keys and their values."""
-    return script.with_values(json.loads(answer.read_bytes()))
-
-
-def forecasts_of(
-    run: SizedRun, calibration: Calibration, scripts: Path | None, answers: Path | None
-) -> Iterator[tuple[str, Workflow]]:
+def forecasts_of(run: SizedRun, calibration: Calibration, options: argparse.Namespace) -> Iterator[tuple[str, Workflow]]:
     """Yield each way in which a run is forecast, with its name."""
     yield "recorded sizes", as_recorded(run, calibration, FIGURES)
     for figure in FIGURES:
         yield f"recorded {figure} alone", as_recorded(run, calibration, [figure])
 
-    script = script_of(run, scripts) if scripts else None
+    script = script_of(run, options.blobs) if options.blobs else None
     if script is None:
         return
     script = replace(script, calibration=calibration)
     yield "script, no sizes", script
-    if answers and (answer := answers / f"{run.stem}.json").exists():
-        yield "script, answered", with_answer(script, answer)
+    if options.answers is None:
+        return
+    answer = options.answers / f"{run.stem}.txt"
+    if options.ask and not answer.exists():
+        question = question_for(script).encode()
+        answer.write_bytes(subprocess.check_output(shlex.split(options.ask), input=question))
+    yield "script, answered", with_sizes(script, answer)
 
 
 def scores_of(run: SizedRun, workflow: Workflow, trials: int) -> Iterator[tuple[str, Score]]:
@@ -136,10 +134,9 @@ def main() -> None:
         description="Score forecasts from sizes and scripts, with users left out."
     )
     parser.add_argument("folder", type=Path, help="holds sized.jsonl and the data set's other files")
-    parser.add_argument(
-        "--scripts", type=Path, help="a folder of the runs' scripts and the subagents' prompts"
-    )
+    parser.add_argument("--blobs", type=Path, help="a folder of the blobs that hold the scripts and prompts")
     parser.add_argument("--answers", type=Path, help="a folder of a model's answers about those")
+    parser.add_argument("--ask", metavar="COMMAND", help="answers a question on its stdin")
     parser.add_argument("--each", action="store_true", help="also print each run: real, p10, p50 and p90")
     parser.add_argument("--trials", type=int, default=1000)
     options = parser.parse_args()
@@ -149,7 +146,7 @@ def main() -> None:
     scores: Scores = defaultdict(dict)
     for run in runs:
         kind = "subagents" if run.is_subagent else "runs"
-        for way, workflow in forecasts_of(run, fits[run.user], options.scripts, options.answers):
+        for way, workflow in forecasts_of(run, fits[run.user], options):
             for figure, own in scores_of(run, workflow, options.trials):
                 scores[f"{kind}, {way}, {figure}"][run.id] = own
     print("\n".join(score_lines(scores, shows_each=options.each)))

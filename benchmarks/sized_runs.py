@@ -37,8 +37,13 @@ class SizedRun:
     stages: tuple[SizedStage, ...]
     agents: int
     displayed_tokens: float
-    stem: str | None
-    """What the files of its script or prompt, its args and its answer are called, if it has a public source."""
+    source: dict[str, str]
+    """The public `blob` that holds its script or prompt, and the `tool_use_id` there. Empty if there is none."""
+
+    @property
+    def stem(self) -> str:
+        """What the file of its answer is called."""
+        return "-".join(self.source[key] for key in ("blob", "tool_use_id") if key in self.source)
 
     @property
     def usd(self) -> float | None:
@@ -50,11 +55,24 @@ def read_sized(folder: Path) -> list[SizedRun]:
     return [_run(json.loads(line)) for line in (folder / "sized.jsonl").read_bytes().splitlines()]
 
 
+def launch_of(run: SizedRun, blobs: Path) -> dict[str, Any]:
+    """Return what its blob says of a run's `script` and `args`, or of a subagent's `prompt`."""
+    if not run.source:
+        return {}
+    text = (blobs / run.source["blob"]).read_text(encoding="utf-8")
+    if call_id := run.source.get("tool_use_id"):  # a conversation's transcript
+        messages = [json.loads(line).get("message") for line in text.split("\n") if call_id in line]
+        blocks = [block for message in filter(None, messages) for block in message["content"]]
+        return next(block["input"] for block in blocks if isinstance(block, dict) and block.get("id") == call_id)
+    if run.is_subagent:  # its own transcript
+        return {"prompt": json.loads(text.partition("\n")[0])["message"]["content"]}
+    return json.loads(text) if text.startswith("{") else {"script": text}  # a run's record, or the script
+
+
 def _run(row: dict[str, Any]) -> SizedRun:
     # A subagent that names no model is taken to have had its type's, or the commonest one.
     unnamed = "claude-haiku-4-5" if row.get("agent_type") == "Explore" else "claude-opus-4-8"
     model = _model_id(row["model"] or unnamed)
-    source = row["source"] or {}
     return SizedRun(
         id=row["id"],
         user=row["user"],
@@ -63,7 +81,7 @@ def _run(row: dict[str, Any]) -> SizedRun:
         stages=tuple(_stage(row, entry, model) for entry in row["stages"]),
         agents=row["total"]["agents"],
         displayed_tokens=row["total"]["displayed_tokens"],
-        stem="-".join(source[key] for key in ("blob", "tool_use_id") if key in source) or None,
+        source=row["source"] or {},
     )
 
 

@@ -124,7 +124,8 @@ def load_built_in(name: str, values: Values, session: Session) -> Workflow:
     from wfsim.scenario.reading import read_scenario
 
     path = bundled()[name]
-    return read_scenario(Document(path.name, read_source(path)), name, values, session=session)
+    scenario = read_scenario(Document(path.name, read_source(path)), name, values, session=session)
+    return scenario.with_instructions(session.instructions)
 
 
 def _load_built_in_here(name: str, values: Values) -> Workflow:

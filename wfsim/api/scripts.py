@@ -89,7 +89,7 @@ def read_launched_script(
         folder=Folder(cwd),
     )
     notices = [*_about_refusals(script, place), *_about_unread_types(script, place)]
-    return script.with_notices(*notices).with_values(values or {})
+    return script.with_instructions(session.instructions).with_notices(*notices).with_values(values or {})
 
 
 def _about_refusals(script: Script, place: _Surroundings) -> list[Notice]:

@@ -40,7 +40,7 @@ def read_agent_types(cwd: Path, plugins: list[Plugin]) -> Definitions:
     managed_folder = folders.managed_settings_path().with_name(".claude")
     weakest_first = [folders.user_folder(), *reversed(folders.project_folders(cwd)), managed_folder]
     for folder in weakest_first:
-        definitions.update(definitions_in(_agent_files(folder / "agents")))
+        definitions.update(definitions_in(markdown_files(folder / "agents")))
     return definitions
 
 
@@ -58,24 +58,29 @@ def _plugin_agents(plugin: Plugin) -> Definitions:
     """Return a plugin's agents. Their subfolders are part of their names, and they need no front matter."""
     definitions = {}
     for place in plugin.paths("agents"):
-        for path, agent in _agent_files(place):
+        for path, agent in markdown_files(place):
             subfolders = path.relative_to(place).parent.parts
             name = ":".join([plugin.name, *subfolders, agent.text("name") or path.stem])
             definitions[name] = _definition(agent, path)
     return definitions
 
 
-def _agent_files(place: Path) -> Iterator[tuple[Path, AgentFile]]:
+def markdown_files(place: Path) -> Iterator[tuple[Path, AgentFile]]:
     """Yield the file at this place or, in the order of their paths, those in the folder there."""
     for path in sorted([place, *folders.files_under(place)]):
-        if path.suffix != ".md" or not os.path.isfile(path):  # noqa: PTH113
-            continue
-        try:
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(_MOST_FILE_CHARS)
-        except OSError:
-            continue
-        yield path, split_front_matter(text)
+        if path.suffix == ".md" and os.path.isfile(path):  # noqa: PTH113
+            yield path, split_front_matter(text_of(path))
+
+
+def text_of(path: Path) -> str:
+    """Return a file's text, or nothing if it is no file that can be read."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return ""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_MOST_FILE_CHARS)
+    except OSError:
+        return ""
 
 
 def _definition(agent: AgentFile, path: Path) -> dict[str, Any]:

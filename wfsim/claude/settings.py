@@ -12,6 +12,7 @@ from typing import Any
 
 from wfsim.claude.agents import Definitions, read_agent_types
 from wfsim.claude.folders import cpu_count
+from wfsim.claude.instructions import read_instructions
 from wfsim.claude.model_pricing import prices_in
 from wfsim.claude.settings_files import (
     Found,
@@ -89,7 +90,7 @@ def session_of(
     sources = [Assumption(key, _as_text(key, value), source) for key, (value, source) in found.items()]
     if cpus and "concurrency" not in found:
         sources.append(_default_concurrency(cpus, files))
-    return Session(data, (*sources, *prices.sources))
+    return Session(data, (*sources, *prices.sources), read_instructions(cwd, files, plugins))
 
 
 def _is_switched_on(variable: str, files: SettingsFiles) -> bool:

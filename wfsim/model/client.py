@@ -28,6 +28,9 @@ COMPACTION_MARGIN_TOKENS = 33_000
 COMPACT_WINDOW_TOKENS = (100_000, 1_000_000)
 """The least and the most that the window for compaction can be set to."""
 
+BYTES_PER_TOKEN = 2.5
+"""Of the text that the client sends before a task."""
+TYPES_WITHOUT_CLAUDE_MD = ("Explore", "Plan")
 BUILT_IN_AGENT_TYPES = (
     "general-purpose",
     "Explore",

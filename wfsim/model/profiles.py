@@ -124,10 +124,6 @@ _EVERY_TOOL_BYTES = 15_603
 _SYSTEM_BYTES = 2450
 """The system prompt of a defined agent, before the body of its file."""
 
-# How the rest of a first request divides has not been measured. The task and the environment are the last third.
-_SKILLS_SHARE = 1 / 3
-_CLAUDE_MD_SHARE = 1 / 3
-
 
 def with_first_context_of(definition: AgentType, profile: Profile) -> Profile:
     """Return a role's Profile, with the first context that an agent of this type has.
@@ -138,9 +134,9 @@ def with_first_context_of(definition: AgentType, profile: Profile) -> Profile:
     prefix_share = prefix_bytes / (_EVERY_TOOL_BYTES + _SYSTEM_BYTES)
     prompt_share = 1.0
     if not _has_tool(definition, "Skill"):  # the list of skills comes with the tool
-        prompt_share -= _SKILLS_SHARE
+        prompt_share -= profile.skills_share
     if definition.omit_claude_md:
-        prompt_share -= _CLAUDE_MD_SHARE
+        prompt_share -= profile.claude_md_share
     return replace(
         profile,
         prefix_tokens=profile.prefix_tokens * prefix_share,

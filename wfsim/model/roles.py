@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from wfsim.model.model_sizes import ModelSize, nearest_relative, version
 
@@ -37,6 +37,14 @@ SAME_WORK_SD = 0.1
 """How far a model may lie from its generation on the same work. It is doubled for one that has no real runs."""
 FAST_OUTPUT_SPEEDUP = 2.5
 """The most that Anthropic promises; no fast run has been measured."""
+
+
+class Instructions(NamedTuple):
+    """The tokens that a user's own files add to each first context."""
+
+    claude_md_tokens: float = 0
+    """With the rules, and all that they import."""
+    skills_tokens: float = 0
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,9 @@ class Profile:
     """Of its cost, where its role is a guess. It shares the luck of the run's size."""
     long_wait_rate: float = 0.0
     """The share of its requests that follow a wait, as for a build, which only the one-hour cache outlives."""
+    claude_md_share: float = 1 / 3
+    skills_share: float = 1 / 3
+    """Of its `prompt_tokens`. These two are guesses, until `with_instructions` has counted the user's files."""
 
     @property
     def first_tokens(self) -> float:
@@ -91,6 +102,17 @@ class Profile:
         prefix_tokens = min(prefix_tokens, first_tokens)
         prompt_tokens = first_tokens - prefix_tokens
         return replace(self, prefix_tokens=prefix_tokens, prompt_tokens=prompt_tokens, context_sd=sd)
+
+    def with_instructions(self, own: Instructions) -> Profile:
+        """Return the profile with more in its first context. That part is counted, so it adds no doubt."""
+        prompt_tokens = self.prompt_tokens + sum(own)
+        return replace(
+            self,
+            prompt_tokens=prompt_tokens,
+            claude_md_share=(self.claude_md_share * self.prompt_tokens + own.claude_md_tokens) / prompt_tokens,
+            skills_share=(self.skills_share * self.prompt_tokens + own.skills_tokens) / prompt_tokens,
+            context_sd=self.context_sd * self.first_tokens / (self.first_tokens + sum(own)),
+        )
 
     def on_model(self, size: ModelSize) -> Profile:
         """Return the profile of the same agent on a model of this size."""

@@ -339,10 +339,10 @@ class Settings(UserMapping):
         return bool(getattr(self, key)) and client.is_at_least(self.client, since)
 
     def agent_type(self, name: str | None) -> AgentType:
-        """Return an agent type's definition. That of a type which has none sets nothing."""
+        """Return an agent type's definition. That of a type which has none sets only what the client does."""
         if name in self.agent_types:
             return self.agent_types[name]
-        return AgentType()
+        return AgentType(omit_claude_md=name in client.TYPES_WITHOUT_CLAUDE_MD)
 
     def cache_ttl_of(self, agent_type: str | None) -> str:
         """Return how long the cache entries of such an agent last after their last use."""

@@ -25,7 +25,7 @@ from wfsim.model.plan import Plan
 from wfsim.model.prices import Tariff, tariff_for
 from wfsim.model.profiles import Measurement, stage_profile
 from wfsim.model.quantity import Quantity
-from wfsim.model.roles import Calibration, Profile, calibration
+from wfsim.model.roles import Calibration, Instructions, Profile, calibration
 from wfsim.model.settings import AgentType, Settings
 from wfsim.model.stage import Stage
 from wfsim.model.windows import Window
@@ -201,6 +201,14 @@ class Workflow(ABC):
         by_key = {one.key: one for one in (*self.added_assumptions, *assumptions)}
         return replace(self, added_assumptions=tuple(by_key.values()))
 
+    def with_instructions(self, own: Instructions) -> Self:
+        """Return a copy whose agents start with these too, until real agents show their whole first context."""
+        if not any(own):
+            return self
+        roles = {name: role.with_instructions(own) for name, role in self.calibration.roles.items()}
+        fact = Assumption("instructions", f"{sum(own):,.0f} tokens an agent", "CLAUDE.md, rules and skills")
+        return replace(self, calibration=replace(self.calibration, roles=roles)).with_assumptions(fact)
+
     def with_notices(self, *notices: Notice) -> Self:
         """Return a copy with more warnings."""
         return replace(self, added_notices=(*self.added_notices, *notices))
@@ -360,6 +368,7 @@ class Session:
     """The data for `Settings`."""
     sources: tuple[Assumption, ...] = ()
     """Where each value came from."""
+    instructions: Instructions = field(default_factory=Instructions)
 
 
 NO_SESSION = Session()

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wfsim.model.client import BYTES_PER_TOKEN
 from wfsim.model.errors import InputError
 from wfsim.model.run import decoded_args
 from wfsim.records.files import (
@@ -35,7 +36,6 @@ _OWN_BYTES = 18_500
 _TASK_BYTES = 3_000
 _MAIN_ONLY_BYTES = 24_000
 """What the main conversation's first request has, and an agent's has not."""
-_BYTES_PER_TOKEN = 2.5
 _MOST_BYTES_PER_TOKEN = 8
 """A count of tokens that would mean more is a gateway's placeholder."""
 _SHARED_ATTACHMENTS = (
@@ -180,11 +180,11 @@ def first_context_tokens(transcript: Path) -> float | None:
     if shared_bytes and request_bytes and request_tokens * _MOST_BYTES_PER_TOKEN >= request_bytes:
         return request_tokens * min(agent_bytes / request_bytes, 1)
     if shared_bytes:
-        return agent_bytes / _BYTES_PER_TOKEN
+        return agent_bytes / BYTES_PER_TOKEN
     # An older client logs no text, so only its count of tokens tells.
     if request_tokens * _MOST_BYTES_PER_TOKEN > _OWN_BYTES + _MAIN_ONLY_BYTES:
-        left_tokens = request_tokens - (_MAIN_ONLY_BYTES + typed_bytes - _TASK_BYTES) / _BYTES_PER_TOKEN
-        return max(left_tokens, agent_bytes / _BYTES_PER_TOKEN)
+        left_tokens = request_tokens - (_MAIN_ONLY_BYTES + typed_bytes - _TASK_BYTES) / BYTES_PER_TOKEN
+        return max(left_tokens, agent_bytes / BYTES_PER_TOKEN)
     return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 
 from wfsim.forecast.assumptions import estimated_stages
@@ -34,6 +35,7 @@ def next_steps(estimate: Estimate) -> list[Step]:
     return [
         *_to_price_the_right_job(estimate),
         *_to_finish(estimate),
+        *_to_size(estimate),
         *map(saving, large[:1]),
         *_to_give_args(estimate),
         *_to_narrow(estimate),
@@ -119,6 +121,20 @@ def _to_finish(estimate: Estimate) -> Iterator[Step]:
         flag = set_flag("concurrency", rates.safe_concurrency)
         agents = units.counted(rates.safe_concurrency, "agent")
         yield Step(f"Run {agents} at a time, to stay within the rate limit. Price that with {flag}", flag)
+
+
+def _to_size(estimate: Estimate) -> Iterator[Step]:
+    """Yield how a model can size a script, if most of its cost rests on roles that were guessed."""
+    workflow = estimate.workflow
+    unsized = workflow.unsized_stages
+    is_guess = [stage.is_role_guessed and stage.name in unsized for stage in workflow.stages]
+    stage_usd = estimate.job.stage_usd.sum(axis=1)
+    is_notable = estimate.job.spread_usd.p90 >= _NOTABLE_SAVING_USD
+    if is_notable and stage_usd[is_guess].sum() > stage_usd.sum() / 2:
+        yield Step(
+            f"Narrow the range: run `wfsim size {shlex.quote(workflow.origin)} | claude -p > sizes.json`, "
+            "then add --sizes sizes.json"
+        )
 
 
 def _to_narrow(estimate: Estimate) -> Iterator[Step]:
