@@ -4,7 +4,7 @@ python benchmarks/script_backtest.py FOLDER [--blobs BLOBS [--answers ANSWERS [-
 
 FOLDER holds sized.jsonl, whose recorded sizes are always scored. A row's `source` names a public repository and the git
 blob that holds its script or prompt. BLOBS holds each of those under its hash: `git cat-file blob HASH > BLOBS/HASH`.
-ANSWERS holds a model's answers to `wfsim size`. With `--ask`, that command is given each question that has no answer yet.
+ANSWERS holds a model's answers to `wfsim size`. `--ask` gives a command each question that has no answer yet.
 
 Each run is forecast by a fit that has seen nothing of its user, and users count equally.
 """
@@ -72,15 +72,21 @@ def script_of(run: SizedRun, blobs: Path) -> Workflow | None:
     launch = launch_of(run, blobs)
     if run.is_subagent and "prompt" in launch:
         meta = "export const meta = { name: 'subagent', description: 'One subagent' }"
-        launch = {"script": f"{meta}\nreturn await agent({json.dumps(launch['prompt'])}, {{ label: 'agent' }})\n"}
+        launch = {
+            "script": f"{meta}\nreturn await agent({json.dumps(launch['prompt'])}, {{ label: 'agent' }})\n"
+        }
     if "script" not in launch:
         return None
     content = launch["script"].encode()
     settings = {"model": run.model}
-    return read_script(content, "job.js", "job.js", args=launch.get("args"), infer_args=False, settings=settings)
+    return read_script(
+        content, "job.js", "job.js", args=launch.get("args"), infer_args=False, settings=settings
+    )
 
 
-def forecasts_of(run: SizedRun, calibration: Calibration, options: argparse.Namespace) -> Iterator[tuple[str, Workflow]]:
+def forecasts_of(
+    run: SizedRun, calibration: Calibration, options: argparse.Namespace
+) -> Iterator[tuple[str, Workflow]]:
     """Yield each way in which a run is forecast, with its name."""
     yield "recorded sizes", as_recorded(run, calibration, FIGURES)
     for figure in FIGURES:

@@ -63,7 +63,9 @@ def launch_of(run: SizedRun, blobs: Path) -> dict[str, Any]:
     if call_id := run.source.get("tool_use_id"):  # a conversation's transcript
         messages = [json.loads(line).get("message") for line in text.split("\n") if call_id in line]
         blocks = [block for message in filter(None, messages) for block in message["content"]]
-        return next(block["input"] for block in blocks if isinstance(block, dict) and block.get("id") == call_id)
+        return next(
+            block["input"] for block in blocks if isinstance(block, dict) and block.get("id") == call_id
+        )
     if run.is_subagent:  # its own transcript
         return {"prompt": json.loads(text.partition("\n")[0])["message"]["content"]}
     return json.loads(text) if text.startswith("{") else {"script": text}  # a run's record, or the script

@@ -109,7 +109,8 @@ class Profile:
         return replace(
             self,
             prompt_tokens=prompt_tokens,
-            claude_md_share=(self.claude_md_share * self.prompt_tokens + own.claude_md_tokens) / prompt_tokens,
+            claude_md_share=(self.claude_md_share * self.prompt_tokens + own.claude_md_tokens)
+            / prompt_tokens,
             skills_share=(self.skills_share * self.prompt_tokens + own.skills_tokens) / prompt_tokens,
             context_sd=self.context_sd * self.first_tokens / (self.first_tokens + sum(own)),
         )
