@@ -42,10 +42,10 @@ def test_size_prints_the_question_for_a_file_or_a_saved_name(cli, tmp_path):
         (["estimate"], lambda result: result["usd"]["p50"]),
         (
             ["compare", "--vary", "concurrency=2,4"],
-            lambda result: result["rows"][0]["estimate"]["usd"]["p50"],
+            lambda result: result["rows"][0]["usd"]["p50"],
         ),
         (["trace"], lambda result: result["usd"]),
-        (["relaunch", "--fail", "tidy:file1.py"], lambda result: result["first"]["usd"]),
+        (["relaunch", "--fail", "tidy:file1.py"], lambda result: result["first_usd"]),
     ],
     ids=["estimate", "compare", "trace", "relaunch"],
 )
@@ -69,6 +69,15 @@ def test_stdin_serves_every_file_of_a_comparison(cli, monkeypatch):
     command = ("compare", "job.js", "./job.js", *ARGS, "--trials", 32, "--json", "--sizes")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SMALL.encode("utf-16"))))
     assert cli(*command, "-").json == cli(*command, "small.json").json
+
+
+def test_a_script_with_no_sizes_is_told_how_to_get_them(cli):
+    def report(*flags):
+        return " ".join(cli("estimate", "job.js", "--trials", 32, "-v", *flags).out.split())
+
+    assert "run `wfsim size job.js | claude -p > sizes.json`" in report()
+    assert "run `wfsim size job.js --args ... | claude -p > sizes.json`" in report(*ARGS)
+    assert "wfsim size" not in report(*ARGS, "--sizes", "large.json")
 
 
 def test_a_launch_takes_sizes(tmp_path):

@@ -52,6 +52,10 @@ def test_another_model_is_an_edit_and_another_label_is_not(relaunched):
     assert relaunched("pipeline", "label: name", "label: 'new ' + name").ran == []
 
 
+def test_an_expectation_is_no_edit(relaunched):
+    assert relaunched("pipeline", "label: name", "expect: { tool_calls: 3 }, label: name").ran == []
+
+
 def test_the_oldest_client_loses_what_was_called_out_of_order(relaunched):
     assert relaunched("pipeline-289").ran == ["verify.a", "verify.b", "verify.c"]
 

@@ -141,7 +141,7 @@ def _stage(workflow: Workflow, first: Outcomes, job: Job, place: int) -> StageFo
         agents=Spread.of(agents),
         usd=Spread.of(first.stage_usd[place]),
         usd_each=tidy(job.stage_usd[place].sum() / job_agents) if job_agents else None,
-        role=stage.options.role,
+        role=stage.shown_role,
         read_tokens=round(first.stage_read_tokens[place].sum() / max(agents.sum(), 1)),
         measured=workflow.is_measured(stage.name),
         items_each=tidy(first.stage_items[place].sum() / agents.sum()) if agents.any() else 1.0,

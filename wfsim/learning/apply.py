@@ -264,6 +264,8 @@ def _what_sizes(stage: Stage, agents: Sequence[ObservedAgent], call: TypicalCall
     usage = stage.options.usage
     if usage.is_exact:
         return "not measured: sized by your usage"
+    if not agents and stage.options.expect.sets_size:
+        return "not measured: sized as expected"
     if not agents:
         return f"not measured: sized by the {stage.options.role} role"
     parts = [f"measured on {units.counted(len(agents), 'agent')}"]

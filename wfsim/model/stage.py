@@ -10,7 +10,7 @@ from pydantic import Field
 
 from wfsim.model.fields import JUST_ABOVE_ZERO, Share, Text, UserMapping, exact, one_of
 from wfsim.model.quantity import Unit
-from wfsim.model.roles import ROLES
+from wfsim.model.roles import EXPECTED, ROLES
 from wfsim.model.settings import MAX_REQUESTS, Effort, Settings, Usage
 
 _ISOLATION = one_of("isolation", ("worktree", "none"), also={"true": "worktree", "false": "none"})
@@ -69,6 +69,11 @@ class Stage:
     """Where its role is unclear, how likely each is. `options.role` is then the likeliest."""
     is_role_guessed: bool = False
     """Nobody stated its role, which was read from a script's words and may be far out."""
+
+    @property
+    def shown_role(self) -> str:
+        """Its role in a report. One that was only guessed says nothing once an expectation has replaced it."""
+        return EXPECTED if self.is_role_guessed and self.options.expect.sets_size else self.options.role
 
     def expected_for(self, items: float, effort: str | None) -> Stage:
         """Return the stage with its expectation taken to be for this batch and effort, unless it names others.

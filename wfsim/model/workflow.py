@@ -239,6 +239,11 @@ class Workflow(ABC):
         return sum(own.share for own in self.measured.get(stage_name, ())) > 1 / 2
 
     @property
+    def has_args(self) -> bool:
+        """Whether it is a script that was given args."""
+        return False
+
+    @property
     def has_expectations(self) -> bool:
         """Whether something is expected of every stage, or else its `usage` says how large it is."""
         return all(_is_sized(stage) for stage in self.stages)

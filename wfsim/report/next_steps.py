@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 
 from wfsim.forecast.assumptions import estimated_stages
@@ -12,6 +11,7 @@ from wfsim.model.notice import SERIOUS_CHANCE, Rank
 from wfsim.model.overrides import set_flag
 from wfsim.report import headline, windows
 from wfsim.report.blocks import Step
+from wfsim.shell import quoted
 
 _NOTABLE_COST_CHANGE = 0.05
 _NOTABLE_TIME_CHANGE = 0.1
@@ -131,10 +131,9 @@ def _to_size(estimate: Estimate) -> Iterator[Step]:
     stage_usd = estimate.job.stage_usd.sum(axis=1)
     is_notable = estimate.job.spread_usd.p90 >= _NOTABLE_SAVING_USD
     if is_notable and stage_usd[is_guess].sum() > stage_usd.sum() / 2:
-        yield Step(
-            f"Narrow the range: run `wfsim size {shlex.quote(workflow.origin)} | claude -p > sizes.json`, "
-            "then add --sizes sizes.json"
-        )
+        args = " --args ..." if workflow.has_args else ""
+        command = f"wfsim size {quoted(workflow.origin)}{args} | claude -p > sizes.json"
+        yield Step(f"Narrow the range: run `{command}`, then add --sizes sizes.json")
 
 
 def _to_narrow(estimate: Estimate) -> Iterator[Step]:

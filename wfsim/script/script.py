@@ -116,6 +116,11 @@ class Script(Workflow):
         return replace(plan, work=np.array([job_items]))
 
     @property
+    def has_args(self) -> bool:
+        """Whether it was given args."""
+        return self.pool.base.args is not None
+
+    @property
     def has_fixed_shape(self) -> bool:
         """Whether every trial has the same calls."""
         return self.pool.is_fixed
