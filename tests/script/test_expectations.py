@@ -6,7 +6,7 @@ import wfsim
 from wfsim.forecast.gate import judge
 
 SWEEP = """export const meta = { name: 'sweep', description: 'A sweep', expect: META }
-const list = (key, more) => ({ type: 'object', properties: { [key]: { type: 'array', items: { type: 'string' }, ...more } } })
+const list = (key, more) => ({ type: 'object', properties: { [key]: { type: 'array', ...more } } })
 const { files } = await agent('List every source file', { label: 'scope', schema: list('files', BOUND) })
 await parallel(files.map(file => () => agent(`Implement the plan in ${file}`, { label: 'mend', expect: OPTION })))
 """

@@ -7,6 +7,7 @@ the session's model, the agent types and the defaults, and tells where each valu
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,10 @@ def read_claude_settings(
     files = read_settings_files(cwd)
     plugins = enabled_plugins(files, cwd)
     cpus = cpu_count() if counts_cpus else None
-    return session_of(files, read_agent_types(cwd, plugins), plugins, model=model, effort=effort, cpus=cpus)
+    session = session_of(
+        files, read_agent_types(cwd, plugins), plugins, model=model, effort=effort, cpus=cpus
+    )
+    return replace(session, instructions=read_instructions(cwd, files, plugins))
 
 
 def session_of(
@@ -90,7 +94,7 @@ def session_of(
     sources = [Assumption(key, _as_text(key, value), source) for key, (value, source) in found.items()]
     if cpus and "concurrency" not in found:
         sources.append(_default_concurrency(cpus, files))
-    return Session(data, (*sources, *prices.sources), read_instructions(cwd, files, plugins))
+    return Session(data, (*sources, *prices.sources))
 
 
 def _is_switched_on(variable: str, files: SettingsFiles) -> bool:
