@@ -33,8 +33,8 @@ def stage_profile(
     *,
     model: str,
     effort: str | None,
+    definition: AgentType,
     measurements: Sequence[Measurement] = (),
-    definition: AgentType | None = None,
 ) -> Profile:
     """Return the Profile of a stage on a model. `effort` is None where nothing asks for one."""
     profiles = [_carried_over(own, stage, calibration, model, effort) for own in measurements]
@@ -42,7 +42,7 @@ def stage_profile(
     unmeasured_share = round(1 - sum(shares), 9)
     if unmeasured_share > 0:
         prior = _prior(stage, calibration, model, effort, unmeasured_share)
-        profiles.append(with_first_context_of(definition, prior) if definition else prior)
+        profiles.append(with_first_context_of(definition, prior))
         shares.append(unmeasured_share)
     return blend(profiles, shares)
 

@@ -303,7 +303,7 @@ class Workflow(ABC):
                 model=model.id,
                 effort=effort,
                 measurements=self.measured.get(stage.name, ()),
-                definition=self.settings.agent_types.get(stage.options.agent_type or ""),
+                definition=self.settings.agent_type(stage.options.agent_type),
             )
             for stage, model, effort in zip(self.stages, self.models, self.asked_efforts, strict=True)
         )
