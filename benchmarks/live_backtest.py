@@ -1,6 +1,6 @@
 """Replays real runs as if they were live, and scores the forecasts of their totals.
 
-python benchmarks/live_backtest.py FOLDER [--users USER ...] [--blind]
+python benchmarks/live_backtest.py FOLDER [--users USER ...] [--blind] [--sized]
 
 A run is cut at the moment when a share of its agents had finished. `watch` then sees the requests that had ended
 by then, and a script with each stage's role, model and number of agents. The roles are fitted without the run's
@@ -8,6 +8,8 @@ user, and users count equally.
 
 Most published runs have no transcripts. Their agents' requests are inferred from the record and spread evenly
 over each agent's time, so a running agent's first requests hint at its last. `--blind` hides those requests.
+
+`--sized` takes only the runs that sized.jsonl has too, and replays each again with what a model expected of it.
 """
 
 from __future__ import annotations
@@ -15,16 +17,19 @@ from __future__ import annotations
 import argparse
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+from fit_expectations import fit_expectations
 from fit_roles import fit
 from real_runs import DataSet, RealAgent, RealRun
 from scoring import HEADINGS, Score, summary
+from sized_runs import SizedRun, read_sized
 
 from wfsim.learning.live import Method, live_forecast
 from wfsim.model.arrays import Floats
@@ -32,11 +37,14 @@ from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.roles import Calibration
 from wfsim.model.run import RealAttempt, RealCall, Run
 from wfsim.model.spread import Spread
+from wfsim.model.stage import FIGURES
 from wfsim.records.follow import Snapshot
 from wfsim.script.reading import read_script
 from wfsim.script.script import Script
 
 LEAST_AGENTS = 8
+LEAST_SIZED_AGENTS = 4
+"""Few of the sized runs are larger."""
 MOMENTS = {"a quarter": 0.25, "half": 0.5, "three quarters": 0.75}
 SCRIPT_HEAD = """export const meta = { name: 'replayed', description: 'a real run' }
 const upTo = count => [...Array(count).keys()]"""
@@ -79,6 +87,23 @@ def script_of(run: RealRun, roles: Calibration) -> Script:
     values = {f"{stage_name(place)}.role": stage.role for place, stage in enumerate(run.stages)}
     script = read_script("\n".join(lines).encode(), "replayed.js", "replayed", values=values)
     return replace(script, calibration=roles)
+
+
+def sizes_of(run: RealRun, sized_runs: Sequence[SizedRun]) -> dict[str, float]:
+    """Return what was expected of each stage, or nothing. An agent is known by its displayed tokens."""
+    for sized in sized_runs:
+        expected = {
+            agent.displayed_tokens: stage.expectation for stage in sized.stages for agent in stage.agents
+        }
+        if sized.user == run.user and all(agent.displayed_tokens in expected for agent in run.agents):
+            return {
+                f"{stage_name(place)}.{figure}": fmean(
+                    getattr(expected[agent.displayed_tokens], figure) for agent in stage.agents
+                )
+                for place, stage in enumerate(run.stages)
+                for figure in FIGURES
+            }
+    return {}
 
 
 def stage_name(place: int) -> str:
@@ -154,9 +179,11 @@ def snapshot_at(run: RealRun, now_s: float, blind: bool) -> Snapshot:
     )
 
 
-def run_scores(run: RealRun, roles: Calibration, blind: bool = False) -> Iterator[tuple[str, Score]]:
+def run_scores(
+    run: RealRun, roles: Calibration, blind: bool = False, sizes: Mapping[str, float] | None = None
+) -> Iterator[tuple[str, Score]]:
     """Yield the scores of one run at each moment, by label."""
-    method = Method(script_of(run, roles))
+    method = Method(script_of(run, roles).with_values(sizes or {}))
     ends_s = sorted(agent.start_s + agent.duration_s for agent in run.agents)
     real_usd = sum(agent.usd for agent in run.agents)
 
@@ -179,17 +206,28 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds runs.jsonl and the data set's other files")
     parser.add_argument("--users", nargs="+", default=(), help="score only these")
     parser.add_argument("--blind", action="store_true", help="hide the inferred requests of running agents")
+    parser.add_argument("--sized", action="store_true", help="compare starting from roles and from sizes")
     options = parser.parse_args()
     real = DataSet.read(options.folder)
     runs = [run for run in real.runs if len(run.agents) >= LEAST_AGENTS]
+    sized_runs = read_sized(options.folder)
+    if options.sized:
+        runs = [
+            run for run in real.runs if len(run.agents) >= LEAST_SIZED_AGENTS and sizes_of(run, sized_runs)
+        ]
 
     scores = defaultdict(list)
     for user in options.users or sorted({run.user for run in runs}):
-        roles = Calibration.from_json(fit(real.without([user])))
+        fitted = fit(real.without([user]))
+        others = [run for run in sized_runs if run.user != user]
+        roles = Calibration.from_json(fitted, fit_expectations(others, fitted))
         for run in runs:
             if run.user == user:
                 for label, own in run_scores(run, roles, options.blind):
                     scores[label].append(own)
+            if run.user == user and options.sized:
+                for label, own in run_scores(run, roles, options.blind, sizes_of(run, sized_runs)):
+                    scores[f"{label}, sized"].append(own)
     print(HEADINGS)
     for label in sorted(scores, key=lambda label: (label.startswith("seconds"), "transcripts" in label)):
         print(summary(label, scores[label]))
