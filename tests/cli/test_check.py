@@ -257,12 +257,19 @@ class TestTheBase:
         repo.commit({path: text.replace("MODEL", "opus")})
         assert repo.changes()["sweep"]["rise"] > 0.5
 
+    @pytest.mark.parametrize("path", ["CLAUDE.md", "docs/imported.md", ".claude/rules/style.md"])
+    def test_instructions_that_grow(self, repo, path):
+        repo.start({SWEEP: sweep(4), "CLAUDE.md": "See @docs/imported.md"})
+        repo.commit({path: "Be brief. " * 40_000})  # 160k tokens, over twice a usual agent's mean context
+        assert repo.changes()["sweep"]["rise"] > 0.5
+
 
 def test_nothing_of_this_machine_has_a_say(repo, scratch_home, monkeypatch):
     repo.start({SWEEP: sweep(40)})
     first = repo.check("--json").out
     put(scratch_home / ".claude/settings.json", '{"model": "haiku"}')
     put(scratch_home / "managed-settings.json", '{"effortLevel": "low"}')
+    put(scratch_home / ".claude/CLAUDE.md", "Be brief. " * 1000)
     put(repo.root / ".claude/settings.local.json", '{"model": "sonnet"}')
     monkeypatch.setenv("CLAUDE_CODE_SUBAGENT_MODEL", "haiku")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(1), raising=False)

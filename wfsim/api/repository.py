@@ -8,13 +8,16 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 from wfsim.api.loading import SCRIPT_SUFFIXES
 from wfsim.claude.agents import Definitions, definitions_in, split_front_matter
+from wfsim.claude.instructions import CLAUDE_MD_NAMES, InstructionFiles
 from wfsim.claude.settings import session_of
 from wfsim.claude.settings_files import PROJECT_FILE_NAMES, SettingsFiles, settings_file
+from wfsim.model.roles import Instructions
 from wfsim.model.workflow import Workflow
 from wfsim.repo.folder import starts_as_workflow
 from wfsim.repo.snapshot import File, Snapshot, SnapshotFolder
@@ -64,6 +67,10 @@ def _is_saved(path: str) -> bool:
     return PurePosixPath(path).match(".claude/workflows/*.js")
 
 
+def _as_text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
 def _meta_name(content: bytes) -> str | None:
     from wfsim.script.syntax.parse import meta_name  # scenarios need no parser
 
@@ -98,7 +105,7 @@ class Project:
         from wfsim.script.reading import read_script
 
         session = session_of(self._settings_files(), self._agent_types(), plugins=[])
-        return read_script(
+        script = read_script(
             content,
             path,
             path,
@@ -110,12 +117,14 @@ class Project:
             folder=self._folder,
             values=values,
         )
+        return script.with_instructions(self._instructions)
 
     def reads_the_same_in(self, snapshot: Snapshot) -> bool:
         """Return whether all that has been read for the workflow is the same in another snapshot."""
         other = Project(snapshot, self.path)
         return (
             self._own_files() == other._own_files()
+            and (not is_script(self.path) or self._instructions == other._instructions)
             and self._folder.agrees_with(other._folder)
             and all(other._saved_workflow(name) == found for name, found in self._saved_workflows.items())
             and all(other._script_file(path) == found for path, found in self._script_files.items())
@@ -142,9 +151,43 @@ class Project:
             path for folder in self._claude_folders[::-1] for path in self._snapshot.under(f"{folder}/agents")
         ]
         paths = [path for path in paths if path.endswith(".md")]
-        texts = (content.decode("utf-8-sig", errors="replace") for content in self._snapshot.contents(paths))
-        agents = (split_front_matter(text.replace("\r\n", "\n")) for text in texts)
+        agents = (split_front_matter(_as_text(content)) for content in self._snapshot.contents(paths))
         return definitions_in(zip(map(Path, paths), agents, strict=True))
+
+    @cached_property
+    def _instructions(self) -> Instructions:
+        """The size of the project's CLAUDE.md files, rules and skills. In their paths, the root is `/`."""
+        snapshot = self._snapshot
+        rules = self._matching("rules", "*.md")
+        skills = self._matching("skills", "skills/*/SKILL.md")
+        contents = dict(
+            zip(rules + skills, snapshot.contents(rules + skills), strict=True)
+        )  # in one call of git
+
+        def resolved(path: Path) -> str:
+            name = posixpath.normpath(path.as_posix()).lstrip("/")
+            return snapshot.files[name].place if name in snapshot.files else name
+
+        def text_of(path: Path) -> str:
+            name = resolved(path)
+            if name not in contents:
+                contents[name] = snapshot.read(name) if name in snapshot.files else b""
+            return _as_text(contents[name])
+
+        folders = Path("/", self._claude_folders[0]).parents
+        files = InstructionFiles(
+            claude_mds=[folder / name for folder in folders for name in CLAUDE_MD_NAMES],
+            rules=[Path("/", name) for name in rules],
+            skills=[Path("/", name) for name in skills],
+            text_of=text_of,
+            resolved=resolved,
+        )
+        return files.counted(self._settings_files())
+
+    def _matching(self, subfolder: str, pattern: str) -> list[str]:
+        """Return the files that match a pattern in this subfolder of each `.claude`."""
+        paths = [path for own in self._claude_folders for path in self._snapshot.under(f"{own}/{subfolder}")]
+        return [path for path in paths if PurePosixPath(path).match(pattern)]
 
     def _saved_workflow(self, name: str) -> _Script | None:
         """Return what `workflow(name)` runs."""

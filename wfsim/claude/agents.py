@@ -40,7 +40,7 @@ def read_agent_types(cwd: Path, plugins: list[Plugin]) -> Definitions:
     managed_folder = folders.managed_settings_path().with_name(".claude")
     weakest_first = [folders.user_folder(), *reversed(folders.project_folders(cwd)), managed_folder]
     for folder in weakest_first:
-        definitions.update(definitions_in(markdown_files(folder / "agents")))
+        definitions.update(definitions_in(_agent_files(folder / "agents")))
     return definitions
 
 
@@ -58,14 +58,14 @@ def _plugin_agents(plugin: Plugin) -> Definitions:
     """Return a plugin's agents. Their subfolders are part of their names, and they need no front matter."""
     definitions = {}
     for place in plugin.paths("agents"):
-        for path, agent in markdown_files(place):
+        for path, agent in _agent_files(place):
             subfolders = path.relative_to(place).parent.parts
             name = ":".join([plugin.name, *subfolders, agent.text("name") or path.stem])
             definitions[name] = _definition(agent, path)
     return definitions
 
 
-def markdown_files(place: Path) -> Iterator[tuple[Path, AgentFile]]:
+def _agent_files(place: Path) -> Iterator[tuple[Path, AgentFile]]:
     """Yield the file at this place or, in the order of their paths, those in the folder there."""
     for path in sorted([place, *folders.files_under(place)]):
         if path.suffix == ".md" and os.path.isfile(path):  # noqa: PTH113
