@@ -109,5 +109,5 @@ def test_warnings_are_ranked_as_the_manual_says():
 )
 def test_the_hook_shows_mistakes_and_likely_stops_or_else_the_first_warning(given, shown):
     workflow = wfsim.loads("steps:\n- agent: a").with_notices(*given)
-    line = summary(wfsim.estimate(workflow, trials=2), is_relaunch=False)
+    line = summary(wfsim.estimate(workflow, trials=2))
     assert [notice for notice in ranked(given) if notice.brief in line] == shown

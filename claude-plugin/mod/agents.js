@@ -4,11 +4,12 @@ import { readJournal } from './files.js'
 import { noteCost } from './room.js'
 import { liveRuns, runWithId, session, wakeAgents } from './session.js'
 
+const SHORT_LIST = 3
 const FIRST_WORD = /\p{L}{1,20}/u
 const STATELESS_TOOL = /^(Read|Write|Edit|Glob|Grep|Bash|PowerShell|ToolSearch|WebFetch|WebSearch|mcp__.*)$/
 
 /** Start to follow an agent of a run, or a fork of its agent `parent`. Return it. */
-export function addAgent(id, run, { label, parent }) {
+export function addAgent(id, run, { label, parent, isPilot = false }) {
   const agent = session.agents.get(id) ?? {
     id,
     run,
@@ -16,6 +17,8 @@ export function addAgent(id, run, { label, parent }) {
     owner: parent ?? run.tally, // who pays what it pays
     usd: 0,
     kind: '',
+    isPilot, // see checkpoint.js
+    longestList: 0, // in its result
     isIsolated: false, // it works in a worktree
     startsOver: false, // on a resume
     isFragile: false, // see room.js
@@ -27,6 +30,7 @@ export function addAgent(id, run, { label, parent }) {
   if (label) agent.kind = FIRST_WORD.exec(label)?.[0] ?? '' // `fix:a.py` and `fix:b.py` will cost about the same
   session.agents.set(id, agent)
   run.agents.add(agent)
+  run.agentIds.add(id)
   if (parent) makeFragile(parent) // a fork can start before the response that calls it has ended
   return agent
 }
@@ -71,6 +75,8 @@ export function finishAgent(agent, { hasAnswered }) {
     run.answered.add(agent.id)
     run.finished.agents += 1
     run.finished.usd += agent.usd
+    if (agent.longestList > Math.max(SHORT_LIST, 2 * run.longestList)) run.hasNewList = true
+    run.longestList = Math.max(run.longestList, agent.longestList)
   }
   wakeAgents()
 }
@@ -92,16 +98,17 @@ export function noteTools(agent, toolUses) {
   for (const { name, input } of toolUses) {
     if (name === 'StructuredOutput') {
       agent.startsOver = true // but it has nearly finished
+      agent.longestList = longestListIn(input)
     } else if (!STATELESS_TOOL.test(name) || input?.run_in_background) {
       makeFragile(agent)
     }
   }
 }
 
-/** Return the agents that a resume would start again from their prompts: those in a worktree, and the others. */
-export function agentsLostAtAStop(run) {
-  const lost = [...run.agents].filter(agent => agent.hasStarted && agent.startsOver && !agent.parent)
-  return { worktrees: lost.filter(agent => agent.isIsolated), others: lost.filter(agent => !agent.isIsolated) }
+function longestListIn(value) {
+  if (typeof value !== 'object' || value === null) return 0
+  const own = Array.isArray(value) ? value.length : 0
+  return Object.values(value).reduce((longest, part) => Math.max(longest, longestListIn(part)), own)
 }
 
 /** Tell whether any of a run's requests is in flight. */
@@ -112,6 +119,7 @@ export function isRequesting(run) {
 /** Tell whether every agent of a run is held, or waits for a fork that is. */
 export function isAtRest(run) {
   const agents = [...run.agents]
+  if (run.starting > 0) return false
   const parents = new Set(agents.map(agent => agent.parent))
   return agents.every(agent => agent.requests === 0 && (agent.holds > 0 || parents.has(agent)))
 }

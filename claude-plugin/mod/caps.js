@@ -1,8 +1,16 @@
 // The caps that the user set, and which of them a run has reached.
 
+import { isOff } from './policy.js'
+
 const DOLLARS = /^(?:(?:us)?\$|usd)?\s*(\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.?\d*|\.\d+)\s*(k)?\s*(?:\$|usd|dollars?)?$/
 const PERCENT = /^(\d+\.?\d*|\.\d+)\s*(%|percent)?$/
-const OFF = ['', 'none', 'off']
+const OPTIONS = {
+  run: 'cap_usd',
+  session: 'session_cap_usd',
+  five_hour: 'five_hour_cap_percent',
+  seven_day: 'weekly_cap_percent',
+}
+const GIVEN_BY_THE_USER = 'the cap that you gave this run (`/wfsim cap`)'
 const WINDOW_MS = { five_hour: 5 * 3600_000, seven_day: 7 * 24 * 3600_000 }
 
 /** Sums of cents are not exact in binary. */
@@ -40,35 +48,37 @@ export function amountIn(text, kind) {
 }
 
 /**
- * Return the caps that are set, each as { kind, setting, text, limit }. A variable beats its option.
- * A cap that cannot be read has no `limit`.
+ * Return the caps that a policy sets, each as { kind, setting, text, limit }. A cap that cannot be read has no `limit`.
+ * One that an organization manages also has a `ceiling`, which nobody may pass, and the `ceilingSetting` that sets it.
  */
-export async function readCaps($, options) {
-  // The client wants each variable's name spelt out in the call.
-  const places = [
-    ['run', 'cap_usd', await $.env.get('WFSIM_CAP_USD')],
-    ['session', 'session_cap_usd', await $.env.get('WFSIM_SESSION_CAP_USD')],
-    ['five_hour', 'five_hour_cap_percent', await $.env.get('WFSIM_FIVE_HOUR_CAP_PERCENT')],
-    ['seven_day', 'weekly_cap_percent', await $.env.get('WFSIM_WEEKLY_CAP_PERCENT')],
-  ]
+export function capsIn(policy) {
   const caps = []
-  for (const [kind, option, variable] of places) {
-    let setting = `the plugin's option ${option}`
-    let text = String(options[option] ?? '').trim()
-    if (variable?.trim()) {
-      setting = `WFSIM_${option.toUpperCase()}`
-      text = variable.trim()
-    }
-    if (!isOff(text)) {
-      caps.push({ kind, setting, text, limit: amountIn(text, kind) })
+  for (const [kind, option] of Object.entries(OPTIONS)) {
+    const values = policy.values[option].filter(value => !isOff(value.text))
+    const candidates = values.map(value => ({ ...value, kind, limit: amountIn(value.text, kind) }))
+    const managed = candidates.filter(cap => cap.isManaged)
+    const unreadable = managed.find(cap => cap.limit === undefined)
+    if (managed.length === 0 || unreadable) {
+      caps.push(...[unreadable ?? candidates[0]].filter(Boolean))
+    } else {
+      const { limit: ceiling, setting: ceilingSetting } = lowestOf(managed)
+      caps.push({ ...lowestOf(candidates), ceiling, ceilingSetting })
     }
   }
   return caps
 }
 
-/** Tell whether a setting's text turns it off. */
-export function isOff(text) {
-  return OFF.includes(text.toLowerCase())
+function lowestOf(caps) {
+  return caps.filter(cap => cap.limit !== undefined).toSorted((a, b) => a.limit - b.limit)[0]
+}
+
+/** Return the settings that would raise or lift an organization's cap, each with that `cap`. */
+export function overruledIn(policy, caps) {
+  const managed = caps.filter(cap => cap.ceiling !== undefined)
+  return managed.flatMap(cap => {
+    const isWithin = value => amountIn(value.text, cap.kind) <= cap.ceiling
+    return policy.values[OPTIONS[cap.kind]].filter(value => !isWithin(value)).map(value => ({ ...value, cap }))
+  })
 }
 
 /** Return those of the caps from `before` that the caps of `now` raise or remove. */
@@ -78,21 +88,30 @@ export function looserCaps(before, now) {
 }
 
 /**
- * Return the caps that bind some work now, after what the user has allowed it. A cap whose use the client does not
- * report is left out. Each is { kind, setting, limit, used, leftUsd, endsAtMs }.
+ * Return the caps that bind some work now, after what the user has said of it. A cap whose use the client does not
+ * report is left out. Each is { kind, setting, limit, ceiling, ceilingSetting, used, leftUsd, endsAtMs }.
  */
 export function capsOn(tally, caps, session) {
   const binding = []
-  for (const { kind, setting, limit } of caps) {
-    const use = useOf(kind, tally, session)
-    if (limit === undefined || use === undefined) continue
-    const isAnswered = !isWindow(kind) || Date.now() < tally.answeredUntilMs?.[kind]
-    if (isAnswered && tally.lifted.includes(kind)) continue
-    const allowed = Math.max(limit, (isAnswered && tally.raised[kind]) || 0)
-    const leftUsd = use.leftUsd(allowed)
-    binding.push({ kind, setting, limit: allowed, used: use.used, leftUsd, endsAtMs: use.endsAtMs })
+  for (const kind of Object.keys(OPTIONS)) {
+    const set = caps.find(cap => cap.kind === kind) ?? {}
+    const { ceiling = Infinity, ceilingSetting } = set
+    const limit = Math.min(limitFor(tally, kind, set.limit ?? Infinity), ceiling)
+    const use = limit < Infinity && useOf(kind, tally, session)
+    if (!use) continue
+    let setting = limit < (set.limit ?? Infinity) ? GIVEN_BY_THE_USER : set.setting
+    if (limit === ceiling) setting = ceilingSetting
+    const { used, endsAtMs } = use
+    binding.push({ kind, setting, limit, ceiling, ceilingSetting, used, leftUsd: use.leftUsd(limit), endsAtMs })
   }
   return binding
+}
+
+function limitFor(tally, kind, setLimit) {
+  const isAnswered = !isWindow(kind) || Date.now() < tally.answeredUntilMs?.[kind]
+  if (!isAnswered) return setLimit
+  if (tally.lifted.includes(kind)) return Infinity
+  return tally.lowered?.[kind] ?? Math.max(setLimit, tally.raised[kind] ?? 0)
 }
 
 /** Return how much of a kind of cap is used, and how many dollars a limit leaves, or undefined if that is unknown. */
@@ -116,15 +135,23 @@ export function useOf(kind, tally, { usage, meter, windows }) {
   return { used: shown.percentUsed, leftUsd, endsAtMs }
 }
 
-/** Let some work pass a cap: up to `limit`, or else to its end. For a window, that holds only until it resets. */
-export function allow(tally, cap, limit) {
-  tally.lifted = tally.lifted.filter(kind => kind !== cap.kind)
-  if (limit === undefined) {
-    tally.lifted.push(cap.kind)
+/**
+ * Give some work another cap, which is Infinity for none. For a window, that holds until it resets.
+ * A cap that is raised here can be raised further by the settings, but one that is lowered stands against them.
+ */
+export function allow(tally, cap, limit, caps) {
+  const { kind } = cap
+  const setLimit = caps.find(set => set.kind === kind)?.limit ?? Infinity
+  tally.lifted = tally.lifted.filter(lifted => lifted !== kind)
+  tally.lowered = { ...tally.lowered, [kind]: undefined }
+  if (limit === Infinity) {
+    tally.lifted.push(kind)
+  } else if (limit < setLimit) {
+    tally.lowered[kind] = limit
   } else {
-    tally.raised[cap.kind] = limit
+    tally.raised[kind] = limit
   }
-  if (isWindow(cap.kind)) tally.answeredUntilMs = { ...tally.answeredUntilMs, [cap.kind]: cap.endsAtMs }
+  if (isWindow(kind)) tally.answeredUntilMs = { ...tally.answeredUntilMs, [kind]: cap.endsAtMs }
 }
 
 /** Tell whether a cap is used up. */

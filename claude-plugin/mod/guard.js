@@ -1,12 +1,14 @@
-// The cap at work: when a run can go no further, ask the user, or stop it without losing what it has paid for.
+// The cap at work: when a run should go no further, ask the user, or stop it without losing what it has paid for.
 
-import { agentsLostAtAStop, isAtRest } from './agents.js'
-import { MARGIN, allow, amountIn, isReached } from './caps.js'
+import { isAtRest } from './agents.js'
+import { MARGIN, isReached, isWindow } from './caps.js'
+import { matterForecast, release } from './checkpoint.js'
+import { noteFailure } from './failing.js'
 import { readJournal } from './files.js'
 import { until } from './hold.js'
-import { askPython } from './python.js'
-import { fragileAtWork, needsRoom, principalOf, probableUsd } from './room.js'
-import { capsOf, isAttended, save, session, wakeAgents } from './session.js'
+import { askUser, factsOf } from './question.js'
+import { needsRoom, principalOf, probableUsd } from './room.js'
+import { capsOf, hasCap, save, session, wakeAgents } from './session.js'
 import { readTotal } from './spending.js'
 import * as words from './words.js'
 
@@ -16,17 +18,23 @@ const SILENT_WAIT_MS = 5000
 const LONGEST_WAIT_MS = 900_000 // for a response, or a command: the client gives either ten minutes
 const QUIET_JOURNAL_MS = 10_000
 
-/** Start to decide whether a run goes on, if a cap holds it. */
-export function checkCaps($, run) {
-  if (capInTheWay(run)) decide($, run, () => capInTheWay(run))
-}
-
-/** Hold new agents and ask the user, the first time that the forecast passes a cap. */
-export function warn($, run, kind) {
-  if (run.tally.wasWarned) return
-  decide($, run, () => {
-    const cap = capsOf(run.tally).find(binding => binding.kind === kind)
-    return cap && { ...cap, isEarly: true }
+/** Start to decide whether a run goes on, if a cap holds it or its forecast calls for that. */
+export function checkRun($, run) {
+  if (run.decision || run.isStopped || run.isEnding || run.hasEnded || !run.receipt.folder) return
+  const findMatter = () => capInTheWay(run) ?? matterForecast(run)
+  if (!findMatter()) return
+  run.decision = { isStopping: false, usd: run.tally.usd, agentsDone: run.finished.agents }
+  // It is looked for again after a moment, in which the meter may correct itself.
+  $.clock.after(SETTLE_MS, async () => {
+    try {
+      const matter = findMatter()
+      if (matter) await askOrStop($, run, matter)
+    } catch (error) {
+      await stopForFault($, run, error)
+    } finally {
+      run.decision = undefined
+      wakeAgents()
+    }
   })
 }
 
@@ -34,7 +42,8 @@ export function warn($, run, kind) {
 function capInTheWay(run) {
   const held = [...run.agents].filter(agent => agent.holds > 0)
   if (held.length === 0) return undefined
-  const caps = capsOf(run.tally)
+  const isAwaited = cap => isWindow(cap.kind) && Date.now() < run.waitsUntilMs
+  const caps = capsOf(run.tally).filter(cap => !isAwaited(cap))
   const reached = caps.find(isReached)
   if (reached) return reached
 
@@ -45,89 +54,44 @@ function capInTheWay(run) {
   return tight && { ...tight, neededUsd }
 }
 
-/** Decide, unless that is under way. `findCap` is asked after a moment, in which the meter may correct itself. */
-function decide($, run, findCap) {
-  if (run.decision || run.isStopped || run.isEnding || run.hasEnded || !run.receipt.folder) return
-  run.decision = { holdsEveryAgent: false }
-  $.clock.after(SETTLE_MS, async () => {
-    try {
-      const cap = findCap()
-      if (cap) await askOrStop($, run, cap)
-    } catch (error) {
-      await stopForFault($, run, error)
-    } finally {
-      run.decision = undefined
-      wakeAgents()
-    }
-  })
-}
-
-async function askOrStop($, run, cap) {
+/** A `matter` is a cap that is in the way or, if it `isEarly`, a cap or a limit that the forecast passes. */
+async function askOrStop($, run, matter) {
   const { tally } = run
-  tally.wasWarned = true
-  if (!cap.isEarly) tally.outcome = 'capped' // already now, since Claude could stop it and launch it again
-  if ((await isAttended($)) && (await userGoesOn($, run, cap))) {
-    if (!run.hasEnded) tally.outcome = 'unfinished'
-    await save($, run)
-  } else {
-    await stopForCap($, run, cap)
-  }
-}
-
-/** Ask the user, and apply the answer to the run's tally. Return whether the run goes on. */
-async function userGoesOn($, run, cap) {
+  tally.outcome = 'capped' // already now, since Claude could stop it and launch it again
   await readJournal($, run.journal, run.receipt.folder)
-  const reply = await askPython($, cap.isEarly ? 'warning' : 'cap', run, cap)
-  const question = reply.text ?? words.question(run, cap, repeatsOf(run))
-  const options = [words.STOP, words.GO_ON]
-  if (cap.isEarly && fragileAtWork(run).length > 0) options.push(words.STOP_LATER)
-
-  let complaint = ''
-  while (!run.hasEnded) {
-    let answer
-    try {
-      answer = await $.ui.ask(complaint + question, { header: 'Cap', options })
-    } catch {
-      return Boolean(cap.isEarly) // dismissed: the cap stands as it was set
-    }
-    const plain = answer.trim().toLowerCase()
-    if (plain === words.STOP.toLowerCase()) return false
-    if (plain === words.STOP_LATER.toLowerCase()) {
-      const canStop = () => fragileAtWork(run).length === 0 || capsOf(run.tally).some(isReached) || run.hasEnded
-      await until($, canStop, Infinity)
-      return false
-    }
-    if (plain === words.GO_ON.toLowerCase()) {
-      if (!cap.isEarly) allow(run.tally, cap)
-      return true
-    }
-    const limit = amountIn(answer, cap.kind)
-    if (limit > Math.max(cap.limit, cap.used)) {
-      allow(run.tally, cap, limit)
-      return true
-    }
-    complaint = `${words.notANewCap(answer)} `
-  }
-  return true
+  const outcome = session.isAttended ? await askUser($, run, matter) : { action: 'stop' }
+  if (outcome.action === 'stop') return stopFor($, run, matter, outcome)
+  if (!run.hasEnded) tally.outcome = 'unfinished'
+  // Another cap or limit may be at risk too.
+  if (!matterForecast(run)) release(run.wave)
+  await save($, run)
 }
 
 /**
  * Let the requests in flight finish, since they are paid for, and the commands, so that none is left half done.
  * Then stop the run, and say why.
  */
-async function stopForCap($, run, cap) {
-  if (run.hasEnded) return
-  run.decision.holdsEveryAgent = true
-  wakeAgents()
-  run.tally.outcome = 'capped'
-  await save($, run)
+async function stopFor($, run, matter, { afterAgents, offer, text }) {
   const canStop = () => isAtRest(run) || run.hasEnded
+  if (afterAgents && !canStop()) {
+    $.ui.log(words.waitingForAgents(run))
+    await until($, canStop, Infinity)
+  }
+  if (run.hasEnded) return
+  run.decision.isStopping = true
+  wakeAgents()
+  await save($, run)
   await until($, canStop, SILENT_WAIT_MS)
   if (!canStop()) $.ui.log(words.waitingToStop(run))
   await until($, canStop, LONGEST_WAIT_MS)
   await waitForJournal($, run)
-  const reply = await askPython($, 'stop', run, cap)
-  await stop($, run, reply.text ?? words.stopped(run, cap, repeatsOf(run)))
+
+  if (text) return stop($, run, { instruction: words.typedInstruction(run, text) })
+  const facts = await factsOf($, run, matter, 'stop')
+  if (!offer) return stop($, run, { reason: words.stopped(run, matter, facts, session) })
+  // An edit is priced again, for the agents that have finished since. A wrap-up keeps the price that raised the cap.
+  const latest = (matter.isEarly && facts.offer) || offer
+  return stop($, run, { instruction: words.editInstruction(run, latest) })
 }
 
 /** Wait until the journal has each finished agent's result, or has stopped growing. A resume knows no others. */
@@ -146,28 +110,19 @@ async function waitForJournal($, run) {
   }
 }
 
-/** Return what the mod itself knows that a resume would pay for again. */
-function repeatsOf(run) {
-  // The journal also holds the failures of earlier launches, which this one has run again.
-  const hasFailure = [...run.journal.failed].some(id => session.agents.get(id)?.run === run)
-  return { ...agentsLostAtAStop(run), hasFailure }
-}
-
 /** Stop a run whose cap cannot be checked. Going on unchecked might cost anything. */
 export async function stopForFault($, run, error) {
-  if (run && session.caps.length > 0) await stop($, run, words.fault(error))
+  if (run && hasCap(run.tally)) await stop($, run, { reason: words.fault(error) })
 }
 
-async function stop($, run, reason) {
+/** Stop a run, and tell Claude either the `reason` or the user's `instruction`. */
+async function stop($, run, { reason, instruction }) {
   if (run.isStopped || run.hasEnded) return
   run.isStopped = true
   await save($, run)
-  const hasViewer = await isAttended($)
-  if (!hasViewer) $.ui.log(reason) // a terminal shows the prompt below
-  // Claude is told first: the client says nothing of a run that a mod stopped, and under `-p` it would just exit.
   run.isEnding = true
-  const told = $.prompt.submit({ text: `${words.forClaude(reason)} ${words.howToResume(run)}`, wait: false })
-  await Promise.race([told.catch(() => {}), $.clock.sleep(MOMENT_MS)])
+  // Claude is told first: the client says nothing of a run that a mod stopped, and under `-p` it would just exit.
+  if (reason) await Promise.race([tellClaude($, run, reason).catch(() => {}), $.clock.sleep(MOMENT_MS)])
   try {
     if (!run.receipt.taskId) throw new Error(words.LAUNCH_NOT_SEEN)
     const answer = await $.tool.call({ tool: 'TaskStop', task_id: run.receipt.taskId })
@@ -175,10 +130,27 @@ async function stop($, run, reason) {
   } catch (error) {
     // Its agents stay held, which loses nothing. `claude -p` ends a run by itself once this wait is over.
     run.isEnding = false
-    $.ui.log(words.cannotStop(error, { hasViewer }))
-    if (!hasViewer) await endWaitWhenOthersEnd($)
+    $.ui.log(words.cannotStop(error, { hasViewer: session.isAttended }))
+    if (!session.isAttended) await endWaitWhenOthersEnd($)
   }
   wakeAgents()
+  if (instruction) await instructClaude($, run, instruction)
+}
+
+async function tellClaude($, run, reason) {
+  if (!session.isAttended) {
+    $.ui.log(reason) // a terminal shows the prompt below
+    noteFailure('stopped', run.receipt.name, reason)
+  }
+  const orders = { type: 'user', content: [{ type: 'text', text: words.orders(run) }] }
+  await $.session.append({ message: orders }).catch(() => {}) // which the user does not see
+  await $.prompt.submit({ text: reason, wait: false })
+}
+
+/** Give Claude the user's instruction, once the run's record lets it resume. */
+async function instructClaude($, run, text) {
+  await until($, () => run.hasEnded, SILENT_WAIT_MS)
+  $.prompt.submit({ text, asUser: true, consent: words.ANSWERED }).catch(error => $.ui.log(words.notSent(text, error)))
 }
 
 async function endWaitWhenOthersEnd($) {

@@ -7,7 +7,7 @@
 import { isRequesting } from './agents.js'
 import { MARGIN, isReached } from './caps.js'
 import { hasRoomFor, needsRoom, principalOf } from './room.js'
-import { capsOf, session } from './session.js'
+import { capsOf, session, wakeAgents } from './session.js'
 
 const NAP_MS = 2000
 const POLL_MS = 50
@@ -19,7 +19,7 @@ const SIGN_OF_LIFE = { kind: 'thinking', index: 0, text: '' }
 /** Tell whether a run may send nothing at all: a cap is used up, or it is being stopped. */
 export function isBarred(run) {
   if (run.hasEnded) return false
-  return run.isStopped || Boolean(run.decision?.holdsEveryAgent) || capsOf(run.tally).some(isReached)
+  return run.isStopped || Boolean(run.decision?.isStopping) || capsOf(run.tally).some(isReached)
 }
 
 /** Return the dollars that a run's tightest cap leaves. */
@@ -36,7 +36,7 @@ function mustWait(agent) {
   if (usd <= MARGIN && isRequesting(run)) return true
   const principal = principalOf(agent)
   if (!needsRoom(principal)) return false
-  if (run.decision && !principal.hasStarted) return true
+  if (run.decision && !principal.hasStarted && !principal.isPilot) return true
   return !hasRoomFor(principal, Math.max(0, usd))
 }
 
@@ -84,7 +84,7 @@ export async function holdSideRequest($, agent, { mostMs = Infinity, next }) {
 export async function holdResult($, agent, next) {
   const { run } = agent
   await waitForOwnResponse($, agent, next)
-  const isUndecided = () => isBarred(run) && !run.isStopped && !run.decision?.holdsEveryAgent
+  const isUndecided = () => isBarred(run) && !run.isStopped && !run.decision?.isStopping
   await holdWhile($, agent, isUndecided, { mostMs: Infinity, next })
 }
 
@@ -123,6 +123,19 @@ export async function waitFor($, isTrue, { mostMs, next }) {
   return isTrue()
 }
 
+/** Return what a promise gives, at no cost to the time of the hook that waits for it. */
+export async function awaitInHook($, promise, next) {
+  let isSettled = false
+  const settle = () => {
+    isSettled = true
+    wakeAgents()
+  }
+  promise.then(settle, settle)
+  await waitFor($, () => isSettled || next.signal.aborted, { mostMs: Infinity, next })
+  if (!isSettled) throw new Error('it was interrupted')
+  return promise
+}
+
 async function nap($, ms) {
   const beganMs = Date.now()
   await $.tool.check({ tool: 'Workflow', input: { wfsim_nap_ms: ms } }).catch(() => {})
@@ -131,9 +144,9 @@ async function nap($, ms) {
   if (restMs > POLL_MS) await $.clock.sleep(restMs).catch(() => {})
 }
 
-/** Answer the question with which a hook naps. Nothing is run, and every real check passes through. */
+/** Answer the question with which a hook naps. Nothing is run. */
 export async function answerNap($, check, next) {
-  if (check.tool_use_id || !check.input?.wfsim_nap_ms) return next(check)
+  if (!check.input?.wfsim_nap_ms) return next(check)
   await $.clock.sleep(Math.min(NAP_MS, check.input.wfsim_nap_ms), { signal: next.signal }).catch(() => {})
   return { decision: 'deny' }
 }

@@ -1,12 +1,18 @@
-// A Workflow call: find the tally that it adds to, refuse it if that is used up, and follow the run that it starts.
-// The price comes from the settings hook, which also works where mods do not. Nothing here approves or changes a call.
+// A Workflow call: find the tally that it adds to, price it, refuse it or have the user asked if a cap or a limit calls
+// for that, and follow the run that it starts. Nothing here approves or changes a call.
 
-import { isReached, useOf } from './caps.js'
+import { isReached, isWindow, useOf } from './caps.js'
+import { isWatched } from './checkpoint.js'
+import { giveNextCap } from './command.js'
+import { noteFailure } from './failing.js'
 import { gatherRun } from './files.js'
+import { awaitInHook } from './hold.js'
+import { limitsIn } from './policy.js'
 import { follow, noticeEnds } from './progress.js'
+import { callPython, capsForPython, releasePython } from './python.js'
 import {
-  addRun, capsOf, currentConversation, isAttended, knownTallies, liveRuns, noteConversation, openSession, runWithId,
-  save, session,
+  addRun, capsOf, currentConversation, knownTallies, liveRuns, noteConversation, noteViewers, openSession, runWithId,
+  save, sayOnce, session,
 } from './session.js'
 import { sizingOf } from './sizing.js'
 import { keepReadings, noteWindows, now, readTotal } from './spending.js'
@@ -17,33 +23,80 @@ import * as words from './words.js'
 export async function launch($, call, next) {
   await openSession($)
   await noticeEnds($)
+  await noteViewers($)
   session.conversation = await currentConversation($)
+  for (const warning of session.policy.warnings) sayOnce($, warning)
   const work = await workOf($, call)
   const tally = await tallyFor($, call, work)
-  const refusal = (await unreadableCap($)) ?? (await usedUpCap($, tally))
-  if (refusal) {
-    $.ui.log(refusal)
-    return { deny: words.forClaude(refusal) }
-  }
+  giveNextCap(tally)
+  const refusal = (await unreadableCap($)) ?? usedUpCap(tally)
+  if (refusal) return refuse($, work, refusal, words.ONLY_THE_USER)
 
   if (call.resumeFromRunId) {
     const gathered = gatherRun($, tally, call.resumeFromRunId, session.conversation)
     await gathered.catch(error => $.ui.log(words.notGathered(error)))
   }
-  const sizing = await sizingOf($, call)
-  const pending = { tally, sizing, receipt: { ...newReceipt(call.tool_use_id, tally), sizes: sizing.sizes } }
+  const pending = { tally, receipt: newReceipt(call.tool_use_id, tally) }
   session.launches.set(call.tool_use_id, pending)
   try {
-    await informTheHook($)
+    const price = await awaitInHook($, priceOf($, call, pending), next)
+    if (price.decision === 'deny') return refuse($, work, `${price.line} ${price.reason}`, price.advice)
+    $.ui.log([price.line, price.fit, price.reason].filter(Boolean).join(' '))
+    pending.rows = words.dialogRows(price, capsOf(tally))
+    if (price.decision === 'ask') pending.question = `${price.line} ${price.reason}`
+
+    await $.env.set('WFSIM_CAP_SESSION', session.conversation.id) // so that the settings hook keeps silent
     const answer = await next(call)
     if (answer.result?.runId && !answer.result.error) {
       await started($, pending, answer.result, work)
-    } else if (answer.result?.status === 'remote_launched' && session.caps.length > 0) {
-      $.ui.log(words.launchNotFollowed('it runs on another machine'))
+    } else if (answer.result?.status === 'remote_launched') {
+      if (capsOf(tally).length > 0) $.ui.log(words.launchNotFollowed('it runs on another machine'))
+    } else if (pending.question) {
+      noteFailure('refused', words.nameOf(work.name), `${pending.question} ${words.NOBODY_APPROVED}`)
     }
     return answer
   } finally {
     session.launches.delete(call.tool_use_id)
+    releasePython($)
+  }
+}
+
+function refuse($, work, reason, advice) {
+  $.ui.log(reason)
+  noteFailure('refused', words.nameOf(work.name), reason)
+  return { deny: `wfsim: ${reason}\n${advice}` }
+}
+
+/** Handle the permission check of a Workflow call. Where a limit calls for it, a person must approve. */
+export async function checkLaunch($, check, next) {
+  const verdict = await next(check)
+  const question = session.launches.get(check.tool_use_id)?.question
+  if (!question || verdict.decision === 'deny') return verdict
+  return { decision: 'ask', reason: `wfsim: ${question}` }
+}
+
+/** Return the price of a launch, and put in its receipt what its checkpoints need. A limit never passes unchecked. */
+async function priceOf($, { script, scriptPath, name, args, resumeFromRunId, tool_use_id }, { tally, receipt }) {
+  const limits = limitsIn(session.policy)
+  try {
+    const event = {
+      tool_input: { script, scriptPath, name, args, resumeFromRunId },
+      tool_use_id,
+      session_id: session.conversation.id,
+      transcript_path: session.conversation.folder && `${session.conversation.folder}.jsonl`,
+      cwd: await $.session.cwd(),
+      model: await $.session.model(),
+    }
+    if (liveRuns().length === 0) noteWindows(now())
+    keepReadings()
+    const sizing = await sizingOf($, event)
+    const price = await callPython($, { moment: 'launch', event, sizing, limits, caps: capsForPython(tally) })
+    Object.assign(receipt, { sizes: sizing.sizes, limits: price.limits, approved: price.size })
+    receipt.mayNotFit = price.may_not_fit
+    return price
+  } catch (error) {
+    const line = words.noPrice(error)
+    return limits.length > 0 ? { line, decision: 'ask', reason: words.NOT_CHECKED } : { line }
   }
 }
 
@@ -69,7 +122,11 @@ export async function runOfSpawn($, spawn) {
 /** Return a launch's run, which starts now if it has not. What was spent while the launch waited is not its own. */
 async function startRun($, pending, runId) {
   if (!pending.run) await readTotal($)
-  pending.run ??= addRun(runId, pending)
+  if (!pending.run) {
+    pending.run = addRun(runId, pending)
+    // Nothing has been learnt since the price, so the first wave has a pilot only if that was too high.
+    pending.run.wave.isHeld = Boolean(pending.receipt.mayNotFit) && isWatched(pending.run)
+  }
   return pending.run
 }
 
@@ -80,17 +137,7 @@ function isSameLaunch(run, spawn) {
 
 function newReceipt(callId, tally) {
   const sessionId = session.conversation.id
-  return { name: 'The workflow', sessionId, callId, atMs: Date.now(), earlierUsd: tally.usd }
-}
-
-/** Tell the settings hook, which runs next, that the cap is in force, how full the windows are, and the sizes. */
-async function informTheHook($) {
-  await $.env.set('WFSIM_CAP_SESSION', session.conversation.id)
-  if (liveRuns().length === 0) noteWindows(now())
-  const readings = keepReadings()
-  await $.env.set('WFSIM_WINDOW_READINGS', readings.length > 0 ? JSON.stringify(readings) : undefined)
-  const sizings = [...session.launches].map(([callId, { sizing }]) => [callId, sizing])
-  await $.env.set('WFSIM_SIZINGS', JSON.stringify(Object.fromEntries(sizings)))
+  return { name: words.nameOf(), sessionId, callId, atMs: Date.now(), earlierUsd: tally.usd }
 }
 
 async function tallyFor($, call, work) {
@@ -110,29 +157,32 @@ async function unreadableCap($) {
   const cap = session.caps.find(candidate => candidate.limit === undefined)
   if (!cap) return undefined
   const problem = words.unreadable(cap)
-  const options = [words.STOP, words.NO_CAP]
-  const answer = await $.ui.ask(`${problem} Launch?`, { header: 'Cap', options }).catch(() => words.STOP)
+  if (cap.isManaged) return problem
+  const options = [words.DO_NOT_LAUNCH, words.NO_CAP]
+  const answer = await $.ui.ask(`${problem} Launch?`, { header: 'Cap', options }).catch(() => undefined)
   return answer === words.NO_CAP ? undefined : problem
 }
 
-/** Return why a relaunch is refused. Where there is someone to ask, it starts, and is held at its first request. */
-async function usedUpCap($, tally) {
+/** Return why a relaunch is refused. Where someone could let it go on, it starts, and is held at once. */
+function usedUpCap(tally) {
   const isFirstLaunch = tally.runIds.length === 0
   const cap = capsOf(tally).find(isReached)
-  if (isFirstLaunch || !cap || (await isAttended($))) return undefined
+  if (isFirstLaunch || !cap) return undefined
+  if (session.isAttended && (cap.limit < cap.ceiling || isWindow(cap.kind))) return undefined
   return words.refusal(cap, tally)
 }
 
 async function started($, pending, result, work) {
   const { tally, receipt } = pending
   receipt.taskId = result.taskId
-  receipt.name = words.oneLine(result.workflowName ?? receipt.name, 60)
+  receipt.name = words.nameOf(result.workflowName)
   receipt.folder = result.transcriptDir
   receipt.scriptPath = result.scriptPath
   session.conversation.folder ??= `${result.transcriptDir}/../../..`
   const run = await startRun($, pending, result.runId)
   noteConversation(tally)
   Object.assign(tally, { work, outcome: 'unfinished', live: { runId: result.runId, receipt } })
+  session.nextCapUsd = undefined
   follow($)
   announceCaps($, tally, receipt.earlierUsd)
   save($, run) // a locked store must not keep the launch waiting

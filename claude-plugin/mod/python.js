@@ -1,63 +1,122 @@
-// The calls to wfsim itself, which forecasts, finds the words and stores runs. The cap depends on none of them.
+// The calls to wfsim itself, which prices, forecasts and stores runs. The cap depends on none of them.
+//
+// One process answers them in turn, a line of JSON for each. It lives from a launch until its run is billed.
+// wfsim/plugin/messages.py describes the requests and the replies.
 
 import { runLauncher, wfsimCommand } from './install.js'
-import { capsOf, isAttended, sayOnce, session } from './session.js'
-import * as words from './words.js'
+import { capsOf, session } from './session.js'
 
 const PATIENT_MS = 45_000
-const WHILE_USER_WAITS_MS = 10_000
+const STDERR_CHARS_KEPT = 2000
 
-/**
- * Return what `wfsim plugin` says of a run at one moment, or {} if it is missing, slow or broken.
- * wfsim/plugin/messages.py describes both the request and the reply.
- */
-export async function askPython($, moment, run, cap) {
-  try {
-    const request = await requestFor($, moment, run, cap)
-    const timeoutMs = cap && request.is_attended ? WHILE_USER_WAITS_MS : PATIENT_MS
-    const reply = await callPython($, request, timeoutMs)
-    session.readings = session.readings.filter(reading => !request.readings.includes(reading))
-    return { ...reply }
-  } catch (error) {
-    if (!run.outlook) sayOnce($, words.pythonFailed(error, { hasCaps: session.caps.length > 0 }))
-    return {}
-  }
+const python = {
+  token: undefined, // of the process
+  queue: Promise.resolve(), // kept once the last request has its reply
+  requests: 0, // how many have none yet
 }
 
-/** Return what `wfsim plugin` replies to a request. Throws if it is missing, slow or broken. */
-export async function callPython($, request, timeoutMs) {
-  const command = [...(await wfsimCommand($)), 'plugin']
-  const child = await $.process.run(command, { stdin: JSON.stringify(request), timeoutMs })
-  if (child.exitCode !== 0) throw new Error(child.stderr.trim().split('\n').at(-1) || 'wfsim failed')
-  return JSON.parse(child.stdout)
+/** Return what wfsim replies to a request. Throws if it is missing, slow or broken. */
+export function callPython($, request, timeoutMs = PATIENT_MS) {
+  python.requests += 1
+  const reply = python.queue.then(() => exchange($, request, timeoutMs)).finally(() => {
+    python.requests -= 1
+  })
+  python.queue = reply.catch(() => {})
+  return reply
+}
+
+async function exchange($, request, timeoutMs) {
+  const { readings } = session
+  const line = `${JSON.stringify({ ...request, readings })}\n`
+  python.token ??= await start($)
+  const { token } = python
+  const { promise: tooLate, reject } = Promise.withResolvers()
+  const timeout = Object.assign(new Error(`wfsim gave no answer in ${timeoutMs / 1000} s`), { isTimeout: true })
+  const timer = $.clock.after(timeoutMs, () => reject(timeout))
+  let reply
+  try {
+    reply = JSON.parse(await Promise.race([answerTo($, token, line), tooLate]))
+  } catch (error) {
+    await end($) // the next request starts another
+    throw error
+  } finally {
+    timer.cancel()
+  }
+  session.readings = session.readings.filter(reading => !readings.includes(reading))
+  if (reply.error) throw new Error(reply.error)
+  return reply
+}
+
+async function start($) {
+  const argv = [...(await wfsimCommand($)), 'plugin']
+  const child = await $.process.open({ argv, cwd: await $.session.root(), env: await $.process.hookEnv() })
+  return child.token
+}
+
+async function answerTo($, token, line) {
+  await $.process.send({ token, text: line }).catch(() => {}) // it has ended, and its last words follow
+  let stdout = ''
+  let stderr = ''
+  while (!stdout.endsWith('\n')) {
+    const piece = await $.process.read({ token })
+    if (piece.exit) throw new Error(stderr.trim().split('\n').at(-1) || 'wfsim ended without an answer')
+    if (piece.stream === 'stdout') {
+      stdout += piece.text
+    } else {
+      stderr = (stderr + piece.text).slice(-STDERR_CHARS_KEPT)
+    }
+  }
+  return stdout
+}
+
+async function end($) {
+  const { token } = python
+  python.token = undefined
+  if (token) await $.process.close({ token }).catch(() => {})
+}
+
+/** End the process, unless a launch or a run still needs it. */
+export async function releasePython($) {
+  const runs = [...session.runs.values()]
+  const isNeeded = python.requests + session.launches.size + session.closing.size > 0 || runs.some(run => !run.hasEnded)
+  if (!isNeeded) await end($)
+}
+
+/** Return what wfsim says of a run at one moment. `matter` is the cap or limit that a question or a stop is about. */
+export function askPython($, moment, run, { matter, timeoutMs } = {}) {
+  return callPython($, requestFor(moment, run, matter), timeoutMs)
 }
 
 /** Have a run stored by a process that outlives the session. */
 export async function tellPythonLater($, run) {
-  const request = await requestFor($, 'end', run)
-  await runLauncher($, 'later', JSON.stringify(request)).catch(() => {})
+  const request = { ...requestFor('end', run), readings: session.readings }
+  await runLauncher($, 'later', `${JSON.stringify(request)}\n`).catch(() => {})
 }
 
-async function requestFor($, moment, run, cap) {
-  const caps = capsOf(run.tally)
+/** Return the caps on some work, as wfsim takes them. */
+export function capsForPython(tally) {
+  return capsOf(tally).map(({ kind, limit, used, endsAtMs }) => {
+    return { kind, limit, used, resets_in_s: endsAtMs && Math.max(0, endsAtMs - Date.now()) / 1000 }
+  })
+}
+
+function requestFor(moment, { receipt, tally }, matter) {
   return {
     moment,
-    name: run.receipt.name,
-    run_id: run.id,
-    folder: run.receipt.folder,
+    name: receipt.name,
+    folder: receipt.folder,
     transcript: `${session.conversation.folder}.jsonl`,
-    session_id: run.tally.sessionId,
-    launch_session_id: run.receipt.sessionId ?? run.tally.sessionId,
-    call_id: run.receipt.callId,
-    sizes: run.receipt.sizes,
-    spent_usd: run.tally.usd,
-    has_completed: run.tally.outcome === 'completed',
-    has_earlier_launches: run.receipt.earlierUsd > 0,
-    is_attended: await isAttended($),
-    caps,
-    cap: caps.find(binding => binding.kind === cap?.kind) ?? cap,
-    needed_usd: cap?.neededUsd,
+    session_id: receipt.sessionId ?? tally.sessionId,
+    call_id: receipt.callId,
+    sizes: receipt.sizes,
+    spent_usd: tally.usd,
+    earlier_usd: receipt.earlierUsd,
+    has_completed: tally.outcome === 'completed',
+    caps: capsForPython(tally),
+    limits: receipt.limits,
+    approved: receipt.approved,
+    about: matter?.kind,
+    is_early: matter?.isEarly,
     windows: Object.fromEntries(session.usage.rateLimits.map(window => [window.kind, window.percentUsed])),
-    readings: session.readings,
   }
 }

@@ -3,12 +3,16 @@
 // The client skips a hook that throws, and carries on. So each hook that the cap rests on says what happens then.
 
 import { addAgent, finishAgent } from './agents.js'
+import { passCheckpoint } from './checkpoint.js'
+import { COMMAND, runCommand } from './command.js'
+import { FAILURE, endTurn, refuseRequest } from './failing.js'
 import { noteStop, stopForFault } from './guard.js'
 import { answerNap, waitFor } from './hold.js'
 import { prepare, withInstalledCommand } from './install.js'
-import { launch, runOfSpawn } from './launch.js'
-import { leave, noteNews, waitForBills } from './progress.js'
+import { checkLaunch, launch, runOfSpawn } from './launch.js'
+import { leave, noteNews, noticeEnds, waitForBills } from './progress.js'
 import { checkTool, compact, finishTool, step } from './requests.js'
+import { drawFigures, drawPrice, drawStatus } from './screen.js'
 import { liveRuns, openSession, session } from './session.js'
 import { describeWorkflow } from './sizing.js'
 import { leaveConversation, noteMainStep, readTotal } from './spending.js'
@@ -22,6 +26,7 @@ export function register(on, options) {
   on('session.start', async ($, event, next) => {
     prepare($)
     await openSession($)
+    await $.command.register(COMMAND).catch(error => $.ui.log(String(error), { to: 'debug' }))
     return next(event)
   })
 
@@ -42,6 +47,7 @@ export function register(on, options) {
   followLaunches(on)
   holdRequests(on)
   followTurns(on)
+  meetTheUser(on)
 }
 
 function followLaunches(on) {
@@ -52,7 +58,7 @@ function followLaunches(on) {
   })
 
   on('tool.call', { tool: 'Workflow' }, async ($, call, next) => launch($, call, next)).catch(($, call, next) => {
-    if (session.caps.length > 0) $.ui.log(words.launchNotFollowed(causeOf(next)))
+    if (session.caps.length > 0 && !next.signal.aborted) $.ui.log(words.launchNotFollowed(causeOf(next)))
     return next(call)
   })
 
@@ -67,9 +73,14 @@ function followLaunches(on) {
   on('agent.spawn', async ($, spawn, next) => {
     if (!spawn.workflow) return next(spawn)
     const run = await runOfSpawn($, spawn)
-    const spawned = await next(spawn)
-    if (spawned.agentId) addAgent(spawned.agentId, run, { label: spawn.description })
-    return spawned
+    const isPilot = await passCheckpoint($, run, next)
+    try {
+      const spawned = await next(spawn)
+      if (spawned.agentId) addAgent(spawned.agentId, run, { label: spawn.description, isPilot })
+      return spawned
+    } finally {
+      run.starting -= 1
+    }
   }).catch(($, spawn, next) => next(spawn)) // the agent is then found by its run's journal
 
   on('prompt.submit', async ($, prompt, next) => {
@@ -103,7 +114,9 @@ function holdRequests(on) {
 
   on('classic.PostToolUse', finishTool).catch(($, event, next) => next(event))
 
-  on('tool.check', { tool: 'Workflow' }, answerNap).catch(($, check, next) => next(check))
+  on('tool.check', { tool: 'Workflow' }, async ($, check, next) => {
+    return check.tool_use_id ? checkLaunch($, check, next) : answerNap($, check, next)
+  }).catch(($, check, next) => next(check))
 }
 
 function followTurns(on) {
@@ -130,6 +143,19 @@ function followTurns(on) {
     }
     return next(turn)
   })
+}
+
+function meetTheUser(on) {
+  on('command.run', { command: 'wfsim' }, runCommand)
+  on('ui.render', { component: 'Ask' }, drawPrice)
+  on('ui.render', { component: 'AskUserQuestion' }, drawFigures)
+  on('ui.render', { component: 'StatusLine' }, drawStatus)
+
+  on('classic.Stop', async ($, event, next) => {
+    if (liveRuns().length > 0) await noticeEnds($)
+    return endTurn($, event, next)
+  }).catch(($, event, next) => next(event))
+  on('http.fetch', { init: { body: FAILURE } }, refuseRequest).catch(($, request, next) => next(request))
 }
 
 /** After a hook has failed before its request went out: stop the agent's run if it has a cap, and wait for that. */

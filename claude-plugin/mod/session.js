@@ -3,9 +3,10 @@
 // A session is one process of the client. It can hold several conversations in turn, by `/clear` and `/resume`, and
 // its runs go on through them.
 
-import { capsOn, looserCaps, readCaps } from './caps.js'
+import { allow, capsIn, capsOn, looserCaps, overruledIn } from './caps.js'
 import { newJournal } from './files.js'
 import { newMeter } from './meter.js'
+import { readPolicy } from './policy.js'
 import { eraseForgotten, loadTallies, saveTally } from './tallies.js'
 import * as words from './words.js'
 
@@ -15,7 +16,10 @@ const RETRY_MS = 500
 export const session = {
   options: {},
   opened: undefined, // a promise
+  policy: undefined, // see policy.js
   caps: [],
+  nextCapUsd: undefined, // what the user has set for the next run alone
+  isAttended: false, // a person can answer a question. Under `claude -p` nothing is drawn, and nobody can
   conversation: undefined, // { id, folder }
   usage: undefined, // the latest `$.session.usage()`
   meter: undefined,
@@ -39,7 +43,10 @@ export function openSession($) {
 
 async function open($) {
   const before = await recall($)
-  session.caps = await readCaps($, session.options)
+  session.policy = await readPolicy($, session.options)
+  session.caps = capsIn(session.policy)
+  session.policy.warnings.push(...overruledIn(session.policy, session.caps).map(words.overruled))
+  await noteViewers($)
   session.usage = await $.session.usage()
   session.meter = newMeter(session.usage, before?.earlierUsd)
   session.conversation = await currentConversation($)
@@ -106,9 +113,9 @@ export function sayOnce($, text) {
   $.ui.log(text)
 }
 
-/** Tell whether a person can answer a question. Under `claude -p` nothing is drawn, and nobody can. */
-export async function isAttended($) {
-  return (await $.session.surfaces()).length > 0
+/** Note whether anyone is watching. A terminal or an app can attach at any time. */
+export async function noteViewers($) {
+  session.isAttended = (await $.session.surfaces()).length > 0
 }
 
 /** Make every held agent look again whether it may go. */
@@ -120,6 +127,16 @@ export function wakeAgents() {
 /** Return the caps that bind some work now. */
 export function capsOf(tally) {
   return capsOn(tally, session.caps, session)
+}
+
+/** Tell whether some work has any cap, be it in force or not. */
+export function hasCap(tally) {
+  return session.caps.length > 0 || tally.lowered?.run !== undefined
+}
+
+/** Give some work a cap of its own. */
+export function setCapOf(tally, cap, limit) {
+  allow(tally, cap, limit, session.caps)
 }
 
 /** Return every tally that is known, newest first. Those of this process stand in even if the store fails. */
@@ -169,12 +186,19 @@ export function addRun(id, { tally, receipt }) {
   const run = {
     id,
     tally,
-    receipt, // { taskId, name, folder, scriptPath, sessionId, callId, atMs, earlierUsd, sizes }
+    receipt, // { taskId, name, folder, scriptPath, sessionId, callId, atMs, earlierUsd, sizes, limits, approved }
     agents: new Set(), // those that have a slot, and their forks
+    agentIds: new Set(), // of all that it has had
     finished: { agents: 0, usd: 0 },
     answered: new Set(), // the ids of finished agents, whose results the journal must get
     journal: newJournal(),
-    decision: undefined, // { holdsEveryAgent }, while the user is asked or the run is being stopped
+    starting: 0, // the agents that have passed the checkpoint, and are not yet among those
+    wave: newWave({ isHeld: false }), // see checkpoint.js
+    longestList: 0, // in its agents' results
+    hasNewList: false, // one that is much longer than any before
+    goesUpToCap: false, // the user knows that it will probably get there
+    waitsUntilMs: 0, // for a window to reset
+    decision: undefined, // { isStopping }, while the user is asked or the run is being stopped
     isUncounted: false, // its responses report no usage
     isStopped: false, // by this mod
     wasCutShort: false, // by Claude, with requests in flight
@@ -182,13 +206,18 @@ export function addRun(id, { tally, receipt }) {
     hasEnded: false,
     savedUsd: undefined,
     outlook: undefined, // Python's last forecast
-    forecast: { isRunning: false, notBeforeMs: 0, agentsDone: undefined, usd: undefined },
+    forecast: { isRunning: false, hasFailed: false, notBeforeMs: 0, agentsDone: undefined, usd: undefined },
   }
   if (!tally.runIds.includes(id)) tally.runIds.push(id)
   noteConversation(tally)
   session.tallies.set(tally.id, tally)
   session.runs.set(id, run)
   return run
+}
+
+/** Return a fan-out that has not begun. */
+export function newWave({ isHeld }) {
+  return { isHeld, pilots: 0, waiting: 0, awaitedSinceMs: undefined }
 }
 
 /** Note that some work goes on in the current conversation. */

@@ -3,7 +3,7 @@
 // The answers are kept by the script's digest, as numbers under the names of its stages and lists. They only inform the
 // price. No cap depends on them, and a launch goes on whatever becomes of the question.
 
-import { isOff } from './caps.js'
+import { isOn } from './policy.js'
 import { callPython } from './python.js'
 import { session } from './session.js'
 import { spendForMain } from './spending.js'
@@ -12,7 +12,6 @@ import * as words from './words.js'
 const STORE_KEY = 'sizes'
 const SCRIPTS_KEPT = 200
 const LONGEST_ANSWER_MS = 30_000
-const LONGEST_PYTHON_MS = 15_000
 const MOST_ANSWER_TOKENS = 8000
 
 /** Return the Workflow tool's description, with the caps and the request for `expect`. Agents never see it. */
@@ -21,47 +20,35 @@ export function describeWorkflow(description) {
 }
 
 /**
- * Return what is known of the sizes of a Workflow call's script: `sizes`, and if the model was asked just now, how
- * that went as `asked`, which is { outcome, usd }.
+ * Return what is known of the sizes of a launch's script: `sizes`, and if the model was asked just now, the
+ * `outcome` of that and its `usd`.
  */
-export async function sizingOf($, call) {
+export async function sizingOf($, event) {
   try {
-    if (await isAskingOff($)) return {}
+    if (!isOn(session.policy.values.ask_claude)) return {}
     const kept = await keptSizes($)
-    const { digest, question } = await callPython($, await requestFor($, call, kept), LONGEST_PYTHON_MS)
+    const { digest, question } = await callPython($, { moment: 'sizing', event, known: Object.keys(kept) })
     if (digest in kept) return { sizes: kept[digest] }
     if (!question) return {}
 
-    const { sizes, ...asked } = await askClaude($, question)
+    const sizing = await askClaude($, question, event)
     // A useless answer is kept too, since another would cost as much. No answer at all has cost nothing.
-    if (sizes) await keep($, digest, sizes)
-    return { sizes, asked }
+    if (sizing.sizes) await keep($, digest, sizing.sizes)
+    return sizing
   } catch (error) {
+    if (error.isTimeout) throw error // the price would wait as long again
     $.ui.log(`No sizes: ${error}`, { to: 'debug' })
     return {}
   }
 }
 
-async function isAskingOff($) {
-  const variable = (await $.env.get('WFSIM_ASK_CLAUDE'))?.trim()
-  const text = variable || String(session.options.ask_claude ?? '').trim()
-  return text !== '' && (isOff(text) || ['false', 'no', '0'].includes(text.toLowerCase()))
-}
-
-async function requestFor($, { script, scriptPath, name, args }, kept) {
-  const event = { tool_input: { script, scriptPath, name, args }, cwd: await $.session.cwd() }
-  event.model = await $.session.model()
-  return { moment: 'launch', event, known: Object.keys(kept) }
-}
-
-async function askClaude($, prompt) {
-  const model = await $.session.model()
-  const request = { model, prompt, effort: 'low', maxTokens: MOST_ANSWER_TOKENS, timeoutMs: LONGEST_ANSWER_MS }
+async function askClaude($, prompt, event) {
+  const request = { model: event.model, prompt, effort: 'low', maxTokens: MOST_ANSWER_TOKENS, timeoutMs: LONGEST_ANSWER_MS }
   const result = await spendForMain($, () => $.model.complete(request))
   if (result.reason === 'aborted') return { outcome: 'late' }
   if (result.reason === 'api-error') return { outcome: 'failed' }
-  const answer = { moment: 'answer', text: result.text ?? '', usage: result.usage, model, cwd: await $.session.cwd() }
-  const { sizes, usd } = await callPython($, answer, LONGEST_PYTHON_MS)
+  const answer = { text: result.text ?? '', usage: result.usage ?? {} }
+  const { sizes, usd } = await callPython($, { moment: 'sizing', event, answer })
   return { outcome: 'answered', sizes, usd }
 }
 

@@ -35,10 +35,10 @@ export function newTally(id) {
     runIds: [],
     conversations: {}, // by id: the folder of each that it has run in. `sessionId` is the latest
     outcome: 'unfinished', // or 'capped', or 'completed'
-    raised: {}, // by kind of cap: the limit that the user typed for this work
+    raised: {}, // by kind of cap: the higher limit that the user typed for this work
+    lowered: {}, // or the lower one
     lifted: [], // the kinds of cap that the user let it pass
-    answeredUntilMs: {}, // by kind of window: when those two lapse
-    wasWarned: false,
+    answeredUntilMs: {}, // by kind of window: when those three lapse
     fragileCosts: [], // see room.js
   }
 }

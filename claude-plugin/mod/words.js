@@ -1,16 +1,26 @@
-// The few words that must be said without Python. wfsim/plugin/wording.py has the full ones.
+// What the mod says. The figures of a forecast come in sentences from wfsim/plugin/wording.py, or are done without.
 
 import { isWindow } from './caps.js'
 import { sum } from './meter.js'
 
-export const STOP = 'Stop'
-export const GO_ON = 'Go on'
-export const STOP_LATER = 'Stop once those have finished'
+export const STOP = 'Stop: nothing more is spent, and you can resume it later'
+export const STOP_LATER = 'Stop once the agents at work have finished, so that none starts over'
+export const MAKE_IT_FIT = 'Make it fit: Claude makes the edit above and resumes, and the job finishes within the cap'
 export const KEEP_CAP = 'Keep the cap'
 export const USE_SETTINGS = 'Use the new settings'
+export const DO_NOT_LAUNCH = 'Do not launch'
 export const NO_CAP = 'Launch without it'
+export const ANSWERED = "The user answered wfsim's question about the run"
 export const LAUNCH_NOT_SEEN = 'the plugin did not see its launch'
 export const CAP_REACHED = 'This run has reached its cap.'
+export const NOT_CHECKED = 'It has not been checked against your limit.'
+export const NOBODY_APPROVED = 'Nobody approved it.'
+export const NO_LIVE_RUN = 'No workflow is running.'
+export const USAGE =
+  '/wfsim shows the live runs and the caps. /wfsim cap 80 sets the cap of the current or next run. ' +
+  "/wfsim inspect, watch and history run wfsim's commands."
+export const ONLY_THE_USER =
+  'Tell the user. Only they may raise the cap: unless they ask, do not change it, relaunch, or do the work another way.'
 
 const SCOPES = {
   run: 'a run',
@@ -18,8 +28,13 @@ const SCOPES = {
   five_hour: 'of the five-hour window',
   seven_day: 'of the weekly window',
 }
-const ONLY_THE_USER =
-  'Tell the user. Only they may raise the cap: unless they ask, do not change it, relaunch, or do the work another way.'
+const DAYS = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday']
+const HALF_DAY_MS = 12 * 3600_000
+
+/** Tell whether a kind is that of a limit on the forecast, and not of a cap on what is spent. */
+export function isLimit(kind) {
+  return !(kind in SCOPES)
+}
 
 function usd(amount) {
   const places = amount > 0 && amount < 0.01 ? 4 : 2
@@ -30,10 +45,25 @@ function counted(count, noun) {
   return count === 1 ? `1 ${noun}` : `${count} ${noun}s`
 }
 
+function amountOf(kind, value) {
+  return isWindow(kind) ? `${Number(value.toFixed(1))}%` : usd(value)
+}
+
 /** Return a cap as `$50 a run` or `80% of the weekly window`. */
 function capText({ kind, limit }) {
-  const amount = isWindow(kind) ? `${limit}%` : usd(limit)
-  return `${amount} ${SCOPES[kind]}`
+  return `${amountOf(kind, limit)} ${SCOPES[kind]}`
+}
+
+/** Return `cap of $50 a run` or `ask_over limit of $100`, with how much is used unless that is the run's own spend. */
+function matterText(matter) {
+  if (isLimit(matter.kind)) return `${matter.kind} limit of ${usd(matter.usd)}`
+  if (matter.kind === 'run') return `cap of ${capText(matter)}`
+  return `cap of ${capText(matter)} (now at ${amountOf(matter.kind, matter.used)})`
+}
+
+/** Return a workflow's name, safe to show. */
+export function nameOf(name) {
+  return oneLine(name || 'The workflow', 60)
 }
 
 /** Return text from a script or an error as one short, printable line. */
@@ -46,9 +76,10 @@ function causeOf(error) {
 }
 
 /** A run can be resumed only in a conversation that it has run in. */
-function howToGoOn(cap, tally) {
+function howToGoOn(matter, tally) {
   const conversation = tally.sessionId ? `\`claude --resume ${tally.sessionId}\`` : 'its conversation'
-  return `To go on, raise ${cap.setting}, and ask Claude to resume run ${tally.runIds.at(-1)} in ${conversation}.`
+  const remedy = `${isWindow(matter.kind) ? 'wait for the window to reset or ' : ''}raise ${matter.setting}`
+  return `To go on, ${remedy}, and ask Claude to resume run ${tally.runIds.at(-1)} in ${conversation}.`
 }
 
 export function forTheAuthor(caps) {
@@ -72,8 +103,11 @@ export function unmeasured(cap) {
 }
 
 export function unreadable(cap) {
-  const example = isWindow(cap.kind) ? 'a percent such as 80' : 'dollars such as 50'
-  return `Your cap cannot be read: ${cap.setting} is "${oneLine(cap.text, 40)}". Write ${example}, or "none".`
+  return `Your cap cannot be read: ${cap.setting} is "${oneLine(cap.text, 40)}". Write ${exampleFor(cap)}, or "none".`
+}
+
+function exampleFor(cap) {
+  return isWindow(cap.kind) ? 'a percent such as 80' : 'dollars such as 50'
 }
 
 export function refusal(cap, tally) {
@@ -81,47 +115,157 @@ export function refusal(cap, tally) {
   return `${why} ${howToGoOn(cap, tally)}`
 }
 
-export function forClaude(text) {
-  return `wfsim: ${text} ${ONLY_THE_USER}`
+export function noPrice(error) {
+  return `This launch could not be priced: ${causeOf(error)}.`
 }
 
-/** Return a run's part of the status line. The spend is live, and the outlook is from Python's last forecast. */
-export function status(run, { isNamed }) {
+/** Return the rows above the approval dialog. */
+export function dialogRows(price, caps) {
+  const cap = caps.length > 0 ? `Cap: ${caps.map(capText).join(', ')}.` : 'No cap is set.'
+  return [`wfsim: ${price.headline ?? price.line}`, `${cap} ${price.fit ?? ''}`.trim(), price.reason].filter(Boolean)
+}
+
+/** Return what a run's status should warn of, if anything. */
+export function causeForWarning({ isUncounted, outlook }) {
+  if (isUncounted) return 'cost unknown'
+  if (outlook?.risks.some(risk => !isLimit(risk.kind))) return 'it will probably reach the cap'
+  return outlook?.will_finish === false ? 'it will probably not finish its job' : undefined
+}
+
+/** Return a run's part of the status line. The spend is live, and the outlook is from the last forecast. */
+export function status(run, caps, { isNamed }) {
   if (run.isUncounted) return `${run.receipt.name}: cost unknown`
-  let line = `${usd(run.tally.usd)} so far`
   const isOvertaken = run.tally.usd > (run.outlook?.end_usd ?? Infinity)
-  if (run.outlook?.text && !isOvertaken) line = `${line}, ${run.outlook.text}`
+  const parts = [
+    `${usd(run.tally.usd)} so far`,
+    !isOvertaken && run.outlook?.text,
+    caps.length > 0 && `cap ${caps.map(capText).join(' and ')}`,
+  ]
+  let line = parts.filter(Boolean).join(', ')
+  const note = Date.now() < run.waitsUntilMs ? `it waits until ${clockTime(run.waitsUntilMs)}` : causeForWarning(run)
+  if (note) line = `${line}: ${note}`
   return isNamed ? `${run.receipt.name}: ${line}` : line
 }
 
-export function question(run, cap, repeats) {
-  let state = `has reached your cap of ${capText(cap)}.`
-  if (cap.isEarly) state = `will probably pass your cap of ${capText(cap)}.`
-  if (cap.neededUsd) state = `has too little left of your cap of ${capText(cap)}. ${noRoom(cap)}`
-  let goingOn = 'If it goes on, it runs to its end with this cap lifted.'
-  if (isWindow(cap.kind)) goingOn = 'If it goes on, this cap is lifted until the window resets.'
-  if (cap.isEarly) goingOn = 'If it goes on, you are asked again at the cap.'
-  const spent = `${run.receipt.name} has spent ${usd(run.tally.usd)} and ${state}`
-  return `${spent} ${finishing(run, repeats)} ${afterAStop(repeats)} ${goingOn} Go on?`
+/** Return the lines of `/wfsim` on the caps that bind a new run, those that are set, and the limits. */
+export function settings(binding, caps, limits) {
+  const lines = binding.map(cap => `Cap: ${capText(cap)}, set by ${cap.setting}.`)
+  for (const cap of caps) {
+    if (cap.limit === undefined) lines.push(unreadable(cap))
+    else if (isWindow(cap.kind) && !binding.some(one => one.kind === cap.kind)) lines.push(unmeasured(cap))
+  }
+  if (lines.length === 0) lines.push('No cap is set.')
+  return [...lines, ...limits.map(({ kind, text, setting }) => `Limit: ${kind} ${oneLine(text, 40)}, set by ${setting}.`)]
+}
+
+export function overruled({ text, setting, cap }) {
+  const managed = capText({ kind: cap.kind, limit: cap.ceiling })
+  return `"${oneLine(text, 40)}" for ${setting} has no effect: your organization's cap of ${managed} can only be lowered.`
+}
+
+export function capSet(limit, runs) {
+  const whose = runs.map(run => run.receipt.name).join(' and ') || 'the next run'
+  return limit < Infinity ? `The cap of ${whose} is now ${usd(limit)}.` : `There is now no cap on ${whose}.`
+}
+
+export function asCode(text) {
+  const fence = '`'.repeat(Math.max(2, ...(text.match(/`+/g) ?? []).map(ticks => ticks.length)) + 1)
+  return `\n${fence}\n${text.trimEnd()}\n${fence}`
+}
+
+export function cannotRun(error) {
+  return `wfsim could not be run: ${causeOf(error)}.`
+}
+
+/** Return the rows above a question, which are kept fresh. The client allows twelve of forty columns. */
+export function figures(run, matter, facts) {
+  const atWork = [...run.agents].filter(agent => agent.hasStarted && agent.holds === 0 && !agent.parent).length
+  const spending = atWork > 0 ? `, and ${counted(atWork, 'agent')} ${atWork === 1 ? 'is' : 'are'} still at work` : ''
+  const rows = [`${oneLine(run.receipt.name, 24)} has spent ${usd(run.tally.usd)}${spending}. ${facts.figures}`]
+  if (facts.offer) rows.push(`${matter.isEarly ? 'To fit' : 'To wrap up'}: ${facts.offer.words}.`)
+  return rows
+}
+
+/** Return the part of a question that stays true while it is open. */
+export function question(run, matter, facts) {
+  let state = `${run.receipt.name} has reached your ${matterText(matter)}, and is held at no cost.`
+  if (matter.neededUsd) state = `${run.receipt.name} has too little left of your ${matterText(matter)}. ${noRoom(matter)}`
+  if (matter.isEarly) {
+    const verb = isLimit(matter.kind) ? 'may well pass' : 'will probably pass'
+    state = `${facts.why} ${run.receipt.name} ${verb} your ${matterText(matter)}, so its next agents are held at no cost.`
+  }
+  // The agents of a pilot are still at work, so what a stop keeps is told only if some of it is lost.
+  const keeps = matter.isEarly && !/pays again/.test(facts.keeps) ? '' : facts.keeps
+  const typing = matter.kind === 'deny_over' ? 'what Claude should change' : 'a new cap, or what Claude should change'
+  return [state.trim(), keeps, `You can also type ${typing}. What now?`].filter(Boolean).join(' ')
+}
+
+export function goOn(matter) {
+  if (isLimit(matter.kind)) return 'Go on: do the whole job, at the price above'
+  return `Go on to ${amountOf(matter.kind, matter.limit)}: it is held there, probably unfinished, and you are asked again`
+}
+
+export function lift(cap) {
+  if (cap.ceiling < Infinity) return `Go on to ${amountOf(cap.kind, cap.ceiling)}, the most that your organization allows`
+  if (isWindow(cap.kind)) return 'Finish with no cap until the window resets: do the whole job, at the price above'
+  return 'Finish with no cap: do the whole job, at the price above'
+}
+
+export function wrapUp(limit) {
+  return `Wrap up: Claude makes the edit above and resumes, with the cap raised to ${usd(limit)}`
+}
+
+export function waitForReset(cap) {
+  return `Wait for the reset at ${clockTime(cap.endsAtMs)}: the run then goes on by itself, under the same cap`
+}
+
+function clockTime(atMs) {
+  const at = new Date(atMs)
+  const time = [at.getHours(), at.getMinutes()].map(part => String(part).padStart(2, '0')).join(':')
+  return atMs - Date.now() > HALF_DAY_MS ? `${time} on ${DAYS[at.getDay()]}` : time
+}
+
+export function unclearCap(text, cap) {
+  return `"${oneLine(text, 40)}" is unclear. Write ${exampleFor(cap)}, or "none".`
+}
+
+export function alreadyUsed(text, cap) {
+  return `"${oneLine(text, 40)}" leaves nothing, since ${amountOf(cap.kind, cap.used)} is used.`
+}
+
+export function overCeiling({ kind, ceiling, ceilingSetting }) {
+  return `The cap cannot go over ${capText({ kind, limit: ceiling })}, which is ${ceilingSetting}.`
+}
+
+export function limitStands(limit) {
+  return `A cap does not lift the ${matterText(limit)}, which is ${limit.setting}.`
 }
 
 function noRoom(cap) {
   return `Its next agent will probably cost ${usd(cap.neededUsd)}, and a stop halfway would lose that work.`
 }
 
-/** Return the cost to finish by the last forecast, with the repeats that the mod knows of. */
-function finishing(run, { worktrees, others, hasFailure }) {
+/** Return the facts for a question or a stop, from the last forecast and what the mod has seen of the agents. */
+export function factsWithoutPython(run) {
+  const lost = [...run.agents].filter(agent => agent.hasStarted && agent.startsOver && !agent.parent)
+  // The journal also holds the failures of earlier launches, which this one has run again.
+  const hasFailure = [...run.journal.failed].some(id => run.agentIds.has(id))
+  return { why: '', figures: finishing(run, lost, hasFailure), keeps: afterAStop(lost, hasFailure) }
+}
+
+function finishing(run, lost, hasFailure) {
   const restUsd = run.outlook?.end_usd - run.tally.usd
   if (!(restUsd > 0)) return 'What finishing would cost is not known.'
   const rounded = amount => usd(Number(amount.toPrecision(2)))
   const line = `By the last forecast, finishing would cost about ${rounded(restUsd)} more`
-  const repeatedUsd = spentBy([...worktrees, ...others])
   if (hasFailure) return `${line}, and more after a stop.`
-  if (repeatedUsd > 0) return `${line}, or ${rounded(restUsd + repeatedUsd)} after a stop.`
+  if (spentBy(lost) > 0) return `${line}, or ${rounded(restUsd + spentBy(lost))} after a stop.`
   return `${line}.`
 }
 
-function afterAStop({ worktrees, others, hasFailure }) {
+function afterAStop(lost, hasFailure) {
+  const worktrees = lost.filter(agent => agent.isIsolated)
+  const others = lost.filter(agent => !agent.isIsolated)
   const twice = []
   if (worktrees.length > 0) twice.push(`${counted(worktrees.length, 'worktree agent')} (${usd(spentBy(worktrees))})`)
   if (others.length > 0) {
@@ -136,23 +280,55 @@ function spentBy(agents) {
   return sum(agents.map(agent => agent.usd))
 }
 
-export function notANewCap(answer) {
-  return `"${oneLine(answer, 40)}" is not a higher cap.`
+/** Return why a run was stopped, what it would take to finish, and how to go on. */
+export function stopped(run, matter, facts, { isAttended }) {
+  const how = matter.isEarly ? 'was stopped early, since it would pass the' : 'was stopped for the'
+  let next = howToGoOn(matter, run.tally)
+  if (isAttended && matter.limit < matter.ceiling) {
+    next = `To go on, ask Claude to resume run ${run.id}. You will be asked about the cap again.`
+  }
+  const sentences = [
+    `${run.receipt.name} ${how} ${matterText(matter)}, with ${usd(run.tally.usd)} spent.`,
+    matter.neededUsd && noRoom(matter),
+    matter.isEarly && facts.why,
+    facts.figures,
+    facts.offer && `${matter.isEarly ? 'This would fit' : 'To wrap up what is done'}: ${facts.offer.words}.`,
+    facts.keeps,
+    next,
+  ]
+  return sentences.filter(Boolean).join(' ')
 }
 
-export function stopped(run, cap, repeats) {
-  let why = `${run.receipt.name} was stopped for the cap of ${capText(cap)}, with ${usd(run.tally.usd)} spent.`
-  if (cap.neededUsd) why = `${why} ${noRoom(cap)}`
-  return `${why} ${finishing(run, repeats)} ${afterAStop(repeats)} ${howToGoOn(cap, run.tally)}`
+/** Return what only Claude is told of a stop. */
+export function orders(run) {
+  return `wfsim has stopped the workflow. ${ONLY_THE_USER} If they ask for a resume, ${howToResume(run)}`
+}
+
+export function editInstruction(run, offer) {
+  const wish = `I stopped ${run.receipt.name}, and want it finished like this: ${offer.words}.`
+  return `${wish} ${offer.instruction} Change nothing else. Then ${howToResume(run)} In the end, tell me what was left out.`
+}
+
+export function typedInstruction(run, text) {
+  const keeping = 'Agents whose prompt and options stay the same are replayed for free.'
+  return `${text}\n\nI stopped ${run.receipt.name} to say that. ${keeping} To resume it, ${howToResume(run)}`
+}
+
+export function notSent(text, error) {
+  return `This could not be sent to Claude (${causeOf(error)}), so send it yourself: ${text}`
+}
+
+export function waitingForAgents(run) {
+  return `${run.receipt.name} starts no more agents. It is stopped once those at work have finished.`
 }
 
 export function waitingToStop(run) {
   return `${run.receipt.name} starts no more requests. It is stopped once those under way, and its commands, have ended.`
 }
 
-export function howToResume(run) {
+function howToResume(run) {
   const input = JSON.stringify({ scriptPath: run.receipt.scriptPath, resumeFromRunId: run.id })
-  return `To resume, call Workflow with ${input} and the same args.`
+  return `call Workflow with ${input} and the same args.`
 }
 
 export function cannotStop(error, { hasViewer }) {
@@ -187,6 +363,10 @@ export function ended(run) {
 export function pythonFailed(error, { hasCaps }) {
   const line = `No live forecast: ${causeOf(error)}.`
   return hasCaps ? `${line} Your cap still holds.` : line
+}
+
+export function limitsUnchecked(run, error) {
+  return `${run.receipt.name} could not be checked against your limit again (${causeOf(error)}), and goes on.`
 }
 
 export function storeFailed(error) {

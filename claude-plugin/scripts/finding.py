@@ -19,7 +19,7 @@ from pathlib import Path
 
 from programs import IS_WINDOWS, PYTHONS, UnavailableError, find_all, search_path, start_detached
 
-PROTOCOL = b"wfsim-plugin 1"
+PROTOCOL = b"wfsim-plugin 2"
 """What `wfsim plugin --protocol` prints. An older wfsim does not, nor does another program of that name."""
 SCRIPTS = Path(__file__).resolve().parent
 VERSION = json.loads((SCRIPTS.parent / ".claude-plugin" / "plugin.json").read_bytes())["version"]

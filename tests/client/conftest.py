@@ -45,7 +45,7 @@ def client(bare_client, tmp_path):
 def client_without_python(client):
     """The same, but wfsim crashes. The cap rests on the mod alone, and the tests are quicker."""
     client.put_on_path(
-        "wfsim", 'if [ "$2" = --protocol ]; then echo wfsim-plugin 1; else echo Boom >&2; exit 1; fi'
+        "wfsim", 'if [ "$2" = --protocol ]; then echo wfsim-plugin 2; else echo Boom >&2; exit 1; fi'
     )
     return client
 

@@ -13,7 +13,7 @@ from tests.paths import ROOT
 
 PRICE = "wfsim: sweep: 6 agents, $"
 NOT_IN_FORCE = "Your cap is NOT in force"
-PASSES_THE_CHECK = 'case "$*" in *--protocol | --version) echo wfsim-plugin 1; exit; esac'
+PASSES_THE_CHECK = 'case "$*" in *--protocol | --version) echo wfsim-plugin 2; exit; esac'
 
 
 def six_agents(**env):

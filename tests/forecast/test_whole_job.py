@@ -126,7 +126,7 @@ def test_the_headline_the_tables_the_page_and_the_hook_give_one_job():
     assert [row.usd for row in stage_rows(estimate)] == approx([1, 24])
     assert estimate.split.usd.p50 == approx(27)  # each of three runs has the first hundred
     assert estimate_headline(estimate).endswith("The whole job is about $25.")
-    assert "2,500 agents, $25," in summary(estimate, is_relaunch=False)
+    assert "2,500 agents, $25," in summary(estimate)
     assert "The whole job is about $25" in render(estimate)
     job = estimate.to_json()["job"]
     assert (job["seconds"], job["is_floor"], job["stages"][1]["agents"]["p50"]) == (None, False, 2400)

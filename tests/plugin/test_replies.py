@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 
 import pytest
+from wfsim.plugin.launch_readings import save_launch_readings
 
 from wfsim.learning.results import Repeat, Resume
 from wfsim.model.spread import Spread
 from wfsim.plugin import wording
-from wfsim.plugin.launch_readings import save_launch_readings
 from wfsim.plugin.messages import Cap, Request
 from wfsim.plugin.outlook import Outlook
 from wfsim.store.readings import usd_per_percent

@@ -7,6 +7,7 @@ from typing import Any
 
 from wfsim.model.errors import BadValueError, InputError, Problem
 from wfsim.model.fields import fold
+from wfsim.model.quantity import Unit, parse_exact
 from wfsim.model.settings import CAP_KEYS, Settings
 from wfsim.model.spread import tidy
 from wfsim.model.windows import is_share, percent_in
@@ -17,6 +18,16 @@ _WORTH_IS_UNKNOWN = (
     "Or see in /usage how much a run took, say 19%: `wfsim inspect last --took 19%` then prints the "
     "`--set usage_limit.usd_per_percent` flag to add here. Or give dollars."
 )
+
+
+def usd_of_limit(text: str, where: str, settings: Settings) -> float:
+    """Return the dollars in a limit such as `$50` or `40%`. `where` names what set it. Raises InputError."""
+    if is_share(text):
+        return usd_of_share(text, where, settings)
+    try:
+        return parse_exact(text, Unit.USD)
+    except BadValueError as error:
+        raise InputError(Problem(str(error), where)) from None
 
 
 def usd_of_share(text: str, where: str, settings: Settings) -> float:

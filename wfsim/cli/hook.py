@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,14 +11,11 @@ from wfsim.cli import options, seldom_collecting
 from wfsim.cli.output import print_text
 from wfsim.model.errors import InputError
 from wfsim.model.windows import is_share
-from wfsim.plugin.answer import Limits, answer, no_estimate
-from wfsim.plugin.launch import is_relaunch, killed_after_s, launched_workflow, read_event
+from wfsim.plugin.answer import TRIALS, Limits, answer, cause_of, no_estimate
+from wfsim.plugin.launch import killed_after_s, launched_workflow, read_event
 
 if TYPE_CHECKING:
     from wfsim.model.settings import Settings
-
-TRIALS = 256
-"""Someone is waiting. More are run only for a launch that is close to a limit."""
 
 
 def hook(
@@ -55,12 +51,10 @@ def hook(
     from wfsim import api
     from wfsim.api.budgets import with_shares, without_shares
     from wfsim.cli.workers import workers
-    from wfsim.plugin.launch_readings import save_launch_readings
-    from wfsim.plugin.memory import keep_forecast, with_past_evidence
+    from wfsim.plugin.memory import keep_forecast, resumed_run, with_past_evidence
 
     event = context.obj
     values = options.values_from(sets)
-    save_launch_readings()
     plain_values = without_shares(values)  # a share of the window has dollars only once the settings are read
     workflow = launched_workflow(event, plain_values)
     workflow = with_past_evidence(workflow, event, history=history)
@@ -68,10 +62,11 @@ def hook(
     limits = _limits(ask_over, deny_over, workflow.settings)
     with workers(trials, seed) as how:
         estimate = api.estimate(workflow, advice=False, limits_usd=limits.given_usd, **how)
-    given = answer(estimate, limits, is_relaunch=is_relaunch(event), killed_after_s=killed_after_s())
+    resumed = resumed_run(workflow, event, values=plain_values, history=history)
+    given = answer(estimate, limits, resumed, killed_after_s=killed_after_s())
     print_text(json.dumps(given) + "\n")
-    if history:
-        keep_forecast(estimate, event, given)
+    if history and not resumed:
+        keep_forecast(estimate, event, given.get("hookSpecificOutput", {}).get("permissionDecision"))
 
 
 def _limits(ask_over: str | None, deny_over: str | None, settings: "Settings") -> Limits:
@@ -103,18 +98,4 @@ def main(argv: list[str]) -> None:
     except Exception as error:
         # Going by the look of a flag, so that a misspelt limit does not open the gate.
         is_limited = any(re.match(r"\W*(?:ask|deny|fail|over|max|limit|budget)", word, re.I) for word in argv)
-        print_text(json.dumps(no_estimate(_cause(error), is_limited=is_limited)) + "\n")
-
-
-def _cause(error: Exception) -> str:
-    """Return what went wrong, as the end of a sentence."""
-    if isinstance(error, InputError):
-        problem = error.problems[0]
-        # A launch comes with its own args, and the hook has no flag for them.
-        message = problem.cause or problem.message
-        return str(replace(problem, message=message, written=None, corrected=None))
-    if hasattr(error, "format_message"):  # the parser's
-        return f"{error.format_message().rstrip('.')}. Correct the hook's command in your settings."
-    if isinstance(error, OSError):
-        return str(error)
-    return f"a fault in wfsim ({type(error).__name__}: {error})."
+        print_text(json.dumps(no_estimate(cause_of(error), is_limited=is_limited)) + "\n")

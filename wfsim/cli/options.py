@@ -146,11 +146,9 @@ def value_from(flag: str, key: str, text: str) -> Any:
 
 def dollars_from(flag: str, text: str, settings: Settings) -> float:
     """Read an amount above zero: dollars, or a share of the usage window such as `40%`."""
-    from wfsim.api.budgets import usd_of_share
+    from wfsim.api.budgets import usd_of_limit
 
-    if is_share(text):
-        return usd_of_share(text, flag, settings)
-    usd = _exact(flag, text or "0", "USD")
+    usd = usd_of_limit(text or "0", flag, settings)
     if not usd:
         message = f"must be more than 0. A shell turns `$50` into `0`: write `{flag} 50`."
         raise InputError(Problem(message, flag))

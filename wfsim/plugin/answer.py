@@ -1,19 +1,27 @@
-"""The hook's answer. No answer holds `allow`, which would skip the user's own approval of the launch."""
+"""Whether a launch is put to the user or refused, and the hook's answer.
+
+No answer holds `allow`, which would skip the user's own approval of the launch.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from wfsim.model import units
+from wfsim.model.errors import InputError
 from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
 
 if TYPE_CHECKING:
     from wfsim.forecast.gate import Judgement
     from wfsim.forecast.results import Estimate
+    from wfsim.learning.results import LiveForecast
+    from wfsim.plugin.messages import LimitKind
 
+TRIALS = 256
+"""Someone is waiting. More are run only for a launch that is close to a limit."""
 _STAGES_SHOWN = 5
 _CAUSE_CHARS = 600
-_NOTABLE_SHARE_KILLED = 0.1
 _SHRINK = (
     "Shrink the script and launch it again: take fewer items and bound each list (`maxItems` in its schema, "
     "`.slice(0, N)`), use fewer votes or rounds, or name a cheaper `model` for the dearest stage. Giving an "
@@ -28,7 +36,7 @@ class Limits(NamedTuple):
     ask_over_usd: float | None = None
     deny_over_usd: float | None = None
     unchecked: str | None = None
-    """Why a limit in percent has no dollars yet, and so cannot be checked."""
+    """Why a limit cannot be checked, as when one in percent has no dollars yet."""
 
     @property
     def given_usd(self) -> list[float]:
@@ -36,35 +44,67 @@ class Limits(NamedTuple):
         return [limit_usd for limit_usd in (self.ask_over_usd, self.deny_over_usd) if limit_usd is not None]
 
 
-def answer(
-    estimate: Estimate, limits: Limits, *, is_relaunch: bool = False, killed_after_s: float | None = None
-) -> dict[str, Any]:
-    """Return the hook's JSON: a line for the user, with a refusal or a question if a limit calls for one.
+class Verdict(NamedTuple):
+    """What the limits make of a launch."""
+
+    decision: Literal["ask", "deny"] | None = None
+    reason: str = ""
+    limit: LimitKind | None = None
+    advice: str = ""
+    """How Claude can shrink a launch that is refused."""
+
+
+def verdict(
+    estimate: Estimate, limits: Limits, resumed: LiveForecast | None = None, *, has_checkpoints: bool = False
+) -> Verdict:
+    """Return whether a limit calls for a refusal or a question. A launch that resumes a run is judged on the rest.
 
     Only a price refuses a launch. What is merely unknown, or only read from prose, is put to the user, under
-    either limit.
+    either limit. But with the mod's checkpoints, the length of a list is judged once it is known.
     """
     from wfsim.forecast.gate import judge
+
+    limits_usd: dict[LimitKind, float | None] = {
+        "ask_over": limits.ask_over_usd,
+        "deny_over": limits.deny_over_usd,
+    }
+    judgements = {kind: judge(estimate, usd) for kind, usd in limits_usd.items() if usd is not None}
+    if has_checkpoints:
+        judgements = {kind: replace(one, unbounded=(), trusted=()) for kind, one in judgements.items()}
+    if resumed:
+        judgements = {kind: _of_the_rest(one, resumed) for kind, one in judgements.items()}
+
+    def reasons(kind: LimitKind) -> str:
+        return _reasons(judgements[kind], kind if has_checkpoints else f"--{kind.replace('_', '-')}")
+
+    strict = judgements.get("deny_over")
+    if strict and strict.is_over and _is_over_without_hints(estimate, strict):
+        return Verdict("deny", reasons("deny_over"), "deny_over", _how_to_shrink(estimate, strict))
+    for kind, judgement in judgements.items():
+        if not judgement.passes:
+            return Verdict("ask", reasons(kind), kind)
+    if limits.unchecked:
+        return Verdict("ask", f"It has not been checked against {one_line(limits.unchecked, _CAUSE_CHARS)}")
+    return Verdict()
+
+
+def answer(
+    estimate: Estimate,
+    limits: Limits,
+    resumed: LiveForecast | None = None,
+    *,
+    killed_after_s: float | None = None,
+) -> dict[str, Any]:
+    """Return the hook's JSON: a line for the user, with a refusal or a question if a limit calls for one."""
     from wfsim.plugin.line import summary
 
-    line = summary(estimate, is_relaunch=is_relaunch)
-    if killed_after_s and (warning := _outlasting(estimate, killed_after_s)):
-        line = f"{line} {warning}"
-    judgements = {}
-    for flag, limit_usd in (("--ask-over", limits.ask_over_usd), ("--deny-over", limits.deny_over_usd)):
-        if limit_usd is not None:
-            judgements[flag] = judge(estimate, limit_usd)
-
-    strict = judgements.get("--deny-over")
-    if strict and strict.is_over and _is_over_without_hints(estimate, strict):
-        refusal = f"{line} {_reasons(strict, '--deny-over')}"
-        return _decision("deny", message=refusal, reason=f"{refusal}\n{_how_to_shrink(estimate, strict)}")
-    for flag, judgement in judgements.items():
-        if not judgement.passes:
-            return _decision("ask", message=line, reason=f"{line} {_reasons(judgement, flag)}")
-    if limits.unchecked:
-        reason = f"{line} It has not been checked against {one_line(limits.unchecked, _CAUSE_CHARS)}"
-        return _decision("ask", message=line, reason=reason)
+    line = summary(estimate, resumed, killed_after_s=killed_after_s)
+    judged = verdict(estimate, limits, resumed)
+    explained = f"{line} {judged.reason}"
+    if judged.decision == "deny":
+        return _decision("deny", message=explained, reason=f"{explained}\n{judged.advice}")
+    if judged.decision == "ask":
+        return _decision("ask", message=line, reason=explained)
     return {"systemMessage": line}
 
 
@@ -74,6 +114,31 @@ def no_estimate(cause: str, *, is_limited: bool) -> dict[str, Any]:
     if is_limited:
         return _decision("ask", message=line, reason=f"{line} It has not been checked against your limit.")
     return {"systemMessage": line}
+
+
+def cause_of(error: Exception) -> str:
+    """Return why a launch has no price, as the end of a sentence."""
+    if isinstance(error, InputError):
+        problem = error.problems[0]
+        # A launch comes with its own args, and the hook has no flag for them.
+        message = problem.cause or problem.message
+        return str(replace(problem, message=message, written=None, corrected=None))
+    if hasattr(error, "format_message"):  # the parser's
+        return f"{error.format_message().rstrip('.')}. Correct the hook's command in your settings."
+    if isinstance(error, OSError):
+        return str(error)
+    return f"a fault in wfsim ({type(error).__name__}: {error})."
+
+
+def _of_the_rest(whole: Judgement, resumed: LiveForecast) -> Judgement:
+    """Return the judgement of what remains of a run, from that of its whole script."""
+    assert resumed.resume
+    high_usd = resumed.resume.usd.p90
+    advisor_factor = whole.advised_high_usd / whole.high_usd if whole.high_usd else 1
+    unfinished = whole.unfinished if resumed.cut_short else None
+    return replace(
+        whole, high_usd=high_usd, advised_high_usd=high_usd * advisor_factor, unfinished=unfinished, hinted=()
+    )
 
 
 def _is_over_without_hints(estimate: Estimate, judgement: Judgement) -> bool:
@@ -90,17 +155,6 @@ def _is_over_without_hints(estimate: Estimate, judgement: Judgement) -> bool:
         unhinted, trials=estimate.trials, seed=estimate.seed, advice=False, limits_usd=[limit_usd]
     )
     return judge(again, limit_usd).is_over
-
-
-def _outlasting(estimate: Estimate, killed_after_s: float) -> str | None:
-    """Return a warning if `claude -p` may well kill the run before it ends."""
-    share = float((estimate.outcomes.uncut_seconds > killed_after_s).mean())
-    if share < _NOTABLE_SHARE_KILLED:
-        return None
-    return (
-        f"`claude -p` kills a workflow {units.spoken_duration(killed_after_s)} after Claude's last turn, "
-        f"and {units.runs(share)} take longer. Set CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 to let it finish."
-    )
 
 
 def _decision(decision: Literal["ask", "deny"], *, message: str, reason: str) -> dict[str, Any]:

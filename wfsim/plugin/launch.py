@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
-    from wfsim.api.sizing import Sizes
     from wfsim.model.workflow import Workflow
 
 MAX_INPUT_BYTES = 20_000_000
@@ -59,16 +58,13 @@ def killed_after_s() -> float | None:
         return BACKGROUND_CEILING_S
 
 
-def launched_workflow(
-    event: dict[str, Any], values: dict[str, Any], sizes: "Sizes | None" = None
-) -> "Workflow":
-    """Return the workflow that a launch is about to run, with a model's `sizes` for a script. Raises InputError.
+def launched_workflow(event: dict[str, Any], values: dict[str, Any]) -> "Workflow":
+    """Return the workflow that a launch is about to run. Raises InputError.
 
     Of `scriptPath`, `name` and `script`, the client runs the first that is there.
     """
     from wfsim.api.loading import load_built_in
     from wfsim.api.scripts import read_launched_script
-    from wfsim.api.sizing import with_sizes
     from wfsim.api.sources import find_saved
     from wfsim.claude.folders import settings_folder
     from wfsim.claude.settings import read_claude_settings
@@ -77,7 +73,8 @@ def launched_workflow(
 
     cwd = working_folder(event)
     launch = event["tool_input"]
-    session = read_claude_settings(settings_folder(cwd), model=_model(event), effort=_effort(event))
+    model, effort = _model_and_effort(event)
+    session = read_claude_settings(settings_folder(cwd), model=model, effort=effort)
 
     if written := _text(launch, "scriptPath"):
         content, file = _read(cwd / Path(written).expanduser())
@@ -96,7 +93,7 @@ def launched_workflow(
 
     transcript = transcript_path(event)
     announced = announced_agent_types(transcript) if transcript else set()
-    read = read_launched_script(
+    return read_launched_script(
         content,
         file,
         values,
@@ -106,7 +103,6 @@ def launched_workflow(
         infer_args=False,
         announced_types=announced,
     )
-    return read if sizes is None else with_sizes(read, sizes)
 
 
 def _read(path: Path) -> tuple[bytes, str]:
@@ -118,20 +114,20 @@ def _read(path: Path) -> tuple[bytes, str]:
         return file.read(MAX_INPUT_BYTES), str(path)
 
 
-def _model(event: dict[str, Any]) -> str | None:
-    """Return the session's model, as the event names it or else as the transcript shows it."""
-    if named := _text(event, "model"):
-        return named
-    from wfsim.records.conversation import last_model
+def _model_and_effort(event: dict[str, Any]) -> tuple[str | None, str | None]:
+    """Return the session's model and level of effort, as the event names them or else as the transcript shows them.
 
+    A hook is told the effort, unless the model has none. The mod is not.
+    """
+    from wfsim.records.conversation import last_model_and_effort
+
+    model = _text(event, "model")
+    effort = _text(event["effort"], "level") if isinstance(event.get("effort"), dict) else None
     transcript = transcript_path(event)
-    return last_model(transcript) if transcript else None
-
-
-def _effort(event: dict[str, Any]) -> str | None:
-    """Return the session's level of effort, which a model that has none leaves out."""
-    effort = event.get("effort")
-    return _text(effort, "level") if isinstance(effort, dict) else None
+    if transcript is None or (model and effort):
+        return model, effort
+    last_model, last_effort = last_model_and_effort(transcript)
+    return model or last_model, effort or last_effort
 
 
 def _text(fields: dict[str, Any], key: str) -> str | None:

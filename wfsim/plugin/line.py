@@ -1,19 +1,27 @@
-"""The line that the hook shows at each launch."""
+"""The line that is shown at each launch."""
 
 from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
 
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.inputs import Source
 from wfsim.model.notice import Rank
+from wfsim.model.spread import Spread
 from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
 from wfsim.report import ranges, windows
 from wfsim.report.gate import unpriced_parts
 from wfsim.report.risks import main_risks
 from wfsim.report.stage_rows import stage_rows
 
+if TYPE_CHECKING:
+    from wfsim.learning.results import LiveForecast, Resume
+
 _MODELS_SHOWN = 4
+_NOTABLE_SHARE_KILLED = 0.1
 _SAID_WITH_THE_PRICE = ("window", "inferred_args", "unreached_sites", "missing_workflow")
 """The line always gives the share of a window, and the calls with no price that this very launch may make."""
 _ORIGINS = {
@@ -24,34 +32,73 @@ _ORIGINS = {
 """By a size's source."""
 
 
-def summary(estimate: Estimate, *, is_relaunch: bool) -> str:
+def summary(
+    estimate: Estimate, resumed: LiveForecast | None = None, *, killed_after_s: float | None = None
+) -> str:
     """Return the forecast in one line: agents, cost, time, models and the main risks."""
+    sentences = [f"wfsim: {headline(estimate, resumed)}"]
+    if resumed and resumed.resume:
+        sentences += _about_the_rest(estimate, resumed, resumed.resume)
+        share_killed = None
+        is_outlasting = bool(killed_after_s and resumed.resume.seconds.p90 > killed_after_s)
+    else:
+        sentences += _about_the_job(estimate)
+        share_killed = float((estimate.outcomes.uncut_seconds > (killed_after_s or math.inf)).mean())
+        is_outlasting = share_killed >= _NOTABLE_SHARE_KILLED
+    if killed_after_s and is_outlasting:
+        sentences.append(_outlasting(killed_after_s, share_killed))
+    return " ".join(sentences)
+
+
+def headline(estimate: Estimate, resumed: LiveForecast | None = None) -> str:
+    """Return the agents, cost, time and models of the whole job, or of what remains of a run that is resumed."""
     name = one_line(estimate.workflow.name, NAME_CHARS)
-    cost = ranges.usd_with_typical(estimate.job.spread_usd)  # of the whole job, which a limit is judged on
-    parts = [_agents(estimate), cost]
-    seconds = estimate.job.whole_seconds
+    job = estimate.job
+    agents, usd, seconds = job.spread_agents, job.spread_usd, job.whole_seconds
+    if resumed and resumed.resume:
+        name = f"{name}, what remains"
+        agents, usd, seconds = resumed.resume.agents, resumed.resume.usd, resumed.resume.seconds
+    parts = [_agents(agents), ranges.usd_with_typical(usd)]
     if seconds:
         parts.append(f"about {units.spoken_duration(seconds.p50)}")
     parts.append(f"on {_models(estimate)}")
+    return f"{name}: {', '.join(parts)}."
 
-    sentences = [f"wfsim: {name}: {', '.join(parts)}."]
+
+def _about_the_job(estimate: Estimate) -> list[str]:
+    sentences = []
     if window := windows.tightest(estimate.windows):
         sentences.append(windows.standing(window))
     if estimate.workflow.earlier_runs:
         sentences.append(f"Learnt from {units.counted(len(estimate.workflow.earlier_runs), 'earlier run')}.")
-    if is_relaunch:
-        sentences.append("This is an upper bound: a relaunch replays finished agents for free.")
-    sentences += [one_line(risk, SENTENCE_CHARS) for risk in _risks(estimate)]
-    return " ".join(sentences)
+    return sentences + [one_line(risk, SENTENCE_CHARS) for risk in _risks(estimate)]
 
 
-def _agents(estimate: Estimate) -> str:
-    """Return how many agents the whole job takes, even if the client would stop it sooner."""
-    low = estimate.job.spread_agents.p10
-    high = estimate.job.spread_agents.p90
-    if low >= high:
-        return units.counted(high, "agent")
-    return f"{units.count(low)} to {units.counted(high, 'agent')}"
+def _about_the_rest(estimate: Estimate, resumed: LiveForecast, resume: Resume) -> list[str]:
+    sentences = [f"It replays {units.counted(resume.agents_kept, 'finished agent')} for free."]
+    if resume.repeats:
+        repeated = units.counted(sum(repeat.agents for repeat in resume.repeats), "agent")
+        sentences.append(f"It pays again for {repeated}.")
+    if resumed.cut_short:
+        sentences.append("It will probably not finish its job.")
+    if unpriced := unpriced_calls(estimate):
+        sentences.append(one_line(unpriced_parts(unpriced), SENTENCE_CHARS))
+    return sentences
+
+
+def _outlasting(killed_after_s: float, share: float | None) -> str:
+    """Return the warning that `claude -p` may well kill the run before it ends."""
+    which = "this may" if share is None else units.runs(share)
+    return (
+        f"`claude -p` kills a workflow {units.spoken_duration(killed_after_s)} after Claude's last turn, "
+        f"and {which} take longer. Set CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 to let it finish."
+    )
+
+
+def _agents(agents: Spread) -> str:
+    if agents.p10 >= agents.p90:
+        return units.counted(agents.p90, "agent")
+    return f"{units.count(agents.p10)} to {units.counted(agents.p90, 'agent')}"
 
 
 def _models(estimate: Estimate) -> str:

@@ -1,20 +1,17 @@
 """The plugin's part in having Claude size a script. claude-plugin/mod/sizing.js makes the call.
 
 The mod first asks whether a launch is worth a question. It comes back with the model's answer, and gets its numbers.
-It keeps those, and leaves them in a variable for the hook that prices the launch.
+It keeps those, and sends them with each request for a price or a forecast.
 """
 
 from __future__ import annotations
 
-import os
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, Literal
-
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from typing import TYPE_CHECKING, Any
 
 from wfsim.model import units
 from wfsim.model.errors import InputError
-from wfsim.plugin.launch import launched_workflow
+from wfsim.plugin.messages import LaunchRequest, ModelAnswer, Sizing
 
 if TYPE_CHECKING:
     from wfsim.model.settings import Settings
@@ -29,76 +26,41 @@ _ANSWER_TOKENS = 500
 _TRIALS = 32
 
 
-class ModelAnswer(BaseModel):
-    """What the model replied, and its tokens by the API's names."""
+def sized(workflow: Workflow, sizing: Sizing) -> Workflow:
+    """Return the workflow with the sizes. Those kept from a launch with other args may suit none of it."""
+    if not sizing.sizes:
+        return workflow
+    from wfsim.api.sizing import with_sizes
+    from wfsim.script.answer import Answer
 
-    text: str
-    usage: dict[str, Any]
-
-
-class SizingRequest(BaseModel):
-    """A launch as the mod sees it, before the model is asked or with its answer."""
-
-    moment: Literal["sizing"]
-    event: dict[str, Any]
-    """In the form in which the hook gets it."""
-    known: list[str] = []
-    """The digests of the scripts whose sizes the mod has kept."""
-    answer: ModelAnswer | None = None
-
-
-class Sizing(BaseModel):
-    """What the mod has found out for one launch. `outcome` is None unless it has just asked the model."""
-
-    sizes: dict[str, float] = {}
-    outcome: Literal["answered", "late", "failed"] | None = None
-    usd: float = 0
-
-    def applied_to(self, workflow: Workflow) -> Workflow:
-        """Return the workflow with the sizes. Those kept from a launch with other args may suit none of it."""
-        if not self.sizes:
-            return workflow
-        from wfsim.api.sizing import with_sizes
-        from wfsim.script.answer import Answer
-
-        try:
-            return with_sizes(workflow, Answer(self.sizes, "Claude's answer"))
-        except InputError:
-            return workflow
-
-    @property
-    def remark(self) -> str:
-        """What the launch line says of it."""
-        if self.outcome == "late":
-            return "Claude gave no sizes within 30 seconds."
-        if self.outcome == "failed":
-            return "Claude could not be asked for sizes."
-        if self.outcome is None:
-            return "Claude sized it at an earlier launch." if self.sizes else ""
-        if self.sizes:
-            return f"Claude sized it, for {units.usd(self.usd)}."
-        return f"Claude's answer, for {units.usd(self.usd)}, had no sizes in it."
-
-
-def sizing_of_launch(event: dict[str, Any]) -> Sizing:
-    """Return what the mod has left for the hook's event. It is empty if no mod runs."""
     try:
-        by_call = TypeAdapter(dict[str, Sizing]).validate_json(os.environ.get("WFSIM_SIZINGS", "{}"))
-    except ValidationError:  # the price must not depend on them
-        return Sizing()
-    return by_call.get(str(event.get("tool_use_id")), Sizing())
+        return with_sizes(workflow, Answer(sizing.sizes, "Claude's answer"))
+    except InputError:
+        return workflow
 
 
-def reply_to_sizing(request: SizingRequest) -> dict[str, Any]:
+def remark(sizing: Sizing) -> str:
+    """Return what the launch line says of the sizes."""
+    if sizing.outcome == "late":
+        return "Claude gave no sizes within 30 seconds."
+    if sizing.outcome == "failed":
+        return "Claude could not be asked for sizes."
+    if sizing.outcome is None:
+        return "Claude sized it at an earlier launch." if sizing.sizes else ""
+    if sizing.sizes:
+        return f"Claude sized it, for {units.usd(sizing.usd)}."
+    return f"Claude's answer, for {units.usd(sizing.usd)}, had no sizes in it."
+
+
+def reply_to_sizing(request: LaunchRequest, script: Workflow) -> dict[str, Any]:
     """Return the script's `digest` and any `question` that is worth asking, or an answer's `sizes` and `usd`."""
     from wfsim.api.sizing import question_for
     from wfsim.script.script import Script
 
-    script = launched_workflow(request.event, {})
     if not isinstance(script, Script) or script.has_expectations:
         return {}
     if request.answer:
-        usd = _answer_usd(request.answer, script.settings)
+        usd = _call_usd(request.answer.usage, script.settings)
         return {"sizes": _numbers_in(request.answer, script), "usd": usd}
 
     digest = sha256(script.reading.outline.program.main.text.encode(errors="replace")).hexdigest()[:24]
@@ -126,10 +88,6 @@ def _is_worth_asking(question: str, script: Script) -> bool:
     job_usd = api.estimate(script, trials=_TRIALS, advice=False).job.spread_usd.p50
     usage = {"input_tokens": len(question) / _CHARS_PER_TOKEN, "output_tokens": _ANSWER_TOKENS}
     return _call_usd(usage, script.settings) <= _MOST_SHARE * job_usd
-
-
-def _answer_usd(answer: ModelAnswer, settings: Settings) -> float:
-    return _call_usd(answer.usage, settings)
 
 
 def _call_usd(usage: dict[str, Any], settings: Settings) -> float:

@@ -129,13 +129,13 @@ def _outcome(line: Json) -> Json:
     return as_object(line.get("toolUseResult") or line.get("tool_use_result"))
 
 
-def last_model(transcript: Path) -> str | None:
-    """Return the model of the main conversation's last response. Unlike the settings, it shows `--model`."""
+def last_model_and_effort(transcript: Path) -> tuple[str | None, str | None]:
+    """Return the model and effort of the main conversation's last response. Unlike the settings, they show flags."""
     for line in _main_lines(reversed(_part_of(transcript, -_TAIL_BYTES, _TAIL_BYTES))):
         match line:
             case {"type": "assistant", "message": {"model": str(model)}} if model not in ("", "<synthetic>"):
-                return model
-    return None
+                return model, as_text(line.get("effort"))
+    return None, None
 
 
 def announced_agent_types(transcript: Path) -> set[str]:

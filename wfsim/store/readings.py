@@ -109,6 +109,11 @@ def usd_per_percent(kind: str) -> float | None:
         return worth_of_a_percent(latest_readings(database, kind, since=time.time() - _OLDEST_S))
 
 
+def worth_of_windows(kinds: Iterable[str]) -> dict[str, float]:
+    """Return the dollars in 1% of each of some windows, where that has been learnt."""
+    return {kind: usd for kind in kinds if (usd := usd_per_percent(kind))}
+
+
 def worth_of_a_percent(readings: Sequence[WindowReading]) -> float | None:
     """Return the dollars in 1% of a window, from its readings in the order of time. None if they are too few."""
     spells = _spells(readings)
