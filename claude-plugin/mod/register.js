@@ -10,6 +10,7 @@ import { noteStop, stopForFault } from './guard.js'
 import { answerNap, waitFor } from './hold.js'
 import { prepare, withInstalledCommand } from './install.js'
 import { checkLaunch, launch, runOfSpawn } from './launch.js'
+import { limitsIn } from './policy.js'
 import { leave, noteNews, noticeEnds, waitForBills } from './progress.js'
 import { checkTool, compact, finishTool, step } from './requests.js'
 import { drawFigures, drawPrice, drawStatus } from './screen.js'
@@ -58,7 +59,8 @@ function followLaunches(on) {
   })
 
   on('tool.call', { tool: 'Workflow' }, async ($, call, next) => launch($, call, next)).catch(($, call, next) => {
-    if (session.caps.length > 0 && !next.signal.aborted) $.ui.log(words.launchNotFollowed(causeOf(next)))
+    const isLimited = session.caps.length > 0 || !session.policy || limitsIn(session.policy).length > 0
+    if (isLimited && !next.signal.aborted) $.ui.log(words.launchNotFollowed(causeOf(next)))
     return next(call)
   })
 

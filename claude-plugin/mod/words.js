@@ -378,5 +378,5 @@ export function fault(error) {
 }
 
 export function launchNotFollowed(error) {
-  return `Your cap is not in force for this launch: ${causeOf(error)}.`
+  return `Your caps and limits are not in force for this launch: ${causeOf(error)}.`
 }

@@ -24,6 +24,8 @@ class Agents:
     """By turn, in place of `input_tokens`."""
     ending: str = "stop"
     """Or "error", which breaks each stream, so that the client asks again without one. Or "no_reason"."""
+    result: dict | None = None
+    """What they return, if they have a schema. Otherwise it is their name."""
     pieces: int = 1
     """How many times a text is repeated, each in an event of its own. With several, one leads each tool call."""
 
@@ -36,6 +38,8 @@ class Launch:
     resumes_the_last: bool = False
     stops_the_last: bool = False
     beside: bool = False
+    cuts: str | None = None
+    """A list of the script, which Claude cuts as the user's instruction says. It waits for that instruction."""
 
 
 @dataclass
@@ -74,6 +78,7 @@ class Session:
     window: Window | None = None
     gate: Path | None = None
     """Requests after the twelfth get no answer until this file exists, so a slow machine can catch up."""
+    prompt: str = "use a workflow"
     keys: list | None = None
     """What the user does after typing a prompt: see terminal.py."""
 
@@ -119,6 +124,8 @@ class Seen:
     told_to_write_expect: set
     """Who was asked for `expect`: "main", "agent", both or neither."""
     workflow_description: str
+    exit_code: int | None
+    """Only under `-p`."""
 
     @property
     def rows(self):
@@ -127,7 +134,12 @@ class Seen:
     @property
     def usd(self):
         """What the client says that the session cost. Only under `-p`."""
-        return [row["total_cost_usd"] for row in self.rows if row["type"] == "result"][-1]
+        return self.result["total_cost_usd"]
+
+    @property
+    def result(self):
+        """The row that a job reads its outcome from. Only under `-p`."""
+        return [row for row in self.rows if row["type"] == "result"][-1]
 
     @property
     def notices(self):

@@ -26,7 +26,6 @@ from tests.paths import ROOT
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 TIMEOUT_S = 400
-PROMPT = "use a workflow"
 SET_INTERFACE_FLAGS = 0x8914  # SIOCSIFFLAGS
 INTERFACE_UP = 0x1
 
@@ -40,6 +39,8 @@ class Client:
     flags: list = field(default_factory=list)
     env: dict = field(default_factory=dict)
     allowed_tools: str = "Workflow,Read,TaskStop"
+    managed: dict | None = None
+    """An organization's settings. The client then gets a scratch folder in place of /etc."""
 
     def __post_init__(self):
         for name in ("home", "config", "tmp", "project", "bin"):
@@ -62,6 +63,8 @@ class Client:
     def run(self, job):
         """Return the Seen of a Session, or the finished process of a subcommand such as ["plugin", "list"]."""
         unshare = [shutil.which("unshare"), "--net"]
+        if self.managed is not None:
+            unshare += ["--mount", "--propagation", "private"]
         if os.geteuid() != 0:
             unshare.append("--map-root-user")
         inside = "from tests.client.recorder import main; main()"
@@ -85,6 +88,8 @@ def main():
         fcntl.ioctl(handle, SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", INTERFACE_UP))
 
     client, job = pickle.load(sys.stdin.buffer)
+    if client.managed is not None:
+        manage(client)
     api = ScriptedApi(job if isinstance(job, Session) else Session([]), client.root)
     threading.Thread(target=api.serve_forever, daemon=True).start()
     env = environment(client, api.server_port)
@@ -93,6 +98,14 @@ def main():
     else:
         seen = run_to_end([client.program, *job], client, env, given="")
     pickle.dump(seen, sys.stdout.buffer)
+
+
+def manage(client):
+    """Inside a mount namespace of its own: put the organization's settings where the client reads them."""
+    etc = client.root / "etc"
+    (etc / "claude-code").mkdir(parents=True, exist_ok=True)
+    (etc / "claude-code" / "managed-settings.json").write_text(json.dumps(client.managed))
+    subprocess.run(["mount", "--no-mtab", "--bind", etc, "/etc"], check=True)
 
 
 def environment(client, port):
@@ -118,11 +131,14 @@ def run_session(client, session, api, env):
 
     if session.keys is None:
         command += ["--permission-mode", "dontAsk", "-p", "--output-format", "stream-json", "--verbose"]
-        finished = run_to_end(command, client, env, given=PROMPT)
+        finished = run_to_end(command, client, env, given=session.prompt)
+        exit_code = finished.returncode
         printed = finished.stdout + finished.stderr
     else:
         terminal = Terminal([*command, "--permission-mode", "default"], client.root / "project", env)
-        printed = terminal.play([See("for shortcuts"), PROMPT, See(PROMPT), "\r", *session.keys])
+        typing = [See("for shortcuts"), session.prompt, See(session.prompt), "\r"]
+        printed = terminal.play([*typing, *session.keys])
+        exit_code = None
     ended_s = time.time()
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_s = used.ru_utime + used.ru_stime
@@ -138,6 +154,7 @@ def run_session(client, session, api, env):
         api.sizing_questions,
         api.told_to_write_expect,
         api.workflow_description,
+        exit_code,
     )
 
 

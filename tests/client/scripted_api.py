@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.client.cases import FINISHED, Agents, Launched, Request
 
 RECORD_WAIT_S = 2
+INSTRUCTED_LENGTH = re.compile(r"want it finished like this.*?(\.slice\(0, \d+\))")
 NO_TOKENS = {"input_tokens": 0, "output_tokens": 0}
 SUMMARY_TOKENS = {"input_tokens": 1_000_000, "output_tokens": 0}
 """A compaction costs $4."""
@@ -68,12 +69,17 @@ class ScriptedApi(ThreadingHTTPServer):
             return text_block("Waiting.")
         if not to_come:
             return text_block(FINISHED)
+        if to_come[0].cuts and not INSTRUCTED_LENGTH.search(self.history):
+            return text_block("Waiting.")
         return self.launch(to_come[0])
 
     def launch(self, launch):
         arguments = dict(launch.input)
         if launch.resumes_the_last:
             arguments["resumeFromRunId"] = [earlier.run_id for earlier in self.launched if earlier.run_id][-1]
+        if launch.cuts:
+            cut = f"{launch.cuts}{INSTRUCTED_LENGTH.findall(self.history)[-1]}"
+            arguments["script"] = arguments["script"].replace(launch.cuts, cut)
         self.launched.append(Launched(began_s=time.time()))
         return tool_call("Workflow", **arguments)
 
@@ -239,7 +245,7 @@ class Handler(BaseHTTPRequestHandler):
         if request.turn + 1 < agents.requests:
             return tool_call("Read", file_path=str(self.server.root / "project" / "notes.txt"))
         if any(tool["name"] == "StructuredOutput" for tool in body["tools"]):
-            return tool_call("StructuredOutput", name=request.agent)
+            return tool_call("StructuredOutput", **(agents.result or {"name": request.agent}))
         return text_block(request.agent)
 
     def new_serial(self):
