@@ -6,7 +6,7 @@
 // pilot too, and then for the user.
 
 import { isAtRest } from './agents.js'
-import { waitFor } from './hold.js'
+import { waitFor, waitForJournal } from './hold.js'
 import { isOn } from './policy.js'
 import { askPython } from './python.js'
 import { capsOf, newWave, sayOnce, session, wakeAgents } from './session.js'
@@ -20,7 +20,7 @@ const REST_PER_WORK = 9 // so that forecasts take at most a tenth of a core
 /** Wait until a run may start another agent. Count that one as starting, and return whether it is of a pilot. */
 export async function passCheckpoint($, run, next) {
   if (startsAWave(run)) {
-    run.wave = newWave({ isHeld: isWatched(run) && !run.forecast.hasFailed })
+    run.wave = newWave({ isHeld: isWatched(run) && !run.forecast.isSlow })
     run.hasNewList = false
   }
   const { wave } = run
@@ -69,7 +69,10 @@ export function forecastIfDue($, run) {
   if (!run.receipt.folder || run.decision || run.isStopped || run.isEnding) return
   if (awaitsForecast(run)) {
     wave.awaitedSinceMs ??= Date.now()
-    if (Date.now() - wave.awaitedSinceMs > LONGEST_HOLD_MS) return giveUp($, run, new Error('wfsim is slow'))
+    if (Date.now() - wave.awaitedSinceMs > LONGEST_HOLD_MS) {
+      last.isSlow = true // so no wave is held until a forecast has come
+      return giveUp($, run, new Error('wfsim is slow'))
+    }
   }
   if (!last.isRunning && (awaitsForecast(run) || isStale(run))) forecast($, run)
 }
@@ -84,14 +87,14 @@ function awaitsForecast(run) {
 
 /**
  * Tell whether to forecast again. The first agents to finish say the most, so they cut a rest short.
- * A capped run gets a first forecast at once, for the words of a stop, should the machine be too busy for one then.
+ * A capped run gets a first forecast with its first cost, for the words of a stop, should the machine be too busy for one then.
  */
 function isStale(run) {
   const last = run.forecast
   const hasCaps = capsOf(run.tally).length > 0
   const isUseful = session.isAttended || isWatched(run)
   if (!isUseful && !hasCaps) return false
-  if (last.agentsDone === undefined) return hasCaps || run.finished.agents > 0
+  if (last.agentsDone === undefined) return (hasCaps && run.tally.usd > run.receipt.earlierUsd) || run.finished.agents > 0
   if (run.finished.agents > 3 * last.agentsDone) return true
   return isUseful && run.finished.agents > 0 && run.tally.usd !== last.usd && Date.now() >= last.notBeforeMs
 }
@@ -102,20 +105,20 @@ async function forecast($, run) {
   const isAfterPilot = wave.waiting > 0 && isAtRest(run)
   Object.assign(run.forecast, { isRunning: true, agentsDone: run.finished.agents, usd: run.tally.usd })
   try {
+    await waitForJournal($, run)
     run.outlook = { ...(await askPython($, 'progress', run)), wave, isAfterPilot }
-    run.forecast.hasFailed = false
+    run.forecast.isSlow = false
     wave.awaitedSinceMs = undefined
     if (nextStep(run) === 'go') release(wave)
   } catch (error) {
-    giveUp($, run, error) // the last forecast stands
+    if (wave === run.wave) giveUp($, run, error) // the last forecast stands
   }
   run.forecast.isRunning = false
   run.forecast.notBeforeMs = Date.now() + Math.max(SHORTEST_REST_MS, REST_PER_WORK * (Date.now() - beganMs))
 }
 
-/** Let a run go on with no checkpoint, until a forecast comes again. */
+/** Let a run go on without its forecast. */
 function giveUp($, run, error) {
-  run.forecast.hasFailed = true
   release(run.wave)
   const limits = run.receipt.limits ?? []
   if (limits.length > 0) sayOnce($, words.limitsUnchecked(run, error))

@@ -5,7 +5,7 @@ import { MARGIN, isReached, isWindow } from './caps.js'
 import { matterForecast, release } from './checkpoint.js'
 import { noteFailure } from './failing.js'
 import { readJournal } from './files.js'
-import { until } from './hold.js'
+import { until, waitForJournal } from './hold.js'
 import { askUser, factsOf } from './question.js'
 import { needsRoom, principalOf, probableUsd } from './room.js'
 import { capsOf, hasCap, save, session, wakeAgents } from './session.js'
@@ -16,7 +16,6 @@ const SETTLE_MS = 100
 const MOMENT_MS = 1000
 const SILENT_WAIT_MS = 5000
 const LONGEST_WAIT_MS = 900_000 // for a response, or a command: the client gives either ten minutes
-const QUIET_JOURNAL_MS = 10_000
 
 /** Start to decide whether a run goes on, if a cap holds it or its forecast calls for that. */
 export function checkRun($, run) {
@@ -85,6 +84,7 @@ async function stopFor($, run, matter, { afterAgents, offer, text }) {
   if (!canStop()) $.ui.log(words.waitingToStop(run))
   await until($, canStop, LONGEST_WAIT_MS)
   await waitForJournal($, run)
+  await readJournal($, run.journal, run.receipt.folder) // for those that failed
 
   if (text) return stop($, run, { instruction: words.typedInstruction(run, text) })
   const facts = await factsOf($, run, matter, 'stop')
@@ -92,22 +92,6 @@ async function stopFor($, run, matter, { afterAgents, offer, text }) {
   // An edit is priced again, for the agents that have finished since. A wrap-up keeps the price that raised the cap.
   const latest = (matter.isEarly && facts.offer) || offer
   return stop($, run, { instruction: words.editInstruction(run, latest) })
-}
-
-/** Wait until the journal has each finished agent's result, or has stopped growing. A resume knows no others. */
-async function waitForJournal($, run) {
-  const { journal } = run
-  const isWhole = () => [...run.answered].every(id => journal.ended.has(id))
-  let bytesBefore
-  while (bytesBefore !== journal.bytesRead) {
-    bytesBefore = journal.bytesRead
-    const hasMoved = async () => {
-      await readJournal($, journal, run.receipt.folder)
-      return isWhole() || journal.bytesRead > bytesBefore
-    }
-    await until($, hasMoved, QUIET_JOURNAL_MS)
-    if (isWhole()) return
-  }
 }
 
 /** Stop a run whose cap cannot be checked. Going on unchecked might cost anything. */

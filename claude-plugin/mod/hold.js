@@ -6,6 +6,7 @@
 
 import { isRequesting } from './agents.js'
 import { MARGIN, isReached } from './caps.js'
+import { readJournal } from './files.js'
 import { hasRoomFor, needsRoom, principalOf } from './room.js'
 import { capsOf, session, wakeAgents } from './session.js'
 
@@ -13,6 +14,7 @@ const NAP_MS = 2000
 const POLL_MS = 50
 const LAST_OF_BUDGET_MS = 3000
 const DEFAULT_STALL_MS = 600_000
+const QUIET_JOURNAL_MS = 10_000
 const DEAREST_RESPONSE_USD = 20
 const SIGN_OF_LIFE = { kind: 'thinking', index: 0, text: '' }
 
@@ -149,6 +151,25 @@ export async function answerNap($, check, next) {
   if (!check.input?.wfsim_nap_ms) return next(check)
   await $.clock.sleep(Math.min(NAP_MS, check.input.wfsim_nap_ms), { signal: next.signal }).catch(() => {})
   return { decision: 'deny' }
+}
+
+/**
+ * Wait outside any hook until the journal has the result of each agent that has finished by now, or has stopped
+ * growing. A resume knows no others, nor does a forecast.
+ */
+export async function waitForJournal($, run) {
+  const { journal } = run
+  const answered = [...run.answered]
+  const isWhole = () => answered.every(id => journal.ended.has(id) || !run.answered.has(id))
+  let bytesBefore
+  while (!isWhole() && bytesBefore !== journal.bytesRead) {
+    bytesBefore = journal.bytesRead
+    const hasMoved = async () => {
+      await readJournal($, journal, run.receipt.folder)
+      return isWhole() || journal.bytesRead > bytesBefore
+    }
+    await until($, hasMoved, QUIET_JOURNAL_MS)
+  }
 }
 
 /** Wait outside any hook until something is true, for at most so long. */

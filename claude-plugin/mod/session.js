@@ -206,7 +206,7 @@ export function addRun(id, { tally, receipt }) {
     hasEnded: false,
     savedUsd: undefined,
     outlook: undefined, // Python's last forecast
-    forecast: { isRunning: false, hasFailed: false, notBeforeMs: 0, agentsDone: undefined, usd: undefined },
+    forecast: { isRunning: false, isSlow: false, notBeforeMs: 0, agentsDone: undefined, usd: undefined },
   }
   if (!tally.runIds.includes(id)) tally.runIds.push(id)
   noteConversation(tally)

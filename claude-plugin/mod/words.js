@@ -234,11 +234,11 @@ export function alreadyUsed(text, cap) {
 }
 
 export function overCeiling({ kind, ceiling, ceilingSetting }) {
-  return `The cap cannot go over ${capText({ kind, limit: ceiling })}, which is ${ceilingSetting}.`
+  return `The cap cannot go over ${capText({ kind, limit: ceiling })}, which is set by ${ceilingSetting}.`
 }
 
 export function limitStands(limit) {
-  return `A cap does not lift the ${matterText(limit)}, which is ${limit.setting}.`
+  return `A cap does not lift the ${matterText(limit)}, which is set by ${limit.setting}.`
 }
 
 function noRoom(cap) {

@@ -43,7 +43,7 @@ def cut_and_resume():
 def test_with_nobody_to_ask_a_hopeless_run_stops_after_its_pilot_and_says_what_would_fit(client):
     seen = client.run(job(400, env=cap(20)))
     assert (seen.outcomes, seen.usd) == (["killed"], pytest.approx(PILOT_USD))
-    assert "`discover` returned 400 files; about" in seen.notices
+    assert "discover returned 400 files; about" in seen.notices
     files = int(re.search(r"This would fit: the first (\d+) files", seen.notices)[1])
     assert 30 <= files <= 64  # $20 pays for 66 agents, two of which are no audits
 
@@ -76,9 +76,7 @@ def test_make_it_fit_ends_with_a_report_within_the_cap_and_pays_for_nothing_twic
     assert sum(request.launch == 0 for request in seen.requests) == 12
     assert 100 <= len(seen.requests) <= 200
     assert sent_twice(seen) == []
-    assert shows(seen, "`discover` returned 400 files; about") or shows(
-        seen, "discover returned 400 files; about"
-    )
+    assert shows(seen, "discover returned 400 files; about")
 
 
 def test_the_figures_are_kept_fresh_as_the_pilot_ends(client):

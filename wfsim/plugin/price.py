@@ -45,7 +45,7 @@ def price(request: LaunchRequest, workflow: Workflow) -> Price:
     outlook = Outlook(usd, seconds.p50, usd_per_percent=worths)
     reason = judged.reason
     if judged.limit:
-        reason = f"{reason} That limit is {lowest[judged.limit].setting}."
+        reason = f"{reason} That limit is set by {lowest[judged.limit].setting}."
     line = summary(estimate, resumed, killed_after_s=killed_after_s()).removeprefix("wfsim: ")
     return Price(
         line=f"{line} {sizing.remark(request.sizing)}".strip(),

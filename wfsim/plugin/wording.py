@@ -51,7 +51,7 @@ def why(outlook: Outlook) -> str:
     returned = f"{units.count(surprise.actual)} {one_line(surprise.noun, _NAME_CHARS)}"
     if surprise.is_per_agent:
         returned = f"{returned} an agent"
-    return f"`{stage}` returned {returned}; about {units.count(surprise.expected)} were expected."
+    return f"{stage} returned {returned}; about {units.count(surprise.expected)} were expected."
 
 
 def figures(request: RunRequest, outlook: Outlook) -> str:
