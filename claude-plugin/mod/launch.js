@@ -41,7 +41,7 @@ export async function launch($, call, next) {
   try {
     const price = await awaitInHook($, priceOf($, call, pending), next)
     if (price.decision === 'deny') return refuse($, work, `${price.line} ${price.reason}`, price.advice)
-    $.ui.log([price.line, price.fit, price.reason].filter(Boolean).join(' '))
+    $.ui.log(words.priceLine(price, session))
     pending.rows = words.dialogRows(price, capsOf(tally))
     if (price.decision === 'ask') pending.question = `${price.line} ${price.reason}`
 

@@ -116,13 +116,19 @@ export function refusal(cap, tally) {
 }
 
 export function noPrice(error) {
-  return `This launch could not be priced: ${causeOf(error)}.`
+  return `wfsim could not price this launch: ${oneLine(error.message, 600).replace(/\.$/, '')}.`
+}
+
+/** Return the line for a launch. A terminal puts the plugin's name before it, and a log does not. */
+export function priceLine({ line, headline, fit, reason }, { isAttended }) {
+  const text = [line, fit, reason].filter(Boolean).join(' ')
+  return isAttended || !headline ? text : `wfsim: ${text}`
 }
 
 /** Return the rows above the approval dialog. */
 export function dialogRows(price, caps) {
   const cap = caps.length > 0 ? `Cap: ${caps.map(capText).join(', ')}.` : 'No cap is set.'
-  return [`wfsim: ${price.headline ?? price.line}`, `${cap} ${price.fit ?? ''}`.trim(), price.reason].filter(Boolean)
+  return [price.headline ? `wfsim: ${price.headline}` : price.line, `${cap} ${price.fit ?? ''}`.trim(), price.reason].filter(Boolean)
 }
 
 /** Return what a run's status should warn of, if anything. */

@@ -10,6 +10,7 @@ from tests.client.conftest import REAL_WFSIM
 from tests.client.terminal import Rewrite, See, StayAway
 from tests.client.workflows import (
     GO_ON,
+    NO_CAP,
     OTHER,
     QUESTION,
     STOP,
@@ -30,7 +31,7 @@ TEN_AGENTS = [f"a{index}" for index in range(10)]
 def test_stop_at_the_cap_then_go_on_with_a_resume(client_without_python):
     script = fan_out(10)
     launches = [launch(script), launch(script, resumes_the_last=True)]
-    keys = [QUESTION, STOP, RELAUNCHED, QUESTION, GO_ON, See(FINISHED)]
+    keys = [STOP, RELAUNCHED, NO_CAP, See(FINISHED)]
     seen = client_without_python.run(Session(launches, env=CAP, keys=keys))
     assert seen.outcomes == ["killed", "completed"]
     assert sum(request.launch == 0 for request in seen.requests) in (8, 9)
@@ -42,7 +43,7 @@ def test_held_agents_outlast_the_clients_time_limits_with_no_shell_and_lose_noth
     """A hook has at most 40 s of its own, and here an agent that streams nothing for 8 s starts again."""
     env = {**CAP, "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": "8000"}
     env["PATH"] = str(client_without_python.root / "bin")  # it has neither `sh` nor `sleep`
-    keys = [QUESTION, StayAway(42), GO_ON, See(FINISHED)]
+    keys = [QUESTION, StayAway(42), NO_CAP, See(FINISHED)]
     seen = client_without_python.run(Session([launch(fan_out(10))], slots=3, env=env, keys=keys))
     assert seen.launched[0].record["result"] == TEN_AGENTS
     assert sent(seen) == each_request_once(TEN_AGENTS)
@@ -52,7 +53,7 @@ def test_held_agents_outlast_the_clients_time_limits_with_no_shell_and_lose_noth
 
 
 def test_the_user_can_type_a_higher_cap_and_a_dismissed_question_stops(client_without_python):
-    keys = [QUESTION, OTHER, "lots", "\r", See("is not a higher cap"), OTHER, "$7", "\r"]
+    keys = [OTHER, "7,50", "\r", See('"7,50" is unclear'), OTHER, "$7", "\r"]
     keys += [See("your cap of $7 a run"), QUESTION, "\x1b", See(FINISHED)]
     seen = client_without_python.run(Session([launch(fan_out(10))], env=CAP, keys=keys))
     assert seen.outcomes == ["killed"]
@@ -60,7 +61,7 @@ def test_the_user_can_type_a_higher_cap_and_a_dismissed_question_stops(client_wi
 
 
 def test_the_forecast_asks_early_and_the_cap_asks_again(client, tmp_path):
-    """Forty agents at $1 will pass $15, which shows once the first six have finished."""
+    """Forty agents at $1 will pass $15, which shows once the first few have finished."""
     gate = tmp_path / "gate"
     keys = [See("will probably pass your cap of $15 a run"), QUESTION, Rewrite(gate, ""), GO_ON]
     keys += [See("has reached your cap of $15 a run"), QUESTION, STOP, See(FINISHED)]
@@ -89,8 +90,7 @@ def test_a_cap_in_percent(client_without_python):
         QUESTION,
         STOP,
         RELAUNCHED,
-        QUESTION,
-        GO_ON,
+        NO_CAP,
         See(FINISHED),
     ]
     env = {"WFSIM_FIVE_HOUR_CAP_PERCENT": "28"}
@@ -100,7 +100,7 @@ def test_a_cap_in_percent(client_without_python):
     assert sent(seen) == each_request_once(TEN_AGENTS)
 
 
-@pytest.mark.parametrize("answer", [[GO_ON], [OTHER, "100", "\r"]], ids=["go on", "a higher cap"])
+@pytest.mark.parametrize("answer", [[NO_CAP], [OTHER, "100", "\r"]], ids=["no cap", "a higher cap"])
 def test_an_answer_about_one_window_does_not_lift_the_cap_of_the_next(client_without_python, answer):
     """Each answer adds 10%. The first window starts at 60%, and resets while the question is open."""
     window = Window(60, 10, resets_at_s=int(time.time()) + 25)
@@ -115,7 +115,8 @@ def test_an_answer_about_one_window_does_not_lift_the_cap_of_the_next(client_wit
 def test_a_question_on_a_busy_machine_has_the_last_forecast(client, tmp_path):
     """wfsim stops answering once the status line has shown a forecast."""
     busy = tmp_path / "busy"
-    client.put_on_path("wfsim", f"[ -e {busy} ] && exec sleep 60\n{REAL_WFSIM}")
+    relay = f'while read -r line; do [ -e {busy} ] && exec sleep 60; printf "%s\\n" "$line"; done'
+    client.put_on_path("wfsim", f"{relay} | ({REAL_WFSIM})")
     gate = tmp_path / "gate"
     keys = [See("will probably pass"), QUESTION, Rewrite(busy, ""), Rewrite(gate, ""), GO_ON]
     keys += [See("has reached your cap"), QUESTION, STOP, See(FINISHED)]
@@ -138,7 +139,7 @@ def test_a_cap_that_the_settings_raise_in_a_session_holds_until_the_user_agrees(
 def test_two_runs_at_once_are_asked_about_apart(client_without_python):
     """The slow run meets its cap while the quick one's question is open."""
     launches = [launch(fan_out(10, name="ant")), launch(fan_out(10, name="bee", letter="b"), beside=True)]
-    keys = [See("ant has spent"), StayAway(6), STOP, See("bee has spent"), GO_ON, See(FINISHED)]
+    keys = [See("ant has reached"), StayAway(6), STOP, See("bee has reached"), NO_CAP, See(FINISHED)]
     seen = client_without_python.run(Session(launches, {"b": Agents(seconds=1)}, env=CAP, keys=keys))
     assert seen.outcomes == ["killed", "completed"]
     assert spent_usd(seen, "a") in (4, 4.5)
@@ -158,7 +159,7 @@ def test_a_subscriber_sees_percent_with_nothing_to_configure(client, tmp_path):
     """Here the default model is Sonnet. A request is 25 cents and 1% of the window, so twelve agents are 24%."""
     window = Window(10, 1)
     first = client.run(Session([launch(fan_out(12))], slots=1, window=window))
-    assert re.search(r"sweep cost \$6, about 2[3-5]% of your window", first.notices)
+    assert re.search(r"sweep cost \$6, about 2[3-5]% of a five-hour window", first.notices)
     assert "The forecast at launch was $" in first.notices
 
     gate = tmp_path / "gate"
@@ -166,4 +167,4 @@ def test_a_subscriber_sees_percent_with_nothing_to_configure(client, tmp_path):
     later = Window(34, 1, window.resets_at_s)
     seen = client.run(Session([launch(fan_out(12))], window=later, gate=gate, keys=keys))
     assert shows(seen, "it fits in the 66% that was left")
-    assert re.search(r"\$[\d.]+ so far, about \$[\d.]+ at the end, \d+% of your window", seen.printed)
+    assert re.search(r"\$[\d.]+ so far, about \$[\d.]+ at the end, \d+% of a five-hour window", seen.printed)

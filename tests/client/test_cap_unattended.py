@@ -17,6 +17,7 @@ from tests.client.workflows import (
     set_options,
     spent_usd,
     two_stages,
+    up_to,
 )
 
 
@@ -29,7 +30,7 @@ def most_usd(cap_usd, slots):
 def test_a_run_stops_at_its_cap_and_goes_on_only_when_the_cap_is_raised(client, slots):
     script = fan_out(30)
     launches = [launch(script), launch(script, resumes_the_last=True), launch(script)]
-    first = client.run(Session(launches, slots=slots, env=cap(10)))
+    first = client.run(Session(launches, slots=slots, env=up_to(10)))
     run_id = first.launched[0].run_id
     assert first.outcomes == ["killed", "refused", "refused"]
     assert 10 <= first.usd <= most_usd(10, slots)
@@ -139,12 +140,11 @@ def test_a_tally_of_release_0_2_0_still_counts(client_without_python):
         "outcome",
         "raised",
         "lifted",
-        "wasWarned",
         "work",
         "sessionId",
         "savedAtMs",
     ]
-    old = {key: tally[key] for key in keys} | {"project": str(client.root / "project")}
+    old = {key: tally[key] for key in keys} | {"wasWarned": True, "project": str(client.root / "project")}
     store_file(client).write_text(json.dumps({old["id"]: old}))
 
     resumed = [resume(fan_out(10), first.launched[0].run_id)]

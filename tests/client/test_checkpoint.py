@@ -22,6 +22,7 @@ from tests.client.workflows import (
     sent,
     sent_twice,
     shows,
+    up_to,
 )
 
 PILOT_USD = 1.2
@@ -55,7 +56,7 @@ def test_with_nobody_to_ask_a_hopeless_run_stops_after_its_pilot_and_says_what_w
 
 
 def test_with_stop_early_off_it_runs_up_to_the_cap(client):
-    seen = client.run(job(400, env={**cap(5), "WFSIM_STOP_EARLY": "off"}))
+    seen = client.run(job(400, env=up_to(5)))
     assert seen.outcomes == ["killed"]
     assert 5 <= round(seen.usd, 6) <= 5 + 15 * 0.1
 

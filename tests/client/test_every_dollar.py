@@ -5,7 +5,7 @@ import pytest
 from tests.client.cases import FINISHED, Agents, Session
 from tests.client.terminal import See, StayAway
 from tests.client.workflows import (
-    GO_ON,
+    NO_CAP,
     QUESTION,
     REVIEW,
     cap,
@@ -71,7 +71,7 @@ def test_no_compaction_starts_past_the_cap(client_without_python):
 def test_a_compaction_that_is_held_past_the_stall_window_loses_nothing(client_without_python, context_tokens):
     agents = {"a": Agents(requests=4, input_tokens_at={1: context_tokens})}
     env = {**cap(3), "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": "4000"}
-    keys = [QUESTION, StayAway(6), GO_ON, See(FINISHED)]
+    keys = [QUESTION, StayAway(6), NO_CAP, See(FINISHED)]
     seen = client_without_python.run(Session([launch(fan_out(1))], agents, env=env, keys=keys))
     assert seen.launched[0].record["result"] in (["a0"], ["ya0"])
     assert sent(seen).count(("a0", 0)) == 1

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.client.cases import Agents, Launch, Session, Sizing
-from tests.client.workflows import cap, fan_out, launch, script, set_options
+from tests.client.workflows import cap, fan_out, launch, script, set_options, up_to
 
 QUICK = {"a": Agents(requests=1)}
 
@@ -55,6 +55,16 @@ def test_a_script_without_expect_is_asked_about_once_and_the_call_is_not_the_run
     assert typical_usd(first)[0] > 10 * typical_usd(edited)[0]
 
 
+def test_a_launch_is_priced_at_the_sessions_effort(client):
+    def price_at(effort):
+        env = {"WFSIM_DATA_DIR": str(client.root / effort), "WFSIM_ASK_CLAUDE": "off"}
+        return typical_usd(
+            client.run(Session([launch(fan_out(2))], QUICK, env=env, flags=["--effort", effort]))
+        )
+
+    assert price_at("low") < price_at("max")
+
+
 def test_a_saved_workflow_is_asked_about_too(client):
     saved = client.root / "project" / ".claude" / "workflows" / "sweep.js"
     saved.parent.mkdir(parents=True)
@@ -92,5 +102,5 @@ def test_an_option_or_a_variable_turns_the_call_off(client):
 
 
 def test_a_low_estimate_does_not_touch_the_cap(client):
-    seen = client.run(Session([launch(fan_out(20))], QUICK, sizing=Sizing(sizes(1)), slots=1, env=cap(2)))
+    seen = client.run(Session([launch(fan_out(20))], QUICK, sizing=Sizing(sizes(1)), slots=1, env=up_to(2)))
     assert (seen.outcomes, seen.usd) == (["killed"], 2)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.client.cases import FINISHED, Agents, Session
-from tests.client.terminal import Rewrite, See, StayAway
+from tests.client.terminal import Choose, Rewrite, See, StayAway
 from tests.client.workflows import (
     QUESTION,
     REVIEW,
@@ -20,6 +20,7 @@ from tests.client.workflows import (
     sent_twice,
     shows,
     spent_usd,
+    up_to,
 )
 
 SLOW = {"a": Agents(seconds=1)}
@@ -72,8 +73,7 @@ def test_the_user_can_let_worktree_agents_finish_before_a_stop(client, tmp_path)
     gate = tmp_path / "gate"
     keys = [
         See("will probably pass"),
-        See("Stop once those have finished"),
-        "3",
+        Choose("Stop once the agents at work have finished"),
         Rewrite(gate, ""),
         See(FINISHED),
     ]
@@ -144,7 +144,7 @@ def test_a_stop_after_a_failed_agent_names_the_later_ones(request, has_python):
         "await parallel(['f0', 'b0', 'b1', 'b2'].map(n => () => agent(`@@${n}`, { label: `find:${n}` })))\n"
         "return await parallel([...Array(10).keys()].map(n => () => agent(`@@a${n}`, { label: `check:${n}` })))"
     )
-    first = client.run(Session([launch(source)], {"f": Agents(is_rejected=True)}, slots=1, env=cap(10)))
+    first = client.run(Session([launch(source)], {"f": Agents(is_rejected=True)}, slots=1, env=up_to(10)))
     assert "came after one that failed" in first.notices
     assert "nothing twice" not in first.notices
 
@@ -184,7 +184,16 @@ def test_the_sessions_cap_goes_on_after_clear_and_either_conversation_can_resume
 ):
     client = client_without_python
     agents = {"a": Agents(requests=12, seconds=0.6)}
-    keys = [See("so far"), StayAway(1), "/clear", "\r", QUESTION, STOP, See("--resume"), StayAway(3)]
+    keys = [
+        See("so far"),
+        StayAway(1),
+        "/clear",
+        "\r",
+        QUESTION,
+        STOP,
+        See("ask Claude to resume run"),
+        StayAway(3),
+    ]
     first = client.run(Session([launch(fan_out(2))], agents, env={"WFSIM_SESSION_CAP_USD": "9"}, keys=keys))
     assert spent_usd(first) in (9, 9.5)
 

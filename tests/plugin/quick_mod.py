@@ -35,11 +35,14 @@ def bundle():
 
 
 def evaluate(module, code, **given):
-    """Return the value of some code that can use a module's exports, and the given names."""
+    """Return the value of some code, or of the promise that it returns. It can use a module's exports."""
     context = quickjs.Context()
     context.eval(bundle())
     context.eval(f"Object.assign(globalThis, modules.{module}, {json.dumps(given)}); 0")
-    return json.loads(context.eval(f"JSON.stringify((() => {{ {code} }})() ?? null)"))
+    context.eval(f"(async () => {{ {code} }})().then(value => {{ globalThis.value = [value ?? null] }}); 0")
+    while context.execute_pending_job():
+        pass
+    return json.loads(context.eval("JSON.stringify(value)"))[0]
 
 
 def play(session):

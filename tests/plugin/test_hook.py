@@ -161,9 +161,9 @@ def test_args_in_each_form(hook, files, args):
     assert ": 7 agents," in hook({"script": PER_FILE.replace("FILES", files), "args": args}).line
 
 
-def test_a_relaunch_is_priced_as_an_upper_bound(hook):
-    assert "upper bound" not in hook({"script": FOUR}).line
-    assert "upper bound" in hook({"script": FOUR, "resumeFromRunId": "wf_1"}, "--ask-over", "0.01").reason
+def test_a_resume_of_a_run_that_is_not_there_is_priced_whole(hook, tmp_path):
+    resuming = {"script": FOUR, "resumeFromRunId": "wf_1"}
+    assert "scan: 4 agents, $0.32," in hook(resuming, *EXACT, transcript_path=str(tmp_path / "s.jsonl")).line
 
 
 def test_the_line_tells_of_a_price_that_is_assumed_or_left_out(hook):

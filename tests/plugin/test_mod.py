@@ -47,6 +47,79 @@ def test_a_window_that_has_reset_is_empty():
     assert evaluate("caps", "return useOf('five_hour', {}, { usage }).used", usage=usage) == 0
 
 
+MANAGED_OPTION = {"pluginConfigs": {"wfsim@wfsim": {"options": {"cap_usd": "50"}}}}
+MANAGED_VARIABLE = {"env": {"WFSIM_CAP_USD": "50"}}
+
+
+def policy_of(files, shell=None):
+    """Return the cap on a run, and the warnings, when the client has merged these settings as it does."""
+    merged = dict(shell or {})
+    options = {}
+    for source in ("user", "project", "local", "policy"):
+        merged |= files.get(source, {}).get("env", {})
+        if source in ("user", "policy"):
+            options |= (
+                files.get(source, {}).get("pluginConfigs", {}).get("wfsim@wfsim", {}).get("options", {})
+            )
+    code = """
+        const $ = { env: { get: async name => merged[name] }, settings: { read: async ({ source }) => files[source] } }
+        return modules.policy.readPolicy($, options).then(policy => {
+          const caps = capsIn(policy)
+          const overruled = overruledIn(policy, caps).map(modules.words.overruled)
+          return [caps[0] ?? {}, [...policy.warnings, ...overruled].join(' ')]
+        })
+    """
+    return evaluate("caps", code, merged=merged, options=options, files=files)
+
+
+def user_option(text):
+    return {"pluginConfigs": {"wfsim@wfsim": {"options": {"cap_usd": text}}}}
+
+
+@pytest.mark.parametrize("managed", [MANAGED_OPTION, MANAGED_VARIABLE])
+@pytest.mark.parametrize(("text", "usd"), [("none", 50), ("500", 50), ("junk", 50), ("20", 20)])
+def test_a_managed_cap_can_only_be_lowered(managed, text, usd):
+    for others in ({"user": user_option(text)}, {"project": {"env": {"WFSIM_CAP_USD": text}}}):
+        cap, warnings = policy_of({"policy": managed, **others})
+        assert (cap["limit"], cap["ceiling"]) == (usd, 50)
+        assert ("has no effect" in warnings) == (usd == 50)
+
+
+@pytest.mark.parametrize(
+    ("files", "usd", "place"),
+    [
+        ({}, 100, "WFSIM_CAP_USD"),
+        ({"user": user_option("5")}, 100, "WFSIM_CAP_USD"),
+        ({"project": {"env": {"WFSIM_CAP_USD": "0.6"}}}, 0.6, "WFSIM_CAP_USD in .claude/settings.json"),
+        (
+            {"policy": MANAGED_OPTION},
+            50,
+            "the plugin's option cap_usd in your organization's managed settings",
+        ),
+        ({"policy": user_option("none")}, 100, "WFSIM_CAP_USD"),
+    ],
+)
+def test_a_cap_names_the_place_that_set_it(files, usd, place):
+    cap, _ = policy_of(files, shell={"WFSIM_CAP_USD": "100"})
+    assert (cap["limit"], cap["setting"]) == (usd, place)
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"project": MANAGED_OPTION}, "cap_usd in .claude/settings.json has no effect"),
+        ({"local": {"env": {"WFSIM_CAP": "5"}}}, "WFSIM_CAP in .claude/settings.local.json has no effect"),
+        (
+            {"user": {"pluginConfigs": {"wfsim@wfsim": {"options": {"cap": "5"}}}}},
+            "The option cap in your own",
+        ),
+    ],
+)
+def test_a_limit_that_nothing_reads_gets_a_warning(files, words):
+    cap, warnings = policy_of(files)
+    assert (cap, words in warnings) == ({}, True)
+
+
 def charged(*events):
     """Return the dollars of payers a and b. An event is a response's (payer, model, tokens), or a reading."""
     code = """

@@ -6,22 +6,29 @@ import time
 from dataclasses import replace
 
 import pytest
-from wfsim.plugin.launch_readings import save_launch_readings
 
-from wfsim.learning.results import Repeat, Resume
+from tests.plugin.test_hook import FOUR, META
+from wfsim.learning.results import Repeat, Resume, Surprise
 from wfsim.model.spread import Spread
 from wfsim.plugin import wording
-from wfsim.plugin.messages import Cap, Request
+from wfsim.plugin.messages import Cap, Limit, Risk, RunRequest, Size
 from wfsim.plugin.outlook import Outlook
-from wfsim.store.readings import usd_per_percent
 
-RUN = {"name": "audit", "run_id": "wf_1", "folder": "gone", "transcript": "gone.jsonl", "spent_usd": 12}
+RUN = {"name": "audit", "folder": "gone", "transcript": "gone.jsonl", "spent_usd": 12}
 REST = Spread(p10=20, p50=29, p90=45, p95=50, mean=31)
-OUTLOOK = Outlook(rest_usd=REST, agents=30, resume=Resume(REST, 9, ()), usd_per_percent={"five_hour": 2})
+AGENTS = Spread(p10=25, p50=30, p90=40, p95=45, mean=31)
+HOUR = Spread(*[3600] * 5)
+RESUME = Resume(REST, HOUR, AGENTS, agents_kept=9, repeats=())
+OUTLOOK = Outlook(REST, rest_s=3600, agents=AGENTS, resume=RESUME, usd_per_percent={"five_hour": 2})
+OPEN_LIST = META + (
+    "const schema = { type: 'object', properties: { files: { type: 'array', items: { type: 'string' } } } }\n"
+    "const { files } = await agent('List them', { label: 'list', schema, expect: { tool_calls: 2 } })\n"
+    "await parallel(files.map(file => () => agent(`Read ${file}`, { label: 'read', expect: { tool_calls: 2 } })))"
+)
 
 
-def cap(kind, limit, used):
-    return Cap(kind=kind, setting="THE_SETTING", limit=limit, used=used)
+def run(moment="progress", **more):
+    return RunRequest(moment=moment, **{**RUN, **more})
 
 
 def rising_readings():
@@ -32,40 +39,78 @@ def rising_readings():
 
 
 @pytest.fixture
-def ask(cli, monkeypatch):
-    def send(request):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(request).encode())))
+def send(cli, monkeypatch):
+    def send_lines(*requests):
+        lines = "".join(f"{json.dumps(request)}\n" for request in requests)
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines.encode())))
         return cli("plugin")
 
-    return send
+    return send_lines
+
+
+@pytest.fixture
+def price(send, tmp_path):
+    def price_of(script, caps=(), **limits):
+        written = [
+            {"kind": kind, "text": text, "setting": f"PLACE_{number}"}
+            for kind, texts in limits.items()
+            for number, text in enumerate(texts)
+        ]
+        event = {"tool_input": {"script": script}, "cwd": str(tmp_path)}
+        return send({"moment": "launch", "event": event, "limits": written, "caps": caps}).json
+
+    return price_of
 
 
 @pytest.mark.parametrize(
-    ("one", "is_at_risk"),
+    ("cap", "risks"),
     [
-        (cap("run", 40, 12), True),  # 12 + 29
-        (cap("run", 42, 12), False),
-        (cap("session", 100, 72), True),
-        (cap("five_hour", 80, 66), True),  # 66 + 29 / 2
-        (cap("five_hour", 80, 65), False),
-        (cap("seven_day", 80, 79), False),  # what its percent is worth is unknown
+        (Cap(kind="run", limit=31, used=12), [Risk("run", is_sure=True)]),  # 12 + 20
+        (Cap(kind="run", limit=40, used=12), [Risk("run", is_sure=False)]),  # 12 + 29
+        (Cap(kind="run", limit=42, used=12), []),
+        (Cap(kind="session", limit=100, used=72), [Risk("session", is_sure=False)]),
+        (Cap(kind="five_hour", limit=80, used=66), [Risk("five_hour", is_sure=False)]),  # 66 + 29 / 2
+        (Cap(kind="five_hour", limit=80, used=65), []),
+        (Cap(kind="five_hour", limit=80, used=66, resets_in_s=1800), []),  # half of it is in the next window
+        (Cap(kind="seven_day", limit=80, used=79), []),  # what its percent is worth is unknown
     ],
 )
-def test_a_cap_is_at_risk_if_the_typical_end_is_past_it(one, is_at_risk):
-    assert (OUTLOOK.first_at_risk([one]) is one) == is_at_risk
+def test_a_cap_is_at_risk_if_the_typical_end_is_past_it(cap, risks):
+    assert OUTLOOK.risks(run(caps=[cap])) == risks
+
+
+@pytest.mark.parametrize(
+    ("kind", "more", "is_over"),
+    [
+        ("ask_over", {}, True),  # 12 + 45
+        ("ask_over", {"approved": Size(usd=60, agents=10)}, False),
+        ("deny_over", {"approved": Size(usd=60, agents=10)}, True),
+        ("deny_over", {"approved": Size(usd=40, agents=30)}, False),  # the job has not grown
+        ("deny_over", {"spent_usd": 30}, False),  # most of it is paid for
+        ("deny_over", {"earlier_usd": 10}, False),  # 2 + 45, since a resume is judged on what remained
+    ],
+)
+def test_a_limit_is_judged_again_on_the_high_cost_of_a_job_that_has_grown(kind, more, is_over):
+    risks = OUTLOOK.risks(run(limits=[Limit(kind=kind, usd=50, setting="")], **more))
+    assert risks == [Risk(kind, is_sure=False)] * is_over
 
 
 def test_the_status_line_has_the_runs_share_of_the_window_or_else_its_level():
-    request = Request(moment="progress", windows={"five_hour": 23.5}, **{**RUN, "spent_usd": 11})
-    assert wording.progress(request, OUTLOOK) == "about $40 at the end, 20% of your window"
-    assert wording.progress(request, Outlook(REST)) == "about $40 at the end, your window is 23.5% used"
+    request = run(windows={"five_hour": 23.5}, spent_usd=11)
+    assert wording.progress(request, OUTLOOK) == "about $40 at the end, 20% of a five-hour window"
+    assert wording.progress(request, Outlook(REST)).endswith("the five-hour window is 23.5% used")
 
 
-def test_a_question_says_what_is_spent_what_finishing_costs_and_what_a_stop_keeps():
-    text = wording.question(Request(moment="warning", **RUN), cap("run", 25, 12), OUTLOOK)
-    assert text.startswith("audit has spent $12, and will probably pass your cap of $25 a run.")
-    assert "another $20 to $45 (typically $29), and bring the run to about $41." in text
-    assert "A stop keeps 9 finished agents of about 30, and a resume pays for nothing twice." in text
+def test_a_question_says_why_what_finishing_takes_and_what_a_stop_keeps():
+    grown = replace(OUTLOOK, surprise=Surprise("discover", "files", "files", 400, 20, is_per_agent=False))
+    assert wording.why(grown) == "discover returned 400 files; about 20 were expected."
+    figures = wording.figures(run("question"), OUTLOOK)
+    assert (
+        "another $20 to $45 (typically $29), and take about 60 minutes. That is about $41 in all" in figures
+    )
+    assert wording.after_a_stop(OUTLOOK).startswith(
+        "A stop keeps 9 finished agents of about 30, and a resume"
+    )
 
 
 def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
@@ -76,60 +121,65 @@ def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
         Repeat("test", "failure", 4, 2),
         Repeat("sum", "failure", 1, 0.5),
     )
-    outlook = replace(OUTLOOK, resume=Resume(Spread(p10=28, p50=37, p90=53, p95=58, mean=39), 4, repeats))
-    request = Request(moment="cap", **RUN)
-    question = wording.question(request, cap("run", 12, 12), outlook)
-    stop = wording.stopped(request, cap("run", 12, 12), outlook)
-    for text in (question, stop):
-        assert "2 agents of `fix` in a worktree, where a stopped agent starts over ($3.50)" in text
-        assert "5 agents of `test` and `sum` that came after one that failed ($2.50)" in text
-        assert (
-            "1 agent of `vet` that Claude Code cannot continue, as after a skill or a compaction ($2)" in text
-        )
-        assert "nothing twice" not in text
-    assert "(typically $29)" in question
-    assert "Finishing after a stop would cost about $37." in question
-    assert "another $28 to $53 (typically $37), and bring the run to about $49." in stop
+    dearer = Spread(p10=28, p50=37, p90=53, p95=58, mean=39)
+    outlook = replace(OUTLOOK, resume=replace(RESUME, usd=dearer, repeats=repeats))
+    keeps = wording.after_a_stop(outlook)
+    assert "2 agents of `fix` in a worktree, where a stopped agent starts over ($3.50)" in keeps
+    assert "5 agents of `test` and `sum` that came after one that failed ($2.50)" in keeps
+    assert "1 agent of `vet` that Claude Code cannot continue, as after a skill or a compaction ($2)" in keeps
+    assert "Finishing after a stop would cost about $37 more." in keeps
+    assert "(typically $29)" in wording.figures(run("question"), outlook)
+    assert "(typically $37)" in wording.figures(run("stop"), outlook)
 
 
 def test_a_run_that_will_not_finish_is_not_given_a_cost_of_finishing():
-    outlook = replace(OUTLOOK, will_finish=False)
-    assert "will probably not finish" in wording.progress(Request(moment="progress", **RUN), outlook)
-    assert "Finishing would" not in wording.question(
-        Request(moment="cap", **RUN), cap("run", 12, 12), outlook
-    )
+    figures = wording.figures(run("question"), replace(OUTLOOK, will_finish=False))
+    assert figures.startswith("It will probably not finish its job. Going on would cost")
 
 
 def test_a_forecast_that_leaves_agents_out_is_not_given_as_the_cost_to_finish():
-    floor = Outlook(REST, is_floor=True, agents=11, resume=Resume(REST, 9, ()))
-    text = wording.question(Request(moment="cap", **RUN), cap("run", 12, 12), floor)
-    assert "What finishing would cost is not known. A stop keeps 9 finished agents, " in text
+    floor = replace(OUTLOOK, is_floor=True)
+    assert wording.figures(run("question"), floor) == "What finishing would cost is not known."
+    assert wording.after_a_stop(floor).startswith("A stop keeps 9 finished agents, ")
 
 
-def test_a_stop_is_explained_even_without_the_runs_files(ask):
-    request = {**RUN, "moment": "stop", "session_id": "s1", "cap": cap("seven_day", 80, 80.2).model_dump()}
-    text = ask(request).json["text"]
-    assert "cap of 80% of the weekly window (now at 80.2%), with $12 spent" in text
-    assert text.endswith("raise THE_SETTING, and ask Claude to resume run wf_1 in `claude --resume s1`.")
+def test_one_process_answers_each_line_and_outlives_a_request_that_fails(send):
+    end = {**RUN, "moment": "end", "has_completed": True, "windows": {"five_hour": 20}}
+    finished = send(end, {**RUN, "moment": "progress"}, {**end, "readings": rising_readings()})
+    plain, failed, taught = map(json.loads, finished.out.splitlines())
+    assert plain == {"text": "audit cost $12."}
+    assert list(failed) == ["error"]
+    assert taught == {"text": "audit cost $12, about 6% of a five-hour window."}
 
 
-def test_readings_teach_what_a_percent_is_worth(ask):
-    request = {**RUN, "moment": "end", "has_completed": True, "windows": {"five_hour": 20}}
-    assert ask(request).json["text"] == "audit cost $12."
-    taught = ask({**request, "readings": rising_readings()})
-    assert taught.json["text"] == "audit cost $12, about 6% of your window."
+def test_the_lowest_limit_of_a_kind_holds_and_its_place_is_named(price):
+    priced = price(FOUR, deny_over=["1,000", "$0.01", "500"])
+    assert (priced["decision"], [limit["usd"] for limit in priced["limits"]]) == ("deny", [0.01])
+    assert priced["reason"].endswith("is over the deny_over limit of $0.01. That limit is set by PLACE_1.")
+    assert "Shrink the script" in priced["advice"]
 
 
-def test_readings_at_a_launch_are_stored_and_junk_is_passed_over(monkeypatch):
-    monkeypatch.setenv("WFSIM_WINDOW_READINGS", "[{")
-    save_launch_readings()
-    assert usd_per_percent("five_hour") is None
-    monkeypatch.setenv("WFSIM_WINDOW_READINGS", json.dumps(rising_readings()))
-    save_launch_readings()
-    assert usd_per_percent("five_hour") == pytest.approx(2)
+@pytest.mark.parametrize("text", ["lots", "40%"])
+def test_a_limit_that_cannot_be_checked_asks(price, text):
+    priced = price(FOUR, deny_over=[text])
+    assert priced["decision"] == "ask"
+    assert "has not been checked against PLACE_0" in priced["reason"]
 
 
-def test_anything_else_on_stdin_is_bad_input(ask):
-    finished = ask(["not", "a", "request"])
+def test_an_open_list_alone_is_left_to_the_checkpoint(price, cli, tmp_path):
+    (tmp_path / "open.js").write_text(OPEN_LIST)
+    assert cli("estimate", str(tmp_path / "open.js"), "--fail-over", "40").code == 1
+    assert price(OPEN_LIST, ask_over=["40"])["decision"] is None
+
+
+@pytest.mark.parametrize(
+    ("cap_usd", "words"), [(0.01, "It will probably not fit the cap."), (10_000, "It fits the cap.")]
+)
+def test_a_price_says_whether_it_fits_the_cap(price, cap_usd, words):
+    assert price(FOUR, caps=[{"kind": "run", "limit": cap_usd, "used": 0}])["fit"] == words
+
+
+def test_anything_else_on_stdin_is_bad_input(send):
+    finished = send(["not", "a", "request"])
     assert finished.code == 2
     assert "not a request of the Claude Code plugin" in finished.err

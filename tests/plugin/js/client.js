@@ -57,6 +57,8 @@ function raise(event, input, core = async () => ({}), signal = { aborted: false 
 const $ = {
   plugin: { root: '/plugin' },
   env: { get: async name => world.env[name], set: async () => {} },
+  settings: { read: async () => ({}) },
+  command: { register: async () => {} },
   state: { get: async () => ({}), set: async () => {} },
   store: {
     keys: async () => [...store.keys()],
@@ -82,6 +84,8 @@ const $ = {
     info: async () => ({ transcriptPath: '/session.jsonl' }),
     surfaces: async () => [],
     cwd: async () => '/project',
+    model: async () => 'dear',
+    append: async () => {},
     async usage() {
       const usage = { startedAt: 0, cost: { usd: world.totalUsd }, rateLimits: [] }
       await sleep(1) // other requests can end while a reading is on its way
