@@ -1,4 +1,4 @@
-"""A job under `claude -p` fails if its workflow is stopped or refused, and a team's policy holds. A request is 50 cents."""
+"""A job under `claude -p` fails if its workflow is stopped or refused, and a policy holds. A request is 50 cents."""
 
 import json
 
