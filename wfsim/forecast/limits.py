@@ -10,8 +10,9 @@ import math
 import numpy as np
 
 from wfsim.forecast.job import Job
-from wfsim.forecast.outcomes import Outcomes, gauges
+from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import BudgetRisk, PeakMinute, RateRisk, SuggestedCap, WindowUse
+from wfsim.forecast.throttle import gauges
 from wfsim.forecast.trials import Study, Task
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.client import MAX_SLOTS

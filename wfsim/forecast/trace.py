@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wfsim.bill.totals import AgentRow, agent_rows, status_of
-from wfsim.forecast.outcomes import throttle
+from wfsim.forecast.throttle import throttle
 from wfsim.forecast.trials import MAX_TRIALS, too_large
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem

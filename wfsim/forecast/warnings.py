@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from wfsim.forecast.finishing import MOST_RELAUNCHES
 from wfsim.forecast.job import NEAR_ZERO_USD
 from wfsim.forecast.limits import CALLS_PER_AGENT, advisor_tariff, advisor_usd
-from wfsim.forecast.outcomes import MEASURES
 from wfsim.forecast.results import Estimate
+from wfsim.forecast.throttle import MEASURES
 from wfsim.model import client
 from wfsim.model.arrays import Bools
 from wfsim.model.model_names import asked_model, chosen_model, permitted_model

@@ -69,24 +69,33 @@ class Streaks(Columns):
         short_usd = price(tariffs, tariff, short_tokens, is_long=False)
         return short_usd + price(tariffs, tariff, self.tokens - short_tokens, is_long=True)
 
+    def start_of_each_s(self, later_by_s: Floats | float = 0) -> Floats:
+        """Return when each request starts, with each streak put off by so long."""
+        start_s = self._places()
+        start_s *= self.request_s.repeat(self.count)
+        start_s += (self.first.start_s + later_by_s).repeat(self.count)
+        return start_s
+
     def one_by_one(self) -> Requests:
         """Return a row for each request. These arrays are long, so each is made once and changed in place."""
         count = self.count
-        first_rows = starts(count)
-        nth = np.arange(count.sum(), dtype=np.float64)
-        nth -= first_rows.astype(np.float64).repeat(count)
-
+        start_s = self.start_of_each_s()
         end_s = self.request_s.repeat(count)
-        start_s = nth * end_s
-        start_s += self.first.start_s.repeat(count)
         end_s += start_s
 
         tokens = self._second_tokens().repeat(count, axis=1)
-        nth -= 1
-        nth *= self.growth_tokens.repeat(count)
-        tokens[READ] += nth
-        tokens[:, first_rows] = self.first.tokens
+        grown_tokens = self._places()
+        grown_tokens -= 1
+        grown_tokens *= self.growth_tokens.repeat(count)
+        tokens[READ] += grown_tokens
+        tokens[:, starts(count)] = self.first.tokens
         return Requests(self.first.tariff.repeat(count), start_s, end_s, tokens)
+
+    def _places(self) -> Floats:
+        """Return how many requests of its streak come before each request."""
+        places = np.arange(self.count.sum(), dtype=np.float64)
+        places -= starts(self.count).astype(np.float64).repeat(self.count)
+        return places
 
     def _tokens_of_first(self, requests: Ints | Floats) -> Floats:
         """Return the tokens of each streak's first so many requests, which must be at least one."""
@@ -184,6 +193,22 @@ class Ledger:
         if isinstance(self.billed, Streaks):
             return self.billed.one_by_one()
         return self.billed
+
+    @property
+    def streaks(self) -> Streaks:
+        """The requests in short form. Where they have a row each, every one is a streak of its own."""
+        if isinstance(self.billed, Streaks):
+            return self.billed
+        zeros = np.zeros(len(self.request_agent))
+        return Streaks(
+            agent=self.request_agent,
+            count=np.ones(len(zeros), np.int64),
+            first=self.billed,
+            context_tokens=self.billed.tokens[:OUTPUT].sum(axis=0),
+            growth_tokens=zeros,
+            request_s=zeros,
+            is_long_lived=zeros > 0,
+        )
 
     @cached_property
     def request_agent(self) -> Ints:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from wfsim.forecast.guidelines import LIKELY
-from wfsim.forecast.outcomes import MEASURES
 from wfsim.forecast.results import Estimate, RateRisk, StageForecast
+from wfsim.forecast.throttle import MEASURES
 from wfsim.forecast.warnings import about_relaunches
 from wfsim.model import client, units
 from wfsim.model.settings import Settings

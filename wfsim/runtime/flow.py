@@ -104,14 +104,19 @@ class Flow:
         while node < 0:
             gate = ~node
             kind = graph.kind[gate]
-            if kind == _FAN_OUT and self._call_all_branches(gate):
-                return
-            if kind != _JOIN:
+            if kind == _JOIN:
+                graph.count[gate] -= 1
+                if graph.count[gate]:
+                    return
+                node = graph.then[gate]
+            elif kind != _FAN_OUT:
                 break
-            graph.count[gate] -= 1
-            if graph.count[gate]:
+            elif graph.count[gate] == 1:  # nothing else waits for a turn, so its one branch goes straight on
+                [node] = graph.branches(gate)
+            elif self._call_all_branches(gate):
                 return
-            node = graph.then[gate]
+            else:
+                break
         self.resume(node, now_s)
 
     def resume(self, node: int, now_s: float) -> None:
