@@ -66,7 +66,7 @@ def main(argv: list[str] | None = None) -> None:
 def _prepare_process() -> None:
     # No matrix here is large enough to repay the threads, and they make a fork unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # imports and trials make many objects, and hardly any cycles
+    gc.set_threshold(150_000)  # more objects than the imports make, so that those are never scanned
     atexit.register(gc.freeze)  # or leaving would take a tenth of a second, to collect them
     _stand_in_for_closed_streams()
     for stream in (sys.stdout, sys.stderr):

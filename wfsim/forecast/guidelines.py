@@ -26,7 +26,7 @@ from wfsim.forecast.compare import (
 )
 from wfsim.forecast.estimate import estimate_each
 from wfsim.forecast.ranking import NEGLIGIBLE, cost_ratio, time_ratio
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.forecast.sizes import Point, SizeCurve
 from wfsim.forecast.trials import Study
 from wfsim.model import units
@@ -41,9 +41,6 @@ SAME_WORK = "same work"
 
 _SCOUTS = 48
 _CLEAR_SHARE = 0.15
-
-LIKELY = 0.9
-"""The chance to finish from which a workflow counts as sound."""
 
 
 def compare_guidelines(study: Study, workflow: Workflow) -> Comparison:

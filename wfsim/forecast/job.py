@@ -168,6 +168,27 @@ def job_of(study: Study, workflow: Workflow, first: Outcomes) -> Job:
     return job
 
 
+def whole_jobs(study: Study, workflow: Workflow, first: Outcomes, trials: int) -> Outcomes:
+    """Return the dollars, agents, time and work of the first so many trials, each played out under no limit.
+
+    One that fits in a launch has been already.
+    """
+    free = replace(
+        first,
+        usd=first.free_stage_usd.sum(axis=0),
+        agents=first.free_stage_agents.sum(axis=0),
+        seconds=first.free_seconds,
+        stage_usd=first.free_stage_usd,
+        stage_agents=first.free_stage_agents,
+    )
+    fitting = np.flatnonzero(~first.outgrows[:trials])
+    played = Played(fitting, free.take(fitting))
+    others = np.setdiff1d(np.arange(trials), fitting, assume_unique=True)
+    if len(others):
+        played = played.joined(study.played(Task(workflow, others, launch_without_limits)))
+    return played.outcomes_in(np.arange(trials))
+
+
 def _past_the_caps(job: Job, unlimited: Played, *, throws_early: Bools) -> Job:
     """Return the job with the work past the client's caps, given a sample that was played without them."""
     # A fan-out that is too wide throws, and what a run had spent by then is no measure of its luck.

@@ -19,6 +19,9 @@ from wfsim.model.spread import Spread, tidy
 from wfsim.model.windows import Window
 from wfsim.model.workflow import Assumption, Notice, Workflow
 
+LIKELY = 0.9
+"""The chance to finish from which a workflow counts as sound."""
+
 _EXAMPLE_ITEMS = 50
 _JSON_KEYS = (
     "usd",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.forecast.job import NEAR_ZERO_USD
+from wfsim.forecast.job import NEAR_ZERO_USD, whole_jobs
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import Estimate, Split
 from wfsim.forecast.sizes import Point, SizeCurve, largest
@@ -106,7 +106,7 @@ class _Parts:
         self._job = estimate.job
         self._as_given = Point(study, self._workflow)
         self._curve = SizeCurve.of_outer_steps(study, self._workflow, batched=False)
-        self._whole = self._as_given.jobs(_TRIALS)
+        self._whole = whole_jobs(study, self._workflow, estimate.outcomes, _TRIALS)
         self._whole_window_usd = _window_usd(study, self._workflow, np.arange(_TRIALS))
 
         self._step = self._widest_step()

@@ -16,9 +16,9 @@ from wfsim.forecast.compare import (
     Saving,
     written,
 )
-from wfsim.forecast.guidelines import LIKELY, SAME_WORK
+from wfsim.forecast.guidelines import SAME_WORK
 from wfsim.forecast.ranking import NEGLIGIBLE, Ranking, Win
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.model.spread import Spread

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from wfsim.forecast.guidelines import LIKELY
-from wfsim.forecast.results import Estimate, RateRisk, StageForecast
+from wfsim.forecast.results import LIKELY, Estimate, RateRisk, StageForecast
 from wfsim.forecast.throttle import MEASURES
 from wfsim.forecast.warnings import about_relaunches
 from wfsim.model import client, units

@@ -9,9 +9,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from wfsim.forecast.compare import Comparison, Row, row_label, written
-from wfsim.forecast.guidelines import LIKELY
 from wfsim.forecast.ranking import NEGLIGIBLE
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.report.blocks import REST
