@@ -53,6 +53,7 @@ def move_home(home, monkeypatch):
         "WFSIM_DATA_DIR": home / "wfsim-data",
         "XDG_DATA_HOME": home / "xdg-data",
         "COLUMNS": 80,
+        "MSYSTEM": "MINGW64",  # Git Bash, so that hints are quoted on Windows as elsewhere
     }.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("WFSIM_MANAGED_SETTINGS", str(home / "managed-settings.json"))

@@ -35,6 +35,7 @@ def test_workers_are_spawned_only_once_a_job_shows_that_the_rest_are_long(monkey
     assert done_here(monkeypatch, "spawn") == expected
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 def test_the_jobs_are_done_where_no_worker_may_start(monkeypatch):
     def refuse(*_):
         raise PermissionError("no semaphores")

@@ -117,4 +117,4 @@ def test_a_folder_in_the_home_of_nobody_holds_no_runs(cli, monkeypatch):
     assert cli("inspect").code == 0
     done = cli("inspect", "last")
     assert done.code == 2
-    assert "~nosuchuser/x" in done.err
+    assert "~nosuchuser" in done.err

@@ -1,6 +1,7 @@
 """The output of `claude -p`."""
 
 import json
+import os
 from dataclasses import astuple
 
 import pytest
@@ -215,6 +216,7 @@ def test_results_inside_a_scripts_own_json_or_in_colour(tmp_path):
     assert inspect(tmp_path / "logs").usd == 3
 
 
+@pytest.mark.skipif(os.name != "posix", reason="makes links")
 def test_rotated_logs_and_linked_folders_count_once(tmp_path):
     write_lines(tmp_path / "logs/out.json.1", [result("a", 1)])
     write_lines(tmp_path / "logs/out.log-20270104", [result("b", 2)])

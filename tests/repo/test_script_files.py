@@ -1,5 +1,7 @@
 """Real files size a script's lists, and the agents that get them."""
 
+import shutil
+
 import pytest
 
 import wfsim
@@ -23,7 +25,8 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "src" / "gen").mkdir(parents=True)
     (tmp_path / ".gitignore").write_text("gen/\n")
     (tmp_path / "big.md").write_text("x" * 400_000)
-    for name in [*map(str, range(40)), "gen/a", "gen/b", "gen/c"]:
+    ignored = ["gen/a", "gen/b", "gen/c"] if shutil.which("git") else []
+    for name in [*map(str, range(40)), *ignored]:
         (tmp_path / "src" / f"{name}.ts").write_text("x" * 20_000)
 
 

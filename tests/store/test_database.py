@@ -97,6 +97,7 @@ def test_a_store_of_any_release_opens_whole(dump):
     assert sql("PRAGMA user_version") == [(schema.latest_version(),)]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="the samples' project has no drive")
 @pytest.mark.parametrize("dump", STORES, ids=lambda dump: dump.stem)
 def test_forecasts_learn_from_a_store_of_any_release(dump):
     restore(dump)
