@@ -31,6 +31,17 @@ PRICE = {"systemMessage": "first 1.0 hook"}
 ECHOING_WFSIM = f'[ "$1" = plugin ] && echo {PROTOCOL} || echo "{{\\"systemMessage\\": \\"$*\\"}}"'
 
 
+UV = f"""
+[ -f "$HOME/offline" ] && exit 2
+for last; do :; done
+case $1 in
+  run) while [ "$1" != python ]; do shift; done; shift; exec {shlex.quote(str(PYTHON))} "$@" ;;
+  venv) exec {shlex.quote(str(PYTHON))} -m venv --without-pip "$last" ;;
+  pip) python=$5; shift 5; exec {shlex.quote(sys.executable)} -m pip --python "$python" install "$@" ;;
+esac"""
+"""Stands in for uv, which has a Python of its own unless it is offline."""
+
+
 class Machine:
     """Its PATH is empty at first, and its package index is a folder."""
 
@@ -80,6 +91,10 @@ class Machine:
 
     def add_python(self, name="python3"):
         self.put_on_path(name, f'exec {shlex.quote(str(PYTHON))} "$@"')
+
+    def make_python_old(self):
+        """Let no Python on the PATH be new enough for wfsim."""
+        self.edit("claude-plugin/scripts/environment.py", '"tomllib"\n', '"of_a_later_python"\n')
 
     def edit(self, name, old, new):
         """Change a file of the source."""

@@ -12,7 +12,7 @@ import pytest
 
 import wfsim
 from tests.paths import ROOT
-from tests.plugin.machine import ECHOING_WFSIM, EVENT, PRICE, Machine
+from tests.plugin.machine import ECHOING_WFSIM, EVENT, PRICE, UV, Machine
 from wfsim.cli.plugin import PROTOCOL
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
@@ -115,6 +115,25 @@ def test_python_is_found_by_any_of_its_names_and_past_one_that_fails(bare_machin
     bare_machine.add_python(name)
     bare_machine.put_on_path("wfsim", ECHOING_WFSIM)
     assert bare_machine.launch() == {"systemMessage": "hook"}
+
+
+def test_with_only_an_old_python_its_pip_fetches_uv(machine):
+    machine.make_python_old()
+    assert "astral.sh/uv/install.sh" in machine.new_session()
+    machine.publish("uv", "1.0", program=UV)
+    assert machine.new_session().startswith("wfsim is installed")
+    assert machine.launch() == PRICE
+
+
+def test_with_nothing_each_message_names_the_next_command(bare_machine):
+    machine = bare_machine
+    machine.make_python_old()
+    assert machine.new_session().endswith("Run: curl -LsSf https://astral.sh/uv/install.sh | sh\n")
+    machine.put_on_path("uv", UV, machine.home / ".local" / "bin")  # where that puts it
+    (machine.home / "offline").touch()
+    assert machine.new_session().endswith("Run: uv python install\n")
+    (machine.home / "offline").unlink()
+    assert machine.launch() == PRICE
 
 
 def test_the_project_has_no_say_in_what_runs(machine):

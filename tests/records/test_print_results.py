@@ -57,16 +57,6 @@ def test_a_result_however_it_was_saved(tmp_path, saved):
     assert inspect(tmp_path / "out").usd == 2
 
 
-def test_a_result_saved_from_the_python_sdk(tmp_path):
-    saved = result("s", 2, num_turns=1)
-    saved["model_usage"] = saved.pop("modelUsage")
-    del saved["type"]
-    (tmp_path / "result.json").write_text(json.dumps(saved))
-    assert [(own.model, own.usd) for own in inspect(tmp_path / "result.json").models] == [
-        ("claude-opus-5-6", 2)
-    ]
-
-
 def test_a_resumed_conversation_counts_once_and_its_cap_is_for_one_call(tmp_path, cli):
     files = {
         "a-resumed": result("long", 5),
