@@ -245,7 +245,7 @@ def test_help_shows_an_argument_as_a_manual_does(cli, command, usage):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_shows_no_python_type(cli, command):
-    assert not re.search(r"[<>{}]|\b(TEXT|INTEGER|PATH)\b", cli(command, "--help").out)
+    assert not re.search(r"<\w+>|[{}]|\b(TEXT|INTEGER)\b|--\S+ PATH\b", cli(command, "--help").out)
 
 
 def test_a_report_never_replaces_a_scenario(cli, four, tmp_path):

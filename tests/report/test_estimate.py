@@ -189,7 +189,7 @@ def test_the_work_past_the_agent_cap_is_not_put_down_to_relaunches(estimate, exa
     steps = "[{agent: a, count: 200 to 2000, failure_rate: 0.1%}]"
     report = prose(estimate(exact(steps), "-v"))
     assert "of runs reach the 1,000-agent cap" in report
-    added_usd = float(re.search(r"which adds \$([\d.]+) to them", report)[1])
+    added_usd = float(re.search(r"which adds \$([\d.]+) to their job", report)[1])
     assert added_usd < 0.1  # a few agents of a cent each run again
 
 

@@ -107,6 +107,7 @@ def test_a_file_is_read_in_any_encoding_that_a_shell_writes(script, tmp_path, en
         ("audit.tool_calls", "[10, 40]", 20),
         ("audit.tool_calls", '{"min": 10, "max": 40}', 20),
         ("audit.minutes", '"2 to 8 minutes"', 4),
+        ("audit.minutes", '"1-4 hours"', 120),
         ("audit.minutes", '"90s"', 1.5),
         ("audit.minutes", '"2h"', 120),
         ("audit.minutes", "0", 0.1),

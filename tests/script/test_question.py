@@ -31,10 +31,10 @@ def data_of(text):
 
 def test_it_names_each_stage_with_its_line_and_each_unknown_by_its_set_name():
     data = data_of(asked(AUDIT))
-    assert 'Stages:\n"scope": line 4\n"audit": line 6\n"fix": line 7\n' in data
+    assert 'Stages:\n"scope": line 5\n"audit": line 7\n"fix": line 8\n' in data
     assert 'Lists:\n"files": in the answer of "scope"\n' in data
     assert data.endswith('Branches:\n"real": of the answers of "audit"')
-    assert "\n7|   if (real) await agent(" in data
+    assert "\n8|   if (real) await agent(" in data
 
 
 def test_it_asks_for_no_list_that_the_args_or_the_user_give():

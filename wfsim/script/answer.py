@@ -40,6 +40,8 @@ _SLIP = re.compile(
 """A comment, a last comma, or a value with no quotes. Text is matched too, so that nothing in it is."""
 _HEDGE = re.compile(r"^(?:[~≈<>]|about|around|approx\w*\.?)\s*|\s*(?:\+|(?:tool[ _])?calls?)$", re.I)
 _DASH = re.compile(r"(?<=[\d%sm])\s*(?:[-–—~]|\.\.)\s*(?=\d)")
+_THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_UNIT_AT_THE_END = re.compile(r"^([\d.]+)( to [\d.]+\s*([a-z]+))$", re.I)
 
 
 @dataclass(frozen=True)
@@ -246,6 +248,9 @@ def _number(value: Any, key: str, unit: Unit) -> float:
     """Return a figure, or the middle of a range. Raises BadValueError if it is no number, or absurd."""
     text = " to ".join(map(str, _ends(value) or [value]))
     text = _DASH.sub(" to ", _HEDGE.sub("", text.strip()))
+    text = _UNIT_AT_THE_END.sub(
+        r"\1\3\2", _THOUSANDS_COMMA.sub("", text)
+    )  # `2 to 8 minutes` starts at 2 minutes
     if unit is Unit.SECONDS and re.search(r"[a-z]$", text, re.I):
         number = parse_quantity(text, unit).median / 60
     else:
