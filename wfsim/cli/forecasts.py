@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,8 +15,11 @@ from wfsim.cli.output import check_one_format, check_report_paths, deliver, prin
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from wfsim.forecast.results import Estimate
     from wfsim.model.workflow import Workflow
+    from wfsim.report.blocks import Block
 
 
 def estimate(
@@ -59,10 +63,23 @@ def estimate(
         limits_usd.append(options.budget_from("--fail-over", fail_over, workflow.settings))
     with workers(trials, seed) as how:
         result = api.estimate(workflow, limits_usd=limits_usd, **how)
+        controls = []
+        if html:
+            flags = options.flags_of(args=args, sizes=sizes, pilots=pilot, history=history, trials=trials)
+            controls = _controls(result, flags, how["executor"])
     markdown = Markdown([workflow]) if as_markdown else None
-    deliver(result, estimate_blocks, as_json, html, verbose=verbose, markdown=markdown)
+    lay_out = partial(estimate_blocks, controls=controls)
+    deliver(result, lay_out, as_json, html, verbose=verbose, markdown=markdown)
     for limit_usd in limits_usd:
         _fail_unless_it_passes(result, limit_usd)
+
+
+def _controls(estimate: Estimate, flags: list[str], executor: Executor | None) -> list[Block]:
+    """Return the what-ifs of a page. No other report should wait for them."""
+    from wfsim.forecast.what_ifs import what_ifs
+    from wfsim.report.what_ifs import what_if_blocks
+
+    return what_if_blocks(estimate, what_ifs(estimate, executor), flags)
 
 
 def _fail_unless_it_passes(estimate: Estimate, limit_usd: float) -> None:

@@ -100,6 +100,18 @@ def workflow_from(
     )
 
 
+def flags_of(
+    *, args: str | None, sizes: str | None, pilots: list[str] | None, history: bool | None, trials: int | None
+) -> list[str]:
+    """Return the words that give these options again."""
+    given = [("--args", args), ("--sizes", sizes), ("--trials", trials)]
+    given += [("--pilot", pilot) for pilot in pilots or ()]
+    words = [word for flag, value in given if value is not None for word in (flag, str(value))]
+    if history is not None:
+        words.append("--history" if history else "--no-history")
+    return words
+
+
 def sizes_from(file: str | None) -> Answer | None:
     """Read `--sizes`: a file, or `-` for stdin."""
     if file is None:

@@ -42,13 +42,14 @@ from wfsim.report.terminal import is_pasteable
 _DETAIL = Priority.DETAIL
 
 
-def estimate_blocks(estimate: Estimate) -> list[Block]:
-    """Return the report of a forecast."""
+def estimate_blocks(estimate: Estimate, controls: Sequence[Block] = ()) -> list[Block]:
+    """Return the report of a forecast. On a page, the `controls` come ahead of the charts."""
     steps = next_steps(estimate)
     slight = [step for step in map(saving, estimate.advice) if step not in steps]
     return [
         title(f"Forecast · {estimate.workflow.name}"),
         headline_block(headline.estimate_headline(estimate)),
+        *controls,
         *forecast_blocks(estimate, steps, slight_savings=slight),
     ]
 

@@ -277,7 +277,7 @@ def tiles(estimate: Estimate) -> tuple[Tile, ...]:
         found.append(Tile(name, units.percent(estimate.cap.chance), note, is_bad=True))
     open_list = headline.dearest_open_list(estimate)
     if open_list:
-        found.append(_ranged("Each item more", open_list.usd_per_item, units.usd))
+        found.append(ranged("Each item more", open_list.usd_per_item, units.usd))
     return (*found, *_window_tiles(estimate))
 
 
@@ -289,22 +289,22 @@ def _one_run_tiles(estimate: Estimate) -> list[Tile]:
     if estimate.cap and estimate.cap.chance:
         note = "of runs, if resumed after the cap"
     job = estimate.job
-    found = [_ranged("Cost", job.spread_usd, units.usd)]
+    found = [ranged("Cost", job.spread_usd, units.usd)]
     if headline.has_one_time(estimate):
-        found.append(_ranged("Time", job.spread_seconds, units.duration))
-    found.append(_ranged("Agents", job.spread_agents, units.count))
+        found.append(ranged("Time", job.spread_seconds, units.duration))
+    found.append(ranged("Agents", job.spread_agents, units.count))
     return [*found, Tile("Finishes", units.percent(chance), note, is_bad=chance < LIKELY)]
 
 
 def _several_runs_tiles(estimate: Estimate) -> list[Tile]:
     """Return the figures of a job that no run finishes: what all of it takes, and what one launch would spend."""
-    found = [_ranged("Whole job", estimate.job.spread_usd, units.usd)]
+    found = [ranged("Whole job", estimate.job.spread_usd, units.usd)]
     if estimate.split:
         size = f"{estimate.workflow.work_unit} in each: {estimate.split.items:,}"
         found.append(Tile("Runs needed", units.count(estimate.split.runs), size))
-        found.append(_ranged("Time in all", estimate.split.seconds, units.duration))
+        found.append(ranged("Time in all", estimate.split.seconds, units.duration))
     else:
-        found.append(_ranged("Agents needed", estimate.job.spread_agents, units.count))
+        found.append(ranged("Agents needed", estimate.job.spread_agents, units.count))
     launch_usd = units.usd(estimate.launch.spread_usd.p50)
     note = "spent, and not finished"
     if estimate.cap and estimate.cap.chance:
@@ -328,6 +328,6 @@ def _window_tiles(estimate: Estimate) -> list[Tile]:
     return found
 
 
-def _ranged(name: str, spread: Spread, show: Callable[[float], str]) -> Tile:
+def ranged(name: str, spread: Spread, show: Callable[[float], str]) -> Tile:
     """Return the typical value, over its range unless both ends read the same."""
     return Tile(name, show(spread.p50), ranges.unless_level(spread, show))

@@ -19,6 +19,7 @@ from wfsim.forecast.compare import Comparison
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.trace import Trace
+from wfsim.forecast.what_ifs import what_ifs
 from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.relaunching.lessons import Course
@@ -33,6 +34,7 @@ from wfsim.report.pages import axes, boards, curves, histogram, spending, timeli
 from wfsim.report.relaunch import course_blocks, relaunch_blocks
 from wfsim.report.text import harmless
 from wfsim.report.trace import trace_blocks
+from wfsim.report.what_ifs import what_if_blocks
 from wfsim.store.history import History
 
 __all__ = ["Result", "page", "render"]
@@ -41,16 +43,20 @@ Result: TypeAlias = (
     Estimate | Fit | Comparison | Trace | Relaunch | Course | Inspection | PrintInspection | History
 )
 
-_STYLE_SHEETS = ("colours.css", "page.css", "charts.css", "relaunch.css")
+_STYLE_SHEETS = ("colours.css", "page.css", "charts.css", "what_if.css", "relaunch.css")
 _FRAME = ("title", "headline", "footer")
 """The styles of text that have a place of their own."""
 
 
-def render(result: Result) -> str:
-    """Return the text of a result's page. Save it as UTF-8."""
+def render(result: Result, *, flags: Sequence[str] = ()) -> str:
+    """Return the text of a result's page. Save it as UTF-8.
+
+    An estimate's page shows a command. `flags` are its words for any args, sizes, pilots or history that the
+    workflow was loaded with, as in `["--pilot", "last"]`.
+    """
     match result:
         case Estimate():
-            return page(estimate_blocks(result))
+            return page(estimate_blocks(result, what_if_blocks(result, what_ifs(result), flags)))
         case Fit():
             return page(fit_blocks(result))
         case Comparison():
@@ -138,6 +144,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
         "number": units.count,
         "counted": units.counted,

@@ -15,6 +15,45 @@ function explainOnTap(figure) {
 }
 
 /**
+ * Show the figures and the command for the setting of an estimate's controls.
+ *
+ * The setting is kept in the address, as in `#4-1-0`, so that Back, a reload and a link return to it.
+ */
+function answerWhatIfs(panel) {
+  const { tiles, places } = JSON.parse(panel.dataset.grid);
+  const form = panel.querySelector("form");
+  const controls = [...form.elements];
+  const setting = () => controls.map((control) => control.selectedIndex).join("-");
+
+  function show() {
+    panel.querySelectorAll(".tiles dd").forEach((figure, column) => {
+      const [, value, note, isBad] = tiles[places[setting()][column]];
+      figure.firstChild.textContent = value;
+      figure.querySelector("small").textContent = note;
+      figure.classList.toggle("bad", isBad);
+    });
+    const flags = controls.map((control) => control.value).filter(Boolean);
+    panel.querySelector(".flags").textContent = flags.map((flag) => ` ${flag}`).join("");
+  }
+
+  function showWhatTheAddressSays() {
+    form.reset();
+    const asked = location.hash.slice(1);
+    if (Object.hasOwn(places, asked)) {
+      asked.split("-").forEach((place, column) => (controls[column].selectedIndex = place));
+    }
+    show();
+  }
+
+  form.addEventListener("change", () => {
+    show();
+    history.replaceState(null, "", `#${setting()}`);
+  });
+  addEventListener("pageshow", showWhatTheAddressSays);
+  addEventListener("hashchange", showWhatTheAddressSays);
+}
+
+/**
  * Let the reader try other incidents and versions on a relaunch page.
  *
  * The choice is kept in the address, as in `#fail-2-3`, so that Back and a reload return to it.
@@ -121,5 +160,6 @@ function markLesson(lesson) {
 }
 
 document.querySelectorAll("figure").forEach(explainOnTap);
+document.querySelectorAll(".what-if").forEach(answerWhatIfs);
 document.querySelectorAll(".explorer").forEach(exploreRelaunch);
 document.querySelectorAll(".lesson").forEach(markLesson);
