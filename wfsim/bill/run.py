@@ -99,9 +99,20 @@ class Waste:
     """Attempts that were paid for and whose work the run did not use."""
 
     cause: str
-    """`failed`, `stopped` or `repeated`."""
+    """`failed`, `stopped`, `repeated` or, in a simulated run, `blocked`."""
     agents: int
     usd: float
+
+
+def wasted(ledger: Ledger, **others: Bools) -> tuple[Waste, ...]:
+    """Return the cost of the attempts that failed or were stopped, and of those with each other cause."""
+    state = ledger.agents.state
+    agent_usd = ledger.agent_usd.sum(axis=0)
+    by_cause = {"failed": state == State.FAILED, "stopped": state == State.STOPPED, **others}
+    return tuple(
+        Waste(cause=cause, agents=int(is_wasted.sum()), usd=tidy(agent_usd[is_wasted].sum()))
+        for cause, is_wasted in by_cause.items()
+    )
 
 
 @dataclass(frozen=True)
@@ -220,17 +231,8 @@ class Inspection:
     @cached_property
     def wasted(self) -> tuple[Waste, ...]:
         """The cost of the attempts that failed, were stopped, or were repeated."""
-        state = self.ledger.agents.state
-        agent_usd = self.ledger.agent_usd.sum(axis=0)
-        by_cause = {
-            "failed": state == State.FAILED,
-            "stopped": state == State.STOPPED,
-            "repeated": np.array([attempt.repeated for attempt in self.run.attempts], np.bool_),
-        }
-        return tuple(
-            Waste(cause=cause, agents=int(is_wasted.sum()), usd=tidy(agent_usd[is_wasted].sum()))
-            for cause, is_wasted in by_cause.items()
-        )
+        is_repeated = np.array([attempt.repeated for attempt in self.run.attempts], np.bool_)
+        return wasted(self.ledger, repeated=is_repeated)
 
     @cached_property
     def cache_misses(self) -> CacheMisses:
@@ -239,15 +241,7 @@ class Inspection:
         is_aside = self.run.is_aside
         if is_aside is not None and is_aside.any():
             ledger = _with_only(ledger, ~is_aside)
-        missed, lost_tokens = _missed_requests(ledger)
-        is_cold = (ledger.agents.requests > 0) & ~ledger.agents.prefix_read & ~self._by_proxy
-        return CacheMisses(
-            requests=len(missed),
-            expired=int(_came_after_expiry(ledger, missed).sum()),
-            tokens=round(lost_tokens.sum()),
-            extra_usd=_extra_usd(ledger, missed, lost_tokens),
-            cold_starts=int(is_cold.sum()),
-        )
+        return cache_misses(ledger, by_proxy=self._by_proxy)
 
     @cached_property
     def estimated(self) -> Estimated:
@@ -325,6 +319,19 @@ class CacheMisses:
     extra_usd: float
     cold_starts: int
     """Agents whose first request found no prefix to read."""
+
+
+def cache_misses(ledger: Ledger, by_proxy: Bools | np.bool_ = np.False_) -> CacheMisses:
+    """Return the requests of one run that paid again for what was cached. Of agents `by_proxy`, that is not known."""
+    missed, lost_tokens = _missed_requests(ledger)
+    is_cold = (ledger.agents.requests > 0) & ~ledger.agents.prefix_read & ~by_proxy
+    return CacheMisses(
+        requests=len(missed),
+        expired=int(_came_after_expiry(ledger, missed).sum()),
+        tokens=round(lost_tokens.sum()),
+        extra_usd=_extra_usd(ledger, missed, lost_tokens),
+        cold_starts=int(is_cold.sum()),
+    )
 
 
 def _with_only(ledger: Ledger, is_kept: Bools) -> Ledger:

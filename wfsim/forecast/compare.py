@@ -23,9 +23,9 @@ from wfsim.forecast.ranking import (
     Unmodelled,
     Win,
     cost_ratio,
-    mean_items,
     rank,
     time_ratio,
+    typical_items,
     unmodelled_differences,
     verdict_sentences,
 )
@@ -308,7 +308,7 @@ def _unequal_sessions(workflows: Sequence[Workflow]) -> Iterator[str]:
 
 def _unequal_work(estimates: Sequence[Estimate]) -> Iterator[str]:
     """Yield a note if different files take different numbers of items. They are ranked on their totals."""
-    items = [mean_items(estimate) for estimate in estimates]
+    items = [typical_items(estimate) for estimate in estimates]
     if 0 < min(items) < max(items) * _ALIKE_SHARE:
         fewest = units.count(min(items))
         most = units.count(max(items))

@@ -17,7 +17,7 @@ from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.arrays import Floats
 from wfsim.model.quantity import Unit
-from wfsim.model.spread import Spread
+from wfsim.model.spread import Spread, percentile
 from wfsim.model.workflow import Workflow
 
 NEGLIGIBLE = 0.03
@@ -153,13 +153,13 @@ def _win(labels: Sequence[str], figures: Sequence[Floats], least_sd: float) -> W
     is_known_in_all = ~np.isnan(figures).any(axis=0)
     if not is_known_in_all.any():
         return None
-    means = np.array([own[is_known_in_all].mean() for own in figures])
-    lowest = figures[int(means.argmin())]
+    typical = np.array([percentile(own[is_known_in_all], 50) for own in figures])
+    lowest = figures[int(typical.argmin())]
     beaten = [place for place, own in enumerate(figures) if _is_clearly_lower(lowest, own, least_sd)]
     if not beaten:
         return None
     best, *tied = [place for place in range(len(figures)) if place not in beaten]
-    other = 0 if 0 in beaten else max(beaten, key=lambda place: means[place])
+    other = 0 if 0 in beaten else max(beaten, key=lambda place: typical[place])
     ratio = _paired_ratio(lowest, figures[other])
     if ratio is None:
         return None
@@ -196,7 +196,7 @@ def _is_clearly_lower(own: Floats, other: Floats, least_sd: float) -> bool:
 
 def _differing_items(estimates: Sequence[Estimate]) -> list[float] | None:
     """Return the items of each row's first outermost step, if they differ. Doing less must not look like a saving."""
-    items = [mean_items(estimate) for estimate in estimates]
+    items = [typical_items(estimate) for estimate in estimates]
     if not any(items):  # a script's size may show only in its inputs
         items = _differing_input(estimates) or items
     if 0 < min(items) < max(items) * (1 - NEGLIGIBLE):
@@ -235,9 +235,9 @@ def _are_priced_unequally(estimate: Estimate, reference: Estimate) -> bool:
     return len(unpriced_calls(estimate)) != len(unpriced_calls(reference))
 
 
-def mean_items(estimate: Estimate) -> float:
-    """Return the items of the first outermost step, on average. It is 0 if there is no such step."""
-    return float(estimate.outcomes.work[:1].sum()) / estimate.trials
+def typical_items(estimate: Estimate) -> float:
+    """Return the items of the first outermost step in a typical run. It is 0 if there is no such step."""
+    return percentile(estimate.outcomes.work[:1].sum(axis=0), 50)
 
 
 def _whole_usd(estimate: Estimate) -> Floats:

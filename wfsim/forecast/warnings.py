@@ -133,14 +133,20 @@ def _budget(estimate: Estimate) -> Iterator[Notice]:
         over_usd=risk.overshoot_usd.p50,
         lost_usd=risk.lost_usd.p50,
         uncut_usd=Spread.of(estimate.job.usd[estimate.outcomes.killed]).p50,
+        agent_cap_chance=tidy((estimate.outcomes.killed & estimate.outcomes.agent_cap).mean()),
     )
 
 
 def _plugin_cap(estimate: Estimate) -> Iterator[Notice]:
     risk = estimate.cap
     if risk and risk.spent_usd and risk.rest_usd:
+        resumable_chance = estimate.chance.finishes - risk.unstopped_chance
         yield about_forecast.cap(
-            chance=risk.chance, cap_usd=risk.usd, spent_usd=risk.spent_usd, rest_usd=risk.rest_usd
+            chance=risk.chance,
+            cap_usd=risk.usd,
+            spent_usd=risk.spent_usd,
+            rest_usd=risk.rest_usd,
+            unfinished_chance=round(risk.chance - resumable_chance, 9),
         )
 
 

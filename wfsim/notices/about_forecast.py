@@ -145,23 +145,38 @@ def budget_passed_at_the_end(*, chance: float, cap_usd: float) -> Wording:
 
 @notice("budget")
 def budget(
-    *, chance: float, cap_usd: float, undone_share: float, over_usd: float, lost_usd: float, uncut_usd: float
+    *,
+    chance: float,
+    cap_usd: float,
+    undone_share: float,
+    over_usd: float,
+    lost_usd: float,
+    uncut_usd: float,
+    agent_cap_chance: float = 0.0,
 ) -> Wording:
+    overlap = ""
+    if agent_cap_chance >= _NOTABLE_FAIL_CHANCE:
+        overlap = f" That includes the {units.percent(agent_cap_chance)} that reach the agent cap first."
     return Wording(
         Rank.of_stop(chance),
         cause=f"{_runs(chance)} are killed at the {units.exact_usd(cap_usd)} cap, "
-        f"typically with {units.percent(undone_share)} of the work undone.",
+        f"typically with {units.percent(undone_share)} of the work undone.{overlap}",
         more=f"They end {units.usd(over_usd)} over it, with {units.usd(lost_usd)} spent on agents that never return. "
         f"With no cap they would cost about {units.usd(uncut_usd)}.",
     )
 
 
 @notice("cap")
-def cap(*, chance: float, cap_usd: float, spent_usd: Spread, rest_usd: Spread) -> Wording:
+def cap(
+    *, chance: float, cap_usd: float, spent_usd: Spread, rest_usd: Spread, unfinished_chance: float = 0.0
+) -> Wording:
+    overlap = ""
+    if unfinished_chance >= _NOTABLE_FAIL_CHANCE:
+        overlap = f" That includes the {units.percent(unfinished_chance)} that would not finish anyway."
     return Wording(
         Rank.of_delay(chance),
         cause=f"The plugin's {units.exact_usd(cap_usd)} cap stops {units.runs(chance)}, typically at "
-        f"{units.usd(spent_usd.p50)}. Finished agents are kept, and finishing would cost about "
+        f"{units.usd(spent_usd.p50)}.{overlap} Finished agents are kept, and finishing would cost about "
         f"{units.usd(rest_usd.p50)} more (high: {units.usd(rest_usd.p90)}).",
     )
 

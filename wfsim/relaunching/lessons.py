@@ -96,12 +96,11 @@ def play_lessons(read_scenario: Callable[[str], Workflow], number: int | None = 
     return Course(tuple(answers))
 
 
-_SIDE_BY_SIDE = (
-    "await parallel([() => agent(A), () => agent(B),\n                () => agent(C), () => agent(D)])"
-)
+# No line of a script is wider than a phone's screen.
+_SIDE_BY_SIDE = "await parallel([\n  () => agent(A), () => agent(B),\n  () => agent(C), () => agent(D),\n])"
 _FOUR_BRANCHES = "[parallel: [agent: A, agent: B, agent: C, agent: D]]"
 _ONE_SLOW = "[parallel: [agent: A, {agent: B, usage: {requests: 12}}], agent: C]"
-_ONE_SLOW_SCRIPT = "await parallel([() => agent(A), () => agent(B)])  // B takes 2 minutes\nawait agent(C)"
+_ONE_SLOW_SCRIPT = "await parallel([\n  () => agent(A),\n  () => agent(B),  // 2 minutes\n])\nawait agent(C)"
 
 LESSONS = (
     Lesson(
@@ -123,7 +122,8 @@ LESSONS = (
     ),
     Lesson(
         title="A barrier",
-        script="await parallel([() => agent(A), () => agent(B)])\nawait parallel([() => agent(C), () => agent(D)])",
+        script="await parallel([\n  () => agent(A), () => agent(B),\n])\n"
+        "await parallel([\n  () => agent(C), () => agent(D),\n])",
         steps="[parallel: [agent: A, agent: B], parallel: [agent: C, agent: D]]",
         story="B fails, and the other three complete. You relaunch.",
         incident=Incident(fail=("B",)),
@@ -131,7 +131,7 @@ LESSONS = (
     ),
     Lesson(
         title="A pipeline",
-        script="await pipeline([0, 1, 2], i => agent(audit), i => agent(verify))",
+        script="await pipeline([0, 1, 2],\n  i => agent(audit),\n  i => agent(verify),\n)",
         steps="[{pipeline: 3, steps: [agent: audit, agent: verify]}]",
         story="audit:1 fails, which ends its item. The other two items complete. You relaunch.",
         incident=Incident(fail=("audit:1",)),

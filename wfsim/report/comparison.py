@@ -115,11 +115,10 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
     ]
     how_to_read = "The typical run, and under it the range of 8 runs in 10."
     if ranking.is_per_item and ranking.items:
-        # The ranking goes by the mean. Two rows' medians can lie the other way round.
         per_item = [
-            units.usd(usd.mean / n) if usd else "" for usd, n in zip(costs, ranking.items, strict=True)
+            units.usd(usd.p50 / n) if usd else "" for usd, n in zip(costs, ranking.items, strict=True)
         ]
-        columns.append(Numbers("mean per item", per_item, only=PAGE))
+        columns.append(Numbers("per item", per_item, only=PAGE))
         how_to_read += " The rows do different amounts of work, so they are ranked per item."
     columns += [*_time_columns(rows), Numbers("agents", [_agents(row) for row in rows], only=PAGE)]
     if _may_be_cut_short(comparison):

@@ -19,6 +19,7 @@ _PLURAL_ENDINGS = (
     (r"(?<=[^su])s$", ""),
 )
 _NOTABLE_RISK = 0.02
+_MOST_RUNS = 0.5
 _NOTABLE_GAP = 0.05
 """Between the cost of a launch and that of the job."""
 _NOTABLE_GROWTH = 1.5
@@ -32,7 +33,8 @@ def estimate_headline(estimate: Estimate) -> str:
     usd = estimate.job.spread_usd
     answer = units.usd(usd.p50)
     if needs_several_runs(estimate):
-        return f"{subject}: it does not finish in one run. The whole job is about {answer}."
+        why = _stop_of_most_runs(estimate) or "it does not finish in one run"
+        return f"{subject}: {why}. The whole job is about {answer}."
 
     if has_one_time(estimate):
         answer += f" and {units.spoken_duration(estimate.job.spread_seconds.p50)}"
@@ -44,11 +46,32 @@ def estimate_headline(estimate: Estimate) -> str:
     if open_list:
         answer += f" if `{open_list.key}` has only {open_list.assumed}"
     risk = 1 - estimate.chance.finishes
-    if risk >= SURE_CHANCE:
+    if stop := _stop_of_most_runs(estimate):
+        answer += f", but {stop}"
+    elif risk >= SURE_CHANCE:
         answer += ", but it does not finish"
     elif risk >= _NOTABLE_RISK:
         answer += f", but {units.runs(risk)} do not finish"
     return f"{subject}: {answer}."
+
+
+def _stop_of_most_runs(estimate: Estimate) -> str | None:
+    """Return which dollar cap stops most runs, if one does, and how many do not finish if that is another matter."""
+    risk = 1 - estimate.chance.finishes
+    cap = estimate.cap
+    if cap and cap.chance > _MOST_RUNS:
+        stop = f"the plugin's {units.exact_usd(cap.usd)} cap stops {units.runs(cap.chance)}"
+        if risk >= _NOTABLE_RISK:
+            stop += f", and {units.runs(risk)} do not finish even if resumed"
+        return stop
+
+    budget_usd = estimate.workflow.settings.max_budget_usd
+    if budget_usd is None or estimate.budget is None or estimate.budget.kill_chance <= _MOST_RUNS:
+        return None
+    stop = f"the {units.exact_usd(budget_usd)} cap stops {units.runs(estimate.budget.kill_chance)} unfinished"
+    if risk - estimate.budget.kill_chance >= _NOTABLE_RISK:
+        stop += f", and {units.percent(risk - estimate.budget.kill_chance)} more do not finish"
+    return stop
 
 
 def needs_several_runs(estimate: Estimate) -> bool:

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from wfsim.bill.print_mode import PrintCall, PrintInspection
-from wfsim.bill.run import CacheMisses, Inspection, Listing
+from wfsim.bill.run import Inspection, Listing
 from wfsim.model import units
 from wfsim.model.run import Conversation
 from wfsim.report.blocks import (
     PAGE,
-    TEXT,
     Block,
     Cell,
     Code,
@@ -32,7 +31,7 @@ from wfsim.report.blocks import (
     footer,
     title,
 )
-from wfsim.report.one_run import agent_section, class_table, ledger_colours, stage_table
+from wfsim.report.one_run import agent_section, class_table, ledger_colours, losses, stage_table
 from wfsim.report.text import clipped
 
 _MOST_AGENT_ROWS = 24
@@ -43,11 +42,6 @@ _ENOUGH_CALLS_FOR_A_CAP = 5
 _NAME_WIDTH = 40
 _MOST_ESTIMATED_SHARE = 0.01
 """A bill is given to the cent unless more of it than this is estimated."""
-_WASTE_VERBS = {
-    "failed": "failed",
-    "stopped": "stopped before the end",
-    "repeated": "completed, but ran again",
-}
 
 
 def inspection_blocks(bill: Inspection | PrintInspection) -> list[Block]:
@@ -86,7 +80,7 @@ def _run_blocks(bill: Inspection) -> list[Block]:
         Text(_run_headline(bill), "headline"),
         Tiles(_run_tiles(bill)),
         Section("Where the money goes", costs),
-        Section("What bought nothing", list(_losses(bill))),
+        Section("What bought nothing", _losses(bill)),
         Section("Slot by slot", [caption(how_to_read), timeline]),
         Deferred(lambda: agent_section(bill.agents)),
         *_notes(bill),
@@ -151,29 +145,10 @@ def _what_is_displayed(bill: Inspection) -> str:
     return "what /workflows shows"
 
 
-def _losses(bill: Inspection) -> Iterator[Block]:
-    """Yield what bought nothing. Agents without transcripts may have missed the cache unseen."""
-    usd_by_cause = {
-        f"{units.counted(waste.agents, 'agent')} {_WASTE_VERBS[waste.cause]}": waste.usd
-        for waste in bill.wasted
-        if waste.agents
-    }
-    if bill.cache_misses.requests:
-        usd_by_cause[_missed_requests(bill.cache_misses)] = bill.cache_misses.extra_usd
-    if usd_by_cause:
-        causes = list(usd_by_cause)
-        lost = Numbers("lost", [units.exact_usd(usd) for usd in usd_by_cause.values()])
-        yield Table([Column("", causes, only=PAGE), lost, Column("", causes, only=TEXT)], kind="plain")
-    elif bill.usd and not bill.estimated.agents_by_proxy and not _has_gaps(bill):
-        yield Table([], footnote="No agent failed or ran twice, and no request missed its cache.")
-
-
-def _missed_requests(misses: CacheMisses) -> str:
-    """Return how many requests missed the cache, and how many tokens that wrote again."""
-    what = f"{units.counted(misses.requests, 'request')} missed the cache"
-    if misses.expired:
-        what += f", {misses.expired:,} of them after it had expired"
-    return f"{what}: {units.tokens(misses.tokens)} tokens written again"
+def _losses(bill: Inspection) -> list[Block]:
+    """Return what bought nothing. Agents without transcripts may have missed the cache unseen."""
+    is_all_seen = bool(bill.usd) and not bill.estimated.agents_by_proxy and not _has_gaps(bill)
+    return losses(bill.wasted, bill.cache_misses, units.exact_usd, is_all_seen=is_all_seen)
 
 
 def _has_gaps(bill: Inspection) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from wfsim.bill import totals
-from wfsim.bill.run import WEB_SEARCH, class_costs
+from wfsim.bill.run import WEB_SEARCH, AgentCost, CacheMisses, Waste, class_costs
 from wfsim.bill.totals import AgentRow, StageTotal
 from wfsim.model import units
 from wfsim.model.ledger import Ledger
@@ -34,6 +34,12 @@ _CLASS_NAMES = {
     "cache_write_1h": "cache writes, 1h",
     "cache_read": "cache reads",
     "output": "output",
+}
+_WASTE_VERBS = {
+    "failed": "failed",
+    "stopped": "stopped before the end",
+    "repeated": "completed, but ran again",
+    "blocked": "started over after the usage limit",
 }
 
 
@@ -93,6 +99,34 @@ def class_table(
     return Table(columns, kind="money")
 
 
+def losses(
+    wasted: Sequence[Waste], misses: CacheMisses, show: Callable[[float], str], *, is_all_seen: bool
+) -> list[Block]:
+    """Return what bought nothing. That there was no such thing is said only if all of the run was seen."""
+    usd_by_cause = {
+        f"{units.counted(waste.agents, 'agent')} {_WASTE_VERBS[waste.cause]}": waste.usd
+        for waste in wasted
+        if waste.agents
+    }
+    if misses.requests:
+        usd_by_cause[_missed_requests(misses)] = misses.extra_usd
+    if usd_by_cause:
+        causes = list(usd_by_cause)
+        lost = Numbers("lost", [show(usd) for usd in usd_by_cause.values()])
+        return [Table([Column("", causes, only=PAGE), lost, Column("", causes, only=TEXT)], kind="plain")]
+    if is_all_seen:
+        return [Table([], footnote="No agent failed or ran twice, and no request missed its cache.")]
+    return []
+
+
+def _missed_requests(misses: CacheMisses) -> str:
+    """Return how many requests missed the cache, and how many tokens that wrote again."""
+    what = f"{units.counted(misses.requests, 'request')} missed the cache"
+    if misses.expired:
+        what += f", {misses.expired:,} of them after it had expired"
+    return f"{what}: {units.tokens(misses.tokens)} tokens written again"
+
+
 def agent_section(agents: Sequence[AgentRow]) -> Block:
     """Return every agent of a small run, or the dearest of a large one."""
     heading = "Each agent"
@@ -100,9 +134,7 @@ def agent_section(agents: Sequence[AgentRow]) -> Block:
         heading = f"The {_DEAREST_AGENTS} dearest of {units.counted(len(agents), 'agent')}"
         agents = sorted(agents, key=lambda agent: -agent.usd)[:_DEAREST_AGENTS]
     columns = [
-        Column(
-            "agent", [Cell(agent.id, "" if agent.state == "completed" else agent.state) for agent in agents]
-        ),
+        Column("agent", [Cell(agent.id, _fate(agent)) for agent in agents]),
         Numbers("starts", [_moment(agent.started_s) for agent in agents]),
         Numbers("ends", [_moment(agent.ended_s) for agent in agents]),
         Numbers("requests", [units.count(agent.requests) for agent in agents], is_minor=True),
@@ -110,6 +142,16 @@ def agent_section(agents: Sequence[AgentRow]) -> Block:
         Numbers("cost", [units.usd(agent.usd) for agent in agents]),
     ]
     return Section(heading, [Table(columns, kind="agents")] if agents else [], only=PAGE)
+
+
+def _fate(agent: AgentRow) -> str:
+    """Return what became of an agent, unless it simply completed."""
+    if isinstance(agent, AgentCost) and agent.repeated:
+        return _WASTE_VERBS["repeated"]
+    notes = [] if agent.state == "completed" else [agent.state]
+    if agent.attempts > 1:
+        notes.append(_WASTE_VERBS["blocked"])
+    return ", ".join(notes)
 
 
 def _moment(time_s: float | None) -> str:

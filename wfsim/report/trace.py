@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 
+from wfsim.bill.run import cache_misses, wasted
 from wfsim.forecast.assumptions import NOT_COUNTED
 from wfsim.forecast.trace import Trace
 from wfsim.model import client, units
+from wfsim.model.ledger import Ledger, State
 from wfsim.report.blocks import (
     PAGE,
     TEXT,
     Block,
+    Deferred,
     Section,
     Text,
     Tile,
@@ -21,7 +24,7 @@ from wfsim.report.blocks import (
     footer,
     title,
 )
-from wfsim.report.one_run import agent_section, class_table, ledger_colours, stage_table
+from wfsim.report.one_run import agent_section, class_table, ledger_colours, losses, stage_table
 
 
 def trace_blocks(trace: Trace) -> list[Block]:
@@ -52,9 +55,17 @@ def trace_blocks(trace: Trace) -> list[Block]:
             only=TEXT,
         ),
         Section("Where the money goes", costs, only=PAGE),
+        Deferred(lambda: _what_bought_nothing(ledger)),
         agent_section(trace.agents),
         footer(f"Not counted: {NOT_COUNTED}."),
     ]
+
+
+def _what_bought_nothing(ledger: Ledger) -> Block:
+    was_blocked = (ledger.agents.state == State.BLOCKED) & (ledger.agents.requests > 0)
+    waste = wasted(ledger, blocked=was_blocked)
+    found = losses(waste, cache_misses(ledger), units.usd, is_all_seen=bool(ledger.agents.requests.any()))
+    return Section("What bought nothing", found)
 
 
 def _headline(trace: Trace) -> str:

@@ -137,18 +137,13 @@ def _tiles(estimate: Estimate, answer: WhatIf) -> list[Tile]:
     time = Tile("Time", "–", "most runs are cut short")
     if answer.seconds:
         time = ranged("Time", answer.seconds, units.duration)
-    note = _why_not_all(answer) or "of simulated runs"
-    if estimate.cap:
-        note += ", if resumed after the plugin's cap"
+    notes = ["if resumed after the plugin's cap"] if estimate.cap else []
+    causes = {"are too large for one run": answer.too_large, "pass the budget": answer.over_budget}
+    notes += [f"{units.percent(share)} {cause}" for cause, share in causes.items() if share]
+    note = "; ".join(notes) or "of simulated runs"
     return [
         ranged("Cost", answer.usd, units.usd),
         time,
         ranged("Agents", answer.agents, units.count),
         Tile("Finishes", units.percent(answer.finishes), note, is_bad=answer.finishes < LIKELY),
     ]
-
-
-def _why_not_all(answer: WhatIf) -> str:
-    """Return what ends the runs that do not finish. Each run counts once."""
-    causes = {"are too large for one run": answer.too_large, "pass the budget": answer.over_budget}
-    return ", ".join(f"{units.percent(share)} {cause}" for cause, share in causes.items() if share)

@@ -109,7 +109,7 @@ def _by_likelihood(usd: Floats, low_usd: float, high_usd: float) -> list[_Cluste
 def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Cluster] | None:
     """Return the runs by how they end, or None if nearly all finish and meet no cap or budget.
 
-    The shares are the ones that the rest of the page gives.
+    Each run is in one group, so the shares add up to all.
     """
     outcomes = estimate.outcomes
     is_killed = outcomes.killed
@@ -122,7 +122,9 @@ def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Cluster] |
     is_sound = outcomes.finishes
     if estimate.cap and estimate.cap.chance:
         is_paused = is_sound & (outcomes.usd > estimate.cap.usd)
-        meaning = f"stopped by the plugin's cap: {units.runs(estimate.cap.chance)}"
+        # The cap also stops runs that another limit then ends. They have that one's colour, and count once.
+        share = units.runs(estimate.chance.finishes - estimate.cap.unstopped_chance)
+        meaning = f"stopped by the plugin's cap, and finish if resumed: {share}"
         troubled.append(_Cluster("paused", meaning, is_paused))
         is_sound = is_sound & ~is_paused
     if budget_usd is not None:
