@@ -131,8 +131,8 @@ class Tab:
         [row] = [text for text in self.texts(f"{table} tr") if f"{text} ".startswith(f"{start} ")]
         return row
 
-    def tiles(self):
-        return dict(zip(self.texts(".tiles dt"), self.texts(".tiles dd"), strict=True))
+    def tiles(self, within="[data-slot=answer]"):
+        return dict(zip(self.texts(f"{within} .tiles dt"), self.texts(f"{within} .tiles dd"), strict=True))
 
     def boxes(self, selector):
         """Return where each matching element lies on the screen."""

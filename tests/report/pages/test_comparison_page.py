@@ -84,8 +84,16 @@ def test_only_a_clear_winner_is_marked_as_one(tab):
 
 def test_rows_of_different_sizes_show_the_cost_per_item_that_ranks_them(tab):
     page = tab.open(render(wfsim.compare(over_files(), vary={"files": [1, 4]})))
-    assert page.texts("[data-label='Mean per item']") == ["$0.12", "$0.08"]  # $0.3168 for four
+    assert page.texts("[data-label='Per item']") == ["$0.12", "$0.08"]  # $0.3168 for four
     assert "cheapest per item" in page.row(".stacked", "files=4")
+
+
+def test_a_job_has_one_cost_per_item_in_a_sweep_and_beside_the_guidelines(tab):
+    workflow = wfsim.load("review", {"files": "8 to 16"})
+    page = tab.open(render(wfsim.compare(workflow, vary={"files": ["8 to 16", 40]}, trials=64)))
+    in_sweep = page.texts("[data-label='Per item']")[0]
+    page = tab.open(render(wfsim.compare(workflow, guidelines=True, trials=64)))
+    assert page.texts("[data-label='Per item']")[0] == in_sweep
 
 
 def test_a_row_that_is_cut_short_looks_neither_cheap_nor_fast(tab):

@@ -89,8 +89,39 @@ def test_the_plugins_cap_is_on_the_chart_and_in_a_tile(tab):
     page = tab.open(html_of("plugin cap"))
     chance = page.tiles()["Stopped at $2.50"].split()[0]
     assert page.text(".marker.paused text") == "plugin's cap $2.50"
-    assert f"stopped by the plugin's cap: {chance} of runs" in page.texts(".histogram .legend li")
+    assert page.texts(".histogram .legend li")[1].endswith(f"and finish if resumed: {chance} of runs")
     assert "if resumed after the cap" in page.tiles()["Finishes"]
+
+
+@pytest.mark.parametrize(
+    ("caps", "ending"),
+    [
+        ({"cap_usd": 1}, "but the plugin's $1 cap stops all runs."),
+        ({"max_budget_usd": 1}, "the $1 cap stops all runs unfinished. The whole job is about $2.74."),
+        ({"cap_usd": 5}, "seconds."),
+    ],
+)
+def test_the_headline_names_a_cap_that_stops_most_runs(tab, caps, ending):
+    page = tab.open(render(wfsim.estimate(over_files(40, **caps))))
+    assert page.text("h1").endswith(ending)
+
+
+def test_under_two_caps_each_run_counts_once(tab):
+    estimate = wfsim.estimate(uncertain(cap_usd=1, max_budget_usd=3), trials=200, advice=False)
+    killed = round(100 * estimate.outcomes.killed.mean())
+    page = tab.open(render(estimate))
+    shares = re.findall(r"(\d+)% of runs", page.text(".histogram .legend"))
+    assert sum(map(int, shares)) == pytest.approx(100, abs=1)
+    assert page.text("h1").endswith(f"stops all runs, and {killed}% of runs do not finish even if resumed.")
+    assert f"That includes the {killed}% that would not finish anyway." in page.text("main")
+
+
+def test_a_budget_says_how_many_of_its_runs_also_meet_the_agent_cap():
+    """1,000 agents are called long before the first 800 have spent $54."""
+    steps = "[{pipeline: 600, steps: [agent: A, agent: B]}]"
+    warnings = wfsim.estimate(exact(steps, max_budget_usd=54), advice=False).warnings
+    [budget] = [warning for warning in warnings if warning.code == "budget"]
+    assert "That includes the 100% that reach the agent cap first." in budget.message
 
 
 def test_a_fit_marks_its_budget(tab):
@@ -135,7 +166,7 @@ def test_the_share_of_each_usage_window_is_a_tile(tab):
     page = tab.open(html_of("windows"))
     assert page.tiles()["Five-hour window"] == "32% of a whole one; 25% was left"
     assert page.tiles()["Weekly window"] == "3% of a whole one"
-    assert page.texts(".tiles .bad") == [page.tiles()["Five-hour window"]]
+    assert page.texts("[data-slot=answer] .bad") == [page.tiles()["Five-hour window"]]
 
 
 def test_a_stage_shows_its_role_and_the_effort_that_was_asked_for(tab):

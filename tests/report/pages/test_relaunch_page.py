@@ -58,6 +58,15 @@ def test_an_agent_can_be_edited_with_mouse_or_keyboard(d_failed):
     assert page.texts(":focus b") == ["C"]
 
 
+def test_a_page_made_with_an_edit_opens_on_edit(each_tab):
+    page = each_tab.open(render(wfsim.relaunch(exact(), edit="D")))
+    assert controls(page) == ["edit it", NEW]
+    page.click(".agent", "B")
+    assert page.text("h1").startswith("If you edit B,")
+    page.click(".reset")
+    assert controls(page) == ["edit it", NEW]
+
+
 def test_reset_puts_back_every_control_and_figure(d_failed):
     page = d_failed
     at_first = all_in_view(page)
@@ -136,6 +145,14 @@ def test_an_offered_incident_keeps_the_gap_before_the_relaunch():
     [choice] = [choice for choice in explorer.choices if (choice.action, choice.target) == ("fail", "B")]
     # The cache is cold, so B writes the prefix. On the two oldest generations C and D run too, and read it.
     assert [one.relaunch_usd for one in choice.relaunches] == pytest.approx([0.2496, 0.2496, 0.1152, 0.1152])
+
+
+def test_a_lessons_script_fits_a_phone_with_no_line_cut_or_wrapped(each_tab):
+    page = each_tab.open(html_of("lessons"))
+    heights = [box["height"] for box in page.boxes(".lesson pre")]
+    page.run("document.querySelectorAll('pre').forEach(pre => pre.style.whiteSpace = 'pre')")
+    assert [box["height"] for box in page.boxes(".lesson pre")] == heights
+    assert page.run("return [...document.querySelectorAll('pre')].every(e => e.scrollWidth <= e.clientWidth)")
 
 
 def test_a_lesson_hides_its_answer_and_marks_the_prediction_even_after_back(each_tab):

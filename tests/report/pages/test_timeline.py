@@ -1,10 +1,14 @@
 """The timeline, on the pages of `trace` and `inspect`."""
 
+from dataclasses import replace
+
 import pytest
 
 import wfsim
 from tests.report.pages.browsers import DESKTOP_PX, PHONE_PX
 from tests.report.pages.samples import exact, in_a_row, real_run, stage_names
+from wfsim.bill.run import Inspection
+from wfsim.model.run import RealAttempt
 from wfsim.report.pages import render
 
 BARS = ".timeline path:has(title)"
@@ -77,6 +81,31 @@ def test_a_stopped_agent_has_one_word(tab, view):
     assert page.texts(".agents small") == ["stopped"] * 4
     assert all("stopped" in title for title in page.texts(BARS))
     assert "interrupted" not in page.text("body")
+
+
+@SIMULATED_AND_REAL
+def test_what_bought_nothing_is_named_and_priced(tab, view):
+    """At 25 s no agent has ended, so all of the cost is lost."""
+    page = tab.open(render(view(wfsim.relaunch(exact(), stop_at_s=25).first)))
+    cost = page.tiles()["Cost"]
+    assert page.texts("table.plain tbody tr") == [f"4 agents stopped before the end {cost}"]
+    assert "No agent failed or ran twice" in tab.open(render(view(wfsim.trace(exact())))).text("main")
+
+
+def test_a_trace_prices_the_attempts_that_a_usage_limit_made_start_over(tab):
+    """The agent's first request spends more than the $0.05 that are left."""
+    limit = {"used": "99%", "resets_in": "2h", "usd_per_percent": 0.05}
+    page = tab.open(render(wfsim.trace(exact("[agent: A]", usage_limit=limit))))
+    # Its first request writes 12k tokens at $5 a million, and puts out 500 at $20.
+    assert page.texts("table.plain tbody tr") == ["1 agent started over after the usage limit $0.07"]
+    assert page.texts(".agents small") == ["started over after the usage limit"]
+
+
+def test_a_real_runs_table_marks_a_repeated_attempt(tab):
+    run = real_run(wfsim.trace(exact())).run
+    attempts = tuple(RealAttempt(repeated=name == "B") for name in "ABCD")
+    page = tab.open(render(Inspection(replace(run, attempts=attempts))))
+    assert page.texts(".agents tbody th") == ["A", "B completed, but ran again", "C", "D"]
 
 
 def test_a_bill_with_no_web_search_does_not_speak_of_one(tab):
