@@ -32,9 +32,11 @@ def estimate_headline(estimate: Estimate) -> str:
     subject = _subject(estimate.workflow)
     usd = estimate.job.spread_usd
     answer = units.usd(usd.p50)
+    stop = _stop_of_most_runs(estimate)
     if needs_several_runs(estimate):
-        why = _stop_of_most_runs(estimate) or "it does not finish in one run"
-        return f"{subject}: {why}. The whole job is about {answer}."
+        if stop:
+            return f"{subject}: the whole job is about {answer}, but {stop}."
+        return f"{subject}: it does not finish in one run. The whole job is about {answer}."
 
     if has_one_time(estimate):
         answer += f" and {units.spoken_duration(estimate.job.spread_seconds.p50)}"
@@ -46,7 +48,7 @@ def estimate_headline(estimate: Estimate) -> str:
     if open_list:
         answer += f" if `{open_list.key}` has only {open_list.assumed}"
     risk = 1 - estimate.chance.finishes
-    if stop := _stop_of_most_runs(estimate):
+    if stop:
         answer += f", but {stop}"
     elif risk >= SURE_CHANCE:
         answer += ", but it does not finish"
@@ -61,7 +63,9 @@ def _stop_of_most_runs(estimate: Estimate) -> str | None:
     cap = estimate.cap
     if cap and cap.chance > _MOST_RUNS:
         stop = f"the plugin's {units.exact_usd(cap.usd)} cap stops {units.runs(cap.chance)}"
-        if risk >= _NOTABLE_RISK:
+        if risk >= SURE_CHANCE:
+            stop += ", and it does not finish even if resumed"
+        elif risk >= _NOTABLE_RISK:
             stop += f", and {units.runs(risk)} do not finish even if resumed"
         return stop
 

@@ -97,7 +97,7 @@ def test_the_plugins_cap_is_on_the_chart_and_in_a_tile(tab):
     ("caps", "ending"),
     [
         ({"cap_usd": 1}, "but the plugin's $1 cap stops all runs."),
-        ({"max_budget_usd": 1}, "the $1 cap stops all runs unfinished. The whole job is about $2.74."),
+        ({"max_budget_usd": 1}, "the whole job is about $2.74, but the $1 cap stops all runs unfinished."),
         ({"cap_usd": 5}, "seconds."),
     ],
 )
