@@ -248,9 +248,8 @@ def _number(value: Any, key: str, unit: Unit) -> float:
     """Return a figure, or the middle of a range. Raises BadValueError if it is no number, or absurd."""
     text = " to ".join(map(str, _ends(value) or [value]))
     text = _DASH.sub(" to ", _HEDGE.sub("", text.strip()))
-    text = _UNIT_AT_THE_END.sub(
-        r"\1\3\2", _THOUSANDS_COMMA.sub("", text)
-    )  # `2 to 8 minutes` starts at 2 minutes
+    text = _THOUSANDS_COMMA.sub("", text)
+    text = _UNIT_AT_THE_END.sub(r"\1\3\2", text)  # `2 to 8 minutes` starts at 2 minutes
     if unit is Unit.SECONDS and re.search(r"[a-z]$", text, re.I):
         number = parse_quantity(text, unit).median / 60
     else:
