@@ -270,7 +270,9 @@ def _longest_that_runs(longest: CostAtSize, agents_per_item: float) -> int:
 
 def _lengths_to_try(estimate: Estimate, size: Input) -> list[int]:
     """Return a few lengths: shorter ones where an item starts many agents, to keep the answer quick."""
-    agents_per_item = max(estimate.agents.p50, 1) / max(size.quantity.median, 1)
+    agents_per_item = max(estimate.job.spread_agents.p50, 1) / max(size.quantity.median, 1)
+    if agents_per_item > _AGENTS_AT_TOP_SIZE and estimate.agents.p50 >= client.MAX_AGENTS:
+        return [1, 2]
     top = int(np.clip(_AGENTS_AT_TOP_SIZE / agents_per_item, _LEAST_TOP_SIZE, _MOST_TOP_SIZE))
     # A stage's first items cost more than the rest, so no straight line may span the end of those.
     full_size_items = round(estimate.workflow.profiles[0].crowd_width)
