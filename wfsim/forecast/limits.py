@@ -12,8 +12,9 @@ import numpy as np
 from wfsim.forecast.job import Job
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import BudgetRisk, PeakMinute, RateRisk, SuggestedCap, WindowUse
+from wfsim.forecast.sizes import Point, SizeCurve
 from wfsim.forecast.throttle import gauges
-from wfsim.forecast.trials import Study, Task
+from wfsim.forecast.trials import Study
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.client import MAX_SLOTS
 from wfsim.model.model_names import chosen_model
@@ -37,7 +38,6 @@ _MOST_RUNS = 0.5
 
 _SAFE_SHARE = 0.9
 _SCOUTS = 9
-_MOST_GUESSES = 5
 _SUSPECT_SHARE = 0.25
 _LEAST_SUSPECTS = 64
 
@@ -157,8 +157,7 @@ class _SlotSearch:
     """
 
     def __init__(self, study: Study, workflow: Workflow, load: Floats) -> None:
-        self._study = study
-        self._workflow = workflow
+        self._curve = SizeCurve.of_input(study, workflow, "concurrency")
         self._given_slots = workflow.settings.slots
         self._given_load = load
         self._highest_first = (-load).argsort(kind="stable")
@@ -170,34 +169,20 @@ class _SlotSearch:
         if _highest_but(self._given_load, self._may_exceed) <= 1:
             known_safe = self._given_slots
         scouted = self._scouted(known_safe)
-        return self._confirmed(max(scouted, 1), known_safe) or None
+        return self._confirmed(max(scouted, known_safe, 1), known_safe) or None
 
     def _scouted(self, known_safe: int) -> int:
-        """Return the most slots at which the median scout stays within the limits.
-
-        The peak mostly follows the slots, so a few guesses find the place. Where it does not, bisection does.
-        """
+        """Return the most slots at which the median scout stays within the limits."""
         start = max(self._may_exceed - _SCOUTS // 2, 0)
         scouts = self._highest_first[start : start + _SCOUTS]
-        safe = known_safe
-        unsafe = MAX_SLOTS + 1 if known_safe else self._given_slots
-        slots = self._given_slots
-        load = _highest_but(self._loads(slots, scouts), len(scouts) // 2)
-        guesses = 0
-        while unsafe - safe > 1:
-            if guesses < _MOST_GUESSES and load > 0:
-                guesses += 1
-                slots = int(np.clip(slots / load, safe + 1, unsafe - 1))
-            elif unsafe > MAX_SLOTS:
-                slots = MAX_SLOTS
-            else:
-                slots = (safe + unsafe) // 2
-            load = _highest_but(self._loads(slots, scouts), len(scouts) // 2)
-            if load <= 1:
-                safe = slots
-            else:
-                unsafe = slots
-        return safe
+
+        def median_load(point: Point) -> float:
+            return _highest_but(self._loads(point.size, scouts), len(scouts) // 2)
+
+        slots = range(known_safe, MAX_SLOTS + 1) if known_safe else range(1, self._given_slots + 1)
+        # A load of exactly 1 must not end the search, since more slots may add nothing to it.
+        most_load = math.nextafter(1, 2)
+        return self._curve.largest_within(median_load, most_load, slots, start=self._given_slots, slack=0)
 
     def _confirmed(self, slots: int, known_safe: int) -> int:
         """Return `slots`, lowered until the trials with the highest peaks agree that it is safe."""
@@ -221,8 +206,7 @@ class _SlotSearch:
         """Return the load of each of these trials with so many slots."""
         if slots == self._given_slots:
             return self._given_load[trials]
-        [tried] = self._study.run([Task(self._workflow.with_values({"concurrency": slots}), trials)])
-        return np.asarray(tried.rate_load.max(axis=0))
+        return np.asarray(self._curve.at(slots).launches(trials).rate_load.max(axis=0))
 
 
 def _highest_but(loads: Floats, may_exceed: int) -> float:
