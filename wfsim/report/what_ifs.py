@@ -7,8 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wfsim.forecast.guidelines import LIKELY
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.forecast.trials import FIRST_TRIALS
 from wfsim.forecast.what_ifs import BUDGET_KEY, Setting, WhatIf, WhatIfs
 from wfsim.model import units
