@@ -8,7 +8,8 @@ With no workflow, Claude streams answers of 2,000 pieces. An answer's CPU is tha
 of a session of one, over 40. What is left of the short session is the fixed cost.
 
 The run has 200 agents with one-second requests. It is timed from Claude's Workflow call to the run's end, or
-under `-p` to the client's exit, so the price and the bill count. It needs Linux and the `test` extra.
+under `-p` to the client's exit, so the price and the bill count. In a second run an agent lists the
+200 items, so that the fan-out waits at a checkpoint. It needs Linux and the `test` extra.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from pathlib import Path
 from tests.client.cases import FINISHED, Agents, Seen, Session
 from tests.client.conftest import REAL_WFSIM, copy_of_plugin, new_client
 from tests.client.terminal import See
-from tests.client.workflows import fan_out, launch
+from tests.client.workflows import audit, auditors, fan_out, launch
 
 AGENTS = 200
 ANSWERS = 40
@@ -67,6 +68,15 @@ def wall_s(seen: Seen, session: Session) -> float:
     return ended_s - launched.began_s
 
 
+def fan_out_wait_s(seen: Seen) -> float:
+    """Return the seconds from the last request of the agent that lists, to the first of an agent after the pilot."""
+    listed_s = max(request.at_s for request in seen.requests if request.agent.startswith("d"))
+    firsts_s = [
+        request.at_s for request in seen.requests if request.agent.startswith("a") and not request.turn
+    ]
+    return firsts_s[3] - listed_s
+
+
 def time_ratio(program: Path, session: Session) -> float:
     """Return a run's time with the plugin over its time without."""
     plain, plugged = side_by_side(program, session)
@@ -103,6 +113,14 @@ def main() -> None:
             keys=keys,
         )
         show(mode, [time_ratio(options.client, session) for _ in range(options.rounds)])
+
+    listed = Session([launch(audit())], auditors(AGENTS, seconds=1), slots=options.slots, env=CAP)
+    pairs = [side_by_side(options.client, listed) for _ in range(options.rounds)]
+    show(
+        "-p with a checkpoint", [wall_s(plugged, listed) / wall_s(plain, listed) for plain, plugged in pairs]
+    )
+    waits_s = [fan_out_wait_s(plugged) - fan_out_wait_s(plain) for plain, plugged in pairs]
+    print(f"the fan-out waited {statistics.median(waits_s):.2f} s longer, for requests of 1 s")
 
 
 if __name__ == "__main__":
