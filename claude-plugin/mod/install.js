@@ -98,7 +98,7 @@ function canRunLauncher($, python) {
 
 /** Tell whether a Python only opens a dialog, as Apple's does until the command line tools are installed. */
 async function isAppleStub($, python) {
-  if (python !== '/usr/bin/python3' || (await $.session.info()).platform !== 'macos') return false
+  if (python !== '/usr/bin/python3' || !(await $.fs.exists('/usr/bin/xcode-select'))) return false
   return !(await succeeds($, ['/usr/bin/xcode-select', '-p']))
 }
 
@@ -142,7 +142,7 @@ async function homeFolder($) {
 }
 
 async function isWindows($) {
-  return (await $.session.info()).platform === 'windows'
+  return !$.plugin.root.startsWith('/')
 }
 
 function lastLine(child) {

@@ -28,14 +28,15 @@ export function callPython($, request, timeoutMs = PATIENT_MS) {
 async function exchange($, request, timeoutMs) {
   const { readings } = session
   const line = `${JSON.stringify({ ...request, readings })}\n`
-  python.token ??= await start($)
-  const { token } = python
+  const command = { argv: [...(await wfsimCommand($)), 'plugin'], cwd: await $.session.root() }
   const { promise: tooLate, reject } = Promise.withResolvers()
   const timeout = Object.assign(new Error(`wfsim gave no answer in ${timeoutMs / 1000} s`), { isTimeout: true })
   const timer = $.clock.after(timeoutMs, () => reject(timeout))
   let reply
   try {
-    reply = JSON.parse(await Promise.race([answerTo($, token, line), tooLate]))
+    python.token ??= await start($, command)
+    const answer = python.token ? answerTo($, python.token, line) : answerOnce($, command, line, timeoutMs)
+    reply = JSON.parse(await Promise.race([answer, tooLate]))
   } catch (error) {
     await end($) // the next request starts another
     throw error
@@ -47,10 +48,24 @@ async function exchange($, request, timeoutMs) {
   return reply
 }
 
-async function start($) {
-  const argv = [...(await wfsimCommand($)), 'plugin']
-  const child = await $.process.open({ argv, cwd: await $.session.root(), env: await $.process.hookEnv() })
-  return child.token
+/** Return the token of a new process, or undefined if the client is too old to keep one open. */
+async function start($, command) {
+  try {
+    return (await $.process.open({ ...command, env: await $.process.hookEnv() })).token
+  } catch (error) {
+    if (error instanceof TypeError) return undefined
+    throw error
+  }
+}
+
+async function answerOnce($, { argv, cwd }, stdin, timeoutMs) {
+  const child = await $.process.run(argv, { cwd, stdin, timeoutMs })
+  if (child.exitCode !== 0) throw failure(child.stderr)
+  return child.stdout
+}
+
+function failure(stderr) {
+  return new Error(stderr.trim().split('\n').at(-1) || 'wfsim ended without an answer')
 }
 
 async function answerTo($, token, line) {
@@ -59,7 +74,7 @@ async function answerTo($, token, line) {
   let stderr = ''
   while (!stdout.endsWith('\n')) {
     const piece = await $.process.read({ token })
-    if (piece.exit) throw new Error(stderr.trim().split('\n').at(-1) || 'wfsim ended without an answer')
+    if (piece.exit) throw failure(stderr)
     if (piece.stream === 'stdout') {
       stdout += piece.text
     } else {

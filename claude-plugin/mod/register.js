@@ -5,13 +5,13 @@
 import { addAgent, finishAgent } from './agents.js'
 import { passCheckpoint } from './checkpoint.js'
 import { COMMAND, runCommand } from './command.js'
-import { FAILURE, endTurn, refuseRequest } from './failing.js'
+import { FAILURE, cutIfDue, failIfDue, refuseRequest } from './failing.js'
 import { noteStop, stopForFault } from './guard.js'
 import { answerNap, waitFor } from './hold.js'
 import { prepare, withInstalledCommand } from './install.js'
 import { checkLaunch, launch, runOfSpawn } from './launch.js'
 import { limitsIn } from './policy.js'
-import { leave, noteNews, noticeEnds, waitForBills } from './progress.js'
+import { leave, noteNews, waitForBills } from './progress.js'
 import { checkTool, compact, finishTool, step } from './requests.js'
 import { drawFigures, drawPrice, drawStatus } from './screen.js'
 import { liveRuns, openSession, session } from './session.js'
@@ -125,6 +125,7 @@ function followTurns(on) {
   on('turn.start', async ($, turn, next) => {
     await openSession($)
     if (!turn.agentId) {
+      await cutIfDue($, turn)
       await readTotal($) // it may be another conversation's by now
       await noteMainStep($, { goesOn: true })
     }
@@ -142,9 +143,12 @@ function followTurns(on) {
     if (!turn.agentId) {
       await noteMainStep($, { goesOn: false })
       await waitForBills($, next)
+      failIfDue($)
     }
     return next(turn)
   })
+
+  on('http.fetch', { init: { body: FAILURE } }, refuseRequest).catch(($, request, next) => next(request))
 }
 
 function meetTheUser(on) {
@@ -152,12 +156,6 @@ function meetTheUser(on) {
   on('ui.render', { component: 'Ask' }, drawPrice)
   on('ui.render', { component: 'AskUserQuestion' }, drawFigures)
   on('ui.render', { component: 'StatusLine' }, drawStatus)
-
-  on('classic.Stop', async ($, event, next) => {
-    if (liveRuns().length > 0) await noticeEnds($)
-    return endTurn($, event, next)
-  }).catch(($, event, next) => next(event))
-  on('http.fetch', { init: { body: FAILURE } }, refuseRequest).catch(($, request, next) => next(request))
 }
 
 /** After a hook has failed before its request went out: stop the agent's run if it has a cap, and wait for that. */

@@ -165,8 +165,9 @@ def test_a_run_that_plainly_fits_is_not_asked_about_and_gives_the_same_results(c
 @pytest.mark.parametrize("fault", ["exit 1", "exec sleep 600"], ids=["broken", "slow"])
 def test_a_python_that_fails_after_the_launch_holds_nothing_for_ever(client, fault):
     """It answers the launch's one request, and then fails."""
-    once = f'[ "$2" = --protocol ] && {{ {REAL_WFSIM}; }}\n[ -e once ] || {{ touch once; head -n 1 | ({REAL_WFSIM}); }}'
-    client.put_on_path("wfsim", f"{once}\n{fault}")
+    probe = f'[ "$*" = plugin ] || {{ {REAL_WFSIM}; }}'
+    once = f"[ -e once ] || {{ touch once; head -n 1 | ({REAL_WFSIM}); }}"
+    client.put_on_path("wfsim", f"{probe}\n{once}\n{fault}")
     env = {**cap(500), "WFSIM_DENY_OVER": "500", "WFSIM_ASK_CLAUDE": "off"}
     seen = client.run(job(20, env=env, keys=[See(FINISHED)]))
     assert seen.outcomes == ["completed"]

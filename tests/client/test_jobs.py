@@ -30,6 +30,13 @@ def test_a_capped_job_fails_with_the_reason_and_inspect_reads_it_from_the_result
     assert client.run(Session(launches, env=cap(20), flags=["--continue"])).exit_code == 0
 
 
+def test_a_capped_job_fails_even_if_its_requests_are_kept_from_the_mod(client_without_python, tmp_path):
+    register = tmp_path / "plugin" / "mod" / "register.js"
+    register.write_text(register.read_text().replace("body: FAILURE", "body: 'nothing'"))
+    seen = client_without_python.run(Session([launch(fan_out(10))], env=cap(2)))
+    assert (seen.exit_code, seen.result["is_error"]) == (1, True)
+
+
 def test_a_job_under_its_cap_passes(client):
     seen = client.run(Session([launch(fan_out(3))], env=cap(20)))
     assert (seen.exit_code, seen.result["is_error"], seen.result["result"]) == (0, False, FINISHED)

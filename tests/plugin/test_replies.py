@@ -127,7 +127,7 @@ def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
     assert "2 agents of `fix` in a worktree, where a stopped agent starts over ($3.50)" in keeps
     assert "5 agents of `test` and `sum` that came after one that failed ($2.50)" in keeps
     assert "1 agent of `vet` that Claude Code cannot continue, as after a skill or a compaction ($2)" in keeps
-    assert "Finishing after a stop would cost about $37 more." in keeps
+    assert "($49 after a stop)" in wording.figures(run("question"), outlook)
     assert "(typically $29)" in wording.figures(run("question"), outlook)
     assert "(typically $37)" in wording.figures(run("stop"), outlook)
 

@@ -66,6 +66,8 @@ def figures(request: RunRequest, outlook: Outlook) -> str:
     in_all = f"That is about {units.usd(request.spent_usd + more_usd.p50)} in all"
     if share := _share_of_window(request.spent_usd + more_usd.p50, outlook):
         in_all = f"{in_all}, or {share}"
+    if request.moment == "question" and outlook.resume and outlook.resume.repeats:
+        in_all = f"{in_all} ({units.usd(request.spent_usd + outlook.resume.usd.p50)} after a stop)"
     return f"{more}, and take about {units.spoken_duration(more_s)}. {in_all}."
 
 
@@ -102,10 +104,7 @@ def after_a_stop(outlook: Outlook) -> str:
         kept = "no finished agent" if repeats else "the work done so far"
     if not repeats:
         return f"A stop keeps {kept}, and a resume pays for nothing twice."
-    again = f"A stop keeps {kept}. A resume pays again for {', and for '.join(repeats)}."
-    if outlook.is_floor:
-        return again
-    return f"{again} Finishing after a stop would cost about {units.usd(outlook.resume.usd.p50)} more."
+    return f"A stop keeps {kept}. A resume pays again for {', and for '.join(repeats)}."
 
 
 def _repeats(resume: Resume) -> list[str]:
