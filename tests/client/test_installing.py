@@ -67,7 +67,7 @@ def test_two_commands_give_a_price_at_the_next_launch(bare_client, tmp_path, is_
     [
         (None, "the plugin could not install wfsim"),
         ("echo 'No such command' >&2; exit 2", "is too old, broken, or another program"),
-        (f"{PASSES_THE_CHECK}; kill -SEGV $$", "failed (exit code -11)"),
+        (f"{PASSES_THE_CHECK}; kill -SEGV $$", "wfsim ended without an answer"),
         (f"{PASSES_THE_CHECK}; exec sleep 600", "gave no answer in"),
     ],
     ids=["missing", "old", "crashing", "hanging"],

@@ -6,6 +6,7 @@ import pytest
 
 from tests.client.cases import FINISHED, Session
 from tests.client.terminal import See
+from tests.client.test_installing import copy_of_repository
 from tests.client.workflows import OTHER, cap, fan_out, launch, resume, set_options, shows, spent_usd
 
 MANAGED_OPTION = {"pluginConfigs": {"wfsim@inline": {"options": {"cap_usd": "3"}}}}
@@ -75,6 +76,21 @@ def test_a_managed_cap_holds_against_a_variable_and_an_option(client_without_pyt
     set_options(client_without_python, cap_usd="100")
     seen = client_without_python.run(Session([launch(fan_out(10))], env=cap("none")))
     assert (seen.exit_code, seen.usd in (3, 3.5)) == (1, True)
+    assert f"in {MANAGED}, and ask Claude" in seen.notices
+    assert '"none" for WFSIM_CAP_USD has no effect' in seen.notices or managed is MANAGED_VARIABLE
+
+
+def test_managed_settings_install_the_plugin_on_a_fresh_runner(client_without_python, tmp_path):
+    client = client_without_python
+    client.flags = []
+    source = {"source": "directory", "path": str(copy_of_repository(tmp_path / "source"))}
+    client.managed = {
+        "extraKnownMarketplaces": {"wfsim": {"source": source}},
+        "enabledPlugins": {"wfsim@wfsim": True},
+        "pluginConfigs": {"wfsim@wfsim": {"options": {"cap_usd": "3"}}},
+    }
+    seen = client.run(Session([launch(fan_out(10))], env=cap(100)))
+    assert (seen.exit_code, seen.usd in (3, 3.5)) == (1, True)
     assert f"in {MANAGED}, and ask Claude" in seen.result["result"]
 
 
@@ -94,16 +110,16 @@ def test_a_managed_cap_can_be_lowered_and_holds_against_an_answer(client_without
     assert not shows(seen, "Finish with no cap")
 
 
-def test_the_command_shows_a_job_whether_its_cap_is_in_force(client_without_python):
+def test_the_command_shows_a_fresh_runner_whether_its_cap_is_in_force(client_without_python, tmp_path):
     client = client_without_python
-    commit(client, {"env": cap(25)})
-    session = Session([], prompt="/wfsim")
+    commit(client, {"env": cap(25), "enabledPlugins": {"wfsim@wfsim": True}})
+    assert "Cap: $" not in client.run(["-p", "/wfsim"]).stdout
+    client.run(["plugin", "marketplace", "add", str(copy_of_repository(tmp_path / "source"))])
+    client.run(["plugin", "install", "wfsim@wfsim"])
     assert (
         "Cap: $25 a run, set by WFSIM_CAP_USD in .claude/settings.json."
-        in client.run(session).result["result"]
+        in client.run(["-p", "/wfsim"]).stdout
     )
-    client.flags = []
-    assert "Cap: $" not in client.run(session).printed
 
 
 def test_the_command_runs_wfsims_own(client):
