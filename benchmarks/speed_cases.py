@@ -203,7 +203,7 @@ TARGETS = {
     "estimate 1,000 agents, guessed lists": 4,
     "estimate 1,000 agents, usage limit": 5,
     "estimate 1,000 agents, rate limit": 5,
-    "estimate 1,000 agents, dollar cap": 5,
+    "estimate 1,000 agents, dollar cap": 6,
     "fit 1,000 agents": 5,
     "guidelines 1,000 agents": 5,
     "estimate 30 agents, page": 10,

@@ -15,7 +15,7 @@ from simpy.events import NORMAL
 from wfsim.model.client import WARM_S
 from wfsim.runtime.flow import Flow
 from wfsim.runtime.outage import Meter, Outage, first_refusal
-from wfsim.runtime.prefixes import UNSHARED
+from wfsim.runtime.prefixes import INSTANT_S, UNSHARED
 from wfsim.runtime.roster import Refusal, Roster
 
 Process: TypeAlias = Generator[simpy.Event, None, None]
@@ -43,7 +43,7 @@ class Slots:
         self._stagger = stagger
         self._meter = meter
         self._outages = list(outages)
-        self._clear_until_s = outages[0].from_s if outages else inf
+        self._clear_until_s = outages[0].from_s - INSTANT_S if outages else inf
         """When the first outage that is not yet over begins."""
 
     def wake(self, node: int) -> None:
@@ -64,8 +64,10 @@ class Slots:
         now_s = env.now
         while True:
             outage = self._outage_at(now_s) if now_s >= self._clear_until_s else None
-            if outage:
-                yield alarm.after(self._turn_away(call, outage))
+            if outage and outage.is_final:
+                self._refuse(Refusal(call, True, now_s, hold_s=0.0, requests=0, ended_s=now_s))
+            elif outage:
+                yield alarm.after(outage.until_s - now_s)
             else:
                 # The agent is held while a sibling is about to cache its prefix.
                 hold_s = self._stagger.admit(call, now_s)
@@ -101,19 +103,8 @@ class Slots:
         outages = self._outages
         while outages and outages[0].until_s <= now_s:
             outages.pop(0)
-        self._clear_until_s = outages[0].from_s if outages else inf
+        self._clear_until_s = outages[0].from_s - INSTANT_S if outages else inf
         return outages[0] if self._clear_until_s <= now_s else None
-
-    def _turn_away(self, call: int, outage: Outage) -> float:
-        """Keep an agent from starting while the usage limit is reached, and return how long that takes.
-
-        It waits for the reset, or fails.
-        """
-        now_s = self._env.now
-        if not outage.is_final:
-            return outage.until_s - now_s
-        self._refuse(Refusal(call, is_final=True, started_s=now_s, hold_s=0.0, requests=0, ended_s=now_s))
-        return 0  # the other slots still have their turn
 
     def _refusal(self, call: int, hold_s: float) -> tuple[Outage, int] | None:
         """Return the outage that an agent that starts now runs into, and how many requests it has sent by then."""
