@@ -115,7 +115,7 @@ def test_a_low_cap_does_not_give_the_job_the_cost_of_its_rare_large_runs():
     estimate = forecast(workflow, 256)
     assert estimate.without_limits.usd.p10 > 10
     assert estimate.job.spread_usd.p50 == approx(3, rel=0.03)  # 300 is the middle of the range
-    assert re.search(r"The whole job is about \$(2\.9|3)", estimate_headline(estimate))
+    assert re.search(r"[Tt]he whole job is about \$(2\.9|3)", estimate_headline(estimate))
 
 
 def test_the_headline_the_tables_the_page_and_the_hook_give_one_job():
