@@ -65,6 +65,7 @@ def measure(scratch, runs, repeats):
         "small hook, the first time": ([*WFSIM, "hook"], unfilled | at_a_small_launch),
         "small hook, store filled": ([*WFSIM, "hook"], filled | at_a_small_launch),
         "history": ([*WFSIM, "history"], filled | {"cwd": project}),
+        "history PATH": ([*WFSIM, "history", str(full)], empty | {"cwd": project}),
         "history --all --json": ([*WFSIM, "history", "--all", "--json"], filled | {"cwd": project}),
     }
     times_s = defaultdict(list)

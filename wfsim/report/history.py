@@ -189,6 +189,8 @@ def _group_table(history: History, by: str, most: int, priority: Priority) -> Ta
         Numbers("wasted", wasted, is_minor=True),
         bars([group.usd for group in groups], width=6),
     ]
+    if by == "model":  # Agents and waste are not known by model.
+        columns = [column for column in columns if not column.is_minor]
     footnote = ""
     if rest := every_group[most:]:
         usd = units.exact_usd(sum(group.usd for group in rest))
@@ -214,7 +216,7 @@ def _headline(history: History) -> str:
     if history.project is not None:
         whose = PurePath(history.project).name or history.project
     elif history.paths:
-        whose = units.listed([clipped(path, _NAME_WIDTH) for path in history.paths], most=3)
+        whose = "In all"
     if not history.runs:
         return f"{whose}: no runs{_period(history)}."
     runs = units.counted(len(history.runs), "run")
@@ -286,9 +288,8 @@ def _footing(history: History) -> str:
     """Return what the dollars are, and what they leave out."""
     sentence = "Agents' usage at API prices, without the main conversation."
     if printed := sum(run.agents is None for run in history.runs):
-        sentence += (
-            f" For {units.counted(printed, 'call')} of claude -p, it is Claude Code's own total, with it."
-        )
+        calls = units.counted(printed, "call")
+        sentence += f" Claude Code's own total, which includes it, stands for {calls} of claude -p."
     if history.estimated_usd > _NOTABLE_ESTIMATED_SHARE * history.usd:
         least_certain = max(history.runs, key=lambda run: run.estimated_usd)
         sentence += (

@@ -106,7 +106,7 @@ class PastRun:
             repeated_usd=0,
             billed_tokens=round(sum(sum(spend.tokens) for spend in call.spends)),
             displayed_tokens=None,
-            is_relaunched=call.resumed,
+            is_relaunched=False,
             forecast=None,
             usd_by_model=_by_model(call.usd, [(spend.model, spend.usd) for spend in call.spends]),
         )
