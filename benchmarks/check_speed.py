@@ -33,7 +33,7 @@ FOLDERS = 100
 
 
 def write_repository(root, workflows, files):
-    """Commit the workflows and some source files, then change one workflow."""
+    """Commit the workflows and some source files, then a setting, and then change one workflow."""
     for number in range(files):
         path = root / f"src/part{number % FOLDERS}/file{number}.ts"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,11 @@ def write_repository(root, workflows, files):
         meta = f"export const meta = {{ name: 'job-{number}', description: 'd' }}"
         (saved / f"job-{number}.js").write_text(f"{meta}\n{LIST}\n{body}\n")
     author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
-    for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Start"]):
+    commit = [["add", "."], [*author, "commit", "-qm", "Change"]]
+    for words in (["init", "-q"], *commit, ["tag", "every-one-differs"]):
+        subprocess.run(["git", *words], cwd=root, check=True)
+    (root / ".claude/settings.json").write_text('{"model": "opus"}')
+    for words in commit:
         subprocess.run(["git", *words], cwd=root, check=True)
     with (saved / "job-1.js").open("a") as script:
         script.write("await agent('Summarise', { label: 'report' })\n")
@@ -62,6 +66,7 @@ def main():
         ["check"],
         ["check", "--base", "HEAD", "--fail-rise", "50%"],
         ["check", "--fail-over", "100000"],
+        ["check", "--base", "every-one-differs"],
     ]
     cases = estimates | {" ".join(words): words for words in checks}
     times_s = defaultdict(list)

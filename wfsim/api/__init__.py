@@ -145,11 +145,13 @@ def check(
     `base` is a git ref, and `fail_rise` a share of the typical cost there: 0.5 for 50%. Only the repository's own
     files count, so every machine gets the same answer. A workflow that cannot run fails, and raises nothing.
     """
-    from wfsim.api.checking import Terms, check_repository
+    from wfsim.api.checking import TRIALS, Terms, check_repository
 
     if isinstance(paths, str | PathLike):
         paths = [paths]
-    terms = Terms(dict(values or {}), args, fail_over_usd, fail_rise, trials, seed)
+    terms = Terms(
+        dict(values or {}), args, fail_over_usd, fail_rise, TRIALS if trials is None else trials, seed
+    )
     return check_repository(list(paths), base, terms, executor, progress)
 
 

@@ -29,6 +29,9 @@ from wfsim.repo.snapshot import Snapshot, branch_point, commit_snapshot, working
 from wfsim.report import check as wording
 from wfsim.report.gate import fail_over_reasons
 
+TRIALS = 512
+"""Unless a number is given. It is the same on both sides of a change, so that they share all their luck."""
+
 _LEAST_LIKENESS = 0.5
 """A new file is a deleted one under another name if they share so much of their text, as git has it."""
 _MOST_COMPARED_WORDS = 2000
@@ -43,7 +46,7 @@ class Terms:
     args: Any
     fail_over_usd: float | None
     fail_rise: float | None
-    trials: int | None
+    trials: int
     seed: int
 
 
@@ -89,7 +92,7 @@ def check_repository(
 
 
 def _check_terms(terms: Terms, base_ref: str | None) -> None:
-    Study.of(terms.trials, terms.seed, None, None)  # which refuses a bad number of trials
+    Study(terms.trials)  # which refuses a bad number of trials
     if terms.fail_over_usd is not None and not 0 < terms.fail_over_usd < inf:
         raise InputError(Problem("must be more than 0.", "--fail-over"))
     if terms.fail_rise is not None and not 0 <= terms.fail_rise < inf:
@@ -187,7 +190,7 @@ def _checked(head: Snapshot, base: Snapshot | None, terms: Terms, pair: _Pair) -
         before = now
     elif base and pair.base_path:
         # Where a near limit has called for more trials, the base needs them too, or luck would pass for a change.
-        trials = now.trials if now and now.trials == gate.DECISIVE_TRIALS else terms.trials
+        trials = now.trials if now else terms.trials
         with suppress(InputError):
             before = _priced(Project(base, pair.base_path), replace(terms, fail_over_usd=None, trials=trials))
 
@@ -226,7 +229,7 @@ def _priced(project: Project, terms: Terms) -> Estimate:
         if notice.code in _ENDS_EVERY_RUN:
             raise InputError(notice.message)
 
-    study = Study.of(terms.trials, terms.seed, None, None)
+    study = Study(terms.trials, terms.seed)
     if terms.fail_over_usd is None:
         [estimate] = estimate_each(study, [workflow])
     else:

@@ -32,7 +32,9 @@ def check(
     ] = None,
     sets: options.Set = None,
     args: options.Args = None,
-    trials: options.Trials = None,
+    trials: Annotated[
+        int | None, typer.Option(metavar="N", help="How many runs of each to simulate; 512 by default.")
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     as_markdown: options.AsMarkdown = False,
