@@ -41,10 +41,10 @@ def test_what_waits_until_a_file_is_read_does_not(machine):
 
 
 def test_an_import_counts_once_and_not_from_code(machine):
-    put(machine.project / "CLAUDE.md", "@a.md @a.md `@b.md` @nowhere @docs".ljust(1000))
+    put(machine.project / "CLAUDE.md", "@a.md @a.md `@b.md` @nowhere @notes".ljust(1000))
     put(machine.project / "a.md", "@CLAUDE.md".ljust(1000))
     put(machine.project / "b.md", KILOBYTE)
-    put(machine.project / "docs/c.md", KILOBYTE)
+    put(machine.project / "notes/c.md", KILOBYTE)
     assert counted(machine) == (800, 0)
 
 

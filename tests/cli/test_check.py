@@ -257,9 +257,9 @@ class TestTheBase:
         repo.commit({path: text.replace("MODEL", "opus")})
         assert repo.changes()["sweep"]["rise"] > 0.5
 
-    @pytest.mark.parametrize("path", ["CLAUDE.md", "docs/imported.md", ".claude/rules/style.md"])
+    @pytest.mark.parametrize("path", ["CLAUDE.md", "notes/imported.md", ".claude/rules/style.md"])
     def test_instructions_that_grow(self, repo, path):
-        repo.start({SWEEP: sweep(4), "CLAUDE.md": "See @docs/imported.md"})
+        repo.start({SWEEP: sweep(4), "CLAUDE.md": "See @notes/imported.md"})
         repo.commit({path: "Be brief. " * 40_000})  # 160k tokens, over twice a usual agent's mean context
         assert repo.changes()["sweep"]["rise"] > 0.5
 
