@@ -207,7 +207,7 @@ def fit(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Fit:
-    """How large can an input be, the main one by default, and stay within the budget 9 times in 10?
+    """Does it stay within the budget 9 times in 10, which edits would make it, and how large can an input be?
 
     The budget is in dollars, or a share of the usage window such as `"40%"`.
     """

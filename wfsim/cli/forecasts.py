@@ -194,7 +194,8 @@ def fit(
         typer.Option(metavar="USD", help="Dollars without the `$`, or a share of your usage window: 40%."),
     ],
     name: Annotated[
-        str | None, typer.Option("--input", metavar="NAME", help="What to size; the main input by default.")
+        str | None,
+        typer.Option("--input", metavar="NAME", help="Find the largest value of this input or constant."),
     ] = None,
     sets: options.Set = None,
     args: options.Args = None,
@@ -207,7 +208,7 @@ def fit(
     as_json: options.Json = False,
     html: options.Html = None,
 ) -> None:
-    """How many items stay within a budget, 9 times in 10?"""
+    """Does it fit a budget, 9 times in 10? If not, which edits would make it?"""
     from wfsim import api
     from wfsim.cli.workers import workers
     from wfsim.report.fit import fit_blocks

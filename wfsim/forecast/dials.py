@@ -9,7 +9,6 @@ from typing import Literal
 
 from wfsim.model import units
 from wfsim.model.inputs import Input
-from wfsim.model.overrides import set_flag
 from wfsim.model.workflow import Workflow
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.prompts.nouns import singular, words_of
@@ -37,6 +36,8 @@ class Change:
 class Dial:
     """A whole number that somebody can lower."""
 
+    key: str
+    """That of an input, or of a script's handle."""
     size: int
     """As the workflow has it, in a typical run."""
     most: int
@@ -59,7 +60,7 @@ def model_change(workflow: Workflow, stage: int, family: str) -> Change:
     name = workflow.stages[stage].name
     words = f"{name} on {family.title()}"
     if not isinstance(workflow, Script):
-        instruction = f"Give `{name}` `model: {family}`, or pass {set_flag(f'{name}.model', family)}."
+        instruction = f"Give `{name}` `model: {family}`."
         return Change("model", name, family, (), words, instruction)
 
     program = workflow.reading.outline.program
@@ -99,7 +100,7 @@ def _of_input(one: Input, change: Callable[[int], Change]) -> Dial:
     def turned(workflow: Workflow, size: int) -> Workflow:
         return workflow.with_values({one.key: size})
 
-    return Dial(round(one.quantity.median), round(one.quantity.high) - 1, turned, change)
+    return Dial(one.key, round(one.quantity.median), round(one.quantity.high) - 1, turned, change)
 
 
 def _of_handles(script: Script) -> Iterator[Dial]:
@@ -110,9 +111,15 @@ def _of_handles(script: Script) -> Iterator[Dial]:
         turned = partial(_edited, handle.key)
         if handle.value is None and handle.key in lengths:
             most = max(lengths[handle.key], longest.get(handle.key, 0)) - 1
-            yield Dial(lengths[handle.key], most, turned, partial(_cut, handle))
+            yield Dial(handle.key, lengths[handle.key], most, turned, partial(_cut, handle))
         elif handle.value is not None and handle.value.is_integer() and handle.value > 1:
-            yield Dial(int(handle.value), int(handle.value) - 1, turned, partial(_constant_change, handle))
+            yield Dial(
+                handle.key,
+                int(handle.value),
+                int(handle.value) - 1,
+                turned,
+                partial(_constant_change, handle),
+            )
 
 
 def _edited(key: str, script: Workflow, size: int) -> Workflow:
@@ -121,7 +128,7 @@ def _edited(key: str, script: Workflow, size: int) -> Workflow:
 
 
 def _input_change(one: Input, size: int) -> Change:
-    instruction = f"Under `inputs`, write `{one.key}: {size}`, or pass {set_flag(one.key, size)}."
+    instruction = f"Under `inputs`, write `{one.key}: {size}`."
     return Change("input", one.key, size, (), f"{one.key} = {size:,}", instruction)
 
 

@@ -9,30 +9,27 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from wfsim.forecast.advice import CHEAPER_FAMILY
+from wfsim.forecast.budget import CONFIDENCE, ROUGH_TRIALS, Budget, Crossing
 from wfsim.forecast.dials import Change, Dial, can_change_model, dials_of, model_change
-from wfsim.forecast.limits import advisor_usd
-from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.sizes import Point, SizeCurve, largest
 from wfsim.forecast.trials import Simulate, Study, Task, first_launch
 from wfsim.model import units
 from wfsim.model.arrays import Floats, totals
-from wfsim.model.spread import Spread, percentile, tidy
+from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Workflow
 
 _MOST_EDITS = 3
 _MOST_DIALS = 3
 _MOST_CHEAPER_STAGES = 2
 _DEAR_SHARE = 0.1
-_ROUGH_TRIALS = 20
-_ROUGH_SLACK = 0.15
 _SLACK = 0.04
-"""A search ends when no more than this share of the budget, or of the size, is left unused."""
+"""A search ends when no more than this share of the size is left unused."""
 _WORTH_A_MODEL = 1.1
 """A cheaper model is a loss too, so it must make room for this many times the work."""
 
@@ -70,19 +67,9 @@ class Editable:
     """Their models must stay."""
     keeps_paid_work: Callable[[Workflow], bool] = field(default=lambda _edited: True)
 
-    def outcomes(self, workflow: Workflow, trials: int) -> Outcomes:
-        """Return the first so many trials of an edited workflow."""
-        return self.study.played(Task(workflow, np.arange(trials), self.simulate)).outcomes
-
-    def high_usd(self, workflow: Workflow, trials: int) -> float:
-        """Return what an edited workflow finishes for, 9 times in 10. Infinity if it finishes less often."""
-        tried = self.outcomes(workflow, trials)
-        usd = tried.usd + advisor_usd(workflow.settings, tried) + self.repaid_usd
-        return tidy(percentile(np.where(tried.finishes, usd, math.inf), 90))
-
     def edit(self, edited: Workflow, changes: Sequence[Change]) -> Edit:
         """Return the edit that these changes make up."""
-        tried = self.outcomes(edited, self.study.trials)
+        [tried] = self.study.run([Task(edited, np.arange(self.study.trials), self.simulate)])
         sizes = [change.words for change in changes if change.kind != "model"]
         models = [change.words for change in changes if change.kind == "model"]
         return Edit(
@@ -92,20 +79,24 @@ class Editable:
             usd=Spread.of(tried.usd + self.repaid_usd),
             seconds=Spread.of(tried.seconds),
             agents=Spread.of(tried.agents),
-            kept=tidy(min(self.agents(edited) / self.agents(self.workflow), 1)) if sizes else 1.0,
+            kept=tidy(min(self.agents(edited) / self._whole_agents, 1)) if sizes else 1.0,
         )
 
     def agents(self, workflow: Workflow) -> float:
         """Return the mean agents of an edited workflow's whole job, with no limit."""
-        return max(float(Point(self.study, workflow).agents(_ROUGH_TRIALS).mean()), 1.0)
+        return max(float(Point(self.study, workflow).agents(ROUGH_TRIALS).mean()), 1.0)
+
+    @cached_property
+    def _whole_agents(self) -> float:
+        return self.agents(self.workflow)
 
 
 class _Way(NamedTuple):
     """An edit that has been found to fit, roughly."""
 
     dials: tuple[Dial, ...]
-    """The last is turned to `size`, and any other as far as it goes."""
-    size: int
+    """The last is turned to where it fits, and any other as far as it goes."""
+    rough: Crossing
     models: Models
     agents: float
 
@@ -115,17 +106,28 @@ class _Way(NamedTuple):
         return self.agents / _WORTH_A_MODEL ** len(self.models)
 
 
-def edits_within(job: Editable, budget_usd: float) -> tuple[Edit, ...]:
-    """Return up to three edits with which the job finishes within a budget 9 times in 10, the least loss first."""
+def edits_within(
+    job: Editable, budget_usd: float, known: Mapping[str, Edit] | None = None
+) -> tuple[Edit, ...]:
+    """Return up to three edits with which the job finishes within a budget 9 times in 10, the least loss first.
+
+    `known` has, by a dial's key, the edit that turns only that dial, if the caller has searched for it already.
+    """
     search = _Search(job, budget_usd)
-    found: list[tuple[float, Edit]] = []
+    found: dict[str, Edit] = {}
+    enough_models = []
     for way in _varied(sorted(search.ways(), key=lambda way: -way.worth)):
-        edit = search.exactly(way)
-        if edit and all(edit.words != other.words for _, other in found):
-            found.append((edit.kept / _WORTH_A_MODEL ** len(way.models), edit))
+        if way.models in enough_models:
+            continue
+        is_plain = len(way.dials) == 1 and not way.models
+        edit = (known.get(way.dials[0].key) if known and is_plain else None) or search.exactly(way)
+        if edit:
+            found.setdefault(edit.words, edit)
+        if edit and not way.dials:
+            enough_models.append(way.models)
         if len(found) == _MOST_EDITS:
             break
-    return tuple(edit for _, edit in sorted(found, key=lambda pair: -pair[0]))
+    return tuple(sorted(found.values(), key=lambda edit: -edit.kept))
 
 
 def smallest_edit(job: Editable) -> Edit | None:
@@ -154,9 +156,9 @@ class _Search:
 
     def __init__(self, job: Editable, budget_usd: float) -> None:
         self._job = job
-        self._budget_usd = budget_usd
+        self._budget = Budget(job.study, budget_usd, job.simulate, job.repaid_usd)
         self._rough = job.workflow.coarse()
-        self._rough_trials = min(_ROUGH_TRIALS, job.study.trials)
+        self._whole = self._stage_agents(self._rough)
         self._turned = cache(self._turn)
         """Executing a script is the slow part, so all choices of models share a size's workflow."""
         self.floors = self._floors()
@@ -173,44 +175,39 @@ class _Search:
         """Return a way as an edit, at the size that all of the trials allow. None if they allow none."""
         job = self._job
         curve = self._curve(job.workflow, way.dials, way.models)
-        size = 1
         changes = [model_change(job.workflow, stage, family) for stage, family in way.models.items()]
         if way.dials:
             *others, dial = way.dials
-            size = self._largest(curve, dial, start=way.size, trials=job.study.trials, slack=_SLACK)
+            size = self._budget.exactly(curve, self._sizes(dial), way.rough, _SLACK)
             changes[:0] = [*(other.change(self.floors[other]) for other in others), dial.change(size)]
-        if not size or job.high_usd(curve.at(size).workflow, job.study.trials) > self._budget_usd:
+        else:
+            size = int(self._budget.chance(curve.at(1).workflow) >= CONFIDENCE)
+        if not size:
             return None
         edited = curve.at(size).workflow
-        return job.edit(edited, changes) if job.keeps_paid_work(edited) else None
+        return job.edit(edited, changes) if job.keeps_paid_work(edited) and self._ends_well(edited) else None
 
     def _ways(self, turned: Sequence[tuple[Dial, ...]], choices: Sequence[Models]) -> list[_Way]:
         ways = []
-        starts = {dials: max(dials[-1].size // 2, 1) for dials in turned}
+        starts = {dials: int(dials[-1].size * self._budget.share_that_fits(self._rough)) for dials in turned}
         for models in choices:
             whole = self._curve(self._rough, (), models).at(1).workflow
-            high_usd = self._job.high_usd(whole, self._rough_trials)
-            if models and high_usd <= self._budget_usd:
-                ways.append(_Way((), 0, models, self._job.agents(whole)))
+            if models and self._budget.seems_to_fit(whole):
+                agents = self._job.agents(whole)
+                ways.append(_Way((), Crossing(1), models, agents))
+                # In all of the trials, it may need a small cut too.
+                ways += [_Way(dials, Crossing(dials[-1].size), models, agents - 1) for dials in turned[:1]]
                 break
             for dials in turned:
-                if not models and math.isfinite(high_usd):
-                    starts[dials] = int(dials[-1].size * min(self._budget_usd / max(high_usd, 1e-9), 1))
                 curve = self._curve(self._rough, dials, models)
-                size = self._largest(curve, dials[-1], starts[dials], self._rough_trials, _ROUGH_SLACK)
-                if size:
-                    ways.append(_Way(dials, size, models, self._job.agents(curve.at(size).workflow)))
-                    starts[dials] = size
+                rough = self._budget.roughly(curve, self._sizes(dials[-1]), starts[dials])
+                if rough.size:
+                    ways.append(_Way(dials, rough, models, self._job.agents(curve.at(rough.size).workflow)))
+                    starts[dials] = rough.size
         return ways
 
-    def _largest(self, curve: SizeCurve, dial: Dial, start: int, trials: int, slack: float) -> int:
-        """Return the largest size of a dial that fits the budget, or 0 if none does."""
-
-        def high_usd(point: Point) -> float:
-            return self._job.high_usd(point.workflow, trials)
-
-        sizes = range(self.floors[dial], dial.most + 1)
-        return curve.largest_within(high_usd, self._budget_usd, sizes, start=start, slack=slack)
+    def _sizes(self, dial: Dial) -> range:
+        return range(self.floors[dial], dial.most + 1)
 
     def _curve(self, workflow: Workflow, dials: tuple[Dial, ...], models: Models) -> SizeCurve:
         values = {f"{workflow.stages[stage].name}.model": family for stage, family in models.items()}
@@ -228,25 +225,29 @@ class _Search:
 
     def _floors(self) -> dict[Dial, int]:
         """Return the least size of each dial that saves work, keeps what is paid for, and leaves the last stage."""
-        whole = self._stage_agents(self._rough)
-        last_stage = np.flatnonzero(whole)[-1:]
-        found: dict[tuple[float, ...], tuple[Dial, int]] = {}
+        by_effect: dict[tuple[float, ...], tuple[Dial, int]] = {}
         for dial in dials_of(self._rough):
-            floor = self._floor(dial)
-            if floor > dial.most:
-                continue
-            agents = self._stage_agents(self._turned(self._rough, dial, floor))
-            if agents.sum() < whole.sum() and agents[last_stage].all():
-                found.setdefault(
-                    tuple(agents), (dial, floor)
-                )  # another with the same effect is the same edit
-        return dict(found[agents] for agents in sorted(found, key=sum))
+            if floor := self._floor(dial):
+                agents = self._stage_agents(self._turned(self._rough, dial, floor))
+                if agents.sum() < self._whole.sum():
+                    by_effect.setdefault(tuple(agents), (dial, floor))
+        return dict(by_effect[agents] for agents in sorted(by_effect, key=sum))
 
-    def _floor(self, dial: Dial) -> int:
+    def _floor(self, dial: Dial) -> int | None:
         def loses_paid_work(size: int) -> bool:
             return not self._job.keeps_paid_work(self._turned(self._rough, dial, size))
 
-        return largest(loses_paid_work, most=dial.most) + 1
+        least = largest(loses_paid_work, most=dial.most) + 1
+        # A script may give up with too few, as where two votes must agree.
+        for size in sorted({least, least + 1, max(least, dial.size // 2)}):
+            if size <= dial.most and self._ends_well(self._turned(self._rough, dial, size)):
+                return size
+        return None
+
+    def _ends_well(self, edited: Workflow) -> bool:
+        """Return whether a typical run of an edited workflow still comes to the last stage."""
+        last_stage = np.flatnonzero(self._whole)[-1:]
+        return bool(self._stage_agents(edited)[last_stage].all())
 
     def _stage_agents(self, workflow: Workflow) -> Floats:
         """Return each stage's agents in the whole job of the median trial."""
@@ -257,7 +258,7 @@ class _Search:
     def _choices_of_models(self) -> Iterator[Models]:
         """Yield no change of model, then the dearest stage on the next cheaper one, and then the next dearest too."""
         workflow = self._rough
-        stage_usd = self._job.outcomes(workflow, self._rough_trials).stage_usd.mean(axis=1)
+        stage_usd = self._budget.rough_outcomes(workflow).stage_usd.mean(axis=1)
         models: Models = {}
         yield models
         for stage in np.argsort(-stage_usd).tolist():

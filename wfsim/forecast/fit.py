@@ -1,97 +1,168 @@
-"""The most items that stay within a budget and finish, 9 times in 10."""
+"""What fits a budget, 9 times in 10: the workflow as it is written, or an edit of it, and how large an input can be."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from wfsim.forecast.budget import CONFIDENCE, Budget, stand_in_size
+from wfsim.forecast.dials import dials_of
+from wfsim.forecast.edits import Edit, Editable, edits_within
 from wfsim.forecast.estimate import estimate_each
-from wfsim.forecast.limits import advisor_usd
-from wfsim.forecast.outcomes import Outcomes
+from wfsim.forecast.gate import is_decisive
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.sizes import MOST_ITEMS, Point, SizeCurve
 from wfsim.forecast.trials import Study
-from wfsim.model.arrays import Bools, Ints
 from wfsim.model.client import MAX_AGENTS
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.fields import spelled
-from wfsim.model.inputs import Source
-from wfsim.model.serialise import attributes_as_json
-from wfsim.model.spread import tidy
+from wfsim.model.inputs import Input, Source
+from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.workflow import Workflow
+from wfsim.script.constants import Constants
+from wfsim.script.script import Script
 
-CONFIDENCE = 0.9
-_SUSPECT_SHARE = 0.3
-_SCOUTS = 16
-"""The fewest trials that are worth running together."""
-_CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
+_SLACK = 0.02
+"""A large size is found to within this share, which is less than another seed would move it."""
 _LONG_LIST = 10_000
 """If a list longer than this starts no more agents, its length is taken not to matter."""
+_TRIALS_OF_AN_EDIT = (128, 256, 512, 1024)
+_CALLS_OF_AN_EDIT = 25_000
+"""In all of its trials, unless the fewest have more."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The largest value of an input that fits a budget, and the forecast at that value."""
+    """Whether a workflow fits a budget, the edits with which it would, and the largest value of an input that does."""
 
-    input: str
-    value: int
-    """0 if even one item is too many. The estimate is then that of one."""
     budget_usd: float
+    fits: bool
+    """As it is written, it stays within the budget and finishes, 9 times in 10."""
+    as_written: Estimate
+    edits: tuple[Edit, ...]
+    """Up to three, the least loss of work first. There are none if it fits, or if none is enough."""
+    is_input_named: bool
+    """The caller has asked about one input, and not about the workflow."""
+
+    input: str | None
+    """None for a script that has no size, such as a list of files. So are `value` and `limited_by` then."""
+    value: int | None
+    """0 if even one item is too many. The estimate is then that of one."""
     chance: float
     """That a run of this size stays within the budget and finishes."""
-    limited_by: str
+    limited_by: str | None
     """What stops one more: `budget`, `agent_cap`, `item_cap`, `usage_limit` or `failures`.
 
     It is `longest_list` if wfsim can simulate no more. It is `nothing` if any size fits: `value` is then a million,
     and the estimate is that of the workflow as it was given.
     """
     estimate: Estimate
+    """The forecast at that value."""
 
     def to_json(self) -> dict[str, Any]:
         """Return what `wfsim fit --json` prints."""
-        answer = attributes_as_json(self, "input", "value", "budget_usd", "chance", "limited_by")
+        answer = attributes_as_json(self, "budget_usd", "fits")
+        job = self.as_written.job
+        answer["as_written"] = as_json({"usd": job.spread_usd, "agents": job.spread_agents})
+        answer |= attributes_as_json(self, "edits", "input", "value", "chance", "limited_by")
         answer["estimate"] = self.estimate.to_json()
         return answer
 
 
+class _Size(NamedTuple):
+    """The largest value of an input that fits."""
+
+    value: int
+    chance: float
+    limited_by: str
+    point: Point
+    study: Study
+
+
 def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -> Fit:
-    """Return the largest value of the input `name`, or of the main one, that fits the budget."""
+    """Return what fits the budget. The input is `name`, or else the size of the job. Raises InputError."""
     if not 0 < budget_usd < math.inf:
         hint = "A shell turns `$50` into `0`: write `--budget 50`."
         raise InputError(Problem(f"the budget must be more than 0. {hint}", "--budget"))
-    name = _input_to_fit(workflow, name)
+    sized = _input_named(workflow, name) if name else _main_input(workflow)
+    key = sized.key if sized else None
     study.check_room(workflow)
-    curve = SizeCurve.of_input(study, workflow, name)
-    search = _Search(curve, study.trials, budget_usd)
-    size = round(workflow.inputs[name].quantity.median)
-    if study.trials > 4 * _SCOUTS and not workflow.is_exact:
-        size, suspects = search.scout(start=size)
-        size = search.largest(suspects, start=size, stride=1.05)
-    else:
-        size = search.largest(np.arange(study.trials), start=size, stride=2.0)
 
-    # Only near the answer does it show how many trials make it steady. Far within the budget, no more are needed.
-    fits_easily = size == MOST_ITEMS and search.failures(size).mean() < (1 - CONFIDENCE) / 4
-    settled = study if fits_easily else study.settled([curve.at(max(size, 1)).workflow])
-    if settled.trials > study.trials:
-        search.grow(settled.trials)
-        size = search.largest(_suspects(search.dearest_first(size)), start=size, stride=1.02)
+    first = replace(study, may_grow=False)
+    [as_written] = estimate_each(first, [workflow])
+    if not is_decisive(as_written, [budget_usd]):
+        first = study.settled([workflow])
+        [as_written] = estimate_each(first, [workflow])
+    chance = Budget(first, budget_usd).chance(workflow)
+    fits = chance >= CONFIDENCE
 
-    chance = tidy(1 - search.failures(size).mean())
-    if size < MOST_ITEMS:
-        limited_by = search.main_cause(size + 1)
-    elif _only_seems_to_fit(curve, name):
-        size = curve.largest(lambda point: not _is_cut(point, name), start=_LONG_LIST)
+    size = _largest(study, workflow, sized, budget_usd, fits=fits) if sized else None
+    edits = () if fits else _edits(study, as_written, budget_usd, key, size)
+    answer = Fit(budget_usd, fits, as_written, edits, bool(name), key, None, chance, None, as_written)
+    if not (key and size):
+        return answer
+    answer = replace(answer, value=size.value, chance=size.chance, limited_by=size.limited_by)
+    if size.limited_by == "nothing":
+        return answer
+    [estimate] = estimate_each(size.study, [size.point.workflow])
+    return replace(answer, estimate=_as_found(estimate, key))
+
+
+def _largest(study: Study, workflow: Workflow, written: Input, budget_usd: float, *, fits: bool) -> _Size:
+    """Return the largest value of an input that fits, given whether the workflow does as it is written."""
+    key = written.key
+    sizes = range(1, MOST_ITEMS + 1)
+    start = round(written.quantity.median)
+    if written.quantity.is_exact and start in sizes and not fits:
+        sizes = range(1, start)
+
+    curve = SizeCurve.of_input(study, workflow, key)
+    rough_curve = (
+        curve if workflow.coarse() is workflow else SizeCurve.of_input(study, workflow.coarse(), key)
+    )
+    rough = Budget(study, budget_usd).roughly(rough_curve, sizes, start)
+
+    if rough.size < MOST_ITEMS:  # only near a limit does it take more trials to be steady
+        near = max(rough.size, 1)
+        stand_in = curve.at(stand_in_size(near)).workflow
+        study = study.settled([rough_curve.at(near).workflow], stand_ins=[stand_in])
+    study = replace(study, may_grow=False)
+    budget = Budget(study, budget_usd)
+    value = budget.exactly(curve, sizes, rough, _SLACK)
+    if written.quantity.is_exact and fits and value < start <= value * (1 + _SLACK):
+        value = start
+    largest = curve.at(max(value, 1)).workflow
+    chance = budget.chance(largest)
+    if value < MOST_ITEMS:
+        more = 1 if largest.is_exact else 1 + int(2 * _SLACK * value)
+        limited_by = budget.main_cause(largest, curve.at(value + more).workflow)
+    elif _only_seems_to_fit(curve, key):
+        value = curve.largest(lambda point: not _is_cut(point, key), start=_LONG_LIST)
         limited_by = "longest_list"
     else:
-        [as_given] = estimate_each(replace(settled, may_grow=False), [workflow])
-        return Fit(name, size, budget_usd, chance, limited_by="nothing", estimate=as_given)
-    [estimate] = estimate_each(settled, [curve.at(max(size, 1)).workflow])
-    return Fit(name, size, budget_usd, chance, limited_by, estimate=_as_found(estimate, name))
+        limited_by = "nothing"
+    return _Size(value, chance, limited_by, curve.at(max(value, 1)), study)
+
+
+def _edits(
+    study: Study, as_written: Estimate, budget_usd: float, key: str | None, size: _Size | None
+) -> tuple[Edit, ...]:
+    """Return the edits of a workflow that does not fit. One that lowers the input lowers it to the size found."""
+    workflow = as_written.workflow
+    known = {}
+    for dial in dials_of(workflow):
+        if size and dial.key == key and 0 < size.value <= dial.most:
+            known[dial.key] = Editable(size.study, workflow).edit(
+                size.point.workflow, [dial.change(size.value)]
+            )
+
+    if study.may_grow:
+        job = as_written.job
+        calls = min(job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1), MAX_AGENTS)
+        affordable = [trials for trials in _TRIALS_OF_AN_EDIT if trials * calls <= _CALLS_OF_AN_EDIT]
+        study = replace(study, trials=max(affordable, default=_TRIALS_OF_AN_EDIT[0]), may_grow=False)
+    return edits_within(Editable(study, workflow), budget_usd, known)
 
 
 def _only_seems_to_fit(curve: SizeCurve, name: str) -> bool:
@@ -113,131 +184,55 @@ def _as_found(estimate: Estimate, name: str) -> Estimate:
     return replace(estimate, workflow=replace(workflow, inputs={**workflow.inputs, name: found}))
 
 
-class _Search:
-    """Tests the points of a curve against a budget, on as few trials as will decide each.
-
-    More items never cost less, so a trial that passed at one size need not be run at a smaller one.
-    """
-
-    def __init__(self, curve: SizeCurve, trials: int, budget_usd: float) -> None:
-        self._curve = curve
-        self._budget_usd = budget_usd
-        # Each has an entry for every trial.
-        self._trials: Ints = np.arange(trials)
-        self._passes_up_to: Ints = np.zeros(trials, np.int64)
-        self._fails_from: Ints = np.full(trials, MOST_ITEMS + 1)
-        self._causes: Ints = np.zeros(trials, np.int64)
-
-    def grow(self, trials: int) -> None:
-        """Go on with more trials."""
-        added = (0, trials - len(self._trials))
-        self._trials = np.arange(trials)
-        self._passes_up_to = np.pad(self._passes_up_to, added)
-        self._fails_from = np.pad(self._fails_from, added, constant_values=MOST_ITEMS + 1)
-        self._causes = np.pad(self._causes, added)
-
-    def scout(self, start: int) -> tuple[int, Ints]:
-        """Return a size near the answer, and the trials that are likeliest to fail there.
-
-        A trial that is dear at a small size is dear at any, so only the dearest need the exact search.
-        """
-        passes = self._test(np.arange(_SCOUTS), _may_fail(_SCOUTS))
-        rough_size = self._curve.largest(passes, start=start, slack=0.3)
-        ranked = self.dearest_first(max(rough_size // 5, min(rough_size, 8)))
-
-        # The trials around the one that decides the answer.
-        first_scout = max(_may_fail(len(ranked)) - _SCOUTS // 2, 0)
-        passes = self._test(ranked[first_scout : first_scout + _SCOUTS], _SCOUTS // 2)
-        return self._curve.largest(passes, start=rough_size, stride=1.25, slack=0.03), _suspects(ranked)
-
-    def largest(self, suspects: Ints, *, start: int, stride: float) -> int:
-        """Return the largest size that fits. The suspects find it, and then all the trials confirm it."""
-        may_fail = _may_fail(len(self._trials))
-        size = self._curve.largest(self._test(suspects, may_fail), start=start, stride=stride)
-        while size > 0 and self.failures(size).sum() > may_fail:  # trials other than the suspects failed too
-            size = self._curve.largest(self._test(self._trials, may_fail), start=size, stride=1.02)
-        return size
-
-    def failures(self, size: int) -> Bools:
-        """Return which of all the trials fail at a size, or at 1 if that is 0."""
-        _, failed = self._run(self._curve.at(max(size, 1)), self._trials)
-        return failed
-
-    def dearest_first(self, size: int) -> Ints:
-        """Return all trials: those that do not finish, then by how near they come to the budget or the agent cap."""
-        tried, _ = self._run(self._curve.at(max(size, 1)), self._trials)
-        load = np.maximum(tried.uncut_usd / self._budget_usd, tried.agents / MAX_AGENTS)
-        return np.lexsort((-load, tried.finishes))
-
-    def main_cause(self, size: int) -> str:
-        """Return what stops most of the trials that fail at a size."""
-        causes = self._causes[self._fails_from <= size]
-        return _CAUSES[np.bincount(causes).argmax()]
-
-    def _test(self, trials: Ints, may_fail: int) -> Callable[[Point], bool]:
-        """Return a test that a point passes if at most `may_fail` of these trials fail there."""
-
-        def passes(point: Point) -> bool:
-            while True:  # run the undecided trials, in their order, until the answer is certain
-                failed = self._fails_from[trials] <= point.size
-                undecided = trials[~failed & (self._passes_up_to[trials] < point.size)]
-                may_still_fail = may_fail - failed.sum()
-                if may_still_fail < 0:
-                    return False
-                if len(undecided) <= may_still_fail:
-                    return True
-                count = max(may_still_fail + 1, len(undecided) // 2, _SCOUTS)
-                self._run(point, np.sort(undecided[:count]))
-
-        return passes
-
-    def _run(self, point: Point, trials: Ints) -> tuple[Outcomes, Bools]:
-        """Launch these trials at a point, and remember how each did. Return their outcomes, and which failed."""
-        tried = point.launches(trials)
-        usd = tried.usd + advisor_usd(point.workflow.settings, tried)
-        is_over_budget = usd > self._budget_usd * (1 + 1e-12)
-        failed = is_over_budget | ~tried.finishes
-        passing = trials[~failed]
-        failing = trials[failed]
-        self._passes_up_to[passing] = np.maximum(self._passes_up_to[passing], point.size)
-        self._fails_from[failing] = np.minimum(self._fails_from[failing], point.size)
-
-        # A row for each of _CAUSES. The first that applies to a trial is its cause.
-        applies = [is_over_budget | tried.killed, tried.agent_cap, tried.item_cap, tried.refused, failed]
-        self._causes[failing] = np.argmax(applies, axis=0)[failed]
-        return tried, failed
+def _main_input(workflow: Workflow) -> Input | None:
+    """Return the size of the job: a scenario's first count, or a script's dearest arg or single list."""
+    counts = _counts(workflow)
+    if isinstance(workflow, Script):
+        sizes = {one.key for one in workflow.pool.inputs if one.is_size or one.arg is not None}
+        counts = [one for one in counts if one.key in sizes and not one.is_per_agent]
+    return next(iter(counts), None)
 
 
-def _suspects(dearest_first: Ints) -> Ints:
-    return dearest_first[: math.ceil(_SUSPECT_SHARE * len(dearest_first))]
+def _counts(workflow: Workflow) -> list[Input]:
+    return [one for one in workflow.inputs.values() if one.is_named and one.is_length]
 
 
-def _may_fail(trials: int) -> int:
-    """Return how many of so many trials may fail at a size that fits."""
-    return trials - math.ceil(CONFIDENCE * trials - 1e-9)
+def _input_named(workflow: Workflow, asked: str) -> Input:
+    """Return the input that was asked for. Raises InputError."""
+    asked = asked.removeprefix("inputs.")
+    if isinstance(workflow, Script) and (constant := Constants(workflow.reading.outline).named(asked)):
+        _refuse_unless_more_is_dearer(workflow, constant)
+        return constant
 
-
-def _input_to_fit(workflow: Workflow, asked: str | None) -> str:
-    """Return the workflow's own name for the input that was asked for, or its main one. Raises InputError."""
-    counts = [key for key, one in workflow.inputs.items() if one.is_named and one.is_length]
+    counts = {one.key: one for one in (*_counts(workflow), *workflow.constants)}
     if not counts:
         raise _nothing_to_fit(workflow)
-    asked = (asked or "").removeprefix("inputs.")
-    if not asked:
-        return counts[0]
-
     found = spelled(asked, counts) or spelled(f"args.{asked}", counts)
     if found:
-        return found
+        return counts[found]
     other = spelled(asked, [key for key, one in workflow.inputs.items() if one.is_named])
     if other:
-        raise InputError(Problem(f"`{other}` is not a number of items. Try `{counts[0]}`.", "--input"))
+        raise InputError(
+            Problem(f"`{other}` is not a number of items. Try `{next(iter(counts))}`.", "--input")
+        )
     raise InputError(Problem(str(unknown("input", asked, counts)), "--input"))
+
+
+def _refuse_unless_more_is_dearer(script: Script, constant: Input) -> None:
+    """Raise InputError for a constant that has no largest value to find, such as a threshold or the size of a batch."""
+    name = constant.key.removeprefix("const.")
+    value = round(constant.quantity.low)
+    fewer, more = (
+        len(script.edited(name, size).pool.layout(0).stage) for size in (max(value // 2, 1), 2 * value + 1)
+    )
+    if constant.is_per_agent or more < fewer:
+        remedy = f"Try a few values with `wfsim compare` and --vary {constant.key}=A,B,C"
+        raise InputError(Problem(f"`{name}` is not an amount of work. {remedy}", "--input"))
 
 
 def _nothing_to_fit(workflow: Workflow) -> InputError:
     if workflow.sites:
-        message = "nothing in this script's size depends on a list or an arg."
+        message = "nothing in this script's size depends on a list, an arg or a constant. Leave out --input."
     else:
         message = (
             "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, "

@@ -1,8 +1,9 @@
 """What a workflow costs by its size.
 
 A `SizeCurve` is one workflow at any size. Each question about size is a test of its points, and `largest` finds
-where the test stops passing: within a budget for `fit`, within the client's caps for a split, few enough agents for
-a guideline. An open-ended list is priced at a few points, and the gate searches the line through those.
+where the test stops passing: within the client's caps for a split, few enough agents for a guideline. budget.py
+searches it for what fits a budget. An open-ended list is priced at a few points, and the gate searches the line
+through those.
 """
 
 from __future__ import annotations
@@ -123,36 +124,6 @@ class SizeCurve:
     ) -> int:
         """Return the largest size whose point passes, or 0 if none does. See `largest` for the rest."""
         return largest(lambda size: passes(self.at(size)), start=start, stride=stride, slack=slack)
-
-    def largest_within(
-        self, price: Callable[[Point], float], budget: float, sizes: range, *, start: int, slack: float
-    ) -> int:
-        """Return the largest of these sizes whose price is within a budget, to within a share `slack`, or 0.
-
-        A price rises nearly in a line, so the line through the last two points leads there in a few steps.
-        """
-        passing = sizes.start - 1
-        failing = sizes.stop
-        size = start
-        last_size, last_price = 0, 0.0
-        while failing - passing > 1:
-            size = min(max(size, passing + 1), failing - 1)
-            own_price = price(self.at(size))
-            if own_price <= budget:
-                passing = size
-            else:
-                failing = size
-            if (1 - slack) * budget <= own_price <= budget or failing - passing <= slack * passing:
-                break
-
-            slope = (own_price - last_price) / (size - last_size)
-            last_size, last_price = size, own_price
-            if 0 < slope < math.inf:
-                size = round(size + ((1 - slack / 2) * budget - own_price) / slope)
-            is_astray = passing in sizes and failing in sizes and not passing <= size <= failing
-            if is_astray or not 0 < slope < math.inf:
-                size = (passing + failing) // 2
-        return passing if passing in sizes else 0
 
 
 def largest(

@@ -122,8 +122,11 @@ class Study:
             return cls(FIRST_TRIALS, seed, executor, progress, may_grow=True)
         return cls(trials, seed, executor, progress)
 
-    def settled(self, workflows: Sequence[Workflow]) -> Study:
-        """Return the study with its final number of trials: if it may grow, enough to make these workflows steady."""
+    def settled(self, workflows: Sequence[Workflow], *, stand_ins: Sequence[Workflow] = ()) -> Study:
+        """Return the study with its final number of trials: if it may grow, enough to make these workflows steady.
+
+        Any `stand_ins`, such as the same job with fewer items, are simulated in their place.
+        """
         if not self.may_grow:
             return self
         batch_size = min(self.batch_size(workflow) for workflow in workflows)
@@ -136,7 +139,7 @@ class Study:
         for more_trials in _MORE_TRIALS:
             if more_trials > most_trials:
                 break
-            if study.trials >= least_trials and _are_steady(study.first_launches(workflows)):
+            if study.trials >= least_trials and _are_steady(study.first_launches(stand_ins or workflows)):
                 break
             study = replace(study, trials=more_trials)
         return study

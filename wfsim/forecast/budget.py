@@ -1,0 +1,248 @@
+"""How large a workflow can be, and still finish within a budget 9 times in 10.
+
+A trial's *load* is the share of the budget that it spends, or of the agent cap that it starts if that is more. A size
+fits if the load is at most 1 in 9 trials of 10. The load rises nearly in a line with the size, so a few points find
+where it passes 1. And what a trial did at one size bounds what it does at another, so most points need few trials.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from wfsim.forecast.limits import advisor_usd
+from wfsim.forecast.outcomes import Outcomes
+from wfsim.forecast.sizes import SizeCurve
+from wfsim.forecast.trials import Simulate, Study, Task, first_launch
+from wfsim.model.arrays import Floats, Ints
+from wfsim.model.client import MAX_AGENTS
+from wfsim.model.spread import tidy
+from wfsim.model.workflow import Workflow
+
+CONFIDENCE = 0.9
+ROUGH_TRIALS = 20
+
+_ROUGH_SLACK = 0.15
+_SMALLEST_STAND_IN = 8
+_LUCK = 0.15
+"""How much more than in proportion a trial may cost at twice the size, since the further items are others."""
+_TRUSTED_STEPS = 2
+_CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
+_TRIALS_FOR_A_CAUSE = 16
+
+
+class Crossing(NamedTuple):
+    """Where the load passes 1."""
+
+    size: int
+    """The largest that fits, or 0 if none does."""
+    slope: float = 0.0
+    """What one more adds to the load there, or 0 if that is not known."""
+
+
+class Budget:
+    """So many dollars, and the trials that workflows are tested on."""
+
+    def __init__(
+        self, study: Study, usd: float, simulate: Simulate = first_launch, repaid_usd: float = 0.0
+    ) -> None:
+        self._study = study
+        self._usd = usd
+        self._simulate = simulate
+        self._repaid_usd = repaid_usd
+        self._trials = np.arange(study.trials)
+        self._rough_trials = self._trials[:ROUGH_TRIALS]
+
+    def outcomes(self, workflow: Workflow, trials: Ints | None = None) -> Outcomes:
+        """Return these trials of a workflow, or all."""
+        trials = self._trials if trials is None else trials
+        return self._study.played(Task(workflow, trials, self._simulate)).outcomes
+
+    def rough_outcomes(self, workflow: Workflow) -> Outcomes:
+        """Return the first few trials of a workflow."""
+        return self.outcomes(workflow, self._rough_trials)
+
+    def chance(self, workflow: Workflow) -> float:
+        """Return the share of all the trials in which a workflow fits."""
+        return tidy((self._loads(workflow, self._trials) <= 1).mean())
+
+    def seems_to_fit(self, workflow: Workflow) -> bool:
+        """Return whether a workflow fits in the first few trials."""
+        return self._rough_load(workflow) <= 1
+
+    def share_that_fits(self, workflow: Workflow) -> float:
+        """Return a first guess at how much of a workflow fits."""
+        load = self._rough_load(workflow)
+        return 1 / max(load, 1) if math.isfinite(load) else 0.5
+
+    def roughly(self, curve: SizeCurve, sizes: range, start: int) -> Crossing:
+        """Return about the largest of these sizes that fits, going by the first few trials."""
+
+        def high_load(size: int) -> float:
+            return self._rough_load(curve.at(size).workflow)
+
+        return crossing(high_load, sizes, Crossing(start), stride=4.0, slack=_ROUGH_SLACK)
+
+    def exactly(self, curve: SizeCurve, sizes: range, rough: Crossing, slack: float) -> int:
+        """Return the largest of these sizes that fits in all the trials, to within a share `slack`, or 0.
+
+        The trials that are in doubt find it, and then all confirm it.
+        """
+        seen = _Seen(len(self._trials))
+
+        def run(size: int, trials: Ints) -> None:
+            if len(trials):
+                seen.add(size, trials, self._loads(curve.at(size).workflow, trials))
+
+        def high_load(size: int) -> float:
+            run(size, seen.in_doubt(size))
+            return _high(seen.likely(size))
+
+        if curve.at(max(rough.size, sizes.start)).workflow.is_exact:
+            slack = 0.0
+        if (small := stand_in_size(rough.size)) < rough.size < sizes.stop - 1 and small in sizes:
+            run(small, self._trials)
+        found = crossing(high_load, sizes, rough, stride=1.15, slack=slack)
+        while found.size and self.chance(curve.at(found.size).workflow) < CONFIDENCE:
+            run(found.size, self._trials)
+            sizes = range(sizes.start, found.size + 1)
+            found = crossing(high_load, sizes, found, stride=1.05, slack=slack)
+        return found.size
+
+    def main_cause(self, fitting: Workflow, too_large: Workflow) -> str:
+        """Return what stops most of the trials that keep a larger workflow from fitting: one of `_CAUSES`."""
+        dearest_first = np.argsort(-self._loads(fitting, self._trials), kind="stable")
+        deciding = dearest_first[: _may_fail(len(self._trials)) + 1][-_TRIALS_FOR_A_CAUSE:]
+        tried = self.outcomes(too_large, deciding)
+        fails = self._loads(too_large, deciding) > 1
+        is_over = self._shares_spent(too_large, tried) > 1
+        # A row for each cause. The first that applies to a trial is its own.
+        applies = [is_over | tried.killed, tried.agent_cap, tried.item_cap, tried.refused, fails]
+        return _CAUSES[np.bincount(np.argmax(applies, axis=0)[fails], minlength=1).argmax()]
+
+    def _rough_load(self, workflow: Workflow) -> float:
+        return _high(self._loads(workflow, self._rough_trials))
+
+    def _loads(self, workflow: Workflow, trials: Ints) -> Floats:
+        """Return each trial's load, which is infinite if it does not finish."""
+        tried = self.outcomes(workflow, trials)
+        loads = np.maximum(self._shares_spent(workflow, tried), np.minimum(tried.agents / MAX_AGENTS, 1))
+        return np.where(tried.finishes, loads, math.inf)
+
+    def _shares_spent(self, workflow: Workflow, tried: Outcomes) -> Floats:
+        usd = tried.usd + advisor_usd(workflow.settings, tried) + self._repaid_usd
+        return np.asarray(usd / max(self._usd, 1e-9)).round(12)
+
+
+class _Seen:
+    """The loads that trials have had at the sizes of one curve.
+
+    A load grows with the size, and no faster than in proportion. So each that was seen bounds the others of its trial.
+    """
+
+    def __init__(self, trials: int) -> None:
+        self._trials = trials
+        self._loads: dict[int, Floats] = {}
+        """By size. A trial that was not run there has NaN."""
+
+    def add(self, size: int, trials: Ints, loads: Floats) -> None:
+        """Note the loads of some trials at a size."""
+        self._loads.setdefault(size, np.full(self._trials, math.nan))[trials] = loads
+
+    def in_doubt(self, size: int) -> Ints:
+        """Return the trials that may be on either side of 1 at a size."""
+        least, most = self._bounds(size)
+        return np.flatnonzero((least <= 1) & (most > 1))
+
+    def likely(self, size: int) -> Floats:
+        """Return about each trial's load at a size. Once none is in doubt, each is on the right side of 1."""
+        likely = np.full(self._trials, math.inf)
+        for seen_at in sorted(self._loads, key=lambda seen_at: -abs(math.log(size / seen_at))):
+            loads = self._loads[seen_at] * size / seen_at
+            likely = np.where(np.isnan(loads) | (np.isinf(loads) & (seen_at > size)), likely, loads)
+        least, most = self._bounds(size)
+        bounded = np.maximum(np.minimum(likely, most), least)
+        seen = self._loads.get(size, bounded)
+        return np.where(np.isnan(seen), bounded, seen)
+
+    def _bounds(self, size: int) -> tuple[Floats, Floats]:
+        least = np.zeros(self._trials)
+        most = np.full(self._trials, math.inf)
+        for seen_at, loads in self._loads.items():
+            ratio = size / seen_at
+            if ratio >= 1:
+                least = np.fmax(least, loads)
+                most = np.fmin(most, loads * ratio * (1 + _LUCK * min(ratio - 1, 1)))
+            else:  # one that did not finish may do so now
+                least = np.fmax(least, np.where(np.isinf(loads), 0, loads * ratio))
+                most = np.fmin(most, loads)
+        return least, most
+
+
+def stand_in_size(size: int) -> int:
+    """Return a size that is quicker to simulate, and that shows as well which trials are dear."""
+    return size // 5 if size >= 5 * _SMALLEST_STAND_IN else size
+
+
+def crossing(
+    load_at: Callable[[int], float], sizes: range, guess: Crossing, *, stride: float, slack: float
+) -> Crossing:
+    """Return the largest of these sizes whose load is at most 1, to within a share `slack`.
+
+    Each step follows the line through the last two loads. Where that leads nowhere, the search strides on by a growing
+    factor until it has a size on each side, and then bisects.
+    """
+    passing = sizes.start - 1
+    failing = sizes.stop
+    size, slope = guess
+    last: tuple[int, float] | None = None
+    steps_between = 0
+    while failing - passing > 1:
+        size = min(max(size, passing + 1), failing - 1)
+        load = load_at(size)
+        if load <= 1:
+            passing = size
+        else:
+            failing = size
+        if failing in sizes and failing - passing <= slack * passing:
+            break
+
+        target = math.nan
+        if math.isfinite(load):
+            if last:
+                slope = max((load - last[1]) / (size - last[0]), 0.0)
+            rise = slope if last or slope else load / size  # at first, as if nothing were fixed
+            last = (size, load)
+            target = size + (1 - load) / rise if rise else math.nan
+        if slope and load <= 1 <= slack * size and target <= size * (1 + slack):
+            break
+
+        target *= 1 - slack / 2
+        if passing in sizes and failing in sizes:
+            steps_between += 1
+            is_creeping = (
+                steps_between > _TRUSTED_STEPS and steps_between % 2
+            )  # as a line does on a flat stretch
+            if is_creeping or not passing * (1 - slack) <= target <= failing:
+                target = math.sqrt(passing * failing)
+        elif math.isnan(target):
+            target = size * stride if load <= 1 else size / stride
+            stride *= stride
+        elif target > size * stride**2:
+            target = size * stride**2
+            stride *= stride
+        size = int(min(target, sizes.stop))
+    return Crossing(passing if passing in sizes else 0, slope)
+
+
+def _high(loads: Floats) -> float:
+    """Return the load that 9 trials in 10 stay within."""
+    return float(np.sort(loads)[-1 - _may_fail(len(loads))])
+
+
+def _may_fail(trials: int) -> int:
+    """Return how many of so many trials may fail at a size that fits."""
+    return trials - math.ceil(CONFIDENCE * trials - 1e-9)
