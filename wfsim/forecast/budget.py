@@ -29,7 +29,7 @@ _ROUGH_SLACK = 0.15
 _SMALLEST_STAND_IN = 8
 _LUCK = 0.15
 """How much more than in proportion a trial may cost at twice the size, since the further items are others."""
-_TRUSTED_STEPS = 2
+_TRUSTED_STEPS = 4
 _CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
 _TRIALS_FOR_A_CAUSE = 16
 
@@ -107,6 +107,7 @@ class Budget:
             run(small, self._trials)
         found = crossing(high_load, sizes, rough, stride=1.15, slack=slack)
         while found.size and self.chance(curve.at(found.size).workflow) < CONFIDENCE:
+            seen.is_proportional = False
             run(found.size, self._trials)
             sizes = range(sizes.start, found.size + 1)
             found = crossing(high_load, sizes, found, stride=1.05, slack=slack)
@@ -140,10 +141,12 @@ class Budget:
 class _Seen:
     """The loads that trials have had at the sizes of one curve.
 
-    A load grows with the size, and no faster than in proportion. So each that was seen bounds the others of its trial.
+    A load grows with the size, as a rule no faster than in proportion. So each bounds the others of its trial.
     """
 
     def __init__(self, trials: int) -> None:
+        self.is_proportional = True
+        """It is not once that has misled, as at a cap that a trial meets all of a sudden."""
         self._trials = trials
         self._loads: dict[int, Floats] = {}
         """By size. A trial that was not run there has NaN."""
@@ -175,10 +178,10 @@ class _Seen:
             ratio = size / seen_at
             if ratio >= 1:
                 least = np.fmax(least, loads)
-                most = np.fmin(most, loads * ratio * (1 + _LUCK * min(ratio - 1, 1)))
-            else:  # one that did not finish may do so now
-                least = np.fmax(least, np.where(np.isinf(loads), 0, loads * ratio))
+            if ratio <= 1:
                 most = np.fmin(most, loads)
+            if self.is_proportional and ratio > 1:
+                most = np.fmin(most, loads * ratio * (1 + _LUCK * min(ratio - 1, 1)))
         return least, most
 
 
@@ -199,7 +202,7 @@ def crossing(
     failing = sizes.stop
     size, slope = guess
     last: tuple[int, float] | None = None
-    steps_between = 0
+    steps = 0
     while failing - passing > 1:
         size = min(max(size, passing + 1), failing - 1)
         load = load_at(size)
@@ -221,12 +224,11 @@ def crossing(
             break
 
         target *= 1 - slack / 2
+        steps += 1
+        if steps > _TRUSTED_STEPS and steps % 2:  # a line can creep along a flat stretch
+            target = math.nan
         if passing in sizes and failing in sizes:
-            steps_between += 1
-            is_creeping = (
-                steps_between > _TRUSTED_STEPS and steps_between % 2
-            )  # as a line does on a flat stretch
-            if is_creeping or not passing * (1 - slack) <= target <= failing:
+            if not passing * (1 - slack) <= target <= failing:
                 target = math.sqrt(passing * failing)
         elif math.isnan(target):
             target = size * stride if load <= 1 else size / stride

@@ -155,12 +155,18 @@ def _cut(handle: Handle, size: int) -> Change:
     sliced = f".slice(0, {size})"
     if len(span.text) <= _LONGEST_QUOTE and "\n" not in span.text and "`" not in span.text:
         instruction = f"On {_lines(lines)}, replace the list `{span.text}` with `{_enclosed(span)}{sliced}`."
+        places = [f"before `{one.followed_by}` on line {one.line}" for one in handle.spans if one.followed_by]
+        if places:
+            instruction += (
+                f" Change it only {units.listed(places, most=len(places))}, not elsewhere on the line."
+            )
     else:
         start = span.text[:_LONGEST_QUOTE].partition("\n")[0].partition("`")[0].strip()
         last_line = span.line + span.text.count("\n")
+        end = f" and ends on line {last_line}" if last_line > span.line else ""
+        enclose = ", after putting it in parentheses" if span.needs_parentheses else ""
         instruction = (
-            f"Put the list that starts with `{start}` on {_lines(lines)}, and ends on line {last_line}, "
-            f"in parentheses, and add `{sliced}` to it."
+            f"Add `{sliced}` to the list that starts with `{start}` on {_lines(lines)}{end}{enclose}."
         )
     return Change("cut", handle.name or "items", size, lines, words, instruction)
 

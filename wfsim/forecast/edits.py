@@ -7,6 +7,7 @@ models, is a SizeCurve. A rough search of every curve picks the few that get an 
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -71,7 +72,11 @@ class Editable:
         """Return the edit that these changes make up."""
         [tried] = self.study.run([Task(edited, np.arange(self.study.trials), self.simulate)])
         sizes = [change.words for change in changes if change.kind != "model"]
-        models = [change.words for change in changes if change.kind == "model"]
+        stages_by_family = defaultdict(list)
+        for change in changes:
+            if change.kind == "model":
+                stages_by_family[str(change.value).title()].append(change.name)
+        models = [f"{units.listed(stages)} on {family}" for family, stages in stages_by_family.items()]
         return Edit(
             words=", with ".join(units.listed(words) for words in (sizes, models) if words),
             instruction=" ".join(change.instruction for change in changes),
@@ -165,11 +170,18 @@ class _Search:
         """The least size of each dial that is worth turning, the one that saves most first."""
 
     def ways(self) -> list[_Way]:
-        """Return the edits that seem to fit. Two dials are turned only if no one is enough."""
+        """Return the edits that seem to fit. Only if none does are two dials turned, or all models made cheaper."""
         dials = list(self.floors)[:_MOST_DIALS]
         choices = list(self._choices_of_models())
-        ways = self._ways([(dial,) for dial in dials], choices)
-        return ways or self._ways([(dials[0], dial) for dial in dials[1:]], choices)
+        singles = [(dial,) for dial in dials]
+        pairs = [(dials[0], dial) for dial in dials[1:]]
+        all_cheaper = self._cheaper_models()
+        last_choices = [] if all_cheaper in choices else [all_cheaper]
+        return (
+            self._ways(singles, choices)
+            or [*self._ways(pairs, choices if pairs else []), *self._ways(singles, last_choices)]
+            or self._ways(pairs, last_choices)
+        )
 
     def exactly(self, way: _Way) -> Edit | None:
         """Return a way as an edit, at the size that all of the trials allow. None if they allow none."""
@@ -257,14 +269,20 @@ class _Search:
 
     def _choices_of_models(self) -> Iterator[Models]:
         """Yield no change of model, then the dearest stage on the next cheaper one, and then the next dearest too."""
+        stage_usd = self._budget.rough_outcomes(self._rough).stage_usd.mean(axis=1)
+        cheaper = self._cheaper_models()
+        dear = [stage for stage in cheaper if stage_usd[stage] > _DEAR_SHARE * stage_usd.sum()]
+        for count in range(min(len(dear), _MOST_CHEAPER_STAGES) + 1):
+            yield {stage: cheaper[stage] for stage in dear[:count]}
+
+    def _cheaper_models(self) -> Models:
+        """Return the next cheaper model of each stage that has work to come and may get one, the dearest first."""
         workflow = self._rough
         stage_usd = self._budget.rough_outcomes(workflow).stage_usd.mean(axis=1)
-        models: Models = {}
-        yield models
+        models = {}
         for stage in np.argsort(-stage_usd).tolist():
             family = CHEAPER_FAMILY.get(workflow.models[stage].family or "")
-            is_dear = stage_usd[stage] > _DEAR_SHARE * stage_usd.sum()
             is_free = stage not in self._job.begun_stages and can_change_model(workflow, stage)
-            if family and is_dear and is_free and len(models) < _MOST_CHEAPER_STAGES:
-                models = {**models, stage: family}
-                yield models
+            if family and is_free and stage_usd[stage]:
+                models[stage] = family
+        return models

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from wfsim.script.syntax.bindings import Binding, Bindings
 from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree
 
+_CONTEXT_BYTES = 30
 _NAMED = ("identifier", "member_expression")
 _TAKES_A_METHOD = (*_NAMED, "call_expression", "subscript_expression", "parenthesized_expression", "array")
 _GOES_THROUGH = ("map", "flatMap", "forEach", "reduce")
@@ -28,6 +29,8 @@ class Span:
     text: str
     needs_parentheses: bool
     """Before a method can be called on it."""
+    followed_by: str
+    """What tells it from the same text elsewhere on its line, if there is any."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def find_handles(tree: Tree, bindings: Bindings, sites: Sequence[Node]) -> dict[
     handles = {}
     for declarator in _constants(tree, bindings):
         name, number = declarator["name"].text, declarator["value"]
-        handles[Handle(name, name, (_span(number),), value=float(number.text))] = [number]
+        handles[Handle(name, name, (_span(tree, number),), value=float(number.text))] = [number]
 
     uses: dict[tuple[Binding | None, str], list[Node]] = defaultdict(list)
     for node in dict.fromkeys(_fanned_out(tree, sites)):
@@ -62,11 +65,11 @@ def find_handles(tree: Tree, bindings: Bindings, sites: Sequence[Node]) -> dict[
             uses[bindings.of(root), node.text].append(node)
     for first, *_ in uses.values():
         if made := _where_made(first, bindings):
-            handles[_list_handle([made], first.text)] = [made]
+            handles[_list_handle(tree, [made], first.text)] = [made]
     for nodes in uses.values():
         # The earlier fan-outs over a list may be over by the time that it is cut.
         for skipped in range(len(nodes)):
-            handles[_list_handle(nodes[skipped:], _name_of(nodes[0]))] = nodes[skipped:]
+            handles[_list_handle(tree, nodes[skipped:], _name_of(nodes[0]))] = nodes[skipped:]
     return handles
 
 
@@ -136,15 +139,20 @@ def _name_of(node: Node) -> str:
     return (node.property_name or node.text) if node.kind in _NAMED else ""
 
 
-def _list_handle(nodes: Sequence[Node], name: str) -> Handle:
+def _list_handle(tree: Tree, nodes: Sequence[Node], name: str) -> Handle:
     first = nodes[0]
     is_repeated = first.is_in_function or any(
         outer.field == "body" and outer.parent.kind.startswith(("for_", "while_", "do_"))
         for outer in first.ancestors()
     )
-    spans = tuple(_span(node) for node in nodes)
+    spans = tuple(_span(tree, node) for node in nodes)
     return Handle(f"list {first.index}", name, spans, is_repeated=is_repeated)
 
 
-def _span(node: Node) -> Span:
-    return Span(node.start, node.end, node.line, node.text, node.kind not in _TAKES_A_METHOD)
+def _span(tree: Tree, node: Node) -> Span:
+    before = tree.code[tree.code.rfind(b"\n", 0, node.start) + 1 : node.start]
+    after = tree.code[node.end :].partition(b"\n")[0]
+    text = node.text.encode()
+    context = after[:_CONTEXT_BYTES].partition(b"`")[0].decode(errors="ignore").rstrip()
+    followed_by = context if text in before or text in after else ""
+    return Span(node.start, node.end, node.line, node.text, node.kind not in _TAKES_A_METHOD, followed_by)
