@@ -50,7 +50,7 @@ def test_a_fit_says_that_some_calls_have_no_price(machine):
 
 def test_a_fit_promises_no_items_that_a_cap_leaves_out():
     capped = cents("- {pipeline: files, cap: 20, steps: [agent: a]}", inputs={"files": 5})
-    assert fit_headline(wfsim.fit(capped, 1)).startswith("$1 sets no limit on `files`")
+    assert fit_headline(wfsim.fit(capped, 1, "files")).startswith("$1 sets no limit on `files`")
 
 
 def test_a_fit_runs_the_trials_asked_for_and_says_when_they_are_too_few():

@@ -51,7 +51,7 @@ def test_a_fit_that_nothing_limits_shows_the_script_as_it_is(machine, cli, flags
     if (picks.length) await agent(`Tidy ${picks.slice(0, 9).join()}`)"""
     path = put(machine.project / "job.js", script(f"{LIST}\n{body}"))
     report = " ".join(cli("fit", path, "--budget", 150, "--trials", 32, *flags).out.split())
-    assert report.startswith("$150 sets no limit on `picks`: at any size it fits")
+    assert report.startswith("It fits as written")
     assert "1000000" not in report
     assert "20,000" not in report
 

@@ -182,7 +182,9 @@ def test_a_fit_does_not_take_a_name_for_a_plural(cli, tmp_path):
     (tmp_path / "n.yaml").write_text(
         f"inputs: {{width: 1}}\nsettings: {{usage: {json.dumps(CENT)}}}\nsteps: [{{agent: a, count: width}}]"
     )
-    assert cli("fit", "n.yaml", "--budget", 0.075).out.startswith("Up to width = 7 stays within")
+    assert cli("fit", "n.yaml", "--budget", 0.075, "--input", "width").out.startswith(
+        "Up to width = 7 stays within"
+    )
 
 
 def test_the_work_past_the_agent_cap_is_not_put_down_to_relaunches(estimate, exact):

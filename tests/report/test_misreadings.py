@@ -79,8 +79,9 @@ def test_a_concurrency_that_is_given_is_not_put_down_to_the_cpus(read):
 @pytest.mark.parametrize("verbose", [[], ["--verbose"]])
 def test_a_fit_has_a_next_step(read, job, verbose):
     report = read("fit", job(3), "--budget", 0.205, *verbose)
-    assert "Next Launch it with at most 20 files." in report
-    assert "--set files=20" in report
+    assert "So would up to 20 files." in report
+    assert "Next Launch it as it is." in report
+    assert "--set files=2" in read("fit", job(3), "--budget", 0.025, *verbose)
     assert "Next Raise the budget" in read("fit", job(3), "--budget", 0.005, *verbose)
 
 

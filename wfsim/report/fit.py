@@ -58,8 +58,12 @@ def fit_headline(fit: Fit) -> str:
     budget = units.exact_usd(fit.budget_usd)
     if not fit.fits:
         offer = {0: "No edit that wfsim tried is enough.", 1: "It does with this edit:"}
-        edits = offer.get(len(fit.edits), "It does with any one of these edits:")
-        return f"As written, it does not fit {budget}: {_why_not(fit, fit.as_written)}. {edits}"
+        sentences = [
+            f"As written, it does not fit {budget}: {_why_not(fit, fit.as_written)}.",
+            _caveat(fit, fit.as_written, sized=None),
+            offer.get(len(fit.edits), "It does with any one of these edits:"),
+        ]
+        return " ".join(filter(None, sentences))
 
     sentences = [f"It fits as written: it stays within {budget} and finishes, 9 times in 10."]
     if _has_room_to_tell(fit):
@@ -120,7 +124,7 @@ def _caveat(fit: Fit, estimate: Estimate, sized: str | None) -> str | None:
     for size in workflow.sizes:
         if size.is_open_ended and size.key != sized:
             return f"That holds only if `{size.key}` has {size.quantity}, which is a guess."
-    if workflow.settings.advisor_model and fit.limited_by == "budget":
+    if workflow.settings.advisor_model and fit.limited_by == "budget" and (fit.fits or fit.is_input_named):
         return "That leaves room for the advisor."
     return None
 
