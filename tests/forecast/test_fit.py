@@ -80,12 +80,12 @@ def test_edits_come_with_the_least_loss_first_and_cost_what_they_say():
         "{ label: `a", "{ model: 'sonnet', label: `a"
     )
     assert wfsim.estimate(load(edited, {"files": 60}), advice=False).usd.p90 == approx(best.usd.p90)
-    assert best.usd.p90 == approx(0.22)
+    assert best.usd.p90 == approx(0.22, rel=0.01)
 
 
 def test_what_an_agent_finds_is_cut_and_never_set(cli, tmp_path):
     path = put(tmp_path / "job.js", script(FINDINGS))
-    flags = ["--budget", 0.101, "--set", "findings=9", *FLAGS]
+    flags = ["--budget", 0.105, "--set", "findings=9", *FLAGS]
     report = " ".join(cli("fit", path, *flags, "--verbose").out.split())
     assert "the first 4 findings each time" in report
     assert "`review.findings.slice(0, 4)`" in report

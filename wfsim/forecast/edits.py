@@ -61,6 +61,8 @@ class Editable:
 
     study: Study
     workflow: Workflow
+    rough: Workflow | None = None
+    """A copy that is quicker to simulate, for the rough search."""
     simulate: Simulate = first_launch
     repaid_usd: float = 0.0
     """What comes on top, whatever the edit."""
@@ -121,7 +123,7 @@ def edits_within(
     search = _Search(job, budget_usd)
     found: dict[str, Edit] = {}
     enough_models = []
-    for way in _varied(sorted(search.ways(), key=lambda way: -way.worth)):
+    for place, way in enumerate(_varied(sorted(search.ways(), key=lambda way: -way.worth))):
         if way.models in enough_models:
             continue
         is_plain = len(way.dials) == 1 and not way.models
@@ -130,7 +132,7 @@ def edits_within(
             found.setdefault(edit.words, edit)
         if edit and not way.dials:
             enough_models.append(way.models)
-        if len(found) == _MOST_EDITS:
+        if len(found) == _MOST_EDITS or (found and place >= _MOST_EDITS):
             break
     return tuple(sorted(found.values(), key=lambda edit: -edit.kept))
 
@@ -162,7 +164,7 @@ class _Search:
     def __init__(self, job: Editable, budget_usd: float) -> None:
         self._job = job
         self._budget = Budget(job.study, budget_usd, job.simulate, job.repaid_usd)
-        self._rough = job.workflow.coarse()
+        self._rough = job.rough or job.workflow
         self._whole = self._stage_agents(self._rough)
         self._turned = cache(self._turn)
         """Executing a script is the slow part, so all choices of models share a size's workflow."""

@@ -27,6 +27,7 @@ _SLACK = 0.02
 """A large size is found to within this share, which is less than another seed would move it."""
 _LONG_LIST = 10_000
 """If a list longer than this starts no more agents, its length is taken not to matter."""
+_EXECUTIONS_OF_AN_EDIT = 13
 _TRIALS_OF_AN_EDIT = (128, 256, 512, 1024)
 _CALLS_OF_AN_EDIT = 25_000
 """In all of its trials, unless the fewest have more."""
@@ -162,7 +163,10 @@ def _edits(
         calls = min(job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1), MAX_AGENTS)
         affordable = [trials for trials in _TRIALS_OF_AN_EDIT if trials * calls <= _CALLS_OF_AN_EDIT]
         study = replace(study, trials=max(affordable, default=_TRIALS_OF_AN_EDIT[0]), may_grow=False)
-    return edits_within(Editable(study, workflow), budget_usd, known)
+    priced = workflow
+    if isinstance(workflow, Script) and workflow.pool.size > _EXECUTIONS_OF_AN_EDIT:
+        priced = workflow.with_executions(_EXECUTIONS_OF_AN_EDIT)
+    return edits_within(Editable(study, priced, rough=workflow.coarse()), budget_usd, known)
 
 
 def _only_seems_to_fit(curve: SizeCurve, name: str) -> bool:
@@ -188,7 +192,7 @@ def _main_input(workflow: Workflow) -> Input | None:
     """Return the size of the job: a scenario's first count, or a script's dearest arg or single list."""
     counts = _counts(workflow)
     if isinstance(workflow, Script):
-        sizes = {one.key for one in workflow.pool.inputs if one.is_size or one.arg is not None}
+        sizes = {one.key for one in workflow.pool.inputs}
         counts = [one for one in counts if one.key in sizes and not one.is_per_agent]
     return next(iter(counts), None)
 

@@ -136,7 +136,10 @@ class Script(Workflow):
 
     def coarse(self) -> Self:
         """Return the script with only a few executions for its trials to share, whatever values it then gets."""
-        size = self.coarse_size or self.pool.coarse_size
+        return self.with_executions(self.coarse_size or self.pool.coarse_size)
+
+    def with_executions(self, size: int) -> Self:
+        """Return the script with so many executions, which must be a size that a Pool can have."""
         return replace(self, pool=self.pool.with_size(size), coarse_size=size)
 
     def resized(self, most: int, *, batched: bool) -> Self | None:
