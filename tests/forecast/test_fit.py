@@ -8,7 +8,7 @@ from pytest import approx
 import wfsim
 from tests.machine import put, script
 from tests.workflows import CENT, cents
-from wfsim.forecast.budget import Crossing, crossing
+from wfsim.forecast.sizes import Crossing, crossing
 
 LIST = "const list = key => ({ type: 'object', properties: { [key]: { type: 'array', items: { type: 'string' } } } })"
 ROUNDS = """const MAX_ROUNDS = 10

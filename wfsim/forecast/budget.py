@@ -8,14 +8,12 @@ where it passes 1. And what a trial did at one size bounds what it does at anoth
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.outcomes import Outcomes
-from wfsim.forecast.sizes import SizeCurve
+from wfsim.forecast.sizes import Crossing, SizeCurve, crossing
 from wfsim.forecast.trials import Simulate, Study, Task, first_launch
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.client import MAX_AGENTS
@@ -29,18 +27,8 @@ _ROUGH_SLACK = 0.15
 _SMALLEST_STAND_IN = 8
 _LUCK = 0.15
 """How much more than in proportion a trial may cost at twice the size, since the further items are others."""
-_TRUSTED_STEPS = 4
 _CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
 _TRIALS_FOR_A_CAUSE = 16
-
-
-class Crossing(NamedTuple):
-    """Where the load passes 1."""
-
-    size: int
-    """The largest that fits, or 0 if none does."""
-    slope: float = 0.0
-    """What one more adds to the load there, or 0 if that is not known."""
 
 
 class Budget:
@@ -188,56 +176,6 @@ class _Seen:
 def stand_in_size(size: int) -> int:
     """Return a size that is quicker to simulate, and that shows as well which trials are dear."""
     return size // 5 if size >= 5 * _SMALLEST_STAND_IN else size
-
-
-def crossing(
-    load_at: Callable[[int], float], sizes: range, guess: Crossing, *, stride: float, slack: float
-) -> Crossing:
-    """Return the largest of these sizes whose load is at most 1, to within a share `slack`.
-
-    Each step follows the line through the last two loads. Where that leads nowhere, the search strides on by a growing
-    factor until it has a size on each side, and then bisects.
-    """
-    passing = sizes.start - 1
-    failing = sizes.stop
-    size, slope = guess
-    last: tuple[int, float] | None = None
-    steps = 0
-    while failing - passing > 1:
-        size = min(max(size, passing + 1), failing - 1)
-        load = load_at(size)
-        if load <= 1:
-            passing = size
-        else:
-            failing = size
-        if failing in sizes and failing - passing <= slack * passing:
-            break
-
-        target = math.nan
-        if math.isfinite(load):
-            if last:
-                slope = max((load - last[1]) / (size - last[0]), 0.0)
-            rise = slope if last or slope else load / size  # at first, as if nothing were fixed
-            last = (size, load)
-            target = size + (1 - load) / rise if rise else math.nan
-        if slope and load <= 1 <= slack * size and target <= size * (1 + slack):
-            break
-
-        target *= 1 - slack / 2
-        steps += 1
-        if steps > _TRUSTED_STEPS and steps % 2:  # a line can creep along a flat stretch
-            target = math.nan
-        if passing in sizes and failing in sizes:
-            if not passing * (1 - slack) <= target <= failing:
-                target = math.sqrt(passing * failing)
-        elif math.isnan(target):
-            target = size * stride if load <= 1 else size / stride
-            stride *= stride
-        elif target > size * stride**2:
-            target = size * stride**2
-            stride *= stride
-        size = int(min(target, sizes.stop))
-    return Crossing(passing if passing in sizes else 0, slope)
 
 
 def _high(loads: Floats) -> float:

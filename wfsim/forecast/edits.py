@@ -16,9 +16,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wfsim.forecast.advice import CHEAPER_FAMILY
-from wfsim.forecast.budget import CONFIDENCE, ROUGH_TRIALS, Budget, Crossing
+from wfsim.forecast.budget import CONFIDENCE, ROUGH_TRIALS, Budget
 from wfsim.forecast.dials import Change, Dial, can_change_model, dials_of, model_change
-from wfsim.forecast.sizes import Point, SizeCurve, largest
+from wfsim.forecast.sizes import Crossing, Point, SizeCurve, largest
 from wfsim.forecast.trials import Simulate, Study, Task, first_launch
 from wfsim.model import units
 from wfsim.model.arrays import Floats, totals

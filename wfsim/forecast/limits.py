@@ -12,7 +12,7 @@ import numpy as np
 from wfsim.forecast.job import Job
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import BudgetRisk, PeakMinute, RateRisk, SuggestedCap, WindowUse
-from wfsim.forecast.sizes import Point, SizeCurve
+from wfsim.forecast.sizes import Crossing, SizeCurve, crossing
 from wfsim.forecast.throttle import gauges
 from wfsim.forecast.trials import Study
 from wfsim.model.arrays import Floats, Ints
@@ -176,13 +176,11 @@ class _SlotSearch:
         start = max(self._may_exceed - _SCOUTS // 2, 0)
         scouts = self._highest_first[start : start + _SCOUTS]
 
-        def median_load(point: Point) -> float:
-            return _highest_but(self._loads(point.size, scouts), len(scouts) // 2)
+        def median_load(slots: int) -> float:
+            return _highest_but(self._loads(slots, scouts), len(scouts) // 2)
 
         slots = range(known_safe, MAX_SLOTS + 1) if known_safe else range(1, self._given_slots + 1)
-        # A load of exactly 1 must not end the search, since more slots may add nothing to it.
-        most_load = math.nextafter(1, 2)
-        return self._curve.largest_within(median_load, most_load, slots, start=self._given_slots, slack=0)
+        return crossing(median_load, slots, Crossing(self._given_slots), stride=2.0, slack=0).size
 
     def _confirmed(self, slots: int, known_safe: int) -> int:
         """Return `slots`, lowered until the trials with the highest peaks agree that it is safe."""

@@ -1,15 +1,16 @@
 """What a workflow costs by its size.
 
 A `SizeCurve` is one workflow at any size. Each question about size is a test of its points, and `largest` finds
-where the test stops passing: within the client's caps for a split, few enough agents for a guideline. budget.py
-searches it for what fits a budget. An open-ended list is priced at a few points, and the gate searches the line
-through those.
+where the test stops passing: within the client's caps for a split, few enough agents for a guideline. Where the test
+is a load that rises nearly in a line, as for a budget, `crossing` gets there sooner. An open-ended list is priced at a
+few points, and the gate searches the line through those.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from wfsim.model.workflow import Workflow
 
 MOST_ITEMS = 1_000_000
 """No search goes further."""
+_TRUSTED_STEPS = 4
 _PLANS_AT_ONCE = 250
 
 _TRIALS = 128
@@ -158,6 +160,65 @@ def largest(
             size = (passing + failing) // 2
         stride = min(stride**1.5, most + 1)
     return passing
+
+
+class Crossing(NamedTuple):
+    """Where a load, which is a share of some limit, passes 1."""
+
+    size: int
+    """The largest that fits, or 0 if none does."""
+    slope: float = 0.0
+    """What one more adds to the load there, or 0 if that is not known."""
+
+
+def crossing(
+    load_at: Callable[[int], float], sizes: range, guess: Crossing, *, stride: float, slack: float
+) -> Crossing:
+    """Return the largest of these sizes whose load is at most 1, to within a share `slack`.
+
+    Each step follows the line through the last two loads. Where that leads nowhere, the search strides on by a growing
+    factor until it has a size on each side, and then bisects.
+    """
+    passing = sizes.start - 1
+    failing = sizes.stop
+    size, slope = guess
+    last: tuple[int, float] | None = None
+    steps = 0
+    while failing - passing > 1:
+        size = min(max(size, passing + 1), failing - 1)
+        load = load_at(size)
+        if load <= 1:
+            passing = size
+        else:
+            failing = size
+        if failing in sizes and failing - passing <= slack * passing:
+            break
+
+        target = math.nan
+        if math.isfinite(load):
+            if last:
+                slope = max((load - last[1]) / (size - last[0]), 0.0)
+            rise = slope if last or slope else load / size  # at first, as if nothing were fixed
+            last = (size, load)
+            target = size + (1 - load) / rise if rise else math.nan
+        if slope and load <= 1 <= slack * size and target <= size * (1 + slack):
+            break
+
+        target *= 1 - slack / 2
+        steps += 1
+        if steps > _TRUSTED_STEPS and steps % 2:  # a line can creep along a flat stretch
+            target = math.nan
+        if passing in sizes and failing in sizes:
+            if not passing * (1 - slack) <= target <= failing:
+                target = math.sqrt(passing * failing)
+        elif math.isnan(target):
+            target = size * stride if load <= 1 else size / stride
+            stride *= stride
+        elif target > size * stride**2:
+            target = size * stride**2
+            stride *= stride
+        size = int(min(target, sizes.stop))
+    return Crossing(passing if passing in sizes else 0, slope)
 
 
 def open_lists(study: Study, estimate: Estimate) -> tuple[OpenList, ...]:
