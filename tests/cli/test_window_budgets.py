@@ -50,7 +50,8 @@ def learn_window(usd_per_percent):
 def test_fit_takes_a_share_and_says_what_it_comes_to(cli, job):
     finished = cli("fit", job(), "--budget", "40%", *WORTH)
     assert finished.err == "40% of your usage window is about $0.42.\n"
-    assert finished.out.startswith("Up to 42 files stay within $0.42")
+    assert finished.out.startswith("As written, it does not fit $0.42")
+    assert "files = 42" in finished.out
 
 
 def test_the_worth_that_the_plugin_has_learnt_serves_unless_one_is_given(cli, job):

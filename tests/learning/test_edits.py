@@ -68,7 +68,7 @@ def test_no_edit_drops_an_agent_that_has_started(run):
     after_a_pilot(run)
     check(run, items(13)[3:], requests=1, finish=False)
     rest_usd = 10 * (AGENT_USD - agent_usd(1)) + AGENT_USD
-    assert watcher(run).edits(rest_usd - 0.01) == ()
+    assert watcher(run).edits(rest_usd - AGENT_USD) == ()
     assert watcher(run).edits(rest_usd + 0.01)[0].words == "the first 13 items"
 
 

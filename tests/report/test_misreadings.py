@@ -81,7 +81,7 @@ def test_a_fit_has_a_next_step(read, job, verbose):
     report = read("fit", job(3), "--budget", 0.205, *verbose)
     assert "So would up to 20 files." in report
     assert "Next Launch it as it is." in report
-    assert "--set files=2" in read("fit", job(3), "--budget", 0.025, *verbose)
+    assert "--set a.model=sonnet" in read("fit", job(3), "--budget", 0.025, *verbose)
     assert "Next Raise the budget" in read("fit", job(3), "--budget", 0.005, *verbose)
 
 

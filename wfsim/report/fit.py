@@ -135,7 +135,7 @@ def _edit_blocks(fit: Fit) -> Iterator[Block]:
         return
     blocks: list[Block] = [Gap(priority=Priority.LOW)]
     for number, edit in enumerate(fit.edits, 1):
-        priced = Text(_priced(edit), lead=f"Edit {number}")
+        priced = Text(_priced(edit), lead=f"Edit {number}:")
         told = Text(f"{priced.text} {edit.instruction}", lead=priced.lead, priority=Priority.HIGHEST)
         blocks.append(giving_way(told, priced))
     if any(change.kind == "model" for edit in fit.edits for change in edit.changes):
