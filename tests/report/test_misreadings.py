@@ -82,7 +82,7 @@ def test_a_fit_has_a_next_step(read, job, verbose):
     assert "So would up to 20 files." in report
     assert "Next Launch it as it is." in report
     assert "--set a.model=sonnet" in read("fit", job(3), "--budget", 0.025, *verbose)
-    assert "Next Raise the budget" in read("fit", job(3), "--budget", 0.005, *verbose)
+    assert "Next Raise the budget" in read("fit", job(3), "--budget", 0.001, *verbose)
 
 
 @pytest.mark.parametrize(("fail_chance", "is_shown"), [(0.001, False), (0.05, True)])
