@@ -177,7 +177,7 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
 def _intervention(result: Json) -> _Intervention | None:
     """Return what a result shows that the plugin did. Claude may quote the plugin, so its words count only in an error.
 
-    The plugin starts a turn only to tell of a stop, which shows even where the job was not failed.
+    Under `claude -p` the plugin starts a turn only to tell of a stop or to fail the job, so that shows without words.
     """
     if result.get("is_error") and (error := _PLUGINS_ERROR.search(as_text(result.get("result")) or "")):
         return _Intervention(STOPPED if error["verb"] == "stopped" else REFUSED, error["reason"].strip())
