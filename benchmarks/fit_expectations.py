@@ -37,7 +37,7 @@ from wfsim.runtime.scaling import UNITS, RequestSizes, bulk, count_costing, vari
 
 EXPECTATIONS_JSON = ROLES_JSON.with_name("expectations.json")
 
-GUESS_SD = 0.65
+GUESS_SD = 0.55
 """Chosen by the scores of script_backtest.py; docs/accuracy.md says how."""
 OTHER_READER_SD = 0.15
 """One model made all these expectations, and another may lean high or low on a whole script. This is a guess."""

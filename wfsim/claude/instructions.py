@@ -77,7 +77,9 @@ class InstructionFiles:
         for path in self.skills:
             skill = split_front_matter(self.text_of(path))
             if skill.text("disable-model-invocation") != "true":
-                description = " ".join(filter(None, map(skill.text, ("description", "when_to_use"))))
+                # Only its length matters, and parsing it would take a millisecond for each skill.
+                written = [skill.written.get(key, "") for key in ("description", "when_to_use")]
+                description = " ".join(" ".join(written).split())
                 yield f"- {path.parent.name}: {description[:_LONGEST_DESCRIPTION]}\n"
 
 
