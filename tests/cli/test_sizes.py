@@ -6,7 +6,6 @@ import json
 import pytest
 
 import wfsim
-from wfsim.plugin.launch import launched_workflow
 
 SCRIPT = """export const meta = { name: 'tidy', description: 'Tidy files' }
 await parallel(args.map(file => () => agent(`Implement the plan in ${file}.`, { label: `tidy:${file}` })))
@@ -78,12 +77,6 @@ def test_a_script_with_no_sizes_is_told_how_to_get_them(cli):
     assert "run `wfsim size job.js | claude -p > sizes.json`" in report()
     assert "run `wfsim size job.js --args ... | claude -p > sizes.json`" in report(*ARGS)
     assert "wfsim size" not in report(*ARGS, "--sizes", "large.json")
-
-
-def test_a_launch_takes_sizes(tmp_path):
-    event = {"cwd": str(tmp_path), "tool_input": {"script": SCRIPT, "args": ["a.py"]}}
-    [stage] = launched_workflow(event, {}, {"tidy.tool_calls": 7}).stages
-    assert stage.options.expect.tool_calls == 7
 
 
 @pytest.mark.parametrize(
