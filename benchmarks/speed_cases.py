@@ -189,6 +189,8 @@ CASES = {
     "guidelines 1,000 agents": case("compare", "audit", THOUSAND, "--guidelines", guidelines=True),
     "fit 30 agents": case("fit", "review", None, "--budget 120", budget_usd=120),
     "fit 1,000 agents": case("fit", "audit", THOUSAND, "--budget 5000", budget_usd=5000),
+    "fit 1,000 agents, a tenth of the money": case("fit", "audit", THOUSAND, "--budget 200", budget_usd=200),
+    "fit a script": case("fit", "small.js", None, "--budget 50", budget_usd=50),
     "fit a port": case("fit", "port.yaml", None, "--budget 1500", budget_usd=1500),
     "sweep 2 rows": sweep(2),
     "sweep 20 rows": sweep(20),

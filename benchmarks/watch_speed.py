@@ -1,8 +1,9 @@
-"""Times `wfsim watch` on a live run of 1,000 agents: one look, and the share of a core that following takes.
+"""Times `wfsim watch` on a live run of 1,000 agents: one look, a checkpoint, and the load of following it.
 
 python benchmarks/watch_speed.py [--seconds 120]
 
 One look is a process of its own, in CPU seconds and the best of nine, beside importing wfsim's libraries.
+A checkpoint is a look by a Watcher that is alive, after more agents have worked: the median of five, in CPU seconds.
 The run that is followed goes from 500 agents done to all 1,000 in `--seconds`. Needs Linux or macOS.
 """
 
@@ -16,13 +17,17 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from inspect_speed import measure
 from live_layout import LiveRun
 
+from wfsim.api.watching import Watcher
+
 FLOOR = "import numpy, simpy, pydantic, typer, yaml, genai_prices"
 TURNS = 3
+CHECKPOINTS = 5
 FILES = 250
 FINDINGS = 3
 SLOTS = 16
@@ -75,6 +80,28 @@ def time_one_look(config: Path, done: int) -> None:
     )
 
 
+def time_checkpoints(config: Path, done: int) -> None:
+    """Print the cost of a checkpoint with about this many agents done, and of the edits for half of what is left."""
+    run = LiveRun(config)
+    steps = waves(run)
+    list(islice(steps, done // SLOTS + 1))
+    watcher = Watcher(run.folder, history=False)
+    watcher.look()
+    looks_s = []
+    for _ in islice(steps, CHECKPOINTS):
+        began_s = time.process_time()
+        live = watcher.look()
+        looks_s.append(time.process_time() - began_s)
+    began_s = time.process_time()
+    edits = watcher.edits(live.rest_usd.p50 / 2)
+    edits_s = time.process_time() - began_s
+    floor_s = measure("-c", FLOOR, config=config).cpu_s
+    print(
+        f"checkpoint, {done} agents done: ×{median(looks_s) / floor_s:.1f} the floor of {floor_s:.2f} s; "
+        f"{len(edits)} edits: ×{edits_s / floor_s:.1f}"
+    )
+
+
 def time_following(config: Path, seconds: float) -> None:
     """Print the share of a core that `watch` takes, start-up included, over the second half of the run."""
     steps = waves(LiveRun(config))
@@ -105,6 +132,8 @@ def main() -> None:
         os.environ["WFSIM_DATA_DIR"] = f"{scratch}/data"
         for done in (96, 496, 976):
             time_one_look(Path(scratch, str(done)), done)
+        for done in (0, 496):
+            time_checkpoints(Path(scratch, f"checkpoint{done}"), done)
         if seconds:
             time_following(Path(scratch, "followed"), seconds)
 

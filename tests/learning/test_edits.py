@@ -171,3 +171,18 @@ def test_an_edit_that_is_applied_costs_what_it_said(run):
     edited = cut_as_told(THEN_VERIFY, best).replace("{ label: `verify", "{ model: 'sonnet', label: `verify")
     live = wfsim.progress(run.folder, values=EXACT, script=edited)
     assert (live.rest_usd.p50, live.resume.repeats) == (approx(best.usd.p50), ())
+
+
+def test_two_lists_are_cut_where_one_is_not_enough(run):
+    script = FIND_THEN_CHECK.replace(
+        "await agent('Sum up'",
+        "const TOPICS = args\n"
+        "await parallel(TOPICS.map(topic => () => agent(`Write ${topic}`, { label: `write:${topic}`, model: 'haiku' })))\n"
+        "await agent('Sum up'",
+    )
+    run.launch(script, items(300))
+    find(run, items(400))
+    check(run, items(3))
+    best = watcher(run).edits(5 * AGENT_USD)[0]
+    assert [change.kind for change in best.changes][:2] == ["cut", "arg"]
+    assert best.usd.p90 <= 5 * AGENT_USD

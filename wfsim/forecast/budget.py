@@ -61,6 +61,12 @@ class Budget:
         """Return whether a workflow fits in the first few trials."""
         return self._rough_load(workflow) <= 1
 
+    def seems_overspent(self, workflow: Workflow) -> bool:
+        """Return whether dollars keep a workflow from fitting in the first few trials, and not only other limits."""
+        tried = self.rough_outcomes(workflow)
+        is_stopped = tried.killed | tried.refused
+        return _high(np.where(is_stopped, math.inf, self._shares_spent(workflow, tried))) > 1
+
     def share_that_fits(self, workflow: Workflow) -> float:
         """Return a first guess at how much of a workflow fits."""
         load = self._rough_load(workflow)

@@ -121,13 +121,21 @@ def edits_within(
     `known` has, by a dial's key, the edit that turns only that dial, if the caller has searched for it already.
     """
     search = _Search(job, budget_usd)
+    for ways in search.ways():
+        if edits := _confirmed(search, ways, known or {}):
+            return edits
+    return ()
+
+
+def _confirmed(search: _Search, ways: Sequence[_Way], known: Mapping[str, Edit]) -> tuple[Edit, ...]:
+    """Return the best few of the ways that all of the trials allow."""
     found: dict[str, Edit] = {}
     enough_models = []
-    for place, way in enumerate(_varied(sorted(search.ways(), key=lambda way: -way.worth))):
+    for place, way in enumerate(_varied(sorted(ways, key=lambda way: -way.worth))):
         if way.models in enough_models:
             continue
         is_plain = len(way.dials) == 1 and not way.models
-        edit = (known.get(way.dials[0].key) if known and is_plain else None) or search.exactly(way)
+        edit = (known.get(way.dials[0].key) if is_plain else None) or search.exactly(way)
         if edit:
             found.setdefault(edit.words, edit)
         if edit and not way.dials:
@@ -171,19 +179,19 @@ class _Search:
         self.floors = self._floors()
         """The least size of each dial that is worth turning, the one that saves most first."""
 
-    def ways(self) -> list[_Way]:
-        """Return the edits that seem to fit. Only if none does are two dials turned, or all models made cheaper."""
+    def ways(self) -> Iterator[list[_Way]]:
+        """Yield the edits that seem to fit: plain ones, and then those that turn two dials or change every model."""
         dials = list(self.floors)[:_MOST_DIALS]
         choices = list(self._choices_of_models())
         singles = [(dial,) for dial in dials]
         pairs = [(dials[0], dial) for dial in dials[1:]]
         all_cheaper = self._cheaper_models()
         last_choices = [] if all_cheaper in choices else [all_cheaper]
-        return (
-            self._ways(singles, choices)
-            or [*self._ways(pairs, choices if pairs else []), *self._ways(singles, last_choices)]
-            or self._ways(pairs, last_choices)
-        )
+        if not (self._budget.seems_to_fit(self._rough) or self._budget.seems_overspent(self._rough)):
+            choices, last_choices = [{}], []  # no model gets a run past the agent cap
+        yield self._ways(singles, choices)
+        yield [*self._ways(pairs, choices if pairs else []), *self._ways(singles, last_choices)]
+        yield self._ways(pairs, last_choices)
 
     def exactly(self, way: _Way) -> Edit | None:
         """Return a way as an edit, at the size that all of the trials allow. None if they allow none."""

@@ -10,11 +10,9 @@ from wfsim.forecast.budget import CONFIDENCE, Budget, stand_in_size
 from wfsim.forecast.dials import dials_of
 from wfsim.forecast.edits import Edit, Editable, edits_within
 from wfsim.forecast.estimate import estimate_each
-from wfsim.forecast.gate import is_decisive
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.sizes import MOST_ITEMS, Point, SizeCurve
 from wfsim.forecast.trials import Study
-from wfsim.model.client import MAX_AGENTS
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.fields import spelled
 from wfsim.model.inputs import Input, Source
@@ -28,9 +26,10 @@ _SLACK = 0.02
 _LONG_LIST = 10_000
 """If a list longer than this starts no more agents, its length is taken not to matter."""
 _EXECUTIONS_OF_AN_EDIT = 13
-_TRIALS_OF_AN_EDIT = (128, 256, 512, 1024)
-_CALLS_OF_AN_EDIT = 25_000
-"""In all of its trials, unless the fewest have more."""
+_QUICK_TRIALS = (128, 256, 512)
+_AGENTS_IN_QUICK_TRIALS = 25_000
+_CLOSE_CALL = 0.05
+"""A chance this near to 9 in 10 is judged on as many trials as an estimate has."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +89,12 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
     key = sized.key if sized else None
     study.check_room(workflow)
 
-    first = replace(study, may_grow=False)
-    [as_written] = estimate_each(first, [workflow])
-    if not is_decisive(as_written, [budget_usd]):
-        first = study.settled([workflow])
-        [as_written] = estimate_each(first, [workflow])
+    first = _quick(study, Point(study, workflow).agents(1)[0])
     chance = Budget(first, budget_usd).chance(workflow)
+    if study.may_grow and abs(chance - CONFIDENCE) < _CLOSE_CALL:
+        first = study.settled([workflow])
+        chance = Budget(first, budget_usd).chance(workflow)
+    [as_written] = estimate_each(first, [workflow])
     fits = chance >= CONFIDENCE
 
     size = _largest(study, workflow, sized, budget_usd, fits=fits) if sized else None
@@ -158,15 +157,20 @@ def _edits(
                 size.point.workflow, [dial.change(size.value)]
             )
 
-    if study.may_grow:
-        job = as_written.job
-        calls = min(job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1), MAX_AGENTS)
-        affordable = [trials for trials in _TRIALS_OF_AN_EDIT if trials * calls <= _CALLS_OF_AN_EDIT]
-        study = replace(study, trials=max(affordable, default=_TRIALS_OF_AN_EDIT[0]), may_grow=False)
+    job = as_written.job
+    study = _quick(study, job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1))
     priced = workflow
     if isinstance(workflow, Script) and workflow.pool.size > _EXECUTIONS_OF_AN_EDIT:
         priced = workflow.with_executions(_EXECUTIONS_OF_AN_EDIT)
     return edits_within(Editable(study, priced, rough=workflow.coarse()), budget_usd, known)
+
+
+def _quick(study: Study, agents: float) -> Study:
+    """Return the study with fewer trials the more agents each has, unless their number was given."""
+    if not study.may_grow:
+        return study
+    affordable = [trials for trials in _QUICK_TRIALS if trials * agents <= _AGENTS_IN_QUICK_TRIALS]
+    return replace(study, trials=max(affordable, default=_QUICK_TRIALS[0]), may_grow=False)
 
 
 def _only_seems_to_fit(curve: SizeCurve, name: str) -> bool:
