@@ -177,7 +177,7 @@ def test_two_lists_are_cut_where_one_is_not_enough(run):
     script = FIND_THEN_CHECK.replace(
         "await agent('Sum up'",
         "const TOPICS = args\n"
-        "await parallel(TOPICS.map(topic => () => agent(`Write ${topic}`, { label: `write:${topic}`, model: 'haiku' })))\n"
+        "await parallel(TOPICS.map(one => () => agent(`Write ${one}`, { label: `write:${one}`, model: 'haiku' })))\n"
         "await agent('Sum up'",
     )
     run.launch(script, items(300))
