@@ -33,7 +33,7 @@ export async function passCheckpoint($, run, next) {
   if (!mayGo()) {
     wave.waiting += 1
     try {
-      forecastIfDue($, run)
+      tendCheckpoint($, run)
       await waitFor($, mayGo, { mostMs: Infinity, next })
     } finally {
       wave.waiting -= 1
@@ -63,10 +63,11 @@ function heedsForecast(run) {
   return !run.goesUpToCap && (session.isAttended || isOn(session.policy.values.stop_early))
 }
 
-/** Start a forecast, if a wave waits for one or the last is out of date. */
-export function forecastIfDue($, run) {
+/** Let a wave go if nothing holds it any more, and start a forecast if it waits for one or the last is out of date. */
+export function tendCheckpoint($, run) {
   const { wave, forecast: last } = run
   if (!run.receipt.folder || run.decision || run.isStopped || run.isEnding) return
+  releaseIfClear(run)
   if (awaitsForecast(run)) {
     wave.awaitedSinceMs ??= Date.now()
     if (Date.now() - wave.awaitedSinceMs > LONGEST_HOLD_MS) {
@@ -109,7 +110,7 @@ async function forecast($, run) {
     run.outlook = { ...(await askPython($, 'progress', run)), wave, isAfterPilot }
     run.forecast.isSlow = false
     wave.awaitedSinceMs = undefined
-    if (nextStep(run) === 'go') release(wave)
+    releaseIfClear(run)
   } catch (error) {
     if (wave === run.wave) giveUp($, run, error) // the last forecast stands
   }
@@ -125,8 +126,11 @@ function giveUp($, run, error) {
   if (!run.outlook) sayOnce($, words.pythonFailed(error, { hasCaps: capsOf(run.tally).length > 0 }))
 }
 
-/** Let a wave's agents go. */
-export function release(wave) {
+function releaseIfClear(run) {
+  if (run.wave.isHeld && run.outlook?.wave === run.wave && nextStep(run) === 'go') release(run.wave)
+}
+
+function release(wave) {
   wave.isHeld = false
   wakeAgents()
 }

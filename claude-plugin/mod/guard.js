@@ -2,7 +2,7 @@
 
 import { isAtRest } from './agents.js'
 import { MARGIN, isReached, isWindow } from './caps.js'
-import { matterForecast, release } from './checkpoint.js'
+import { matterForecast } from './checkpoint.js'
 import { noteFailure } from './failing.js'
 import { readJournal } from './files.js'
 import { until, waitForJournal } from './hold.js'
@@ -61,8 +61,6 @@ async function askOrStop($, run, matter) {
   const outcome = session.isAttended ? await askUser($, run, matter) : { action: 'stop' }
   if (outcome.action === 'stop') return stopFor($, run, matter, outcome)
   if (!run.hasEnded) tally.outcome = 'unfinished'
-  // Another cap or limit may be at risk too.
-  if (!matterForecast(run)) release(run.wave)
   await save($, run)
 }
 

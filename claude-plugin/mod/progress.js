@@ -1,6 +1,6 @@
 // While runs are live: check their caps, keep their tallies saved and the status line fresh, and notice each end.
 
-import { forecastIfDue } from './checkpoint.js'
+import { tendCheckpoint } from './checkpoint.js'
 import { noteSuccess } from './failing.js'
 import { recordedStatus } from './files.js'
 import { checkRun, stopForFault } from './guard.js'
@@ -27,7 +27,7 @@ async function tick($) {
   for (const run of liveRuns()) {
     try {
       checkRun($, run)
-      forecastIfDue($, run)
+      tendCheckpoint($, run)
     } catch (error) {
       await stopForFault($, run, error)
     }

@@ -12,7 +12,7 @@ import { capsOf, liveRuns, setCapOf } from './session.js'
 import * as words from './words.js'
 
 const MOST_CHOICES = 4
-const WHILE_USER_WAITS_MS = 15_000
+const WHILE_USER_WAITS_MS = 30_000
 const SHORTEST_REST_MS = 3000
 const REST_PER_WORK = 3
 const WRAP_UP_MARGIN = 1.25
@@ -65,7 +65,7 @@ function choicesFor(run, matter, { offer }) {
     const take = () => ({ action: 'stop', afterAgents: true, offer: run.decision.facts.offer ?? offer })
     choices.unshift({ label: words.MAKE_IT_FIT, take })
   }
-  if (matter.kind !== 'deny_over') choices.push({ label: words.goOn(matter), take: () => goOn(run) })
+  if (matter.kind !== 'deny_over') choices.push({ label: words.goOn(matter), take: () => goOn(run, matter) })
   const spare = []
   if (fragileAtWork(run).length > 0) {
     spare.push({ label: words.STOP_LATER, take: () => ({ action: 'stop', afterAgents: true }) })
@@ -77,7 +77,7 @@ function choicesFor(run, matter, { offer }) {
 function waitChoice(run, cap) {
   const take = () => {
     run.waitsUntilMs = cap.endsAtMs
-    return goOn(run)
+    return goOn(run, cap)
   }
   return { label: words.waitForReset(cap), take }
 }
@@ -87,7 +87,7 @@ function liftChoices(run, cap) {
   if (cap.limit >= cap.ceiling) return []
   const take = () => {
     setCapOf(run.tally, cap, cap.ceiling)
-    return goOn(run)
+    return goOn(run, cap)
   }
   return [{ label: words.lift(cap), take }]
 }
@@ -105,8 +105,8 @@ function wrapUpChoices(run, cap, offer) {
 }
 
 /** Let a run go on. It is next asked about at a cap, or if it grows past what the user has just seen. */
-function goOn(run) {
-  run.goesUpToCap = true
+function goOn(run, matter) {
+  if (!words.isLimit(matter.kind)) run.goesUpToCap = true
   run.receipt.approved = run.decision.facts.size ?? { usd: Number.MAX_VALUE, agents: 0 }
   run.outlook &&= { ...run.outlook, risks: run.outlook.risks.filter(risk => risk.kind !== 'ask_over') }
   return { action: 'go' }
@@ -114,7 +114,7 @@ function goOn(run) {
 
 /** A question that is dismissed raises nothing: a cap holds as it was set, and a limit is not passed. */
 function dismissed(run, matter) {
-  return matter.isEarly && !words.isLimit(matter.kind) ? goOn(run) : { action: 'stop' }
+  return matter.isEarly && !words.isLimit(matter.kind) ? goOn(run, matter) : { action: 'stop' }
 }
 
 /** Return the choice that was picked, or whose first words were typed. */
@@ -137,7 +137,7 @@ function typed(text, run, matter) {
   if (limit > cap.ceiling) return { complaint: words.overCeiling(cap) }
   if (limit <= cap.used) return { complaint: words.alreadyUsed(text, cap) }
   setCapOf(run.tally, cap, limit)
-  return goOn(run)
+  return goOn(run, cap)
 }
 
 /** Forecast again as the agents that are still at work spend, for as long as the question is open. */

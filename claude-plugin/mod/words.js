@@ -29,6 +29,7 @@ const SCOPES = {
   seven_day: 'of the weekly window',
 }
 const DAYS = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday']
+const MOST_FIGURE_CHARS = 360 // the client draws nothing that takes over twelve rows of forty columns
 const HALF_DAY_MS = 12 * 3600_000
 
 /** Tell whether a kind is that of a limit on the forecast, and not of a cap on what is spent. */
@@ -183,13 +184,15 @@ export function cannotRun(error) {
   return `wfsim could not be run: ${causeOf(error)}.`
 }
 
-/** Return the rows above a question, which are kept fresh. The client allows twelve of forty columns. */
+/** Return the rows above a question, which are kept fresh. */
 export function figures(run, matter, facts) {
   const atWork = [...run.agents].filter(agent => agent.hasStarted && agent.holds === 0 && !agent.parent).length
   const spending = atWork > 0 ? `, and ${counted(atWork, 'agent')} ${atWork === 1 ? 'is' : 'are'} still at work` : ''
-  const rows = [`${oneLine(run.receipt.name, 24)} has spent ${usd(run.tally.usd)}${spending}. ${facts.figures}`]
-  if (facts.offer) rows.push(`${matter.isEarly ? 'To fit' : 'To wrap up'}: ${facts.offer.words}.`)
-  return rows
+  const spent = `${oneLine(run.receipt.name, 24)} has spent ${usd(run.tally.usd)}${spending}.`
+  const offer = facts.offer ? `${matter.isEarly ? 'To fit' : 'To wrap up'}: ${facts.offer.words}.` : ''
+  const sentences = `${spent} ${facts.figures}`.split(/(?<=\.) /)
+  while (sentences.length > 2 && sentences.join(' ').length + offer.length > MOST_FIGURE_CHARS) sentences.pop()
+  return [sentences.join(' '), offer].filter(Boolean)
 }
 
 /** Return the part of a question that stays true while it is open. */
