@@ -3,8 +3,8 @@
 python benchmarks/public_scripts.py FOLDER [--each]
 python benchmarks/public_scripts.py FOLDER --ask-over USD [--each]
 
-With --ask-over: for how many the hook would ask, and why. A real launch has its args, so a list among them that wfsim
-had to infer is given its typical length.
+With --ask-over: for how many the hook alone would ask, and why, and for how many the plugin would.
+A real launch has its args, so a list among them that wfsim had to infer is given its typical length.
 
 A script finds the workflows that it calls among its neighbours: `x--a.js` calls `b` in `x--b.js`, and `a.js` in `b.js`.
 """
@@ -22,7 +22,7 @@ import wfsim
 from wfsim.cli import hook
 from wfsim.forecast.gate import Judgement, judge
 from wfsim.model.errors import InputError
-from wfsim.plugin.answer import Limits, answer
+from wfsim.plugin.answer import Limits, answer, verdict
 from wfsim.script.reading import read_script
 from wfsim.script.sandbox.program import checked_source
 
@@ -41,6 +41,7 @@ def reasons_to_ask(judgement: Judgement) -> list[str]:
         "high cost over the limit": judgement.is_over,
         "cannot finish": judgement.unfinished,
         "open-ended list": judgement.unbounded,
+        "only within it as expected": judgement.trusted,
         "a call with no price": judgement.unpriced,
     }
     return [reason for reason, finding in applies.items() if finding]
@@ -57,6 +58,7 @@ def launch_estimate(path: Path, limit_usd: float) -> wfsim.Estimate:
 def count_questions(paths: list[Path], limit_usd: float, *, shows_each: bool) -> None:
     """Print how many scripts the hook asks about, each under its weightiest reason."""
     counts: Counter[str] = Counter()
+    by_plugin = 0
     for path in paths:
         try:
             checked_source(path.read_bytes(), path.name)
@@ -66,9 +68,13 @@ def count_questions(paths: list[Path], limit_usd: float, *, shows_each: bool) ->
             estimate = launch_estimate(path, limit_usd)
         except InputError as error:
             reasons = ["no price"]
+            by_plugin += 1
             text = str(error).partition("\n")[0]
         else:
             reasons = reasons_to_ask(judge(estimate, limit_usd))
+            by_plugin += bool(
+                verdict(estimate, Limits(ask_over_usd=limit_usd), has_checkpoints=True).decision
+            )
             decision = answer(estimate, Limits(ask_over_usd=limit_usd)).get("hookSpecificOutput", {})
             text = decision.get("permissionDecisionReason", "")
         counts[reasons[0] if reasons else "no question"] += 1
@@ -78,6 +84,7 @@ def count_questions(paths: list[Path], limit_usd: float, *, shows_each: bool) ->
     print(f"\n{counts.total()} scripts that the client would accept, with --ask-over {limit_usd:g}")
     for reason, count in counts.most_common():
         print(f"{reason:26} {count:4} {count / counts.total():5.0%}")
+    print(f"The plugin, which leaves a list to its checkpoint, asks about {by_plugin}.")
 
 
 def main() -> None:

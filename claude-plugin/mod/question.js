@@ -33,6 +33,7 @@ export async function askUser($, run, matter) {
   decision.facts = await factsOf($, run, matter, 'question')
   const choices = choicesFor(run, matter, decision.facts).slice(0, MOST_CHOICES)
   if (choices.length < 2) return { action: 'stop' }
+  decision.hasOffer = choices.some(choice => choice.makesEdit)
   const question = words.question(run, matter, decision.facts)
   keepFresh($, run, matter)
 
@@ -62,8 +63,8 @@ function choicesFor(run, matter, { offer }) {
 
   const choices = [...waiting]
   if (offer) {
-    const take = () => ({ action: 'stop', afterAgents: true, offer: run.decision.facts.offer ?? offer })
-    choices.unshift({ label: words.MAKE_IT_FIT, take })
+    const take = () => ({ action: 'stop', afterAgents: true, offer: run.decision.facts.offer })
+    choices.unshift({ label: words.MAKE_IT_FIT, take, makesEdit: true })
   }
   if (matter.kind !== 'deny_over') choices.push({ label: words.goOn(matter), take: () => goOn(run, matter) })
   const spare = []
@@ -101,7 +102,7 @@ function wrapUpChoices(run, cap, offer) {
     setCapOf(run.tally, cap, Math.max(limit, cap.limit))
     return { action: 'stop', offer }
   }
-  return [{ label: words.wrapUp(Math.max(limit, cap.limit)), take }]
+  return [{ label: words.wrapUp(Math.max(limit, cap.limit)), take, makesEdit: true }]
 }
 
 /** Let a run go on. It is next asked about at a cap, or if it grows past what the user has just seen. */
@@ -154,7 +155,7 @@ async function keepFresh($, run, matter) {
     if (decision.usd !== run.tally.usd || decision.agentsDone !== run.finished.agents) {
       Object.assign(decision, { usd: run.tally.usd, agentsDone: run.finished.agents })
       const facts = await factsOf($, run, matter, 'question')
-      if (facts.size) decision.facts = facts
+      if (facts.size) decision.facts = { ...facts, offer: facts.offer ?? decision.facts.offer }
     }
     $.ui.invalidate('ui.render')
     const restMs = Math.max(SHORTEST_REST_MS, REST_PER_WORK * (Date.now() - beganMs))
@@ -165,5 +166,7 @@ async function keepFresh($, run, matter) {
 /** Return the rows that stand above a dialog, if it holds a question of this mod. */
 export function rowsAbove(questions) {
   const run = liveRuns().find(live => live.decision?.question && live.decision.question === questions[0]?.question)
-  return run ? words.figures(run, run.decision.matter, run.decision.facts) : []
+  if (!run) return []
+  const { matter, facts, hasOffer } = run.decision
+  return words.figures(run, matter, hasOffer ? facts : { ...facts, offer: undefined })
 }
