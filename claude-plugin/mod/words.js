@@ -3,9 +3,9 @@
 import { isWindow } from './caps.js'
 import { sum } from './meter.js'
 
-export const STOP = 'Stop: nothing more is spent, and you can resume it later'
+export const STOP = 'Stop: only requests under way are still paid for. There is no result yet, but you can resume later'
 export const STOP_LATER = 'Stop once the agents at work have finished, so that none starts over'
-export const MAKE_IT_FIT = 'Make it fit: Claude makes the edit above and resumes, and the job finishes within the cap'
+export const MAKE_IT_FIT = 'Make it fit: get a result for only the part under "To fit". Claude edits the script, and resumes'
 export const KEEP_CAP = 'Keep the cap'
 export const USE_SETTINGS = 'Use the new settings'
 export const DO_NOT_LAUNCH = 'Do not launch'
@@ -28,6 +28,7 @@ const SCOPES = {
   five_hour: 'of the five-hour window',
   seven_day: 'of the weekly window',
 }
+const WHOLE_JOB = 'do the whole job, and pay all that finishing costs'
 const DAYS = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday']
 const MOST_FIGURE_CHARS = 360 // the client draws nothing that takes over twelve rows of forty columns
 const HALF_DAY_MS = 12 * 3600_000
@@ -129,7 +130,9 @@ export function priceLine({ line, headline, fit, reason }, { isAttended }) {
 /** Return the rows above the approval dialog. */
 export function dialogRows(price, caps) {
   const cap = caps.length > 0 ? `Cap: ${caps.map(capText).join(', ')}.` : 'No cap is set.'
-  return [price.headline ? `wfsim: ${price.headline}` : price.line, `${cap} ${price.fit ?? ''}`.trim(), price.reason].filter(Boolean)
+  const promise = caps.length > 0 ? 'You are asked before a cap is passed.' : ''
+  const capRow = [cap, price.fit, promise].filter(Boolean).join(' ')
+  return [price.headline ? `wfsim: ${price.headline}` : price.line, capRow, price.reason].filter(Boolean)
 }
 
 /** Return what a run's status should warn of, if anything. */
@@ -187,7 +190,7 @@ export function cannotRun(error) {
 /** Return the rows above a question, which are kept fresh. */
 export function figures(run, matter, facts) {
   const atWork = [...run.agents].filter(agent => agent.hasStarted && agent.holds === 0 && !agent.parent).length
-  const spending = atWork > 0 ? `, and ${counted(atWork, 'agent')} ${atWork === 1 ? 'is' : 'are'} still at work` : ''
+  const spending = atWork > 0 ? `, and ${counted(atWork, 'agent')} ${atWork === 1 ? 'is' : 'are'} still spending` : ''
   const spent = `${oneLine(run.receipt.name, 24)} has spent ${usd(run.tally.usd)}${spending}.`
   const offer = facts.offer ? `${matter.isEarly ? 'To fit' : 'To wrap up'}: ${facts.offer.words}.` : ''
   const sentences = `${spent} ${facts.figures}`.split(/(?<=\.) /)
@@ -201,31 +204,32 @@ export function question(run, matter, facts) {
   if (matter.neededUsd) state = `${run.receipt.name} has too little left of your ${matterText(matter)}. ${noRoom(matter)}`
   if (matter.isEarly) {
     const verb = isLimit(matter.kind) ? 'may well pass' : 'will probably pass'
-    state = `${facts.why} ${run.receipt.name} ${verb} your ${matterText(matter)}, so its next agents are held at no cost.`
+    state = `${facts.why} ${run.receipt.name} ${verb} your ${matterText(matter)}, so it starts no more agents until you answer.`
   }
   // The agents of a pilot are still at work, so what a stop keeps is told only if some of it is lost.
   const keeps = matter.isEarly && !/pays again/.test(facts.keeps) ? '' : facts.keeps
-  const typing = matter.kind === 'deny_over' ? 'what Claude should change' : 'a new cap, or what Claude should change'
+  let typing = `a new cap in ${isWindow(matter.kind) ? 'percent' : 'dollars'}, or what Claude should change`
+  if (matter.kind === 'deny_over') typing = 'what Claude should change'
   return [state.trim(), keeps, `You can also type ${typing}. What now?`].filter(Boolean).join(' ')
 }
 
 export function goOn(matter) {
-  if (isLimit(matter.kind)) return 'Go on: do the whole job, at the price above'
-  return `Go on to ${amountOf(matter.kind, matter.limit)}: it is held there, probably unfinished, and you are asked again`
+  if (isLimit(matter.kind)) return `Go on: ${WHOLE_JOB}`
+  return `Go on to ${amountOf(matter.kind, matter.limit)}: spend up to the cap, probably with no result yet, and be asked again`
 }
 
 export function lift(cap) {
   if (cap.ceiling < Infinity) return `Go on to ${amountOf(cap.kind, cap.ceiling)}, the most that your organization allows`
-  if (isWindow(cap.kind)) return 'Finish with no cap until the window resets: do the whole job, at the price above'
-  return 'Finish with no cap: do the whole job, at the price above'
+  if (isWindow(cap.kind)) return `Finish with no cap on this run until the window resets: ${WHOLE_JOB}`
+  return `Finish with no cap on this run: ${WHOLE_JOB}`
 }
 
 export function wrapUp(limit) {
-  return `Wrap up: Claude makes the edit above and resumes, with the cap raised to ${usd(limit)}`
+  return `Wrap up: get a result for only the part under "To wrap up", with this run's cap raised to ${usd(limit)}`
 }
 
 export function waitForReset(cap) {
-  return `Wait for the reset at ${clockTime(cap.endsAtMs)}: the run then goes on by itself, under the same cap`
+  return `Wait for the reset at ${clockTime(cap.endsAtMs)}: if this session stays open, the run then goes on by itself, under the same cap`
 }
 
 function clockTime(atMs) {
@@ -291,10 +295,11 @@ function spentBy(agents) {
 
 /** Return why a run was stopped, what it would take to finish, and how to go on. */
 export function stopped(run, matter, facts, { isAttended }) {
-  const how = matter.isEarly ? 'was stopped early, since it would pass the' : 'was stopped for the'
+  let how = matter.isEarly ? 'was stopped early, since it would pass the' : 'was stopped for the'
   let next = howToGoOn(matter, run.tally)
   if (isAttended && matter.limit < matter.ceiling) {
-    next = `To go on, ask Claude to resume run ${run.id}. You will be asked about the cap again.`
+    how = 'was stopped as you chose, for the'
+    next = `To go on, ask Claude to resume run ${run.id}${facts.offer ? ', whole or with that edit' : ''}.`
   }
   const sentences = [
     `${run.receipt.name} ${how} ${matterText(matter)}, with ${usd(run.tally.usd)} spent.`,
@@ -302,6 +307,7 @@ export function stopped(run, matter, facts, { isAttended }) {
     matter.isEarly && facts.why,
     facts.figures,
     facts.offer && `${matter.isEarly ? 'This would fit' : 'To wrap up what is done'}: ${facts.offer.words}.`,
+    facts.offer?.instruction,
     facts.keeps,
     next,
   ]

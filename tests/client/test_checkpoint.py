@@ -82,10 +82,10 @@ def test_make_it_fit_ends_with_a_report_within_the_cap_and_pays_for_nothing_twic
 
 def test_the_figures_are_kept_fresh_as_the_pilot_ends(client):
     """The whole job is 402 agents of 30 cents."""
-    keys = [See("3 agents are still at work"), QUESTION, See("sweep has spent $1.20. Finishing", 180), STOP]
+    keys = [See("3 agents are still spending"), QUESTION, See("sweep has spent $1.20. Finishing", 180), STOP]
     seen = client.run(job(400, seconds=8, env=cap(20), keys=[*keys, See(FINISHED)]))
     assert usd(seen) == PILOT_USD
-    totals = [int(total) for total in re.findall(r"That is about \$(\d+) in all", seen.printed)]
+    totals = [int(total) for total in re.findall(r"another [^(]*\(typically \$(\d+)\)", seen.printed)]
     assert 100 <= totals[-1] <= 140
     assert "Only they may raise the cap" in seen.history
     assert not shows(seen, "Only they may raise the cap")
@@ -98,7 +98,7 @@ def test_go_on_to_the_cap_and_wrap_up_what_is_done(client):
     assert seen.outcomes == ["killed", "completed"]
     assert seen.launched[1].record["result"] == "r0"
     assert sent_twice(seen) == []
-    raised = int(re.findall(r"with the cap raised to \$(\d+)", seen.printed)[-1])
+    raised = int(re.findall(r"cap raised to \$(\d+)", seen.printed)[-1])
     assert 8 <= 0.1 * len(seen.requests) <= raised
 
 

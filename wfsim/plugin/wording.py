@@ -63,18 +63,27 @@ def figures(request: RunRequest, outlook: Outlook) -> str:
         return "What finishing would cost is not known."
     opening = "Finishing" if outlook.will_finish else "It will probably not finish its job. Going on"
     more = f"{opening} would cost another {ranges.usd_with_typical(more_usd)}"
-    in_all = f"That is about {units.usd(request.spent_usd + more_usd.p50)} in all"
-    if share := _share_of_window(request.spent_usd + more_usd.p50, outlook):
-        in_all = f"{in_all}, or {share}"
+    sentences = [f"{more}, and take about {units.spoken_duration(more_s)}."]
+    in_all = units.usd(request.spent_usd + more_usd.p50)
     if request.moment == "question" and outlook.resume and outlook.resume.repeats:
-        in_all = f"{in_all} ({units.usd(request.spent_usd + outlook.resume.usd.p50)} after a stop)"
-    return f"{more}, and take about {units.spoken_duration(more_s)}. {in_all}."
+        after_a_stop = units.usd(request.spent_usd + outlook.resume.usd.p50)
+        sentences.append(f"That is about {in_all} in all ({after_a_stop} after a stop).")
+    elif in_all != units.usd(more_usd.p50):
+        sentences.append(f"That is about {in_all} in all.")
+    for cap in request.caps:
+        if cap.kind == request.about and cap.kind in outlook.usd_per_percent:
+            end = cap.used + more_usd.p50 / outlook.usd_per_percent[cap.kind]
+            sentences.append(f"It would bring the window to about {end:.0f}%.")
+    return " ".join(sentences)
 
 
 def offer(request: RunRequest, edit: Edit) -> Offer:
     """Return an edit with its price."""
-    in_all = units.usd(request.spent_usd + edit.usd.p50)
-    words = f"{one_line(edit.words, _EDIT_CHARS)}, for about {units.usd(edit.usd.p50)} more ({in_all} in all)"
+    words = one_line(edit.words, _EDIT_CHARS)
+    if edit.kept < 1:
+        words = f"{words} ({units.percent(edit.kept)} of the job)"
+    typical, high = (units.usd(request.spent_usd + usd) for usd in (edit.usd.p50, edit.usd.p90))
+    words = f"{words}, for about {typical} in all (high: {high})"
     return Offer(words, one_line(edit.instruction, _INSTRUCTION_CHARS), edit.usd.p90)
 
 
