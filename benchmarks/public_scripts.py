@@ -1,10 +1,11 @@
 """How many of a folder's workflow scripts get a price with no args, and how many have every call site reached.
 
 python benchmarks/public_scripts.py FOLDER [--each]
-python benchmarks/public_scripts.py FOLDER --ask-over USD [--each]
+python benchmarks/public_scripts.py FOLDER --ask-over USD [--each] [--sizes ANSWERS]
 
 With --ask-over: for how many the hook alone would ask, and why, and for how many the plugin would.
 A real launch has its args, so a list among them that wfsim had to infer is given its typical length.
+ANSWERS is a folder with a model's answer to `wfsim size` for each script: for FOLDER/a/b.js, in a--b.txt.
 
 A script finds the workflows that it calls among its neighbours: `x--a.js` calls `b` in `x--b.js`, and `a.js` in `b.js`.
 """
@@ -13,12 +14,14 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import quantiles
 from time import process_time
 
 import wfsim
+from wfsim.api.sizing import with_sizes
 from wfsim.cli import hook
 from wfsim.forecast.gate import Judgement, judge
 from wfsim.model.errors import InputError
@@ -47,25 +50,28 @@ def reasons_to_ask(judgement: Judgement) -> list[str]:
     return [reason for reason, finding in applies.items() if finding]
 
 
-def launch_estimate(path: Path, limit_usd: float) -> wfsim.Estimate:
+def launch_estimate(path: Path, limit_usd: float, sizes: Path | None) -> wfsim.Estimate:
     """Return the forecast that the hook would judge. Raises InputError."""
     script = read_script(path.read_bytes(), path.name, str(path), find_workflow=partial(neighbour, path))
+    if sizes:
+        with suppress(InputError):  # as in the plugin, a useless answer blocks nothing
+            script = with_sizes(script, sizes)
     args = [size for size in script.sizes if size.source == "inferred" and size.is_open_ended]
     script = script.with_values({size.key: round(size.quantity.median) for size in args})
     return wfsim.estimate(script, trials=hook.TRIALS, advice=False, limits_usd=[limit_usd])
 
 
-def count_questions(paths: list[Path], limit_usd: float, *, shows_each: bool) -> None:
+def count_questions(answers: dict[Path, Path | None], limit_usd: float, *, shows_each: bool) -> None:
     """Print how many scripts the hook asks about, each under its weightiest reason."""
     counts: Counter[str] = Counter()
     by_plugin = 0
-    for path in paths:
+    for path, sizes in answers.items():
         try:
             checked_source(path.read_bytes(), path.name)
         except InputError:  # the client would refuse it too
             continue
         try:
-            estimate = launch_estimate(path, limit_usd)
+            estimate = launch_estimate(path, limit_usd, sizes)
         except InputError as error:
             reasons = ["no price"]
             by_plugin += 1
@@ -92,10 +98,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--each", action="store_true", help="print a line for every script")
     parser.add_argument("--ask-over", type=float, metavar="USD", help="count the hook's questions instead")
+    parser.add_argument("--sizes", type=Path, metavar="ANSWERS", help="a folder of a model's answers")
     options = parser.parse_args()
     paths = sorted(options.folder.rglob("*.js"))
     if options.ask_over:
-        count_questions(paths, options.ask_over, shows_each=options.each)
+        stems = {path: "--".join(path.relative_to(options.folder).with_suffix("").parts) for path in paths}
+        answers = {path: options.sizes and options.sizes / f"{stem}.txt" for path, stem in stems.items()}
+        count_questions(answers, options.ask_over, shows_each=options.each)
         return
     accepted = priced = whole = 0
     reading_s = []

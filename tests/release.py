@@ -7,7 +7,7 @@ from tests.paths import DATA, ROOT
 
 RECORD = DATA / "release.txt"
 SHIPPED = ("wfsim", "scenarios", "claude-plugin")
-SUFFIXES = {"", ".css", ".html", ".js", ".json", ".md", ".py", ".yaml"}
+SUFFIXES = {"", ".css", ".html", ".js", ".json", ".md", ".ps1", ".py", ".yaml"}
 HAVE_THE_VERSION = ("wfsim/model/release.py", "claude-plugin/.claude-plugin/plugin.json")
 
 
