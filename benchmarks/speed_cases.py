@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import wfsim
 from benchmarks import plain_simpy
+from wfsim.report.pages import render
 from wfsim.scenario.bundled import bundled
 
 ROOT = Path(__file__).parent.parent
@@ -111,6 +112,12 @@ def case(command, file, values=None, flags="", **options):
     return Case([command, file, *sets, *shlex.split(flags)], call)
 
 
+def page(file, values=None):
+    """Return an estimate with its page, whose controls take most of the time."""
+    estimate = case("estimate", file, values, "--html page.html")
+    return estimate._replace(call=lambda: render(estimate.call()))
+
+
 def hook(script, *flags, home="empty", cwd="."):
     event = {"tool_name": "Workflow", "cwd": cwd, "tool_input": {"script": script}}
     return Case(["hook", *flags], stdin=json.dumps(event), home=home)
@@ -181,7 +188,11 @@ CASES = {
     "estimate 30 agents, pilot": case(
         "estimate", "review", None, f"--pilot {shlex.quote(RUN)}", pilots=[RUN]
     ),
-    "estimate 30 agents, page": Case(["estimate", "review", "--html", "page.html"]),
+    "estimate 30 agents, page": page("audit", {"files": 10}),
+    "estimate 300 agents, page": page("audit"),
+    "estimate 1,000 agents, page": page("audit", THOUSAND),
+    "estimate 1,000 agents, usage limit, page": page("audit", THOUSAND | LIMITED),
+    "estimate a small script, page": page("small.js"),
     "estimate 30 agents, Markdown": Case(["estimate", "review", "--markdown"]),
     "estimate a small script": case("estimate", "small.js"),
     "estimate a glob in 20,000 files": case("estimate", "glob.yaml"),
@@ -209,6 +220,8 @@ TARGETS = {
     "fit 1,000 agents": 5,
     "guidelines 1,000 agents": 5,
     "estimate 30 agents, page": 10,
+    "estimate 300 agents, page": 10,
+    "estimate 1,000 agents, page": 10,
     "hook, a small script": 2,
     "hook, 300 earlier runs": 2,
     "hook, a script with child workflows": 8,

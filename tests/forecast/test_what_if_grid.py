@@ -34,6 +34,11 @@ def test_the_sizes_end_with_the_first_that_is_too_large_which_is_priced_whole():
     assert too_large.usd.p50 == approx(0.0672 * 2000, rel=0.01)
 
 
+def test_the_sizes_end_where_more_makes_no_difference():
+    grid = grid_of("[{repeat: files, steps: [agent: check, stop: 100%]}]", files=5)
+    assert grid.sizes == [1, 2, 3, None, 10]
+
+
 def test_a_fan_out_past_the_item_cap_does_not_finish_however_few_agents_it_starts():
     grid = grid_of("[{pipeline: files, steps: [{agent: check, chance: 1%}]}]", files=3000)
     assert grid.answers[None, "haiku", None].finishes == 1

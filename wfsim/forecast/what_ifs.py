@@ -1,8 +1,9 @@
 """A forecast at other sizes, on other models and under other budgets: the grid behind the controls of its page.
 
 A full forecast at each point of the size curve would take far too long. But a trial that is dear at one size is dear
-at the next. So the smallest size runs every trial, a large one runs only the first few, and those show how its other
-trials follow from the size before. A budget only cuts a run short, so it needs no trials of its own.
+at the next, and counting its agents is quick. So the smallest size runs every trial, and a large one only the first
+few. Those show how its other trials follow from their agents and from the size before. A budget only cuts a run
+short, so it needs no trials of its own.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -36,11 +38,15 @@ BUDGET_KEY = "max_budget_usd"
 _FAMILIES = ("haiku", "sonnet", "opus")
 _ROUND_NUMBERS = tuple(tidy(first * 10.0**power) for power in range(-2, 7) for first in (1, 2, 3, 5))
 _SIZES_EACH_WAY = 4
+_NOTABLE_GROWTH = 1.02
+"""Of the typical cost, from one size to the next."""
 _LEAST_OPEN_LENGTH = 40
 """The sizes of a list that nothing bounds lie around this at the least, since its own length is a placeholder."""
 _AGENTS_AT_A_POINT = 24_000
 """In all its trials together. A point with more in each runs fewer trials."""
-_LEAST_TRIALS = 64
+_LEAST_TRIALS = 48
+_EVEN_TRIALS = 16
+"""A multiple of this covers the ranges evenly."""
 _LEAST_TRIALS_UNDER_A_USAGE_LIMIT = 128
 _NEAR_NOTHING = 0.01
 """Of the mean. It keeps a trial that starts no agent from having no logarithm."""
@@ -95,6 +101,8 @@ class _Runs:
     usd: Floats
     seconds: Floats
     agents: Floats
+    planned_agents: Floats
+    """For all the trials, even where only the first few were played."""
     is_whole: Bools
     """The script does not throw, and no prompt is too long."""
     meets_item_cap: bool
@@ -156,7 +164,7 @@ def _main_size(estimate: Estimate) -> Input | None:
 def _points(study: Study, workflow: Workflow, size: Input | None) -> dict[int | None, Workflow]:
     """Return the workflow at a few round sizes on each side of its own, the smallest first.
 
-    They end with the first that is too large for one launch.
+    They end with the first whose typical run cannot finish, or where more makes no difference.
     """
     points: dict[int | None, Workflow] = {None: workflow}
     if size is None:
@@ -169,13 +177,19 @@ def _points(study: Study, workflow: Workflow, size: Input | None) -> dict[int | 
     larger = [items for items in offered if items > middle][:_SIZES_EACH_WAY]
 
     curve = SizeCurve.of_input(study, workflow, size.key)
+    larger_usd = {}
     for items in (*smaller, *larger):
         with suppress(InputError):  # the workflow cannot have this size
-            point = curve.at(items)
-            [typical_agents] = point.agents(1)
-            points[items] = point.workflow
-            if items in larger and typical_agents > MAX_AGENTS:
-                break
+            typical = curve.at(items).jobs(1)
+            points[items] = curve.at(items).workflow
+            if items in larger:
+                larger_usd[items] = typical.usd[0]
+                if typical.agents[0] > MAX_AGENTS or typical.free_breaks[0]:
+                    break
+    for before, items in reversed(list(pairwise(larger_usd))):
+        if larger_usd[items] > _NOTABLE_GROWTH * larger_usd[before]:
+            break
+        del points[items]
     return dict(sorted(points.items(), key=lambda entry: entry[0] or size.quantity.median))
 
 
@@ -242,17 +256,18 @@ def _play_on_each_model(
 ) -> list[_Runs]:
     """Play one size. That is one worker's job, since a script's executions serve every model."""
     study = Study(study.trials, study.seed)
+    planned_agents = Point(study, workflow).agents(study.trials)
     on_each = [workflow.with_values({model_key: model} if model else {}) for model in models]
-    return [_play(study, on_one, may_sample=may_sample) for on_one in on_each]
+    return [_play(study, on_one, planned_agents, may_sample=may_sample) for on_one in on_each]
 
 
-def _play(study: Study, workflow: Workflow, *, may_sample: bool) -> _Runs:
+def _play(study: Study, workflow: Workflow, planned_agents: Floats, *, may_sample: bool) -> _Runs:
     """Return the first few trials, or all of them if they are cheap or nothing else can tell of them."""
     typical = launch(workflow, study.draws(workflow, np.arange(1)), spend_limits=False)
     trials = study.trials
     if may_sample and not workflow.is_exact:
-        while trials > _LEAST_TRIALS and trials * len(typical.ledger.agents.row) > _AGENTS_AT_A_POINT:
-            trials //= 2
+        affordable = _EVEN_TRIALS * int(_AGENTS_AT_A_POINT / _EVEN_TRIALS / (planned_agents.mean() + 1))
+        trials = min(max(affordable, _LEAST_TRIALS), study.trials)
 
     point = Point(study, workflow)
     jobs = point.jobs(trials)
@@ -268,6 +283,7 @@ def _play(study: Study, workflow: Workflow, *, may_sample: bool) -> _Runs:
         usd=jobs.usd,
         seconds=jobs.seconds,
         agents=jobs.agents,
+        planned_agents=planned_agents,
         is_whole=~jobs.free_breaks,
         meets_item_cap=bool(np.isfinite(typical.times.item_cap_s[0])),
         last_share=_last_share(typical.ledger),
@@ -289,8 +305,8 @@ def _filled_in(sample: _Runs, before: _Runs) -> _Runs:
     """
     trials = len(before.usd)
     sampled = len(sample.usd)
-    figures = (before.usd, before.seconds, before.agents)
-    logs = [np.log(figure + _NEAR_NOTHING * figure.mean() + NEAR_ZERO_USD) for figure in figures]
+    figures = (before.usd, before.seconds, before.agents, sample.planned_agents)
+    logs = [np.log(np.maximum(figure, _NEAR_NOTHING * figure.mean() + NEAR_ZERO_USD)) for figure in figures]
     known = np.column_stack([np.ones(trials), *logs])
 
     def filled(values: Floats) -> Floats:

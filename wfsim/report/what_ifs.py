@@ -87,7 +87,7 @@ def _size(grid: WhatIfs, values: dict[str, Any]) -> Control:
         own if items is None else Option(f"{items:,}", set_flag(size.key, items), is_own=False)
         for items in grid.sizes
     ]
-    return Control("size", f"`{size.key}`", options)
+    return Control("size", f"`{size.key}` per agent" if size.is_per_agent else f"`{size.key}`", options)
 
 
 def _model(grid: WhatIfs, values: dict[str, Any]) -> Control:
