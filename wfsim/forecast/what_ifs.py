@@ -42,9 +42,9 @@ _NOTABLE_GROWTH = 1.02
 """Of the typical cost, from one size to the next."""
 _LEAST_OPEN_LENGTH = 40
 """The sizes of a list that nothing bounds lie around this at the least, since its own length is a placeholder."""
-_AGENTS_AT_A_POINT = 24_000
+_AGENTS_AT_A_POINT = 20_000
 """In all its trials together. A point with more in each runs fewer trials."""
-_LEAST_TRIALS = 48
+_LEAST_TRIALS = 32
 _EVEN_TRIALS = 16
 """A multiple of this covers the ranges evenly."""
 _LEAST_TRIALS_UNDER_A_USAGE_LIMIT = 128
@@ -109,7 +109,7 @@ class _Runs:
     last_share: float
     """Of the cost: the last responses, which come too late for a budget to stop the run."""
     limited: Outcomes | None
-    """The first trials' launches under the usage limit, if there is one."""
+    """The first trials' launches under the usage limit, if there is one and any of them could finish."""
 
 
 def what_ifs(estimate: Estimate, executor: Executor | None = None) -> WhatIfs | None:
@@ -276,7 +276,7 @@ def _play(study: Study, workflow: Workflow, planned_agents: Floats, *, may_sampl
         jobs = point.jobs(trials)
 
     limited = None
-    if workflow.settings.usage_limit:
+    if workflow.settings.usage_limit and jobs.agents.min() <= MAX_AGENTS:
         limited_trials = min(max(trials, _LEAST_TRIALS_UNDER_A_USAGE_LIMIT), study.trials)
         limited = point.launches(np.arange(limited_trials))
     return _Runs(
