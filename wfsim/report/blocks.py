@@ -159,6 +159,13 @@ class Chart(Block):
 
 
 @dataclass(frozen=True)
+class Controls(Block):
+    """What the reader can change, with every answer. A page has it straight under its own answer."""
+
+    panel: object
+
+
+@dataclass(frozen=True)
 class Deferred(Block):
     """A block that takes work to make, and so is made only for a page."""
 

@@ -43,14 +43,14 @@ _DETAIL = Priority.DETAIL
 
 
 def estimate_blocks(estimate: Estimate, controls: Sequence[Block] = ()) -> list[Block]:
-    """Return the report of a forecast. On a page, the `controls` come ahead of the charts."""
+    """Return the report of a forecast. The `controls` are for its page."""
     steps = next_steps(estimate)
     slight = [step for step in map(saving, estimate.advice) if step not in steps]
     return [
         title(f"Forecast · {estimate.workflow.name}"),
         headline_block(headline.estimate_headline(estimate)),
-        *controls,
         *forecast_blocks(estimate, steps, slight_savings=slight),
+        *controls,
     ]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +11,9 @@ from wfsim.forecast.trials import FIRST_TRIALS
 from wfsim.forecast.what_ifs import BUDGET_KEY, Setting, WhatIf, WhatIfs
 from wfsim.model import units
 from wfsim.model.overrides import set_flag
-from wfsim.report.blocks import Block, Chart, Tile
+from wfsim.report.blocks import PAGE, Block, Controls, Tile
 from wfsim.report.figures import ranged
+from wfsim.shell import quoted
 
 
 class Option(NamedTuple):
@@ -68,7 +68,7 @@ def what_if_blocks(estimate: Estimate, grid: WhatIfs | None, flags: Sequence[str
         tiles=list(places_of_tiles),
         places=places,
     )
-    return [Chart("what_if", (panel,))]
+    return [Controls(panel, only=PAGE)]
 
 
 def _key(grid: WhatIfs, setting: Setting) -> str:
@@ -129,7 +129,7 @@ def _command(estimate: Estimate, values: Mapping[str, Any], flags: Sequence[str]
         words += ["--seed", str(estimate.seed)]
     if estimate.trials < FIRST_TRIALS and "--trials" not in flags:
         words += ["--trials", str(estimate.trials)]
-    return " ".join([shlex.join(words), *(_flag(key, value) for key, value in values.items())])
+    return " ".join([*map(quoted, words), *(_flag(key, value) for key, value in values.items())])
 
 
 def _tiles(estimate: Estimate, answer: WhatIf) -> list[Tile]:

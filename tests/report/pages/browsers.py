@@ -131,7 +131,7 @@ class Tab:
         [row] = [text for text in self.texts(f"{table} tr") if f"{text} ".startswith(f"{start} ")]
         return row
 
-    def tiles(self, within="[data-slot=answer]"):
+    def tiles(self, within="[data-slot=answer] >"):
         return dict(zip(self.texts(f"{within} .tiles dt"), self.texts(f"{within} .tiles dd"), strict=True))
 
     def boxes(self, selector):

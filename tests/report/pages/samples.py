@@ -66,7 +66,7 @@ def real_run(trace):
 
 def print_calls():
     spend = Spend("claude-opus-5-5", 0.5, (0, 0, 0, 0, 25_000))
-    call = PrintCall(MARKUP, "one", "success", 0.5, 60, (spend,))
+    call = PrintCall(MARKUP, "one", "success", None, 0.5, 60, (spend,))
     return PrintInspection(TITLE, (call, replace(call, outcome="error_max_budget_usd")))
 
 

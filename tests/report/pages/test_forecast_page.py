@@ -166,7 +166,7 @@ def test_the_share_of_each_usage_window_is_a_tile(tab):
     page = tab.open(html_of("windows"))
     assert page.tiles()["Five-hour window"] == "32% of a whole one; 25% was left"
     assert page.tiles()["Weekly window"] == "3% of a whole one"
-    assert page.texts("[data-slot=answer] .bad") == [page.tiles()["Five-hour window"]]
+    assert page.texts("[data-slot=answer] > .tiles .bad") == [page.tiles()["Five-hour window"]]
 
 
 def test_a_stage_shows_its_role_and_the_effort_that_was_asked_for(tab):
