@@ -42,6 +42,8 @@ _NOTABLE_GROWTH = 1.02
 """Of the typical cost, from one size to the next."""
 _LEAST_OPEN_LENGTH = 40
 """The sizes of a list that nothing bounds lie around this at the least, since its own length is a placeholder."""
+_FEW_AGENTS = 50
+"""Their luck evens out less, so they get more trials, which are cheap."""
 _AGENTS_AT_A_POINT = 20_000
 """In all its trials together. A point with more in each runs fewer trials."""
 _LEAST_TRIALS = 32
@@ -121,7 +123,8 @@ def what_ifs(estimate: Estimate, executor: Executor | None = None) -> WhatIfs | 
     own = Setting(size=None, model=None, budget_usd=workflow.settings.max_budget_usd)
     if own.budget_usd is not None:
         workflow = workflow.with_values({BUDGET_KEY: None})
-    study = Study(min(estimate.trials, FIRST_TRIALS), estimate.seed)
+    most_trials = 2 * FIRST_TRIALS if job.agents.mean() <= _FEW_AGENTS else FIRST_TRIALS
+    study = Study(min(estimate.trials, most_trials), estimate.seed)
 
     dearest = int(job.stage_usd.sum(axis=1).argmax())
     model_key = _model_key(workflow, dearest)
