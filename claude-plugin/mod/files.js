@@ -37,7 +37,8 @@ export async function recordedStatus($, run) {
     const status = await statusIn($, `${folder}/workflows/${run.id}.json`, run.receipt).catch(() => undefined)
     if (status) return status
   }
-  return undefined
+  // A mod may read nothing on a network share. There, what it was told must do.
+  return run.toldStatus && $.fs.exists(run.receipt.folder).then(() => undefined, () => run.toldStatus)
 }
 
 async function statusIn($, path, receipt) {

@@ -109,6 +109,7 @@ async function stop($, run, { reason, instruction }) {
     if (!run.receipt.taskId) throw new Error(words.LAUNCH_NOT_SEEN)
     const answer = await $.tool.call({ tool: 'TaskStop', task_id: run.receipt.taskId })
     if (answer.deny || answer.isError) throw new Error(answer.deny ?? answer.text)
+    run.toldStatus = 'killed'
   } catch (error) {
     // Its agents stay held, which loses nothing. `claude -p` ends a run by itself once this wait is over.
     run.isEnding = false
@@ -148,4 +149,5 @@ export async function noteStop($, run) {
   await until($, () => run.agents.size === 0, MOMENT_MS)
   await $.clock.sleep(SETTLE_MS) // such a request can be billed just after its agent ends
   await readTotal($)
+  run.toldStatus = 'killed'
 }

@@ -11,6 +11,7 @@ const UV_GIVES_UP_SOON = { UV_HTTP_TIMEOUT: '10', UV_HTTP_RETRIES: '1' }
 const GET_UV = 'curl -LsSf https://astral.sh/uv/install.sh | sh'
 const GET_UV_ON_WINDOWS = 'powershell -ExecutionPolicy ByPass -c "irm https://astral.sh/uv/install.ps1 | iex"'
 const COMMAND_IN_SKILL = /^sh ".*" wfsim(?= )/gm
+const POLL_MS = 2000
 const LONGEST_WAIT_MS = 170_000 // the launcher gives up before that, and says why
 
 const found = { command: undefined, python: undefined, uvFailure: undefined }
@@ -20,10 +21,16 @@ export function prepare($) {
   installIfDue($).catch(error => sayOnce($, `wfsim cannot price workflows: ${error.message}`))
 }
 
+/** No call waits for the install, since `claude -p` waits up to a minute after each turn for a mod's calls. */
 async function installIfDue($) {
   const installed = await recordedInstall($)
   if (installed && Object.keys(installed.missing ?? {}).length === 0) return
-  const news = (await runLauncher($, 'install')).trim()
+  await runLauncher($, 'install')
+  let news
+  do {
+    await new Promise(resolve => $.clock.after(POLL_MS, resolve))
+    news = (await runLauncher($, 'news')).trim()
+  } while (news === 'installing')
   if (news) sayOnce($, news)
 }
 

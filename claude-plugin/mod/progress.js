@@ -77,7 +77,10 @@ async function close($, run) {
 /** Note the runs whose end a prompt tells Claude of. Their records can come a moment later. */
 export function noteNews(text) {
   for (const run of liveRuns()) {
-    if (text.includes(`<task-id>${run.receipt.taskId}</task-id>`)) run.isEnding = true
+    const news = text.split(`<task-id>${run.receipt.taskId}</task-id>`)[1]
+    if (news === undefined) continue
+    run.isEnding = true
+    run.toldStatus = /<status>(\w+)/.exec(news)?.[1]
   }
 }
 

@@ -203,6 +203,7 @@ export function addRun(id, { tally, receipt }) {
     isStopped: false, // by this mod
     wasCutShort: false, // by Claude, with requests in flight
     isEnding: false, // it was told to stop, or Claude was told of its end
+    toldStatus: undefined, // how it ended, by a stop's answer or by Claude's notification
     hasEnded: false,
     savedUsd: undefined,
     outlook: undefined, // Python's last forecast

@@ -1,6 +1,7 @@
 """Runs wfsim for the plugin, and has it installed first if need be.
 
-    launcher.py install      at a session's start: try to install, even after a failure, and say what came of it
+    launcher.py install      at a session's start: begin an install if one is due, even after a failure
+    launcher.py news         say what came of it, or print `installing`
     launcher.py find         print the command that runs wfsim, as JSON
     launcher.py later        hand the mod's request to a wfsim that outlives the session
     launcher.py launch       where no mod runs: answer the PreToolUse hook of a Workflow call
@@ -21,11 +22,13 @@ sys.dont_write_bytecode = True  # the plugin's folder is the client's
 sys.path.insert(0, str(Path(__file__).parent))
 
 from finding import (  # noqa: E402
+    data_folder,
     find_wfsim,
-    install_and_wait,
     installed_command,
+    is_installing,
     missing_parts,
     recorded_command,
+    start_installer,
     terminal_command,
 )
 from programs import UnavailableError, last_line, run_briefly, start_detached  # noqa: E402
@@ -44,7 +47,10 @@ CAP_NOT_IN_FORCE = (
 def main(argv: list[str]) -> int:
     """Do what the first argument names, and return the exit code."""
     if argv == ["install"]:
-        install()
+        if not recorded_command() or missing_parts():
+            start_installer()
+    elif argv == ["news"]:
+        print(news())
     elif argv == ["find"]:
         print(json.dumps(find_wfsim()))
     elif argv == ["later"]:
@@ -58,16 +64,18 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def install() -> None:
-    """Install wfsim if that is due. The first time, tell the user how to run it. Raises UnavailableError."""
-    is_first = not terminal_command().exists()
-    if not recorded_command() or missing_parts():
-        install_and_wait()
+def news() -> str:
+    """Return what to say of the install: the first time, how to run wfsim. Raises UnavailableError."""
+    if is_installing():
+        return "installing"
     installed_command()
     for requirement, cause in missing_parts().items():
         raise UnavailableError(f"it needs {requirement}, but {cause}")
-    if is_first and terminal_command().exists():
-        print(f"wfsim is installed. Try /wfsim history here, or in a terminal: {terminal_command()}")
+    told = data_folder() / "told"
+    if told.exists() or not terminal_command().exists():
+        return ""
+    told.touch()
+    return f"wfsim is installed. Try /wfsim history here, or in a terminal: {terminal_command()}"
 
 
 def hand_over(request: bytes) -> None:

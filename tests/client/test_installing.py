@@ -1,6 +1,7 @@
 """From an empty home to a price, and what the user gets when wfsim or the mod is not there."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -10,14 +11,20 @@ from tests.client.conftest import OLD_PROGRAM, REAL_WFSIM, WHEELS, copy_of_plugi
 from tests.client.scripted_api import tool_call
 from tests.client.workflows import fan_out, launch, make_repository, set_options
 from tests.paths import ROOT
+from tests.plugin.machine import UV
 
 PRICE = "wfsim: sweep: 6 agents, $"
+GET_UV = "Run: curl -LsSf https://astral.sh/uv/install.sh | sh"
 NOT_IN_FORCE = "Your cap is NOT in force"
 PASSES_THE_CHECK = 'case "$*" in *--protocol | --version) echo wfsim-plugin 2; exit; esac'
 
 
 def six_agents(**env):
     return Session([launch(fan_out(6))], env=env)
+
+
+def only_bin(client):
+    return {"PATH": str(client.root / "bin")}
 
 
 def copy_of_repository(folder):
@@ -73,8 +80,6 @@ def test_two_commands_give_a_price_at_the_next_launch(bare_client, tmp_path, is_
     ids=["missing", "old", "crashing", "hanging"],
 )
 def test_without_wfsim_the_launch_goes_on_the_cap_holds_and_the_user_is_told(client, tmp_path, wfsim, cause):
-    launcher = tmp_path / "plugin" / "scripts" / "launcher.py"
-    launcher.write_text(launcher.read_text().replace("PRICE_TIMEOUT_S = 45", "PRICE_TIMEOUT_S = 5"))
     python = tmp_path / "plugin" / "mod" / "python.js"
     python.write_text(python.read_text().replace("PATIENT_MS = 45_000", "PATIENT_MS = 5000"))
     if wfsim is None:
@@ -94,13 +99,17 @@ def test_after_a_failed_install_no_launch_waits_for_the_next_try(client, tmp_pat
     assert "the plugin could not install wfsim" in client.run(six_agents()).notices
 
     installer = tmp_path / "plugin" / "scripts" / "installer.py"
-    finished = tmp_path / "finished"
-    slowly = f"time.sleep(40); Path({str(finished)!r}).touch()"
+    hold = tmp_path / "hold"
+    hold.touch()
+    slowly = f"while Path({str(hold)!r}).exists(): time.sleep(0.1)"
     installer.write_text(installer.read_text().replace("install(find_source())", slowly))
-    seen = client.run(six_agents())
-    assert "the plugin could not install wfsim" in seen.notices
+    try:
+        seen = client.run(six_agents())
+    finally:
+        hold.unlink()
+    assert "could not price this launch: the plugin could not install wfsim" in seen.notices
+    assert "still installing" not in seen.notices
     assert seen.outcomes == ["completed"]
-    assert not finished.exists()
 
 
 def test_the_limits_of_the_gate_are_options(client):
@@ -108,6 +117,39 @@ def test_the_limits_of_the_gate_are_options(client):
     seen = client.run(six_agents())
     assert seen.outcomes == ["refused"]
     assert "$0.01" in seen.launched[0].receipt
+
+
+def test_with_no_python_the_start_names_a_command_once_and_a_limit_is_not_passed(client):
+    for name in ("wfsim", "python3"):
+        (client.root / "bin" / name).unlink()
+    seen = client.run(
+        Session([], first_calls=[tool_call("Read", file_path="notes.txt")], env=only_bin(client))
+    )
+    assert seen.notices.count(GET_UV) == 1
+    seen = client.run(six_agents(**only_bin(client), WFSIM_DENY_OVER="1000"))
+    assert seen.outcomes == ["refused"]
+
+
+def test_with_only_uv_there_is_a_price_and_no_program_of_the_project_runs(client):
+    (client.root / "bin" / "python3").unlink()
+    client.put_on_path("uv", UV)
+    project = client.root / "project"
+    for name in ("wfsim", "python3", "uv"):
+        (project / name).write_text('#!/bin/sh\necho >"$HOME/ran"\n')
+        (project / name).chmod(0o755)
+    seen = client.run(six_agents(PATH=f".:{project}:{client.root / 'bin'}"))
+    assert seen.notices.count(PRICE) == 1
+    assert not (client.root / "home" / "ran").exists()
+
+
+@pytest.mark.parametrize(("cap", "end"), [("none", "sweep cost $6."), ("3", "sweep was stopped")])
+def test_an_end_is_told_though_the_mod_can_read_no_file(client, tmp_path, cap, end):
+    """As when Claude Code's folder is on a network share."""
+    for module in ("files.js", "install.js"):
+        path = tmp_path / "plugin" / "mod" / module
+        refusing = "const share = async () => { throw new Error('a network location') }"
+        path.write_text(re.sub(r"\$\.fs\.(stat|read|exists)\(", "share(", path.read_text()) + refusing)
+    assert end in client.run(six_agents(WFSIM_CAP_USD=cap)).notices
 
 
 def test_the_skill_names_the_installed_command(client):

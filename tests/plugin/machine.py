@@ -113,7 +113,10 @@ class Machine:
 
     def new_session(self):
         """Return what the user is told at a session's start."""
-        return "".join(self.start("install").communicate())
+        self.start("install").communicate()
+        while (news := "".join(self.start("news").communicate()).strip()) == "installing":
+            time.sleep(0.5)
+        return news
 
     def run_hook(self, **variables):
         """Run the command in hooks.json, as the client does."""

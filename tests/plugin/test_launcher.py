@@ -46,7 +46,8 @@ def test_an_installation_survives_a_kill_two_sessions_and_updates(machine):
     sessions = [machine.start("install"), machine.start("install")]
     assert machine.launch() == PRICE
     terminal_command = machine.data / "bin" / "wfsim"
-    assert str(terminal_command) in "".join(session.communicate()[0] for session in sessions)
+    assert [session.communicate() for session in sessions] == [("", "")] * 2
+    assert str(terminal_command) in machine.new_session()
     assert machine.new_session() == ""
     [environment] = machine.data.glob("env-*")
 
@@ -69,7 +70,7 @@ def test_a_part_with_no_wheel_is_named_and_tried_again_and_the_rest_works(machin
     assert machine.new_session().startswith("it needs engine>=1, but it has no wheel for this machine")
     assert b"first 1.0 history" in subprocess.check_output([machine.data / "bin" / "wfsim", "history"])
     machine.publish("engine", "1.0")
-    assert machine.new_session() == ""
+    assert machine.new_session().startswith("wfsim is installed")
     assert list(machine.data.glob("env-*/lib/*/site-packages/engine.py"))
 
 
@@ -128,10 +129,10 @@ def test_with_only_an_old_python_its_pip_fetches_uv(machine):
 def test_with_nothing_each_message_names_the_next_command(bare_machine):
     machine = bare_machine
     machine.make_python_old()
-    assert machine.new_session().endswith("Run: curl -LsSf https://astral.sh/uv/install.sh | sh\n")
+    assert machine.new_session().endswith("Run: curl -LsSf https://astral.sh/uv/install.sh | sh")
     machine.put_on_path("uv", UV, machine.home / ".local" / "bin")  # where that puts it
     (machine.home / "offline").touch()
-    assert machine.new_session().endswith("Run: uv python install\n")
+    assert machine.new_session().endswith("Run: uv python install")
     (machine.home / "offline").unlink()
     assert machine.launch() == PRICE
 
