@@ -83,6 +83,13 @@ def test_edits_come_with_the_least_loss_first_and_cost_what_they_say():
     assert best.usd.p90 == approx(0.22, rel=0.01)
 
 
+def test_a_cut_of_an_open_ended_list_is_priced_full(cli, tmp_path):
+    path = put(tmp_path / "job.js", script(AUDIT))
+    report = " ".join(cli("fit", path, "--budget", 0.125, "--trials", 32, "--verbose", *FLAGS).out.split())
+    assert "the first 10 files: $0.12," in report
+    assert "take `files` to have 40" in report
+
+
 def test_what_an_agent_finds_is_cut_and_never_set(cli, tmp_path):
     path = put(tmp_path / "job.js", script(FINDINGS))
     flags = ["--budget", 0.105, "--set", "findings=9", *FLAGS]

@@ -176,9 +176,9 @@ def _enclosed(span: Span) -> str:
 
 
 def _the_first(size: int, name: str) -> str:
-    """Return `the first 95 files`, or `the first 95 of todo` for a name that is no plural."""
+    """Return `the first 95 files`, or `the first 95 of todo` for a name that is not one plural word."""
     noun = " ".join(words_of(name)) or "items"
-    if singular(noun) == noun:
+    if singular(noun) == noun or " " in noun:
         return f"the first {size:,} of `{name}`"
     return f"the first {singular(noun)}" if size == 1 else f"the first {size:,} {noun}"
 

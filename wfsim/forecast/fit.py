@@ -159,6 +159,9 @@ def _edits(
 
     job = as_written.job
     study = _quick(study, job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1))
+    if key in workflow.inputs and workflow.inputs[key].is_open_ended:
+        # A cut is a promise only if it is priced with as many items as it lets through.
+        workflow = workflow.with_values({key: round(workflow.inputs[key].quantity.high)})
     priced = workflow
     if isinstance(workflow, Script) and workflow.pool.size > _EXECUTIONS_OF_AN_EDIT:
         priced = workflow.with_executions(_EXECUTIONS_OF_AN_EDIT)

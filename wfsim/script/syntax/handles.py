@@ -114,7 +114,8 @@ def _can_be_cut(node: Node, bindings: Bindings) -> bool:
     if binding and binding.declaration.field != "name":  # a parameter, or a loop's variable
         return binding.declaration.parent.kind.endswith("_pattern")
     made = bindings.resolved(node)
-    if made.method_name in ("slice", "splice") and made.arguments and made.arguments[0].text != "0":
+    is_later_part = made.method_name == "slice" and made.arguments and made.arguments[0].text != "0"
+    if is_later_part or made.method_name == "splice":
         return False
     is_written_in_place = node.bare().kind == "array" and "..." not in node.text
     is_count = made.text.startswith(("Array(", "new Array(", "[...Array(", "Array.from({"))
