@@ -159,7 +159,7 @@ def _edits(
 
     job = as_written.job
     study = _quick(study, job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1))
-    if key in workflow.inputs and workflow.inputs[key].is_open_ended:
+    if key and key in workflow.inputs and workflow.inputs[key].is_open_ended:
         # A cut is a promise only if it is priced with as many items as it lets through.
         workflow = workflow.with_values({key: round(workflow.inputs[key].quantity.high)})
     priced = workflow

@@ -141,7 +141,7 @@ def _edit_blocks(fit: Fit) -> Iterator[Block]:
     size = fit.as_written.workflow.inputs.get(str(fit.input))
     if size and size.is_open_ended:
         assumed = f"These prices take `{size.key}` to have {round(size.quantity.high):,}, the high end of the guess."
-        blocks.append(Text(assumed, priority=Priority.HIGHEST))
+        blocks.append(Text(assumed))
     if any(change.kind == "model" for edit in fit.edits for change in edit.changes):
         blocks.append(caption("The quality of a cheaper model's work is not modelled."))
     yield Section("Edits that fit, the least loss of work first", blocks)
