@@ -64,7 +64,7 @@ def session(cli, text):
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
         program, *args = shlex.split(command, comments=True)
         if program == "wfsim":
-            finished = cli(*args)
+            finished = cli(*(ROOT / word if word.startswith("tests/") else word for word in args))
             assert finished.code == 0 or shown, f"{command}: {finished.err}"
             printed = finished.out if finished.code == 0 else finished.out + finished.err
             if shown.endswith("...\n"):

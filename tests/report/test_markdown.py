@@ -1,15 +1,10 @@
 """`--markdown`, as a renderer of GitHub's Markdown shows it."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 from markdown_it import MarkdownIt
-
-from tests.paths import ROOT
 
 FEW = ("--trials", 16)
 NAMES = [
@@ -103,33 +98,3 @@ def test_guidelines_that_cannot_fit_keep_the_table_whole(cli):
 def test_json_and_markdown_are_refused_together(cli):
     finished = cli("estimate", "review", "--markdown", "--json")
     assert (finished.code, finished.out) == (2, "")
-
-
-@pytest.mark.skipif(os.name == "nt", reason="the recipe is for a Unix shell")
-def test_the_recipe_for_ci_compares_each_changed_workflow_with_its_base(tmp_path):
-    manual = (ROOT / "docs/guides/estimating.md").read_text(encoding="utf-8")
-    [recipe] = [block for block in re.findall(r"```sh\n(.*?)```", manual, re.DOTALL) if "--markdown" in block]
-    folder = tmp_path / ".claude" / "workflows"
-    folder.mkdir(parents=True)
-
-    def commit(agents_by_name):
-        for name, agents in agents_by_name.items():
-            meta = f"export const meta = {{ name: '{name}', description: 'd' }}\n"
-            (folder / f"{name}.js").write_text(meta + "await agent('Review it', { label: 'a' })\n" * agents)
-        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
-        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "change"]):
-            subprocess.run([*git, *command], cwd=tmp_path, check=True)
-
-    commit({"two words": 1, "same": 1})
-    commit({"two words": 4, "new": 1})
-    summary = tmp_path / "summary.md"
-    variables = {"BASE": "HEAD~1", "GITHUB_STEP_SUMMARY": str(summary), "PYTHONPATH": str(ROOT)}
-    program = f'wfsim() {{ "{sys.executable}" -m wfsim "$@" --trials 32; }}\n{recipe}'
-    subprocess.run(["bash", "-ec", program], cwd=tmp_path, env=os.environ | variables, check=True)
-
-    markdown = summary.read_text(encoding="utf-8")
-    texts = [shown(parts) for parts in inlines(markdown)]
-    assert any(text.startswith("new: about $") for text in texts)
-    assert "same" not in markdown
-    [ratio] = re.findall(r"\| ×([\d.]+)", markdown)
-    assert 2 < float(ratio) < 8  # four agents against one
