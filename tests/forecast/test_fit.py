@@ -110,6 +110,11 @@ def test_nothing_is_offered_that_does_not_fit():
     assert (fit.fits, fit.edits, fit.value) == (False, (), 0)
 
 
+def test_the_agent_cap_is_met_with_a_cut_and_no_other_model():
+    fit = wfsim.fit(cents("- {pipeline: files, steps: [agent: a]}", inputs={"files": 1200}), 100)
+    assert (fit.fits, [edit.words for edit in fit.edits]) == (False, ["files = 1,000"])
+
+
 @pytest.mark.parametrize("start", [1, 700, 90_000])
 @pytest.mark.parametrize(
     "load_at",

@@ -66,15 +66,12 @@ def fit_headline(fit: Fit) -> str:
         return " ".join(filter(None, sentences))
 
     sentences = [f"It fits as written: it stays within {budget} and finishes, 9 times in 10."]
-    if _has_room_to_tell(fit):
-        sentences += [f"So would up to {so_many(f'{fit.value:,}', str(fit.input))}."]
-    limit = _limit(fit) if _has_room_to_tell(fit) and fit.limited_by != "budget" else None
-    caveat = _caveat(
-        fit,
-        fit.as_written,
-        sized=fit.input if fit.limited_by == "nothing" or _has_room_to_tell(fit) else None,
-    )
-    return " ".join(filter(None, [*sentences, caveat or limit]))
+    if not _has_room_to_tell(fit):
+        sized = fit.input if fit.limited_by == "nothing" else None
+        return " ".join(filter(None, [*sentences, _caveat(fit, fit.as_written, sized)]))
+    sentences.append(f"So would up to {so_many(f'{fit.value:,}', str(fit.input))}.")
+    other_limit = _limit(fit) if fit.limited_by != "budget" else None
+    return " ".join(filter(None, [*sentences, _caveat(fit, fit.as_written, fit.input) or other_limit]))
 
 
 def _has_room_to_tell(fit: Fit) -> bool:
