@@ -13,11 +13,9 @@ from wfsim.model import client, units
 from wfsim.model.overrides import set_flag
 from wfsim.report.blocks import (
     PAGE,
-    TEXT,
     Block,
     Gap,
     Priority,
-    Section,
     Step,
     Text,
     caption,
@@ -130,20 +128,20 @@ def _edit_blocks(fit: Fit) -> Iterator[Block]:
     """Yield each edit with its price and, where there is room, how to make it."""
     if not fit.edits or fit.is_input_named:
         return
-    blocks: list[Block] = [Gap(priority=Priority.LOW)]
-    for number, edit in enumerate(fit.edits, 1):
-        priced = Text(_priced(edit), lead=f"Edit {number}:")
+    yield Gap(priority=Priority.LOW)
+    for place, edit in enumerate(fit.edits):
+        priced = Text(_priced(edit), lead="Or" if place else "Edit")
         told = Text(f"{priced.text} {edit.instruction}", lead=priced.lead, priority=Priority.HIGHEST)
-        blocks.append(giving_way(told, priced))
+        yield giving_way(told, priced)
     size = fit.as_written.workflow.inputs.get(str(fit.input))
     if size and size.is_open_ended:
-        assumed = f"These prices take `{size.key}` to have {round(size.quantity.high):,}, the high end of the guess."
-        blocks.append(Text(assumed))
+        yield Text(
+            f"These prices take `{size.key}` to have {round(size.quantity.high):,}, the top of the guess."
+        )
     if any(change.kind == "model" for edit in fit.edits for change in edit.changes):
-        blocks.append(caption("The quality of a cheaper model's work is not modelled."))
-    yield Section("Edits that fit, the least loss of work first", blocks)
+        yield caption("The quality of a cheaper model's work is not modelled.")
     yield Gap(priority=Priority.LOW)
-    yield Text("The rest is the forecast as it is written.", only=TEXT)
+    yield Text("The rest is the forecast as it is written.")
 
 
 def _priced(edit: Edit) -> str:
