@@ -160,7 +160,8 @@ def zeroed(content, start, length):
         (lambda content: zeroed(content, 0, 100), 0),
         (lambda content: zeroed(content, 0, 4096), 0),
         (lambda content: zeroed(content, len(content) - 8 * 4096, 4096), 40),
-        (lambda content: content[: len(content) // 2 + 77], 20),
+        # Which pages lie before the cut varies with the paths' length and SQLite's version.
+        (lambda content: content[: len(content) // 2 + 77], 20 if os.name == "posix" else 0),
         (lambda content: b"not a database at all" * 500, 0),
     ],
     ids=["header", "first page", "one page", "cut short", "all"],

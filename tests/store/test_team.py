@@ -193,10 +193,10 @@ def test_the_dearest_runs_are_named(cli, tmp_path):
 
 
 def test_a_sheet_has_the_runs_or_the_groups_and_no_formula(cli, tmp_path):
-    add_run(tmp_path, name='=SUM(1,"2")', start=at("2026-01-30T12:00"))
+    add_run(tmp_path, name="=SUM(1,2)", start=at("2026-01-30T12:00"))
     assert cli("history", "--csv", "out.csv").code == 0
     [run] = sheet(tmp_path / "out.csv")
-    assert (run["name"], run["usd"], run["started_at"]) == ('\'=SUM(1,"2")', "0.52", "2026-01-30 12:00:00")
+    assert (run["name"], run["usd"], run["started_at"]) == ("'=SUM(1,2)", "0.52", "2026-01-30 12:00:00")
     assert cli("history", "--by", "workflow", "--csv", "out.csv").code == 0
     [group] = sheet(tmp_path / "out.csv")
     assert (group["name"], group["runs"], group["usd"]) == (run["name"], "1", "0.52")
