@@ -165,7 +165,7 @@ def test_advice_is_judged_without_the_dollar_cap(cli, four):
 
 
 def test_a_relaunch_says_that_it_lifts_the_cap(cli, four):
-    assert "has no dollar cap" in cli("relaunch", four, "--set", "max_budget_usd=0.1").out
+    assert "has no budget" in cli("relaunch", four, "--set", "max_budget_usd=0.1").out
 
 
 def test_a_trace_says_what_a_rate_limit_would_add(cli, four):

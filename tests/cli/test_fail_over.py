@@ -18,7 +18,7 @@ def gate(cli, tmp_path):
     ("agents", "limit", "reason"),
     [
         (3000, 20, "The high cost of the whole job, $30, is over the --fail-over limit of $20."),
-        (3000, 99, "It cannot finish: all simulated runs reach the 1,000-agent cap."),
+        (3000, 99, "It cannot finish: all simulated runs reach the 1,000-agent maximum."),
         (5000, 99, "It cannot finish: all simulated runs give one fan-out more than 4,096 items."),
     ],
 )

@@ -70,9 +70,10 @@ def test_fail_over_takes_a_share(cli, job, limit, code):
 @pytest.mark.parametrize("key", ["max_budget_usd", "cap_usd", "settings.capUsd"])
 def test_a_cap_takes_a_share(cli, job, tmp_path, key):
     learn_window(0.01)
-    assert "$0.20 cap" in cli("estimate", job(), "--set", f"{key}=20%").out
+    words = "$0.20 budget" if key == "max_budget_usd" else "$0.20 cap"
+    assert words in cli("estimate", job(), "--set", f"{key}=20%").out
     (tmp_path / "job.js").write_text(SCRIPT)
-    assert "$0.20 cap" in cli("estimate", "job.js", "--set", f"{key}=20%", "--trials", 8, "--verbose").out
+    assert words in cli("estimate", "job.js", "--set", f"{key}=20%", "--trials", 8, "--verbose").out
 
 
 def test_a_file_s_own_cap_takes_a_share(cli, job):

@@ -26,7 +26,7 @@ def test_an_item_is_priced_without_what_the_run_spends_once():
     assert (files["key"], files["assumed"], files["agents_per_item"]) == ("files", "3 to 12", 2)
     assert files["usd_per_item"]["p50"] == approx(0.02)
     assert warnings(estimate)["price_per_item"].message == (
-        "The workflow sets no limit on `files`: this assumes 3 to 12, and each one more adds $0.02. "
+        "The workflow sets no bound on `files`: this assumes 3 to 12, and each one more adds $0.02. "
         "Give its real size, as in `--set files=50`."
     )
 

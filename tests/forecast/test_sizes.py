@@ -79,5 +79,5 @@ def test_the_list_that_makes_the_cost_is_named_before_one_that_is_only_context(m
       found => parallel(found.findings.map(one => () => agent(`Refute ${one}`, { label: 'verify' }))))"""
     estimate = wfsim.estimate(load(machine, body), trials=32, advice=False)
     line = summary(estimate)
-    assert line.index("Main risk: `findings`") < line.index("no limit on `files`")
+    assert line.index("Main risk: `findings`") < line.index("no bound on `files`")
     assert "`files`" not in estimate_headline(estimate)

@@ -123,7 +123,7 @@ def test_a_run_that_a_limit_cuts_short_meets_no_guideline(files, settings, share
     rows, verdict = guidelines(cents(FILES, inputs={"files": files}, **settings))
     assert f"with {files + 2:,} agents, it fits no guideline, and it does not finish" in verdict
     assert figures(rows["as written"])[1::2] == approx((share, (files + 2) / 100 / files))
-    assert rows["small, less work"].reason == "files capped at 2"
+    assert rows["small, less work"].reason == "files cut to 2"
 
 
 @pytest.mark.parametrize("name", ["audit", "find-issues", "fix-loop", "migrate", "research", "review"])

@@ -80,7 +80,9 @@ def test_the_screen_says_that_it_will_not_finish(run, cli, is_killed):
         run.end("killed")
     flags = [word for key, value in EXACT.items() for word in ("--set", f"{key}={value}")]
     text = " ".join(cli("watch", run.id, "--once", *flags).out.split())
-    assert "will not finish because of the agent cap: the whole job is about $324, for 1,502 agents" in text
+    assert (
+        "will not finish because of the agent maximum: the whole job is about $324, for 1,502 agents" in text
+    )
 
 
 @settings(max_examples=10)
@@ -115,7 +117,7 @@ if ({json.dumps(has_summary)}) await agent('Sum up', {{ label: 'summary' }})"""
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(sent)))
     flags = [word for key, value in values.items() for word in ("--set", f"{key}={value}")]
     line = json.loads(cli("hook", *flags).out)["systemMessage"]
-    assert (re.search("1,000-agent cap|4,096 items", line) is None) == finishes
+    assert (re.search("1,000-agent maximum|4,096 items", line) is None) == finishes
 
     run = LiveRun(scratch_home / ".claude", f"wf_{next(NUMBERS):08x}-000")
     run.launch(script)

@@ -136,7 +136,7 @@ def test_the_main_risk_is_what_stops_the_run(hook):
     script = (
         PER_FILE.replace("FILES", "Array.from({ length: 1100 }, (_, n) => n)") + "\nawait agent('Report')"
     )
-    assert "1,000-agent cap" in hook({"script": script}, *EXACT).line
+    assert "1,000-agent maximum" in hook({"script": script}, *EXACT).line
 
 
 def test_a_path_beats_a_name_which_beats_a_script(hook):

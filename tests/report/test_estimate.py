@@ -161,7 +161,7 @@ def test_the_worst_case_is_passed_by_one_run_in_a_hundred(cli):
 
 def test_the_worst_case_of_an_open_list_is_the_longest_that_runs(estimate):
     report = estimate("job.js")
-    why = "if `files` reaches 1,000 items, which is where the 1,000-agent cap ends the run."
+    why = "if `files` reaches 1,000 items, which is where the 1,000-agent maximum ends the run."
     assert re.search(rf"Worst case: about \$[\d,]+, {why}", prose(report))
     assert "Next     Give the real size of `files`, as in --set files=50" in report
 
@@ -170,7 +170,7 @@ def test_the_worst_case_of_a_count_in_batches_names_no_cap_that_it_never_meets(e
     report = prose(estimate("counted.js"))  # 4,096 rows are 41 agents
     assert "if `count` reaches 4,100 items, the most that was priced." in report
     assert "Give the real size of `count`" in report
-    assert " cap " not in report
+    assert " maximum " not in report
 
 
 def test_a_pilot_is_at_least_one_full_batch(estimate):
@@ -190,7 +190,7 @@ def test_a_fit_does_not_take_a_name_for_a_plural(cli, tmp_path):
 def test_the_work_past_the_agent_cap_is_not_put_down_to_relaunches(estimate, exact):
     steps = "[{agent: a, count: 200 to 2000, failure_rate: 0.1%}]"
     report = prose(estimate(exact(steps), "-v"))
-    assert "of runs reach the 1,000-agent cap" in report
+    assert "of runs reach the 1,000-agent maximum" in report
     added_usd = float(re.search(r"which adds \$([\d.]+) to their job", report)[1])
     assert added_usd < 0.1  # a few agents of a cent each run again
 
@@ -198,8 +198,8 @@ def test_the_work_past_the_agent_cap_is_not_put_down_to_relaunches(estimate, exa
 def test_one_chance_of_being_killed_is_given_in_plain_words(estimate):
     report = prose(estimate("review", *sets("max_budget_usd=40")))
     percent = re.search(r"but (\d+%) of runs do not finish", report)[1]
-    assert f"{percent} of runs are killed at the $40 cap" in report
-    assert "raise the cap to $" in report
+    assert f"{percent} of runs are killed at the $40 budget" in report
+    assert "raise the budget to $" in report
     assert "meet" not in report
 
 

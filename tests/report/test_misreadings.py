@@ -46,11 +46,11 @@ def test_the_worst_case_under_a_cap_is_a_stopped_run(cli, read):
     args = ["estimate", "review", "--set", "max_budget_usd=40", *FEW]
     report = read(*args)
     found = re.search(
-        r"stopped unfinished at the cap, with \$(\d+) spent.*?would cost \$(\d+) in all", report
+        r"stopped unfinished at the budget, with \$(\d+) spent.*?would cost \$(\d+) in all", report
     )
     assert 40 <= int(found[1]) < int(found[2])
     assert int(found[2]) == round(cli(*args, "--json").json["worst_case"]["job_usd"])
-    assert re.search(r"raise the cap to \$\d+, enough for (9\d% of runs|every simulated run)", report)
+    assert re.search(r"raise the budget to \$\d+, enough for (9\d% of runs|every simulated run)", report)
 
 
 def test_a_cap_that_stops_no_run_is_not_in_the_worst_case(read):
@@ -59,7 +59,7 @@ def test_a_cap_that_stops_no_run_is_not_in_the_worst_case(read):
 
 def test_only_the_unsplit_job_is_said_to_reach_the_cap(read, job):
     report = read("estimate", job(1500), *FEW)
-    assert "As one run, it would reach the 1,000-agent cap" in report
+    assert "As one run, it would reach the 1,000-agent maximum" in report
     assert "All runs" not in report
 
 
@@ -96,7 +96,7 @@ def test_a_rare_failure_at_the_usage_limit_is_left_to_verbose(fail_chance, is_sh
 
 
 def test_a_trace_that_meets_the_agent_cap_is_cut_short(cli, read, job):
-    assert read("trace", job(1500)).startswith("job: cut short by the 1,000-agent cap after ")
+    assert read("trace", job(1500)).startswith("job: cut short by the 1,000-agent maximum after ")
     assert cli("trace", job(1500), "--json").json["status"] == "completed"
     assert read("trace", job(3)).startswith("job: completed in ")
 

@@ -131,7 +131,7 @@ def _options(study: Study, as_written: Estimate, agents: float, *, way: str) -> 
             meets_it = partial(_has_fewer_agents, limit=limit, trials=study.trials)
             size = max(curve.largest(meets_it, start=size), 1)
             resized = curve.at(size).workflow
-            reason = _how_batched(as_written, size) if batched else f"{workflow.work_unit} capped at {size:,}"
+            reason = _how_batched(as_written, size) if batched else f"{workflow.work_unit} cut to {size:,}"
         options.append(Option(guideline=guideline, way=way, workflow=resized, reason=reason))
     return options
 

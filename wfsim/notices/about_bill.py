@@ -219,7 +219,7 @@ def calls_cut_short(*, calls: int, files: Sequence[str]) -> Wording:
     return Wording(
         Rank.WRONG_PRICE,
         cause=f"{units.counted(calls, 'call')} printed `success`, but the workflow failed or was killed, as by the "
-        f"dollar cap or the limit on waiting: {units.listed(files)}. Finishing would have cost more.",
+        f"budget or the limit on waiting: {units.listed(files)}. Finishing would have cost more.",
     )
 
 
@@ -236,5 +236,5 @@ def conversation_cut_short(*, files: Sequence[str]) -> Wording:
     return Wording(
         Rank.WRONG_PRICE,
         cause=f"A workflow failed or was killed in the conversation of {units.listed(files)}, though every call "
-        "printed `success`. The suggested cap may be too low.",
+        "printed `success`. The suggested budget may be too low.",
     )

@@ -36,7 +36,7 @@ def price_per_item(*, key: str, assumed: str, usd: Spread, flag: str) -> Wording
         effect = f"each one more adds {units.usd(usd.p50)}"
     return Wording(
         Rank.WRONG_PRICE,
-        cause=f"The workflow sets no limit on `{key}`: this assumes {assumed}, and {effect}.",
+        cause=f"The workflow sets no bound on `{key}`: this assumes {assumed}, and {effect}.",
         more=f"Give its real size, as in `{flag}`.",
     )
 
@@ -47,7 +47,7 @@ def agent_cap(
 ) -> Wording:
     return Wording(
         Rank.of_stop(chance),
-        cause=f"{_runs_at_a_cap(chance)} reach the {client.MAX_AGENTS:,}-agent cap and {_loss(lost_stages)}.",
+        cause=f"{_runs_at_a_cap(chance)} reach the {client.MAX_AGENTS:,}-agent maximum and {_loss(lost_stages)}.",
         more=f"{_finishing(chance, agents, usd)} {SPLIT}".strip(),
     )
 
@@ -97,7 +97,7 @@ def prompt_too_long(*, chance: float, stage: str, read_tokens: float) -> Wording
         who = f"`{stage}`, which reads {units.tokens(read_tokens)} tokens,"
     return Wording(
         Rank.of_stop(chance),
-        cause=f"In {units.runs(chance)} the prompt of {who} is over its model's window, and it fails.",
+        cause=f"In {units.runs(chance)} the prompt of {who} is too long for its model, and it fails.",
         remedy=SUMMARISE,
     )
 
@@ -138,7 +138,7 @@ def never_finishes(*, chance: float, relaunches: int) -> Wording:
 def budget_passed_at_the_end(*, chance: float, cap_usd: float) -> Wording:
     return Wording(
         Rank.of_stop(chance),
-        cause=f"{_runs(chance)} go over the {units.exact_usd(cap_usd)} cap with their last response: "
+        cause=f"{_runs(chance)} go over the {units.exact_usd(cap_usd)} budget with their last response: "
         "they complete, but `claude -p` exits with 1.",
     )
 
@@ -156,13 +156,13 @@ def budget(
 ) -> Wording:
     overlap = ""
     if agent_cap_chance >= _NOTABLE_FAIL_CHANCE:
-        overlap = f" That includes the {units.percent(agent_cap_chance)} that reach the agent cap first."
+        overlap = f" That includes the {units.percent(agent_cap_chance)} that reach the agent maximum first."
     return Wording(
         Rank.of_stop(chance),
-        cause=f"{_runs(chance)} are killed at the {units.exact_usd(cap_usd)} cap, "
+        cause=f"{_runs(chance)} are killed at the {units.exact_usd(cap_usd)} budget, "
         f"typically with {units.percent(undone_share)} of the work undone.{overlap}",
         more=f"They end {units.usd(over_usd)} over it, with {units.usd(lost_usd)} spent on agents that never return. "
-        f"With no cap they would cost about {units.usd(uncut_usd)}.",
+        f"With no budget they would cost about {units.usd(uncut_usd)}.",
     )
 
 
@@ -262,7 +262,7 @@ def background_ceiling(*, chance: float) -> Wording:
 def killed_reports_success() -> Wording:
     return Wording(
         Rank.OTHER,
-        cause="A run that the cap kills still reports `success` and exits with 0.",
+        cause="A run that the budget kills still reports `success` and exits with 0.",
         remedy="Check its record.",
     )
 

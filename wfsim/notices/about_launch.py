@@ -27,7 +27,7 @@ def item_cap_met(*, at_s: float) -> Wording:
 
 @notice("budget")
 def budget_met(*, at_s: float) -> Wording:
-    return _at(at_s, "spend reaches the dollar cap")
+    return _at(at_s, "spend reaches the budget")
 
 
 @notice("usage_limit")
@@ -55,7 +55,7 @@ def usage_limit_lifted() -> Wording:
 
 @notice("limit_lifted")
 def budget_lifted() -> Wording:
-    return Wording(Rank.OTHER, "The relaunch is priced as one that has no dollar cap.")
+    return Wording(Rank.OTHER, "The relaunch is priced as one that has no budget.")
 
 
 @notice("stop_after_end")
@@ -91,7 +91,7 @@ def _ahead(chance: float, what: str, more: str) -> Wording:
 
 @notice("agent_cap")
 def agent_cap_ahead(*, chance: float) -> Wording:
-    return _ahead(chance, f"reach the {client.MAX_AGENTS:,}-agent cap", SPLIT)
+    return _ahead(chance, f"reach the {client.MAX_AGENTS:,}-agent maximum", SPLIT)
 
 
 @notice("item_cap")
@@ -101,7 +101,7 @@ def item_cap_ahead(*, chance: float) -> Wording:
 
 @notice("prompt_too_long")
 def prompt_too_long_ahead(*, chance: float) -> Wording:
-    return _ahead(chance, "give an agent a prompt over its model's window, which fails", SUMMARISE)
+    return _ahead(chance, "give an agent a prompt too long for its model, so it fails", SUMMARISE)
 
 
 @notice("uncaught_throw")
@@ -141,5 +141,5 @@ def unknown_args() -> Wording:
 def open_list(*, key: str, stage: str) -> Wording:
     return Wording(
         Rank.WRONG_PRICE,
-        cause=f"The workflow sets no limit on `{key}`, so the forecast rests on a guess until `{stage}` returns it.",
+        cause=f"The workflow sets no bound on `{key}`, so the forecast rests on a guess until `{stage}` returns it.",
     )

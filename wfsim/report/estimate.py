@@ -142,7 +142,7 @@ def _notes(estimate: Estimate) -> Iterator[Block]:
         brief = Facts("Limit", limits, most_lines=1, priority=Priority.HIGHEST)
         yield Facts("Limit", limits, priority=_DETAIL, shorter=brief)
     if advice := cap_advice(estimate):
-        yield Text(advice, lead="Cap", priority=_DETAIL)
+        yield Text(advice, lead="Budget", priority=_DETAIL)
     if estimate.suggested_cap and estimate.workflow.settings.is_unattended:
         yield Code(estimate.suggested_cap.command, priority=_DETAIL)
 
@@ -156,7 +156,7 @@ def _cost_by_size(open_list: OpenList) -> Block:
         Numbers("8 runs in 10", [ranges.unless_level(size.usd, units.usd) for size in sizes]),
     ]
     why = caption(
-        f"The workflow sets no limit on it, and the figures above assume {open_list.assumed}. "
+        f"The workflow sets no bound on it, and the figures above assume {open_list.assumed}. "
         f"Each item more adds about {units.usd(open_list.usd_per_item.p50)}."
     )
     return Section(

@@ -28,8 +28,8 @@ from wfsim.report.headline import estimate_headline, is_plural, so_many
 _LEAST_TRIALS_FOR_A_FIT = 30
 _WHAT_LIMITS_A_FIT = {
     "budget": "More would go over the budget too often.",
-    "agent_cap": f"The {client.MAX_AGENTS:,}-agent cap is the limit, not the budget.",
-    "item_cap": f"The {client.MAX_ITEMS:,}-item cap is the limit, not the budget.",
+    "agent_cap": f"The {client.MAX_AGENTS:,}-agent maximum decides this, not the budget.",
+    "item_cap": f"The {client.MAX_ITEMS:,}-item maximum decides this, not the budget.",
     "usage_limit": "Your usage limit is the limit, not the budget.",
     "longest_list": "wfsim can simulate no longer list, so more may fit.",
     "nothing": "Past some size, more add next to nothing.",

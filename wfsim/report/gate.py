@@ -10,11 +10,11 @@ from wfsim.model.inputs import Input
 from wfsim.model.workflow import Cause, Unpriced
 
 _STOPPERS = {
-    Stopper.AGENT_CAP: f"reach the {client.MAX_AGENTS:,}-agent cap",
+    Stopper.AGENT_CAP: f"reach the {client.MAX_AGENTS:,}-agent maximum",
     Stopper.ITEM_CAP: f"give one fan-out more than {client.MAX_ITEMS:,} items",
-    Stopper.PROMPT_TOO_LONG: "give an agent a prompt that is over its model's window",
+    Stopper.PROMPT_TOO_LONG: "give an agent a prompt that is too long for its model",
     Stopper.UNCAUGHT_THROW: "end in a throw that nothing catches",
-    Stopper.BUDGET: "are killed at the dollar cap",
+    Stopper.BUDGET: "are killed at the budget",
     Stopper.USAGE_LIMIT: "fail at the usage limit",
 }
 _MOST_LISTS = 2

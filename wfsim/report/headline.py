@@ -72,7 +72,9 @@ def _stop_of_most_runs(estimate: Estimate) -> str | None:
     budget_usd = estimate.workflow.settings.max_budget_usd
     if budget_usd is None or estimate.budget is None or estimate.budget.kill_chance <= _MOST_RUNS:
         return None
-    stop = f"the {units.exact_usd(budget_usd)} cap stops {units.runs(estimate.budget.kill_chance)} unfinished"
+    stop = (
+        f"the {units.exact_usd(budget_usd)} budget stops {units.runs(estimate.budget.kill_chance)} unfinished"
+    )
     if risk - estimate.budget.kill_chance >= _NOTABLE_RISK:
         stop += f", and {units.percent(risk - estimate.budget.kill_chance)} more do not finish"
     return stop
@@ -135,8 +137,8 @@ def worst_case(estimate: Estimate) -> str | None:
     start = f"Worst case (1 run in {among})"
     if estimate.budget and estimate.budget.kill_chance >= 1 / among:
         return (
-            f"{start}: stopped unfinished at the cap, with {units.usd(estimate.launch.worst_usd)} spent. "
-            f"With no cap, finishing would cost {units.usd(job.worst_usd)} in all."
+            f"{start}: stopped unfinished at the budget, with {units.usd(estimate.launch.worst_usd)} spent. "
+            f"With no budget, finishing would cost {units.usd(job.worst_usd)} in all."
         )
     if not has_one_time(estimate):
         return f"Worst case (1 in {among}): {units.usd(worst_usd(estimate))} for the whole job."
@@ -152,7 +154,7 @@ def _why_no_more(open_list: OpenList) -> str:
     more_items = open_list.most_items + 1 - longest_tried.items
     agents_past_longest = longest_tried.agents + more_items * open_list.agents_per_item
     if agents_past_longest >= client.MAX_AGENTS:
-        return f", which is where the {client.MAX_AGENTS:,}-agent cap ends the run"
+        return f", which is where the {client.MAX_AGENTS:,}-agent maximum ends the run"
     return ", the most that was priced"
 
 

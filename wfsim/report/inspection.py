@@ -218,7 +218,7 @@ def _calls_blocks(bill: PrintInspection) -> list[Block]:
         Tile("Tokens billed", units.tokens(bill.tokens.billed), "cache reads included"),
     ]
     if cap_usd := bill.suggested_max_budget_usd:
-        tiles.append(Tile("Suggested cap", units.exact_usd(cap_usd), "--max-budget-usd, for each call"))
+        tiles.append(Tile("Suggested budget", units.exact_usd(cap_usd), "--max-budget-usd, for each call"))
     footnote = "Dollars are Claude Code's own estimates."
     if any(call.resumed for call in calls):
         footnote += " A resumed call counts only what it added."
@@ -231,7 +231,7 @@ def _calls_blocks(bill: PrintInspection) -> list[Block]:
         Section("By how they ended", [] if is_one_success else [_outcome_table(calls)]),
         _dearest_calls(calls),
         *_notes(bill),
-        Text(_cap_advice(bill), lead="Cap"),
+        Text(_cap_advice(bill), lead="Budget"),
         Gap(),
         Text(footnote, "aside"),
     ]
@@ -299,7 +299,7 @@ def _dearest_calls(calls: Sequence[PrintCall]) -> Block:
 def _cap_advice(bill: PrintInspection) -> str:
     cap_usd = bill.suggested_max_budget_usd
     if cap_usd is None:
-        return "No call did a whole job, so there is no normal cost to set a cap from."
+        return "No call did a whole job, so there is no normal cost to set a budget from."
     calls = len(bill.healthy_usd)
     basis = f"the dearest of {calls:,} calls that succeeded" if calls > 1 else "one call"
     dearest = units.exact_usd(bill.healthy_usd[-1])

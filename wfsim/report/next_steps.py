@@ -68,7 +68,7 @@ def limits_that_hold(estimate: Estimate) -> list[str]:
     found = []
     budget_usd = estimate.workflow.settings.max_budget_usd
     if budget_usd is not None and not estimate.chance.budget:
-        found.append(f"the {units.exact_usd(budget_usd)} cap stops no simulated run")
+        found.append(f"the {units.exact_usd(budget_usd)} budget stops no simulated run")
     if estimate.cap and not estimate.cap.chance:
         found.append(f"the plugin's {units.exact_usd(estimate.cap.usd)} cap stops no simulated run")
     rates = estimate.rate_limit
@@ -111,10 +111,10 @@ def _to_finish(estimate: Estimate) -> Iterator[Step]:
     if cap and estimate.chance.budget >= SERIOUS_CHANCE and cap.usd > (settings.max_budget_usd or 0):
         flag = set_flag("max_budget_usd", f"{cap.usd:.10g}")
         covered = units.runs(1 - cap.chance) if cap.chance else "every simulated run"
-        raised = f"raise the cap to {units.exact_usd(cap.usd)}, enough for {covered}"
+        raised = f"raise the budget to {units.exact_usd(cap.usd)}, enough for {covered}"
         yield Step(f"Take on less, or {raised}. Price that with {flag}", flag)
     elif settings.unattended and settings.max_budget_usd is None and (advice := cap_advice(estimate)):
-        yield Step(f"Give it a cap. {advice}")
+        yield Step(f"Give it a budget. {advice}")
 
     rates = estimate.rate_limit
     if rates and rates.chance >= SERIOUS_CHANCE and rates.safe_concurrency:

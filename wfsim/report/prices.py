@@ -10,7 +10,7 @@ from wfsim.model import units
 from wfsim.model.prices import Tariff, TokenRates
 from wfsim.report.blocks import Block, Column, Numbers, Table, Text
 
-_FIGURES = ("input", "5m write", "1h write", "read", "output", "window")
+_FIGURES = ("input", "5m write", "1h write", "read", "output", "context")
 
 
 def price_blocks(prices: PriceList) -> Iterator[Block]:

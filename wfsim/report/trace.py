@@ -85,7 +85,7 @@ def _ending(trace: Trace) -> str:
         return f"{trace.status} after"
     codes = {warning.code for warning in trace.warnings}
     if "agent_cap" in codes:
-        return f"cut short by the {client.MAX_AGENTS:,}-agent cap after"
+        return f"cut short by the {client.MAX_AGENTS:,}-agent maximum after"
     if "item_cap" in codes:
-        return f"cut short by the {client.MAX_ITEMS:,}-item cap after"
+        return f"cut short by the {client.MAX_ITEMS:,}-item maximum after"
     return "completed in"

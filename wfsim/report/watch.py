@@ -17,8 +17,8 @@ _BAR_WIDTH = 14
 _NOTABLE_QUIET_S = 120
 _ENDINGS = {"completed": "completed", "failed": "failed", "killed": "was stopped"}
 _OBSTACLES = {
-    "agent_cap": "the agent cap",
-    "item_cap": "the limit on items",
+    "agent_cap": "the agent maximum",
+    "item_cap": "the item maximum",
     "prompt_too_long": "a prompt that is too long",
     "uncaught_throw": "a throw in its script",
 }

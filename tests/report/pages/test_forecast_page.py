@@ -59,10 +59,10 @@ def test_a_cap_has_one_chance_and_a_legend_that_fits_the_chart(tab):
 
     assert page.texts(".histogram .legend li") == [
         "runs that finish",
-        f"killed at your cap: {killed}% of runs",
+        f"killed at your budget: {killed}% of runs",
     ]
     assert f"{killed}% of runs do not finish" in page.text("h1")
-    [warning] = [text for text in page.texts(".warning") if "$3 cap" in text]
+    [warning] = [text for text in page.texts(".warning") if "$3 budget" in text]
     assert re.findall(r"(\d+)% of runs", warning) == [str(killed)]
     assert int(page.tiles()["Finishes"].split("%")[0]) == pytest.approx(100 - killed, abs=1)
     assert "run in 3" not in page.text("body")
@@ -76,13 +76,13 @@ def test_a_cap_has_one_chance_and_a_legend_that_fits_the_chart(tab):
 def test_the_cap_lies_at_its_dollars_on_the_axis(tab):
     page = tab.open(render(wfsim.estimate(uncertain(max_budget_usd=3), trials=200, advice=False)))
     two_dollars = float(page.find(".histogram text", "$2").get_dom_attribute("x").removesuffix("%"))
-    assert page.text(".marker.killed text") == "your cap $3"
+    assert page.text(".marker.killed text") == "your budget $3"
     assert left_of(page, ".killed line") == pytest.approx(1.5 * two_dollars, abs=0.02)
 
 
 def test_a_typical_run_that_is_killed_is_not_called_typical_on_the_chart(tab):
     page = tab.open(render(wfsim.estimate(uncertain(max_budget_usd=1), trials=50, advice=False)))
-    assert page.text(".marker.typical text").startswith("with no cap $2.")
+    assert page.text(".marker.typical text").startswith("with no budget $2.")
 
 
 def test_the_plugins_cap_is_on_the_chart_and_in_a_tile(tab):
@@ -97,7 +97,7 @@ def test_the_plugins_cap_is_on_the_chart_and_in_a_tile(tab):
     ("caps", "ending"),
     [
         ({"cap_usd": 1}, "but the plugin's $1 cap stops all runs."),
-        ({"max_budget_usd": 1}, "the whole job is about $2.74, but the $1 cap stops all runs unfinished."),
+        ({"max_budget_usd": 1}, "the whole job is about $2.74, but the $1 budget stops all runs unfinished."),
         ({"cap_usd": 5}, "seconds."),
     ],
 )
@@ -121,7 +121,7 @@ def test_a_budget_says_how_many_of_its_runs_also_meet_the_agent_cap():
     steps = "[{pipeline: 600, steps: [agent: A, agent: B]}]"
     warnings = wfsim.estimate(exact(steps, max_budget_usd=54), advice=False).warnings
     [budget] = [warning for warning in warnings if warning.code == "budget"]
-    assert "That includes the 100% that reach the agent cap first." in budget.message
+    assert "That includes the 100% that reach the agent maximum first." in budget.message
 
 
 def test_a_fit_marks_its_budget(tab):
@@ -158,7 +158,7 @@ def test_an_open_ended_list_has_a_price_per_item_and_a_cost_by_size(tab):
     [open_list] = estimate.open_ended
     assert dollars(page.tiles()["Each item more"]) == pytest.approx(open_list.usd_per_item.p50, abs=0.005)
     assert "at the size assumed" in page.tiles()["Finishes"]
-    assert any(text.startswith("The workflow sets no limit on it") for text in page.texts(".aside"))
+    assert any(text.startswith("The workflow sets no bound on it") for text in page.texts(".aside"))
     assert page.texts(".sizes tbody th") == [f"{size.items:,}" for size in open_list.at_sizes]
 
 

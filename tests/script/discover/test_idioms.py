@@ -120,4 +120,4 @@ def test_a_guideline_caps_the_main_list(script):
         script(f"await pipeline({FIND}, {FIX})", {"bugs": 40}), guidelines=True, trials=50
     ).rows
     [row] = [row for row in rows if row.label == "medium, less work"]
-    assert (row.estimate.agents.p50, row.work_share, row.reason) == (9, 8 / 40, "bugs capped at 8")
+    assert (row.estimate.agents.p50, row.work_share, row.reason) == (9, 8 / 40, "bugs cut to 8")

@@ -115,7 +115,7 @@ def _by_ending(estimate: Estimate, budget_usd: float | None) -> list[_Cluster] |
     is_killed = outcomes.killed
     is_cut = ~outcomes.finishes & ~is_killed
     troubled = [
-        _Cluster("killed", f"killed at your cap: {units.runs(is_killed.mean())}", is_killed),
+        _Cluster("killed", f"killed at your budget: {units.runs(is_killed.mean())}", is_killed),
         _Cluster("rest", f"cut short by a limit or an error: {units.runs(is_cut.mean())}", is_cut),
     ]
 
@@ -142,12 +142,12 @@ def _marks(estimate: Estimate, budget_usd: float | None) -> list[_Unplaced]:
     """Return the typical cost, the worst case and each limit in dollars."""
     typical_usd = estimate.job.spread_usd.p50
     is_typical_killed = estimate.budget and estimate.budget.kill_chance >= 0.5
-    name = "with no cap" if is_typical_killed else "typical"
+    name = "with no budget" if is_typical_killed else "typical"
     marks = [_Unplaced(typical_usd, f"{name} {units.usd(typical_usd)}", "typical")]
 
     cap_usd = estimate.workflow.settings.max_budget_usd
     if cap_usd is not None:
-        marks.append(_Unplaced(cap_usd, f"your cap {units.exact_usd(cap_usd)}", "killed"))
+        marks.append(_Unplaced(cap_usd, f"your budget {units.exact_usd(cap_usd)}", "killed"))
     elif not estimate.open_ended:
         worst_usd = headline.worst_usd(estimate)
         marks.append(_Unplaced(worst_usd, f"worst case {units.usd(worst_usd)}", "worst"))
