@@ -4,9 +4,11 @@
 // with no agent at work, or a result with a much longer list than any before. The first three of a wave always go: they
 // are its pilot. The others wait for the forecast. If that is at risk of passing a cap or a limit, they wait for the
 // pilot too, and then for the user.
+//
+// With nobody to ask, a run is stopped only on a forecast that was made at rest, when its files had all that it spent.
 
 import { isAtRest } from './agents.js'
-import { waitFor, waitForJournal } from './hold.js'
+import { waitFor } from './hold.js'
 import { isOn } from './policy.js'
 import { askPython } from './python.js'
 import { capsOf, newWave, sayOnce, session, wakeAgents } from './session.js'
@@ -44,7 +46,7 @@ export async function passCheckpoint($, run, next) {
 }
 
 function startsAWave(run) {
-  if (run.wave.waiting > 0 || run.decision) return false
+  if (run.wave.waiting > 0 || run.wave.isComingToRest || run.decision) return false
   const isIdle = run.finished.agents > 0 && run.agents.size + run.starting === 0
   return isIdle || run.hasNewList
 }
@@ -68,6 +70,7 @@ export function tendCheckpoint($, run) {
   const { wave, forecast: last } = run
   if (!run.receipt.folder || run.decision || run.isStopped || run.isEnding) return
   releaseIfClear(run)
+  if (nextStep(run) === 'rest') Object.assign(wave, { isHeld: true, isComingToRest: true, pilots: PILOT_AGENTS })
   if (awaitsForecast(run)) {
     wave.awaitedSinceMs ??= Date.now()
     if (Date.now() - wave.awaitedSinceMs > LONGEST_HOLD_MS) {
@@ -83,7 +86,7 @@ function awaitsForecast(run) {
   const { wave } = run
   if (!wave.isHeld || wave.waiting === 0) return false
   if (run.outlook?.wave !== wave) return true
-  return !run.outlook.isAfterPilot && isAtRest(run)
+  return !run.outlook.isAtRest && isAtRest(run)
 }
 
 /**
@@ -103,11 +106,10 @@ function isStale(run) {
 async function forecast($, run) {
   const beganMs = Date.now()
   const { wave } = run
-  const isAfterPilot = wave.waiting > 0 && isAtRest(run)
+  const wasAtRest = wave.waiting > 0 && isAtRest(run)
   Object.assign(run.forecast, { isRunning: true, agentsDone: run.finished.agents, usd: run.tally.usd })
   try {
-    await waitForJournal($, run)
-    run.outlook = { ...(await askPython($, 'progress', run)), wave, isAfterPilot }
+    run.outlook = { ...(await askPython($, 'progress', run)), wave, isAtRest: wasAtRest }
     run.forecast.isSlow = false
     wave.awaitedSinceMs = undefined
     releaseIfClear(run)
@@ -120,6 +122,7 @@ async function forecast($, run) {
 
 /** Let a run go on without its forecast. */
 function giveUp($, run, error) {
+  run.outlook &&= { ...run.outlook, risks: [] }
   release(run.wave)
   const limits = run.receipt.limits ?? []
   if (limits.length > 0) sayOnce($, words.limitsUnchecked(run, error))
@@ -132,6 +135,7 @@ function releaseIfClear(run) {
 
 function release(wave) {
   wave.isHeld = false
+  wave.isComingToRest = false
   wakeAgents()
 }
 
@@ -144,7 +148,7 @@ function riskOf(run) {
 }
 
 /**
- * Return what the last forecast calls for: to 'go' on, to wait for the 'pilot', or to 'decide'.
+ * Return what the last forecast calls for: to 'go' on, to wait for the 'pilot', to come to 'rest', or to 'decide'.
  * A person is asked before the pilot has ended only if a list has made even the low figure too high.
  * With nobody to ask, only real costs stop a run.
  */
@@ -152,10 +156,12 @@ function nextStep(run) {
   const risk = riskOf(run)
   if (!risk) return 'go'
   const { outlook } = run
-  if (outlook.is_piloted) return 'decide'
-  if (outlook.isAfterPilot) return session.isAttended ? 'decide' : 'go'
-  const isPlain = risk.is_sure && outlook.has_grown && run.wave.waiting > 0
-  return isPlain && session.isAttended ? 'decide' : 'pilot'
+  if (session.isAttended) {
+    const isPlain = risk.is_sure && outlook.has_grown && run.wave.waiting > 0
+    return outlook.is_piloted || outlook.isAtRest || isPlain ? 'decide' : 'pilot'
+  }
+  if (outlook.isAtRest) return outlook.is_piloted ? 'decide' : 'go'
+  return outlook.is_piloted ? 'rest' : 'pilot'
 }
 
 /** Return the cap or the limit that the last forecast calls for a decision on, if there is one. */

@@ -30,7 +30,10 @@ export async function launch($, call, next) {
   const tally = await tallyFor($, call, work)
   giveNextCap(tally)
   const refusal = (await unreadableCap($)) ?? usedUpCap(tally)
-  if (refusal) return refuse($, work, refusal, words.ONLY_THE_USER)
+  if (refusal) {
+    $.ui.log(refusal)
+    return refuse(work, refusal, words.ONLY_THE_USER)
+  }
 
   if (call.resumeFromRunId) {
     const gathered = gatherRun($, tally, call.resumeFromRunId, session.conversation)
@@ -40,8 +43,8 @@ export async function launch($, call, next) {
   session.launches.set(call.tool_use_id, pending)
   try {
     const price = await awaitInHook($, priceOf($, call, pending), next)
-    if (price.decision === 'deny') return refuse($, work, `${price.line} ${price.reason}`, price.advice)
     $.ui.log(words.priceLine(price, session))
+    if (price.decision === 'deny') return refuse(work, `${price.line} ${price.reason}`, price.advice)
     pending.rows = words.dialogRows(price, capsOf(tally))
     if (price.decision === 'ask') pending.question = `${price.line} ${price.reason}`
 
@@ -61,8 +64,7 @@ export async function launch($, call, next) {
   }
 }
 
-function refuse($, work, reason, advice) {
-  $.ui.log(reason)
+function refuse(work, reason, advice) {
   noteFailure('refused', words.nameOf(work.name), reason)
   return { deny: `wfsim: ${reason}\n${advice}` }
 }

@@ -3,6 +3,7 @@
 // One process answers them in turn, a line of JSON for each. It lives from a launch until its run is billed.
 // wfsim/plugin/messages.py describes the requests and the replies.
 
+import { waitForJournal } from './hold.js'
 import { runLauncher, wfsimCommand } from './install.js'
 import { capsOf, session } from './session.js'
 
@@ -98,8 +99,11 @@ export async function releasePython($) {
 }
 
 /** Return what wfsim says of a run at one moment. `matter` is the cap or limit that a question or a stop is about. */
-export function askPython($, moment, run, { matter, timeoutMs } = {}) {
-  return callPython($, requestFor(moment, run, matter), timeoutMs)
+export async function askPython($, moment, run, { matter, timeoutMs } = {}) {
+  const request = requestFor(moment, run, matter)
+  // What is spent by now must be in the run's files, or the forecast would count it again.
+  if (moment !== 'end') await waitForJournal($, run)
+  return callPython($, request, timeoutMs)
 }
 
 /** Have a run stored by a process that outlives the session. */

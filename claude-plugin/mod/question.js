@@ -4,7 +4,7 @@
 
 import { isAtRest } from './agents.js'
 import { amountIn, isWindow } from './caps.js'
-import { until, waitForJournal } from './hold.js'
+import { until } from './hold.js'
 import { isOff } from './policy.js'
 import { askPython } from './python.js'
 import { fragileAtWork } from './room.js'
@@ -20,7 +20,6 @@ const WRAP_UP_MARGIN = 1.25
 /** Return what wfsim says of a matter: `why`, `figures`, `keeps`, an `offer`. Failing that, what the mod knows. */
 export async function factsOf($, run, matter, moment) {
   const timeoutMs = moment === 'question' ? WHILE_USER_WAITS_MS : undefined
-  await waitForJournal($, run)
   return askPython($, moment, run, { matter, timeoutMs }).catch(() => words.factsWithoutPython(run))
 }
 

@@ -218,7 +218,7 @@ export function addRun(id, { tally, receipt }) {
 
 /** Return a fan-out that has not begun. */
 export function newWave({ isHeld }) {
-  return { isHeld, pilots: 0, waiting: 0, awaitedSinceMs: undefined }
+  return { isHeld, isComingToRest: false, pilots: 0, waiting: 0, awaitedSinceMs: undefined }
 }
 
 /** Note that some work goes on in the current conversation. */

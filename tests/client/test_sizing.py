@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -22,6 +23,12 @@ def typical_usd(seen):
     return [float(re.search(r"typically \$([\d,.]+)", line)[1].replace(",", "")) for line in lines]
 
 
+def forget(client, name):
+    """Return the variables of a session that learns nothing from the earlier ones."""
+    shutil.rmtree(client.root / "config" / "projects", ignore_errors=True)
+    return {"WFSIM_DATA_DIR": str(client.root / name)}
+
+
 def test_claude_is_told_of_the_cap_and_asked_for_expect_and_its_agents_are_not(client_without_python):
     seen = client_without_python.run(Session([launch(fan_out(1))], QUICK, env=cap(50)))
     assert "capped workflows at $50 a run" in seen.workflow_description
@@ -31,7 +38,7 @@ def test_claude_is_told_of_the_cap_and_asked_for_expect_and_its_agents_are_not(c
 def test_a_script_with_expect_causes_no_call(client):
     small, large = (fan_out(8, expect={"tool_calls": calls}) for calls in (2, 100))
     seen = client.run(Session([launch(small)], QUICK))
-    other = client.run(Session([launch(large)], QUICK, env={"WFSIM_DATA_DIR": str(client.root / "fresh")}))
+    other = client.run(Session([launch(large)], QUICK, env=forget(client, "fresh")))
     assert seen.sizing_questions == other.sizing_questions == []
     assert typical_usd(other)[0] > 10 * typical_usd(seen)[0]
 
@@ -45,19 +52,19 @@ def test_a_script_without_expect_is_asked_about_once_and_the_call_is_not_the_run
     assert "Claude sized it, for $0.04." in first.notices
     assert "sweep cost $4." in first.notices
 
-    no_history = {"WFSIM_DATA_DIR": str(client.root / "fresh")}
+    no_history = forget(client, "fresh")
     second = client.run(Session([launch(fan_out(8))], QUICK, sizing=answer, env=no_history))
     assert second.sizing_questions == []
     assert typical_usd(second) == typical_usd(first)
 
-    no_history = {"WFSIM_DATA_DIR": str(client.root / "another")}
+    no_history = forget(client, "another")
     edited = client.run(Session([launch(fan_out(8, letter="A"))], sizing=Sizing(sizes(2)), env=no_history))
     assert typical_usd(first)[0] > 10 * typical_usd(edited)[0]
 
 
 def test_a_launch_is_priced_at_the_sessions_effort(client):
     def price_at(effort):
-        env = {"WFSIM_DATA_DIR": str(client.root / effort), "WFSIM_ASK_CLAUDE": "off"}
+        env = {**forget(client, effort), "WFSIM_ASK_CLAUDE": "off"}
         return typical_usd(
             client.run(Session([launch(fan_out(2))], QUICK, env=env, flags=["--effort", effort]))
         )
