@@ -61,6 +61,8 @@ export async function launch($, call, next) {
   } finally {
     session.launches.delete(call.tool_use_id)
     releasePython($)
+    // Should the mod be unloaded, the settings hook takes over.
+    if (session.launches.size === 0) await $.env.set('WFSIM_CAP_SESSION', undefined)
   }
 }
 

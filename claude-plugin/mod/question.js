@@ -128,7 +128,7 @@ function choiceNamed(answer, choices) {
 /** Return what to do about typed text. An amount is a new cap, and words go to Claude. */
 function typed(text, run, matter) {
   const onRun = capsOf(run.tally).find(cap => cap.kind === 'run') ?? { kind: 'run', used: run.tally.usd }
-  const cap = words.isLimit(matter.kind) ? onRun : capsOf(run.tally).find(one => one.kind === matter.kind) ?? matter
+  const cap = words.isLimit(matter.kind) ? onRun : matter // of the window that was asked about, even if that has reset
   const limit = isOff(text) ? Infinity : amountIn(text, cap.kind)
   if (limit === undefined && /\p{L}/u.test(text)) return { action: 'stop', text }
 
