@@ -169,7 +169,7 @@ CASES = {
     "estimate 30 agents": case("estimate", "audit", {"files": 10}),
     **{f"estimate {name}": case("estimate", name) for name in bundled()},
     "estimate 1,000 agents": case("estimate", "audit", THOUSAND),
-    "estimate 1,000 agents, within the agent cap": case("estimate", "thousand.yaml"),
+    "estimate 1,000 agents, within the maximum": case("estimate", "thousand.yaml"),
     "estimate 1,000 agents, script": case("estimate", "thousand.js"),
     "estimate 1,000 agents, guessed lists": case("estimate", "guessed.js"),
     "estimate 1,000 agents, 256 slots": case("estimate", "audit", THOUSAND | {"concurrency": 256}),
@@ -212,7 +212,7 @@ CASES = {
 TARGETS = {
     "estimate 30 agents": 2,
     "estimate 1,000 agents": 4,
-    "estimate 1,000 agents, within the agent cap": 4,
+    "estimate 1,000 agents, within the maximum": 4,
     "estimate 1,000 agents, guessed lists": 4,
     "estimate 1,000 agents, usage limit": 5,
     "estimate 1,000 agents, rate limit": 5,
