@@ -40,5 +40,7 @@ def test_a_hit_a_compaction_and_another_agent_are_no_misses():
 
 @pytest.mark.parametrize(("dearest_usd", "cap_usd"), [(0.001, 0.01), (0.2, 0.3), (1.01, 1.6), (82, 130)])
 def test_a_cap_is_half_as_much_again_rounded_up_to_two_digits(dearest_usd, cap_usd):
-    call = PrintCall(file="a.json", session="s", outcome="success", usd=dearest_usd, seconds=1, spends=())
+    call = PrintCall(
+        file="a.json", session="s", outcome="success", reason=None, usd=dearest_usd, seconds=1, spends=()
+    )
     assert PrintInspection("calls", (call,)).suggested_max_budget_usd == cap_usd
