@@ -139,21 +139,40 @@ def install_and_wait() -> None:
 def is_installing() -> bool:
     """Tell whether an installer has lately shown that it is alive."""
     try:
-        return abs(time.time() - (data_folder() / "installing").stat().st_mtime) < SILENT_WHEN_DEAD_S
+        return is_recent((data_folder() / "installing").stat().st_mtime)
     except FileNotFoundError:
         return False
 
 
+def is_recent(touched_s: float) -> bool:
+    """Tell whether an installer that last touched its sign at this time is still alive."""
+    return abs(time.time() - touched_s) < SILENT_WHEN_DEAD_S
+
+
+def claim_the_install() -> bool:
+    """Put up the sign, and tell whether this session is the one to install. Only one can make a given file.
+
+    A dead installer's sign is renewed, and never removed: by then it might be another session's new one.
+    """
+    sign = claim = data_folder() / "installing"
+    with suppress(FileNotFoundError):
+        touched_s = sign.stat().st_mtime
+        if is_recent(touched_s):
+            return False
+        claim = sign.with_name(f"installing-after-{touched_s}")
+    is_first = False
+    with suppress(FileExistsError):
+        claim.touch(exist_ok=False)
+        is_first = True
+    with suppress(FileNotFoundError):
+        os.utime(sign, (time.time(), time.time()))  # by this machine's clock, and not a file server's
+    return is_first
+
+
 def start_installer() -> None:
     """Start installer.py in the background, where it outlives the session, unless it is at work already."""
-    sign = data_folder() / "installing"
-    if sign.exists() and not is_installing():
-        sign.unlink(missing_ok=True)
-    try:
-        sign.touch(exist_ok=False)
-    except FileExistsError:
+    if not claim_the_install():
         return
-    os.utime(sign, (time.time(), time.time()))  # by this machine's clock, and not a file server's
     project = os.environ.get("CLAUDE_PROJECT_DIR") or str(Path.cwd())
     env = {**os.environ, "PATH": os.pathsep.join(search_path()), "CLAUDE_PROJECT_DIR": project}
     command = [sys.executable, "-B", "-E", "-s", str(SCRIPTS / "installer.py")]

@@ -58,7 +58,8 @@ def main() -> None:
     except UnavailableError as error:
         note_failure(str(error))
     finally:
-        sign.unlink(missing_ok=True)
+        for claim in data_folder().glob("installing*"):
+            claim.unlink(missing_ok=True)
 
 
 def keep_touching(sign: Path) -> None:

@@ -5,7 +5,10 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
+import threading
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -63,6 +66,23 @@ def test_an_installation_survives_a_kill_two_sessions_and_updates(machine):
     machine.update()
     assert machine.new_session() == ""
     assert b"third 2.0 history a b" in subprocess.check_output([terminal_command, "history", "a b"], env={})
+
+
+def test_of_sessions_that_all_find_a_dead_installer_only_one_takes_over(machine, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "claude-plugin" / "scripts")
+    monkeypatch.setattr("finding.data_folder", lambda: machine.data)
+    finding = sys.modules["finding"]
+    (machine.data / "installing").touch()
+    all_have_looked = threading.Barrier(3)
+
+    def finds_it_dead(touched_s):
+        all_have_looked.wait()
+        return False
+
+    monkeypatch.setattr(finding, "is_recent", finds_it_dead)
+    with ThreadPoolExecutor(3) as sessions:
+        claims = [sessions.submit(finding.claim_the_install) for _ in range(3)]
+    assert sorted(claim.result() for claim in claims) == [False, False, True]
 
 
 def test_a_part_with_no_wheel_is_named_and_tried_again_and_the_rest_works(machine):
