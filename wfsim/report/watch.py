@@ -83,8 +83,8 @@ def _headline(live: LiveForecast) -> str:
         return f"{name} has spent {spent} in {elapsed}. What it will cost in all is unknown."
     if live.cut_short:
         return (
-            f"{name} has spent {spent} in {elapsed}. It will end at about {units.usd(live.usd.p50)}, "
-            f"and {_will_not_finish(live, live.cut_short)}."
+            f"{name} {_will_not_finish(live, live.cut_short)}. "
+            f"It has spent {spent} in {elapsed}, and will end at about {units.usd(live.usd.p50)}."
         )
     return f"{name} has spent {spent} in {elapsed}, and will cost about {units.usd(live.usd.p50)} in all."
 
