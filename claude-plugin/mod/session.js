@@ -212,6 +212,8 @@ export function addRun(id, { tally, receipt }) {
   if (!tally.runIds.includes(id)) tally.runIds.push(id)
   noteConversation(tally)
   session.tallies.set(tally.id, tally)
+  // An agent that a resume continues keeps its id. It must not be taken for one of the launch that has ended.
+  for (const agentId of session.runs.get(id)?.agentIds ?? []) session.agents.delete(agentId)
   session.runs.set(id, run)
   return run
 }

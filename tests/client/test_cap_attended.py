@@ -18,6 +18,7 @@ from tests.client.workflows import (
     fan_out,
     launch,
     sent,
+    sent_twice,
     settings_with,
     shows,
     spent_usd,
@@ -37,6 +38,18 @@ def test_stop_at_the_cap_then_go_on_with_a_resume(client_without_python):
     assert sum(request.launch == 0 for request in seen.requests) in (8, 9)
     assert sent(seen) == each_request_once(TEN_AGENTS)
     assert "Only they may raise the cap" in seen.history
+
+
+def test_agents_that_a_resume_continues_are_held_to_the_cap(client_without_python):
+    """Two agents would take 20 requests each. The cap leaves 8 requests, and the higher one 4 more."""
+    script = fan_out(2)
+    launches = [launch(script), launch(script, resumes_the_last=True)]
+    keys = [STOP, RELAUNCHED, See("has reached your cap of $4"), OTHER, "6", "\r"]
+    keys += [See("has reached your cap of $6"), QUESTION, STOP, See(FINISHED)]
+    seen = client_without_python.run(Session(launches, {"a": Agents(requests=20)}, env=CAP, keys=keys))
+    assert seen.outcomes == ["killed", "killed"]
+    assert len(seen.requests) in (12, 13)
+    assert sent_twice(seen) == []
 
 
 def test_held_agents_outlast_the_clients_time_limits_with_no_shell_and_lose_nothing(client_without_python):
