@@ -11,6 +11,7 @@ const OPTIONS = {
   seven_day: 'weekly_cap_percent',
 }
 const GIVEN_BY_THE_USER = 'the cap that you gave this run (`/wfsim cap`)'
+const WRAP_UP_MARGIN = 1.25
 const WINDOW_MS = { five_hour: 5 * 3600_000, seven_day: 7 * 24 * 3600_000 }
 
 /** Sums of cents are not exact in binary. */
@@ -152,6 +153,11 @@ export function allow(tally, cap, limit, caps) {
     tally.raised[kind] = limit
   }
   if (isWindow(kind)) tally.answeredUntilMs = { ...tally.answeredUntilMs, [kind]: cap.endsAtMs }
+}
+
+/** Return what a cap in dollars must be raised to, for an offer to wrap up what is done. */
+export function limitToWrapUp(cap, offer) {
+  return Math.ceil(cap.used + WRAP_UP_MARGIN * offer.high_usd)
 }
 
 /** Tell whether a cap is used up. */

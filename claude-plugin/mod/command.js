@@ -27,18 +27,19 @@ export async function runCommand($, { args, origin }) {
   const [verb, ...rest] = [...args.matchAll(WORD)].map(match => match[1] ?? match[2] ?? match[0])
   let result = { text: words.USAGE, exitCode: BAD_INPUT }
   if (verb === undefined) result = { text: overview() }
+  if (verb === 'help') result = { text: words.USAGE }
   if (verb === 'cap' && rest.length > 0) result = await setCap($, rest.join(' '))
   if (PASSED_ON.includes(verb)) result = await passOn($, [verb, ...rest])
   return { ...result, isTextDisplayOnly: true }
 }
 
 function overview() {
-  const tally = newTally()
-  giveNextCap(tally)
+  const { nextCapUsd } = session
   const runs = liveRuns().map(run => words.status(run, capsOf(run.tally), { isNamed: true }))
   return [
     ...(runs.length > 0 ? runs : [words.NO_LIVE_RUN]),
-    ...words.settings(capsOf(tally), session.caps, limitsIn(session.policy)),
+    ...words.settings(capsOf(newTally()), session.caps, limitsIn(session.policy)),
+    ...(nextCapUsd === undefined ? [] : [words.capSet(nextCapUsd, [])]),
     ...session.policy.warnings,
   ].join('\n')
 }

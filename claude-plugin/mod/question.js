@@ -3,7 +3,7 @@
 // The client's dialog cannot be changed once it is open. So the figures stand in rows above it, which can.
 
 import { isAtRest } from './agents.js'
-import { amountIn, isWindow } from './caps.js'
+import { amountIn, isWindow, limitToWrapUp } from './caps.js'
 import { until } from './hold.js'
 import { isOff } from './policy.js'
 import { askPython } from './python.js'
@@ -15,7 +15,6 @@ const MOST_CHOICES = 4
 const WHILE_USER_WAITS_MS = 30_000
 const SHORTEST_REST_MS = 3000
 const REST_PER_WORK = 3
-const WRAP_UP_MARGIN = 1.25
 
 /** Return what wfsim says of a matter: `why`, `figures`, `keeps`, an `offer`. Failing that, what the mod knows. */
 export async function factsOf($, run, matter, moment) {
@@ -95,7 +94,7 @@ function liftChoices(run, cap) {
 /** Return the choice that cuts the job to what is done, and raises the cap by what its last stages need. */
 function wrapUpChoices(run, cap, offer) {
   if (!offer || isWindow(cap.kind)) return []
-  const limit = Math.ceil(cap.used + WRAP_UP_MARGIN * offer.high_usd)
+  const limit = limitToWrapUp(cap, offer)
   if (limit > cap.ceiling) return []
   const take = () => {
     setCapOf(run.tally, cap, Math.max(limit, cap.limit))

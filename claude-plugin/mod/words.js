@@ -1,6 +1,6 @@
 // What the mod says. The figures of a forecast come in sentences from wfsim/plugin/wording.py, or are done without.
 
-import { isWindow } from './caps.js'
+import { isWindow, limitToWrapUp } from './caps.js'
 import { sum } from './meter.js'
 
 export const STOP = 'Stop: only requests under way are still paid for. There is no result yet, but you can resume later'
@@ -78,10 +78,20 @@ function causeOf(error) {
 }
 
 /** A run can be resumed only in a conversation that it has run in. */
-function howToGoOn(matter, tally) {
+function howToGoOn(matter, tally, offer) {
   const conversation = tally.sessionId ? `\`claude --resume ${tally.sessionId}\`` : 'its conversation'
-  const remedy = `${isWindow(matter.kind) ? 'wait for the window to reset or ' : ''}raise ${matter.setting}`
-  return `To go on, ${remedy}, and ask Claude to resume run ${tally.runIds.at(-1)} in ${conversation}.`
+  const remedies = [`raise ${matter.setting}`]
+  if (isWindow(matter.kind)) remedies.unshift('wait for the window to reset')
+  if (offer && matter.isEarly) remedies.unshift('take that edit')
+  return `To go on, ${remedies.join(' or ')}, and ask Claude to resume run ${tally.runIds.at(-1)} in ${conversation}.`
+}
+
+/** Return the same for a user who is still in that conversation, and may change the cap. */
+function howToGoOnHere(run, matter, offer) {
+  const resume = `ask Claude to resume run ${run.id}${offer ? ', whole or with that edit' : ''}`
+  if (matter.isEarly || matter.kind !== 'run') return `To go on, ${resume}.`
+  const enough = offer ? ` (\`/wfsim cap ${limitToWrapUp(matter, offer)}\` is enough for that edit)` : ' with `/wfsim cap`'
+  return `To go on, raise the cap${enough}, and ${resume}.`
 }
 
 export function forTheAuthor(caps) {
@@ -145,10 +155,10 @@ export function causeForWarning({ isUncounted, outlook }) {
 /** Return a run's part of the status line. The spend is live, and the outlook is from the last forecast. */
 export function status(run, caps, { isNamed }) {
   if (run.isUncounted) return `${run.receipt.name}: cost unknown`
-  const isOvertaken = run.tally.usd > (run.outlook?.end_usd ?? Infinity)
+  const isOutOfDate = Boolean(run.decision) || run.tally.usd > (run.outlook?.end_usd ?? Infinity)
   const parts = [
     `${usd(run.tally.usd)} so far`,
-    !isOvertaken && run.outlook?.text,
+    !isOutOfDate && run.outlook?.text,
     caps.length > 0 && `cap ${caps.map(capText).join(' and ')}`,
   ]
   let line = parts.filter(Boolean).join(', ')
@@ -174,7 +184,7 @@ export function overruled({ text, setting, cap }) {
 }
 
 export function capSet(limit, runs) {
-  const whose = runs.map(run => run.receipt.name).join(' and ') || 'the next run'
+  const whose = runs.map(run => run.receipt.name).join(' and ') || "this session's next run"
   return limit < Infinity ? `The cap of ${whose} is now ${usd(limit)}.` : `There is now no cap on ${whose}.`
 }
 
@@ -296,10 +306,10 @@ function spentBy(agents) {
 /** Return why a run was stopped, what it would take to finish, and how to go on. */
 export function stopped(run, matter, facts, { isAttended }) {
   let how = matter.isEarly ? 'was stopped early, since it would pass the' : 'was stopped for the'
-  let next = howToGoOn(matter, run.tally)
+  let next = howToGoOn(matter, run.tally, facts.offer)
   if (isAttended && matter.limit < matter.ceiling) {
     how = 'was stopped as you chose, for the'
-    next = `To go on, ask Claude to resume run ${run.id}${facts.offer ? ', whole or with that edit' : ''}.`
+    next = howToGoOnHere(run, matter, facts.offer)
   }
   const sentences = [
     `${run.receipt.name} ${how} ${matterText(matter)}, with ${usd(run.tally.usd)} spent.`,
