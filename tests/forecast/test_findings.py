@@ -29,11 +29,12 @@ def test_a_row_past_the_agent_cap_is_left_out():
 
 
 def test_the_best_capping_is_a_field():
-    findings = wfsim.compare(cents(FILES, inputs={"files": 100}), guidelines=True).findings
+    comparison = wfsim.compare(cents(FILES, inputs={"files": 100}), guidelines=True)
+    findings = comparison.findings
     assert (findings.agents, findings.met) == (102, ())
     # Fewer than 50 agents leaves 47 for the files.
     assert (findings.capping.guideline, findings.capping.work_share) == ("large", approx(0.47))
-    assert findings.capping.usd_per_item_ratio == approx((49 / 47) / (102 / 100))
+    assert findings.capping.usd_per_item / comparison.rows[0].usd_per_item == approx((49 / 47) / (102 / 100))
 
 
 def test_a_comparison_keeps_its_findings_and_warnings_when_pickled():

@@ -6,7 +6,8 @@ from pytest import approx
 import wfsim
 from tests.machine import put, script
 from tests.workflows import CENT, cents
-from wfsim.forecast.sizes import SizeCurve, largest
+from wfsim.forecast.job import whole_jobs
+from wfsim.forecast.sizes import curve_along, largest
 from wfsim.forecast.trials import Study
 from wfsim.plugin.line import summary
 from wfsim.report.headline import estimate_headline
@@ -32,13 +33,14 @@ def test_slack_costs_no_more_than_its_share():
     assert 1000 / 1.1 <= largest(lambda size: size <= 1000, slack=0.1) <= 1000
 
 
-def test_a_point_knows_its_launch_its_job_and_its_agents():
+def test_a_point_has_a_whole_job_and_its_agents():
     workflow = cents("- {pipeline: files, steps: [agent: a, agent: b]}", inputs={"files": 1})
-    curve = SizeCurve.of_input(Study(1), workflow, "files")
-    point = curve.at(700)
-    assert point is curve.at(700)
-    assert (point.jobs(1).usd[0], point.agents(1)[0]) == approx((14, 1400))
-    assert curve.largest(lambda point: point.jobs(1).usd[0] < 1.005) == 50
+    study = Study(1)
+    curve = curve_along(workflow, "files")
+    point = curve(700)
+    assert point is curve(700)
+    assert (whole_jobs(study, point, 1).usd[0], study.planned_agents(point, 1)[0]) == approx((14, 1400))
+    assert largest(lambda files: whole_jobs(study, curve(files), 1).usd[0] < 1.005) == 50
 
 
 def load(machine, body, values=None):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -25,22 +24,27 @@ _LEAST_BATCH_ITEMS = 1.05
 
 def assumptions_of(workflow: Workflow) -> tuple[Assumption, ...]:
     """Return one assumption for each key: a pilot's if there is one, else the workflow's own, else a default."""
-    roles = _roles_in_use(workflow)
+    roles = []
+    expected = []
+    for stage in estimated_stages(workflow):
+        if not stage.options.expect.sets_size:  # it has nothing else to go by
+            roles.append(Assumption(f"{stage.name}.role", stage.options.role, "role"))
+        for key in FIGURES:
+            figure = getattr(stage.options.expect, key)
+            if figure is not None:
+                expected.append(Assumption(f"{stage.name}.{key}", f"{figure:g}", Source.EXPECTED.value))
+
     own = [entry for entry in workflow.assumptions if entry.source != "role" or entry in roles]
     own += [constant.assumption for constant in workflow.constants]
     by_key: dict[str, Assumption] = {}
-    defaults = (*_efforts(workflow), *_relatives(workflow), *_session(workflow.settings))
-    for assumption in (*own, *_expectations(workflow), *roles, *_definitions(workflow), *defaults):
+    defaults = (*_scalings(workflow), *_session(workflow.settings))
+    for assumption in (*own, *expected, *roles, *_definitions(workflow), *defaults):
         by_key.setdefault(assumption.key, assumption)
     return tuple(by_key.values())
 
 
-def batching_assumptions(items_by_stage: Mapping[str, float]) -> list[Assumption]:
-    """Return what a batch is taken to cost, if any stage's agents take several items each.
-
-    One draw serves every stage, so the largest batch stands for all.
-    """
-    items = max(items_by_stage.values(), default=1)
+def batching_assumptions(items: float) -> list[Assumption]:
+    """Return what a batch of so many items is taken to cost. One draw serves every stage, so one batch will do."""
     if items < _LEAST_BATCH_ITEMS:
         return []
     low, high = (units.count(items**exponent) for exponent in BATCH_EXPONENTS)
@@ -50,21 +54,7 @@ def batching_assumptions(items_by_stage: Mapping[str, float]) -> list[Assumption
 
 def stages_sized_by_role(workflow: Workflow) -> list[str]:
     """Return the stages whose tokens come from their role, in the order of the assumptions."""
-    name_by_key = {_role_key(stage.name): stage.name for stage in workflow.stages}
-    return [name_by_key[entry.key] for entry in assumptions_of(workflow) if entry.source == "role"]
-
-
-def _role_key(stage_name: str) -> str:
-    return f"{stage_name}.role"
-
-
-def _roles_in_use(workflow: Workflow) -> list[Assumption]:
-    """Return the role of each stage that has nothing else to go by."""
-    return [
-        Assumption(_role_key(stage.name), stage.options.role, "role")
-        for stage in estimated_stages(workflow)
-        if not stage.options.expect.sets_size
-    ]
+    return [entry.key.removesuffix(".role") for entry in assumptions_of(workflow) if entry.source == "role"]
 
 
 def estimated_stages(workflow: Workflow) -> list[Stage]:
@@ -76,56 +66,34 @@ def estimated_stages(workflow: Workflow) -> list[Stage]:
     ]
 
 
-def _expectations(workflow: Workflow) -> list[Assumption]:
-    """Return the expected figures that decide the size of a stage."""
-    assumptions = []
-    for stage in estimated_stages(workflow):
-        for key in FIGURES:
-            figure = getattr(stage.options.expect, key)
-            if figure is not None:
-                assumptions.append(Assumption(f"{stage.name}.{key}", f"{figure:g}", Source.EXPECTED.value))
-    return assumptions
+def _scalings(workflow: Workflow) -> list[Assumption]:
+    """Return what each effort is taken to cost, and what the models with no real runs of their own take after.
 
-
-def _scaled_stages(workflow: Workflow) -> list[int]:
-    """Return the places of the stages whose tokens depend on their model and effort."""
-    places = []
-    for place, stage in enumerate(workflow.stages):
+    Both are beside the real agents that were measured, and hold for the stages whose tokens the user has not fixed.
+    """
+    ends_by_effort: dict[tuple[str | None, str], list[float]] = defaultdict(list)
+    relatives = []
+    for place, (stage, profile) in enumerate(zip(workflow.stages, workflow.profiles, strict=True)):
         usage = stage.options.usage
-        if not (usage.sets_size or usage.displayed_tokens or usage.duration):
-            places.append(place)
-    return places
-
-
-def _relatives(workflow: Workflow) -> list[Assumption]:
-    """Return the models that have no real runs of their own, each with the one that it takes after."""
-    assumptions = []
-    for place in _scaled_stages(workflow):
-        model_id = workflow.models[place].id
-        fitted_on = workflow.calibration.size_of(model_id).fitted_on
-        if workflow.profiles[place].model_sd and fitted_on != model_id:
-            value = f"as on {units.model(fitted_on)}, with more doubt"
-            assumptions.append(Assumption(f"tokens on {units.model(model_id)}", value, "default"))
-    return assumptions
-
-
-def _efforts(workflow: Workflow) -> list[Assumption]:
-    """Return what each effort is taken to cost, beside the effort at which real agents were measured."""
-    ends_by_kind: dict[tuple[str | None, str], list[float]] = defaultdict(list)
-    for place in _scaled_stages(workflow):
-        ratio = workflow.profiles[place].effort_ratio
-        if ratio != 1:
+        if usage.sets_size or usage.displayed_tokens or usage.duration:
+            continue
+        if profile.effort_ratio != 1:
             # A model's own default is nothing that the user chose, so only the full list shows it.
             source = "published ratios" if workflow.asked_efforts[place] else "default"
-            ends = effort_factor(np.array(ratio), np.array([-Z90, Z90]))
-            ends_by_kind[workflow.efforts[place], source].extend(ends)
+            ends = effort_factor(np.array(profile.effort_ratio), np.array([-Z90, Z90]))
+            ends_by_effort[workflow.efforts[place], source].extend(ends)
+        model_id = workflow.models[place].id
+        fitted_on = workflow.calibration.size_of(model_id).fitted_on
+        if profile.model_sd and fitted_on != model_id:
+            value = f"as on {units.model(fitted_on)}, with more doubt"
+            relatives.append(Assumption(f"tokens on {units.model(model_id)}", value, "default"))
 
-    assumptions = []
-    for (level, source), ends_seen in ends_by_kind.items():
+    efforts = []
+    for (level, source), ends_seen in ends_by_effort.items():
         value = f"{units.ratio(min(ends_seen))} to {units.ratio(max(ends_seen))} the work"
         key = f"default effort {level}" if source == "default" else f"effort {level}"
-        assumptions.append(Assumption(key, value, source))
-    return assumptions
+        efforts.append(Assumption(key, value, source))
+    return efforts + relatives
 
 
 def _definitions(workflow: Workflow) -> list[Assumption]:
@@ -152,8 +120,6 @@ def _session(settings: Settings) -> list[Assumption]:
         "client": settings.client,
         "prices": prices,
     }
-    assumptions = []
-    for key, value in values.items():
-        source = "yours" if key in given else "default"
-        assumptions.append(Assumption(key, str(value), source))
-    return assumptions
+    return [
+        Assumption(key, str(value), "yours" if key in given else "default") for key, value in values.items()
+    ]

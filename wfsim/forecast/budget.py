@@ -14,10 +14,10 @@ import numpy as np
 from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.sizes import Crossing, SizeCurve, crossing
-from wfsim.forecast.trials import Simulate, Study, Task, first_launch
+from wfsim.forecast.trials import Simulate, Study, first_launch
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.client import MAX_AGENTS
-from wfsim.model.spread import tidy
+from wfsim.model.spread import percentile, tidy
 from wfsim.model.workflow import Workflow
 
 CONFIDENCE = 0.9
@@ -27,7 +27,6 @@ _ROUGH_SLACK = 0.15
 _SMALLEST_STAND_IN = 8
 _LUCK = 0.15
 """How much more than in proportion a trial may cost at twice the size, since the further items are others."""
-_CAUSES = ("budget", "agent_cap", "item_cap", "usage_limit", "failures")
 _TRIALS_FOR_A_CAUSE = 16
 
 
@@ -44,41 +43,29 @@ class Budget:
         self._trials = np.arange(study.trials)
         self._rough_trials = self._trials[:ROUGH_TRIALS]
 
-    def outcomes(self, workflow: Workflow, trials: Ints | None = None) -> Outcomes:
-        """Return these trials of a workflow, or all."""
-        trials = self._trials if trials is None else trials
-        return self._study.played(Task(workflow, trials, self._simulate)).outcomes
-
     def rough_outcomes(self, workflow: Workflow) -> Outcomes:
         """Return the first few trials of a workflow."""
-        return self.outcomes(workflow, self._rough_trials)
+        return self._study.outcomes(workflow, self._rough_trials, self._simulate)
+
+    def rough_load(self, workflow: Workflow) -> float:
+        """Return the load that 9 in 10 of the first few trials stay within."""
+        return percentile(self._loads(workflow, self._rough_trials), 90)
 
     def chance(self, workflow: Workflow) -> float:
         """Return the share of all the trials in which a workflow fits."""
         return tidy((self._loads(workflow, self._trials) <= 1).mean())
 
-    def seems_to_fit(self, workflow: Workflow) -> bool:
-        """Return whether a workflow fits in the first few trials."""
-        return self._rough_load(workflow) <= 1
-
     def seems_overspent(self, workflow: Workflow) -> bool:
         """Return whether dollars keep a workflow from fitting in the first few trials, and not only other limits."""
         tried = self.rough_outcomes(workflow)
         is_stopped = tried.killed | tried.refused
-        return _high(np.where(is_stopped, math.inf, self._shares_spent(workflow, tried))) > 1
-
-    def share_that_fits(self, workflow: Workflow) -> float:
-        """Return a first guess at how much of a workflow fits."""
-        load = self._rough_load(workflow)
-        return 1 / max(load, 1) if math.isfinite(load) else 0.5
+        return percentile(np.where(is_stopped, math.inf, self._shares_spent(workflow, tried)), 90) > 1
 
     def roughly(self, curve: SizeCurve, sizes: range, start: int) -> Crossing:
         """Return about the largest of these sizes that fits, going by the first few trials."""
-
-        def high_load(size: int) -> float:
-            return self._rough_load(curve.at(size).workflow)
-
-        return crossing(high_load, sizes, Crossing(start), stride=4.0, slack=_ROUGH_SLACK)
+        return crossing(
+            lambda size: self.rough_load(curve(size)), sizes, Crossing(start), stride=4.0, slack=_ROUGH_SLACK
+        )
 
     def exactly(self, curve: SizeCurve, sizes: range, rough: Crossing, slack: float) -> int:
         """Return the largest of these sizes that fits in all the trials, to within a share `slack`, or 0.
@@ -89,18 +76,18 @@ class Budget:
 
         def run(size: int, trials: Ints) -> None:
             if len(trials):
-                seen.add(size, trials, self._loads(curve.at(size).workflow, trials))
+                seen.add(size, trials, self._loads(curve(size), trials))
 
         def high_load(size: int) -> float:
             run(size, seen.in_doubt(size))
-            return _high(seen.likely(size))
+            return percentile(seen.likely(size), 90)
 
-        if curve.at(max(rough.size, sizes.start)).workflow.is_exact:
+        if curve(max(rough.size, sizes.start)).is_exact:
             slack = 0.0
         if (small := stand_in_size(rough.size)) < rough.size < sizes.stop - 1 and small in sizes:
             run(small, self._trials)
         found = crossing(high_load, sizes, rough, stride=1.15, slack=slack)
-        while found.size and self.chance(curve.at(found.size).workflow) < CONFIDENCE:
+        while found.size and self.chance(curve(found.size)) < CONFIDENCE:
             seen.is_proportional = False
             run(found.size, self._trials)
             sizes = range(sizes.start, found.size + 1)
@@ -108,22 +95,20 @@ class Budget:
         return found.size
 
     def main_cause(self, fitting: Workflow, too_large: Workflow) -> str:
-        """Return what stops most of the trials that keep a larger workflow from fitting: one of `_CAUSES`."""
+        """Return what stops most of the trials that keep a larger workflow from fitting."""
         dearest_first = np.argsort(-self._loads(fitting, self._trials), kind="stable")
-        deciding = dearest_first[: _may_fail(len(self._trials)) + 1][-_TRIALS_FOR_A_CAUSE:]
-        tried = self.outcomes(too_large, deciding)
+        deciding = dearest_first[: len(self._trials) // 10 + 1][-_TRIALS_FOR_A_CAUSE:]
+        tried = self._study.outcomes(too_large, deciding, self._simulate)
         fails = self._loads(too_large, deciding) > 1
         is_over = self._shares_spent(too_large, tried) > 1
-        # A row for each cause. The first that applies to a trial is its own.
+        # The first cause that applies to a trial is its own.
+        causes = ["budget", "agent_cap", "item_cap", "usage_limit", "failures"]
         applies = [is_over | tried.killed, tried.agent_cap, tried.item_cap, tried.refused, fails]
-        return _CAUSES[np.bincount(np.argmax(applies, axis=0)[fails], minlength=1).argmax()]
-
-    def _rough_load(self, workflow: Workflow) -> float:
-        return _high(self._loads(workflow, self._rough_trials))
+        return causes[np.bincount(np.argmax(applies, axis=0)[fails], minlength=1).argmax()]
 
     def _loads(self, workflow: Workflow, trials: Ints) -> Floats:
         """Return each trial's load, which is infinite if it does not finish."""
-        tried = self.outcomes(workflow, trials)
+        tried = self._study.outcomes(workflow, trials, self._simulate)
         loads = np.maximum(self._shares_spent(workflow, tried), np.minimum(tried.agents / MAX_AGENTS, 1))
         return np.where(tried.finishes, loads, math.inf)
 
@@ -182,13 +167,3 @@ class _Seen:
 def stand_in_size(size: int) -> int:
     """Return a size that is quicker to simulate, and that shows as well which trials are dear."""
     return size // 5 if size >= 5 * _SMALLEST_STAND_IN else size
-
-
-def _high(loads: Floats) -> float:
-    """Return the load that 9 trials in 10 stay within."""
-    return float(np.sort(loads)[-1 - _may_fail(len(loads))])
-
-
-def _may_fail(trials: int) -> int:
-    """Return how many of so many trials may fail at a size that fits."""
-    return trials - math.ceil(CONFIDENCE * trials - 1e-9)

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,10 +21,8 @@ from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.ranking import (
     Ranking,
     Unmodelled,
-    Win,
-    cost_ratio,
     rank,
-    time_ratio,
+    ratios,
     typical_items,
     unmodelled_differences,
     verdict_sentences,
@@ -63,15 +61,20 @@ class Row:
     """One way to run the job."""
 
     label: str
-    estimate: Estimate | None
+    estimate: Estimate | None = None
     """None only where a guideline cannot be met."""
-    values: Mapping[str, Any]
+    values: Mapping[str, Any] = field(default_factory=dict)
     """What `--vary` set for this row."""
-    usd_ratio: Spread | None
+    usd_ratio: Spread | None = None
     """Of the whole job, trial by trial, over the first row."""
-    seconds_ratio: Spread | None
+    seconds_ratio: Spread | None = None
     workflow_name: str | None = None
     """Which workflow it is, where several are compared."""
+
+    def priced(self, estimate: Estimate, *, first: Estimate) -> Self:
+        """Return the row with its forecast, set against that of the first row."""
+        usd_ratio, seconds_ratio = ratios(estimate, first)
+        return replace(self, estimate=estimate, usd_ratio=usd_ratio, seconds_ratio=seconds_ratio)
 
     def to_json(self) -> dict[str, Any]:
         """Return the row's own fields, followed by its estimate's."""
@@ -90,8 +93,8 @@ class GuidelineRow(Row):
     """None for the workflow as written."""
     way: str
     fits: bool
-    work_share: float | None
-    usd_per_item: float | None
+    work_share: float | None = None
+    usd_per_item: float | None = None
     reason: str
     """What was changed, or why it cannot fit."""
 
@@ -116,36 +119,17 @@ class BestBatching:
     """None where the workflow as written is cut short too often for its time to be a measure."""
 
 
-class NoBatching(Enum):
-    """Why no batched row can be recommended."""
-
-    UNLIKELY_TO_FINISH = auto()
-    ONLY_CAPPING_FITS = auto()
-    NOTHING_FITS = auto()
-
-
-@dataclass(frozen=True, kw_only=True)
-class BestCapping:
-    """The guideline that leaves least work out, against the workflow as written."""
-
-    guideline: str
-    work_share: float
-    usd_per_item_ratio: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class GuidelineFindings:
     """The findings about the rows of `--guidelines`."""
 
     agents: float
     """Of the whole job as written, in the median run."""
-    finish_chance: float
-    """As written."""
     met: tuple[str, ...]
     """The guidelines that it fits as written."""
-    batching: BestBatching | NoBatching | None
-    """None where batching is not needed, or not modelled."""
-    capping: BestCapping | None
+    batching: BestBatching | None
+    capping: GuidelineRow | None
+    """The row that leaves least work out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,15 +155,9 @@ class Comparison:
         rows = [row.to_json() for row in self.rows]
         answer = {"name": self.name, "rows": rows, "verdict": self.verdict, "notes": list(self.notes)}
         if isinstance(self.findings, Ranking):
-            answer["cheapest"] = _winners(self.findings.cheapest)
-            answer["fastest"] = _winners(self.findings.fastest)
+            for key, win in (("cheapest", self.findings.cheapest), ("fastest", self.findings.fastest)):
+                answer[key] = [win.winner, *win.tied] if win else []
         return answer
-
-
-def _winners(win: Win | None) -> list[str]:
-    if win is None:
-        return []
-    return [win.winner, *win.tied]
 
 
 def row_label(workflow_name: str | None, values: Mapping[str, Any]) -> str:
@@ -205,37 +183,46 @@ def written(value: Any) -> str:
     return str(value)
 
 
-class _Variant(NamedTuple):
-    """A row that is yet to be estimated."""
-
-    workflow_name: str | None
-    values: Mapping[str, Any]
-    workflow: Workflow
-
-
 def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequence[Any]]) -> Comparison:
     """Return the comparison of each workflow under every combination of the values in `vary`."""
-    _check_size(workflows, vary)
+    count = len(workflows) * prod(len(values) for values in vary.values())
+    least_rows = 1 if vary else 2
+    if not least_rows <= count <= MAX_ROWS:
+        remedy = "Give a second file, `--vary KEY=A,B` or `--guidelines`."
+        if count > MAX_ROWS:
+            remedy = "Vary fewer values."
+        raise InputError(Problem(f"a comparison has 2 to {MAX_ROWS} rows, and this has {count:,}. {remedy}"))
+
     names = _distinct_names(workflows)
-    variants = []
+    rows = []
+    varied = []
     for name, workflow in zip(names, workflows, strict=True):
         shown_name = name if len(workflows) > 1 else None
         for combination in product(*vary.values()):
             values = dict(zip(vary, combination, strict=True))
-            variants.append(_Variant(shown_name, values, workflow.with_values(values)))
+            rows.append(Row(label=row_label(shown_name, values), values=values, workflow_name=shown_name))
+            varied.append(workflow.with_values(values))
+    estimates = estimate_each(study, varied)
+    rows = [row.priced(own, first=estimates[0]) for row, own in zip(rows, estimates, strict=True)]
 
-    estimates = estimate_each(study, [variant.workflow for variant in variants])
-    rows = [_row(variant, own, first=estimates[0]) for variant, own in zip(variants, estimates, strict=True)]
     ranking = rank([row.label for row in rows], estimates, is_one_workflow=len(workflows) == 1)
-    differences = unmodelled_differences([estimate.workflow for estimate in estimates])
+    differences = unmodelled_differences(varied)
     notes = [difference.value for difference in differences]
     if not differences:  # or their notes say more exactly why the rows are alike
         notes += _idle_keys(rows)
     if Unmodelled.MODEL in differences and not spelled("model", vary):
-        notes += _unequal_sessions(workflows)
-    if len(workflows) > 1:
-        notes += _unequal_work(estimates)
-    notes += about_prices(estimates)
+        # The files may start on different models, as when only a script takes Claude Code's settings.
+        models = [units.model(chosen_model(own.settings.model, own.settings).id) for own in workflows]
+        if len(set(models)) > 1:
+            notes.append(
+                f"The sessions' models differ: {units.listed(models)}, in the order of the files. "
+                "`--set model=NAME` gives them all one."
+            )
+    items = [typical_items(estimate) for estimate in estimates]
+    if len(workflows) > 1 and 0 < min(items) < max(items) * _ALIKE_SHARE:  # files are ranked on their totals
+        fewest, most = units.count(min(items)), units.count(max(items))
+        notes.append(f"The rows take from {fewest} to {most} items, so a cheaper one may only do less.")
+    notes += dict.fromkeys(about_prices(estimates))
     return Comparison(
         name=units.listed(names),
         rows=tuple(rows),
@@ -244,19 +231,6 @@ def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequ
         notes=tuple(notes),
         varied=tuple(vary),
     )
-
-
-def _check_size(workflows: Sequence[Workflow], vary: Mapping[str, Sequence[Any]]) -> None:
-    """Raise InputError if there would be too few rows or too many."""
-    rows = len(workflows) * prod(len(values) for values in vary.values())
-    least_rows = 1 if vary else 2
-    if rows < least_rows:
-        remedy = "Give a second file, `--vary KEY=A,B` or `--guidelines`."
-    elif rows > MAX_ROWS:
-        remedy = "Vary fewer values."
-    else:
-        return
-    raise InputError(Problem(f"a comparison has 2 to {MAX_ROWS} rows, and this has {rows:,}. {remedy}"))
 
 
 def _distinct_names(workflows: Sequence[Workflow]) -> list[str]:
@@ -270,67 +244,11 @@ def _distinct_names(workflows: Sequence[Workflow]) -> list[str]:
     return [f"{name} {number}" for number, name in enumerate(names, 1)]
 
 
-def _row(variant: _Variant, estimate: Estimate, *, first: Estimate) -> Row:
-    return Row(
-        label=row_label(variant.workflow_name, variant.values),
-        estimate=estimate,
-        values=variant.values,
-        usd_ratio=cost_ratio(estimate, first),
-        seconds_ratio=time_ratio(estimate, first),
-        workflow_name=variant.workflow_name,
-    )
-
-
-def about_prices(estimates: Sequence[Estimate]) -> list[str]:
-    """Return the notes on what the rows' dollars rest on and leave out. No row shows its own warnings."""
-    notes = list(_missing_from_prices(estimates))
-    for estimate in estimates:
-        notes += [own.message for own in estimate.warnings if own.code in _WARNINGS_OF_A_WRONG_PRICE]
-        notes += _evidence(estimate)
-    if any(estimate.cap and estimate.cap.chance for estimate in estimates):
-        notes.append(
-            "A run that the plugin's cap stops counts as not finishing, though a resume would finish it."
-        )
-    if all("prices" in estimate.workflow.settings.model_fields_set for estimate in estimates):
-        notes.append("Dollars are at your rates, not at list prices.")
-    return list(dict.fromkeys(notes))
-
-
-def _unequal_sessions(workflows: Sequence[Workflow]) -> Iterator[str]:
-    """Yield a note if the files start on different models, as when only a script takes Claude Code's settings."""
-    models = [units.model(chosen_model(own.settings.model, own.settings).id) for own in workflows]
-    if len(set(models)) > 1:
-        yield (
-            f"The sessions' models differ: {units.listed(models)}, in the order of the files. "
-            "`--set model=NAME` gives them all one."
-        )
-
-
-def _unequal_work(estimates: Sequence[Estimate]) -> Iterator[str]:
-    """Yield a note if different files take different numbers of items. They are ranked on their totals."""
-    items = [typical_items(estimate) for estimate in estimates]
-    if 0 < min(items) < max(items) * _ALIKE_SHARE:
-        fewest = units.count(min(items))
-        most = units.count(max(items))
-        yield f"The rows take from {fewest} to {most} items, so a cheaper one may only do less."
-
-
-def _evidence(estimate: Estimate) -> Iterator[str]:
-    """Yield a note on the real runs that a row has learnt from."""
-    workflow = estimate.workflow
-    is_pilot_named = any(warning.code == "other_pilot" for warning in estimate.warnings)
-    for fact in workflow.added_assumptions:
-        if fact.key == "pilot" and not is_pilot_named:
-            yield f"The pilot is {fact.value}."
-    if workflow.earlier_runs:
-        yield f"Learnt from {units.counted(len(workflow.earlier_runs), 'earlier run')}."
-
-
-def _missing_from_prices(estimates: Sequence[Estimate]) -> Iterator[str]:
-    """Yield a note for each way in which the rows may cost more than their figures."""
+def about_prices(estimates: Sequence[Estimate]) -> Iterator[str]:
+    """Yield the notes on what the rows' dollars leave out and rest on. No row shows its own warnings."""
+    workflows = [estimate.workflow for estimate in estimates]
     if any(unpriced_calls(estimate) for estimate in estimates):
         yield "Some calls have no price, and are in no figure. `wfsim estimate` names them."
-    workflows = [estimate.workflow for estimate in estimates]
     open_keys = [f"`{size.key}`" for workflow in workflows for size in workflow.sizes if size.is_open_ended]
     if open_keys:
         names = units.listed(list(dict.fromkeys(open_keys)), _MOST_NAMED)
@@ -338,22 +256,32 @@ def _missing_from_prices(estimates: Sequence[Estimate]) -> Iterator[str]:
     if any(workflow.settings.advisor_model for workflow in workflows):
         yield "The figures leave out the advisor. `wfsim estimate` says what it may add."
 
+    for estimate, workflow in zip(estimates, workflows, strict=True):
+        yield from (own.message for own in estimate.warnings if own.code in _WARNINGS_OF_A_WRONG_PRICE)
+        if not any(warning.code == "other_pilot" for warning in estimate.warnings):  # which names the pilot
+            yield from (
+                f"The pilot is {own.value}." for own in workflow.added_assumptions if own.key == "pilot"
+            )
+        if workflow.earlier_runs:
+            yield f"Learnt from {units.counted(len(workflow.earlier_runs), 'earlier run')}."
+
+    if any(estimate.cap and estimate.cap.chance for estimate in estimates):
+        yield "A run that the plugin's cap stops counts as not finishing, though a resume would finish it."
+    if all("prices" in workflow.settings.model_fields_set for workflow in workflows):
+        yield "Dollars are at your rates, not at list prices."
+
 
 def _idle_keys(rows: Sequence[Row]) -> Iterator[str]:
     """Yield a note for each varied key that moves no figure. Its rows tie, but not because the choice is harmless."""
     for key in rows[0].values:
-        groups = _groups_that_differ_only_in(key, rows)
+        by_other_values: dict[str, dict[str, Estimate]] = defaultdict(dict)
+        for row in rows:
+            others = {other: value for other, value in row.values.items() if other != key}
+            if row.estimate:
+                by_other_values[row_label(row.workflow_name, others)][row.label] = row.estimate
+        groups = [list(group.values()) for group in by_other_values.values() if len(group) > 1]
         if groups and all(_are_the_same(group) for group in groups):
             yield f"`{key}` changes nothing here: it is not reached, or another value overrules it."
-
-
-def _groups_that_differ_only_in(key: str, rows: Sequence[Row]) -> list[list[Estimate]]:
-    groups: dict[str, dict[str, Estimate]] = defaultdict(dict)
-    for row in rows:
-        other_values = {other: value for other, value in row.values.items() if other != key}
-        if row.estimate:
-            groups[row_label(row.workflow_name, other_values)][row.label] = row.estimate
-    return [list(group.values()) for group in groups.values() if len(group) > 1]
 
 
 def _are_the_same(estimates: Sequence[Estimate]) -> bool:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from wfsim.forecast.budget import CONFIDENCE, Budget, stand_in_size
-from wfsim.forecast.dials import dials_of
-from wfsim.forecast.edits import Edit, Editable, edits_within
+from wfsim.forecast.edits import Edit, Editable, dials_of, edits_within
 from wfsim.forecast.estimate import estimate_each
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.sizes import MOST_ITEMS, Point, SizeCurve
+from wfsim.forecast.sizes import MOST_ITEMS, curve_along, largest
 from wfsim.forecast.trials import Study
 from wfsim.model.errors import InputError, Problem, unknown
 from wfsim.model.fields import spelled
@@ -70,26 +69,15 @@ class Fit:
         return answer
 
 
-class _Size(NamedTuple):
-    """The largest value of an input that fits."""
-
-    value: int
-    chance: float
-    limited_by: str
-    point: Point
-    study: Study
-
-
 def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -> Fit:
     """Return what fits the budget. The input is `name`, or else the size of the job. Raises InputError."""
     if not 0 < budget_usd < math.inf:
         hint = "A shell turns `$50` into `0`: write `--budget 50`."
         raise InputError(Problem(f"the budget must be more than 0. {hint}", "--budget"))
     sized = _input_named(workflow, name) if name else _main_input(workflow)
-    key = sized.key if sized else None
     study.check_room(workflow)
 
-    first = _quick(study, Point(study, workflow).agents(1)[0])
+    first = _quick(study, study.planned_agents(workflow, 1)[0])
     chance = Budget(first, budget_usd).chance(workflow)
     if study.may_grow and abs(chance - CONFIDENCE) < _CLOSE_CALL:
         first = study.settled([workflow])
@@ -97,75 +85,77 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
     [as_written] = estimate_each(first, [workflow])
     fits = chance >= CONFIDENCE
 
-    size = _largest(study, workflow, sized, budget_usd, fits=fits) if sized else None
-    edits = () if fits else _edits(study, as_written, budget_usd, key, size)
-    answer = Fit(budget_usd, fits, as_written, edits, bool(name), key, None, chance, None, as_written)
-    if not (key and size):
+    answer = Fit(budget_usd, fits, as_written, (), bool(name), None, None, chance, None, as_written)
+    if sized:
+        answer = _with_largest(answer, study, sized)
+    if not fits:
+        answer = replace(answer, edits=_edits(answer, study))
+    if not sized or answer.limited_by == "nothing":
         return answer
-    answer = replace(answer, value=size.value, chance=size.chance, limited_by=size.limited_by)
-    if size.limited_by == "nothing":
-        return answer
-    [estimate] = estimate_each(size.study, [size.point.workflow])
-    return replace(answer, estimate=_as_found(estimate, key))
+
+    # The search, and not the user, is the source of the input's value.
+    resized = answer.estimate.workflow
+    inputs = {**resized.inputs, sized.key: replace(resized.inputs[sized.key], source=Source.FIT)}
+    return replace(answer, estimate=replace(answer.estimate, workflow=replace(resized, inputs=inputs)))
 
 
-def _largest(study: Study, workflow: Workflow, written: Input, budget_usd: float, *, fits: bool) -> _Size:
-    """Return the largest value of an input that fits, given whether the workflow does as it is written."""
+def _with_largest(answer: Fit, study: Study, written: Input) -> Fit:
+    """Return the answer with the largest value of an input that fits, and the forecast at that value."""
+    workflow = answer.as_written.workflow
     key = written.key
     sizes = range(1, MOST_ITEMS + 1)
     start = round(written.quantity.median)
-    if written.quantity.is_exact and start in sizes and not fits:
+    if written.quantity.is_exact and start in sizes and not answer.fits:
         sizes = range(1, start)
 
-    curve = SizeCurve.of_input(study, workflow, key)
-    rough_curve = (
-        curve if workflow.coarse() is workflow else SizeCurve.of_input(study, workflow.coarse(), key)
-    )
-    rough = Budget(study, budget_usd).roughly(rough_curve, sizes, start)
-
+    curve = curve_along(workflow, key)
+    rough_curve = curve if workflow.coarse() is workflow else curve_along(workflow.coarse(), key)
+    rough = Budget(study, answer.budget_usd).roughly(rough_curve, sizes, start)
     if rough.size < MOST_ITEMS:  # only near a limit does it take more trials to be steady
         near = max(rough.size, 1)
-        stand_in = curve.at(stand_in_size(near)).workflow
-        study = study.settled([rough_curve.at(near).workflow], stand_ins=[stand_in])
+        study = study.settled([rough_curve(near)], stand_ins=[curve(stand_in_size(near))])
     study = replace(study, may_grow=False)
-    budget = Budget(study, budget_usd)
+
+    budget = Budget(study, answer.budget_usd)
     value = budget.exactly(curve, sizes, rough, _SLACK)
-    if written.quantity.is_exact and fits and value < start <= value * (1 + _SLACK):
+    if written.quantity.is_exact and answer.fits and value < start <= value * (1 + _SLACK):
         value = start
-    largest = curve.at(max(value, 1)).workflow
-    chance = budget.chance(largest)
+    fitting = curve(max(value, 1))
+    answer = replace(answer, input=key, chance=budget.chance(fitting))
     if value < MOST_ITEMS:
-        more = 1 if largest.is_exact else 1 + int(2 * _SLACK * value)
-        limited_by = budget.main_cause(largest, curve.at(value + more).workflow)
-    elif _only_seems_to_fit(curve, key):
-        value = curve.largest(lambda point: not _is_cut(point, key), start=_LONG_LIST)
+        more = 1 if fitting.is_exact else 1 + int(2 * _SLACK * value)
+        limited_by = budget.main_cause(fitting, curve(value + more))
+    elif fitting.inputs[key].is_cut and (
+        study.planned_agents(fitting, 1)[0] > study.planned_agents(curve(_LONG_LIST), 1)[0]
+    ):
+        # It fits only since wfsim cuts its list short, while the job is still growing.
+        value = largest(lambda size: not curve(size).inputs[key].is_cut, start=_LONG_LIST)
         limited_by = "longest_list"
     else:
-        limited_by = "nothing"
-    return _Size(value, chance, limited_by, curve.at(max(value, 1)), study)
+        return replace(answer, value=value, limited_by="nothing")
+    [estimate] = estimate_each(study, [curve(max(value, 1))])
+    return replace(answer, value=value, limited_by=limited_by, estimate=estimate)
 
 
-def _edits(
-    study: Study, as_written: Estimate, budget_usd: float, key: str | None, size: _Size | None
-) -> tuple[Edit, ...]:
-    """Return the edits of a workflow that does not fit. One that lowers the input lowers it to the size found."""
-    workflow = as_written.workflow
+def _edits(answer: Fit, study: Study) -> tuple[Edit, ...]:
+    """Return the edits of a workflow that does not fit. One that lowers the input lowers it to the value found."""
+    workflow = answer.as_written.workflow
+    key = answer.input
     known = {}
     for dial in dials_of(workflow):
-        if size and dial.key == key and 0 < size.value <= dial.most:
-            known[dial.key] = Editable(size.study, workflow).edit(
-                size.point.workflow, [dial.change(size.value)]
-            )
+        if dial.key == key and answer.value and answer.value <= dial.most:
+            searched = Editable(replace(study, trials=answer.estimate.trials), workflow)
+            known[dial.key] = searched.edit(answer.estimate.workflow, [dial.change(answer.value)])
 
-    job = as_written.job
-    study = _quick(study, job.spread_agents.p50 * min(budget_usd / max(job.spread_usd.p90, 1e-9), 1))
+    job = answer.as_written.job
+    study = _quick(study, job.spread_agents.p50 * min(answer.budget_usd / max(job.spread_usd.p90, 1e-9), 1))
     if key and key in workflow.inputs and workflow.inputs[key].is_open_ended:
         # A cut is a promise only if it is priced with as many items as it lets through.
         workflow = workflow.with_values({key: round(workflow.inputs[key].quantity.high)})
     priced = workflow
     if isinstance(workflow, Script) and workflow.pool.size > _EXECUTIONS_OF_AN_EDIT:
         priced = workflow.with_executions(_EXECUTIONS_OF_AN_EDIT)
-    return edits_within(Editable(study, priced, rough=workflow.coarse()), budget_usd, known)
+    return edits_within(Editable(study, priced, rough=workflow.coarse()), answer.budget_usd, known)
 
 
 def _quick(study: Study, agents: float) -> Study:
@@ -174,25 +164,6 @@ def _quick(study: Study, agents: float) -> Study:
         return study
     affordable = [trials for trials in _QUICK_TRIALS if trials * agents <= _AGENTS_IN_QUICK_TRIALS]
     return replace(study, trials=max(affordable, default=_QUICK_TRIALS[0]), may_grow=False)
-
-
-def _only_seems_to_fit(curve: SizeCurve, name: str) -> bool:
-    """Return whether the largest size fits only since wfsim cuts its list short, while the job is still growing."""
-    longest = curve.at(MOST_ITEMS)
-    if not _is_cut(longest, name):
-        return False
-    return bool(longest.agents(1)[0] > curve.at(_LONG_LIST).agents(1)[0])
-
-
-def _is_cut(point: Point, name: str) -> bool:
-    return point.workflow.inputs[name].is_cut
-
-
-def _as_found(estimate: Estimate, name: str) -> Estimate:
-    """Return the forecast with the search, and not the user, as the source of the input's value."""
-    workflow = estimate.workflow
-    found = replace(workflow.inputs[name], source=Source.FIT)
-    return replace(estimate, workflow=replace(workflow, inputs={**workflow.inputs, name: found}))
 
 
 def _main_input(workflow: Workflow) -> Input | None:
@@ -217,15 +188,22 @@ def _input_named(workflow: Workflow, asked: str) -> Input:
 
     counts = {one.key: one for one in (*_counts(workflow), *workflow.constants)}
     if not counts:
-        raise _nothing_to_fit(workflow)
+        message = (
+            "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, "
+            "and use it in a step."
+        )
+        if workflow.sites:
+            message = (
+                "nothing in this script's size depends on a list, an arg or a constant. Leave out --input."
+            )
+        raise InputError(Problem(message, workflow.origin))
     found = spelled(asked, counts) or spelled(f"args.{asked}", counts)
     if found:
         return counts[found]
     other = spelled(asked, [key for key, one in workflow.inputs.items() if one.is_named])
     if other:
-        raise InputError(
-            Problem(f"`{other}` is not a number of items. Try `{next(iter(counts))}`.", "--input")
-        )
+        message = f"`{other}` is not a number of items. Try `{next(iter(counts))}`."
+        raise InputError(Problem(message, "--input"))
     raise InputError(Problem(str(unknown("input", asked, counts)), "--input"))
 
 
@@ -239,14 +217,3 @@ def _refuse_unless_more_is_dearer(script: Script, constant: Input) -> None:
     if constant.is_per_agent or more < fewer:
         remedy = f"Try a few values with `wfsim compare` and --vary {constant.key}=A,B,C"
         raise InputError(Problem(f"`{name}` is not an amount of work. {remedy}", "--input"))
-
-
-def _nothing_to_fit(workflow: Workflow) -> InputError:
-    if workflow.sites:
-        message = "nothing in this script's size depends on a list, an arg or a constant. Leave out --input."
-    else:
-        message = (
-            "there is no input to fit. Name the size under `inputs`, as in `inputs: {files: 100}`, "
-            "and use it in a step."
-        )
-    return InputError(Problem(message, workflow.origin))

@@ -6,6 +6,7 @@ A limit is judged on the high cost (p90) of the whole job, and nothing unknown c
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,7 +16,6 @@ import numpy as np
 from wfsim.forecast.job import NEAR_ZERO_USD
 from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.results import Estimate, OpenList
-from wfsim.forecast.sizes import largest
 from wfsim.model.arrays import Floats
 from wfsim.model.inputs import Input, Source
 from wfsim.model.quantity import Quantity
@@ -92,15 +92,12 @@ class Judgement:
         return not self.is_over and self.advised_high_usd > self.limit_usd
 
     @property
-    def is_in_doubt(self) -> bool:
-        """Whether the job may not finish, or may cost far more than its figure."""
-        is_unbounded = self.unbounded or self.trusted or self.is_size_cut
-        return bool(self.unfinished or self.unpriced or is_unbounded or self.advisor_may_pass)
-
-    @property
     def passes(self) -> bool:
-        """Whether the job may go ahead with no question asked."""
-        return not self.is_over and not self.is_in_doubt
+        """Whether the job may go ahead with no question asked: it finishes, and its figure is within the limit."""
+        may_cost_more = (
+            self.unpriced or self.unbounded or self.trusted or self.is_size_cut or self.advisor_may_pass
+        )
+        return not (self.is_over or self.unfinished or may_cost_more)
 
 
 def judge(estimate: Estimate, limit_usd: float) -> Judgement:
@@ -113,10 +110,15 @@ def judge(estimate: Estimate, limit_usd: float) -> Judgement:
 
     unbounded = []
     for open_list in estimate.open_ended:
-        length = length_that_passes(open_list, agents_limit_usd)
-        if length is not None:
-            unbounded.append(Unbounded(open_list, passes_at=length))
+        lengths = range(1, open_list.most_items + 1)  # a longer list is absurd
+        within = bisect_right(lengths, agents_limit_usd, key=open_list.high_usd_at)
+        if within < len(lengths):
+            unbounded.append(Unbounded(open_list, passes_at=lengths[within]))
     unbounded.sort(key=lambda entry: entry.passes_at)
+
+    trusted = []
+    if estimate.unexpected and not judge(estimate.unexpected, limit_usd).passes:
+        trusted = [estimate.workflow.inputs[key] for key in unexpected_values(estimate.workflow)]
     return Judgement(
         limit_usd=limit_usd,
         high_usd=high_usd,
@@ -126,7 +128,7 @@ def judge(estimate: Estimate, limit_usd: float) -> Judgement:
         is_size_cut=any(size.is_cut for size in estimate.workflow.sizes),
         hinted=tuple(one for one in estimate.workflow.inputs.values() if one.rests_on_hint),
         unbounded=tuple(unbounded),
-        trusted=_trusted(estimate, limit_usd),
+        trusted=tuple(trusted),
     )
 
 
@@ -141,12 +143,6 @@ def unexpected_values(workflow: Workflow) -> dict[str, Quantity]:
         if one.source is Source.EXPECTED and may_be_less and not one.is_open_ended:
             values[one.key] = one.unexpected
     return values
-
-
-def _trusted(estimate: Estimate, limit_usd: float) -> tuple[Input, ...]:
-    if estimate.unexpected is None or judge(estimate.unexpected, limit_usd).passes:
-        return ()
-    return tuple(estimate.workflow.inputs[key] for key in unexpected_values(estimate.workflow))
 
 
 def _advised_usd(estimate: Estimate) -> Floats:
@@ -203,17 +199,6 @@ def unfinished_runs(estimate: Estimate) -> Unfinished | None:
 def unpriced_calls(estimate: Estimate) -> tuple[Unpriced, ...]:
     """Return the calls that have no price, and that this very launch may make."""
     return tuple(call for call in estimate.workflow.unpriced if call.may_run)
-
-
-def length_that_passes(open_list: OpenList, limit_usd: float) -> int | None:
-    """Return the length of a list at which the high cost passes a limit.
-
-    None if that is an absurd length: past its `most_items`.
-    """
-    within = largest(lambda items: open_list.high_usd_at(items) <= limit_usd, most=open_list.most_items)
-    if within == open_list.most_items:
-        return None
-    return within + 1
 
 
 def _too_large_share(estimate: Estimate) -> float:

@@ -7,27 +7,25 @@ agents, either with items left out or with items batched. The first row is alway
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
 from wfsim.forecast.compare import (
     BestBatching,
-    BestCapping,
     Comparison,
     GuidelineFindings,
     GuidelineRow,
-    NoBatching,
     Saving,
     about_prices,
 )
 from wfsim.forecast.estimate import estimate_each
-from wfsim.forecast.ranking import NEGLIGIBLE, cost_ratio, time_ratio
+from wfsim.forecast.ranking import NEGLIGIBLE, ratio_in_words
 from wfsim.forecast.results import LIKELY, Estimate
-from wfsim.forecast.sizes import Point, SizeCurve
+from wfsim.forecast.sizes import SizeCurve, curve_of_outer_steps, largest
 from wfsim.forecast.trials import Study
 from wfsim.model import units
 from wfsim.model.arrays import Floats
@@ -39,6 +37,9 @@ AS_WRITTEN = "as written"
 LESS_WORK = "less work"
 SAME_WORK = "same work"
 
+_Option: TypeAlias = tuple[GuidelineRow, Workflow | None]
+"""A row that has no figures yet, and its workflow if it fits."""
+
 _SCOUTS = 48
 _CLEAR_SHARE = 0.15
 
@@ -47,112 +48,83 @@ def compare_guidelines(study: Study, workflow: Workflow) -> Comparison:
     """Return a row for the workflow as written, and for each guideline one that caps it and one that batches it."""
     study = study.settled([workflow])
     [as_written] = estimate_each(study, [workflow])
-    agents = _agents_as_written(study, as_written)
-    options = _options_for(study, as_written, agents)
+    agents = as_written.job.spread_agents.p50
+    if as_written.job.is_whole.mean() < 0.5:  # to end on an error is no way to meet a guideline
+        agents = _median_agents(study, workflow)
 
-    resized = [option.workflow for option in options if option.workflow and option.workflow is not workflow]
-    estimates = dict(zip(resized, estimate_each(study, resized), strict=True))
-    estimates[workflow] = as_written
-    rows = []
-    for option in options:
-        estimate = estimates[option.workflow] if option.workflow else None
-        rows.append(_guideline_row(option, estimate, as_written))
+    options: list[_Option] = [
+        (GuidelineRow(label=AS_WRITTEN, guideline=None, way=AS_WRITTEN, fits=True, reason=""), workflow)
+    ]
+    capped = _options(study, as_written, agents, way=LESS_WORK)
+    batched = _options(study, as_written, agents, way=SAME_WORK)
+    for pair in zip(capped, batched, strict=True):
+        options += pair
+    resized = [own for _, own in options if own and own is not workflow]
+    estimates = dict(zip(resized, estimate_each(study, resized), strict=True)) | {workflow: as_written}
+    rows = [_priced(row, estimates[own], as_written) if own else row for row, own in options]
 
     notes = ["A guideline is only advice to Claude. A row fits if its typical run has few enough agents."]
     if _changed_rows(rows, SAME_WORK):
         notes.append("Whether an agent does as well on many items as on one is not modelled.")
-    notes += about_prices([as_written])
-    findings = _judge(rows, as_written, agents)
+    notes += dict.fromkeys(about_prices([as_written]))
+    findings = GuidelineFindings(
+        agents=agents,
+        met=tuple(guideline for guideline, limit in GUIDELINE_AGENTS.items() if agents < limit),
+        batching=_best_batching(rows, as_written),
+        capping=max(
+            _contenders(rows, LESS_WORK, as_written), key=lambda row: row.work_share or 0, default=None
+        ),
+    )
     return Comparison(
         name=workflow.name,
         rows=tuple(rows),
         findings=findings,
-        verdict_sentences=_verdict_sentences(findings, workflow.work_unit),
+        verdict_sentences=tuple(_verdict_sentences(findings, rows, as_written)),
         notes=tuple(notes),
     )
 
 
-class Option(NamedTuple):
-    """One way to meet one guideline."""
-
-    guideline: str | None
-    way: str
-    workflow: Workflow | None
-    """None if the guideline cannot be met this way."""
-    reason: str
-    """What was changed, or why it cannot fit."""
-
-
-def _agents_as_written(study: Study, as_written: Estimate) -> float:
-    """Return the agents of the whole job in the median run.
-
-    A run that ends on an error starts few agents, but that is no way to meet a guideline.
-    """
-    if as_written.job.is_whole.mean() < 0.5:
-        return _median_agents(Point(study, as_written.workflow), study.trials)
-    return as_written.job.spread_agents.p50
-
-
-def _options_for(study: Study, as_written: Estimate, agents: float) -> list[Option]:
-    """Return the workflow as written, and then both ways to meet each guideline."""
-    capped = _options(study, as_written, agents, way=LESS_WORK)
-    batched = _options(study, as_written, agents, way=SAME_WORK)
-    options = [Option(guideline=None, way=AS_WRITTEN, workflow=as_written.workflow, reason="")]
-    for pair in zip(capped, batched, strict=True):
-        options.extend(pair)
-    return options
-
-
-def items_in(estimate: Estimate) -> Floats:
+def _items_in(estimate: Estimate) -> Floats:
     """Return each trial's items: those of the first outermost step, or the whole job as one."""
     work = estimate.outcomes.work
     return work[0] if len(work) else np.ones(estimate.trials)
 
 
-def _options(study: Study, as_written: Estimate, agents: float, *, way: str) -> list[Option]:
-    """Return one way's option for each guideline."""
+def _options(study: Study, as_written: Estimate, agents: float, *, way: str) -> Iterator[_Option]:
+    """Yield one way's option for each guideline."""
     workflow = as_written.workflow
     batched = way == SAME_WORK
-    curve = SizeCurve.of_outer_steps(study, workflow, batched=batched)
-    least_agents = _median_agents(curve.at(1), study.trials) if curve else agents
+    curve = curve_of_outer_steps(workflow, batched=batched)
+    least_agents = _median_agents(study, curve(1)) if curve else agents
 
-    options = []
     size = 1
     for guideline, limit in GUIDELINE_AGENTS.items():
         resized = None
         if agents < limit:
             resized = workflow
             reason = "fits as written"
+        elif curve is None and not workflow.sites:
+            reason = "nothing in it can be resized"
         elif curve is None:
-            reason = _why_not_resizable(workflow, batched=batched)
+            change = "batching this script" if batched else "giving this script fewer items"
+            reason = f"{change} is not modelled"
         elif least_agents >= limit:
-            reason = _why_too_large(workflow, least_agents, batched=batched)
+            reason = _why_too_large(workflow, units.counted(least_agents, "agent"), batched=batched)
         else:
-            meets_it = partial(_has_fewer_agents, limit=limit, trials=study.trials)
-            size = max(curve.largest(meets_it, start=size), 1)
-            resized = curve.at(size).workflow
+            size = max(largest(partial(_has_fewer_agents, study, curve, limit), start=size), 1)
+            resized = curve(size)
             reason = _how_batched(as_written, size) if batched else f"{workflow.work_unit} cut to {size:,}"
-        options.append(Option(guideline=guideline, way=way, workflow=resized, reason=reason))
-    return options
+        label = f"{guideline}, {way}"
+        yield (
+            GuidelineRow(label=label, guideline=guideline, way=way, fits=bool(resized), reason=reason),
+            resized,
+        )
 
 
-def _why_not_resizable(workflow: Workflow, *, batched: bool) -> str:
-    if not workflow.sites:
-        return "nothing in it can be resized"
-    if batched:
-        return "batching this script is not modelled"
-    return "giving this script fewer items is not modelled"
-
-
-def _why_too_large(workflow: Workflow, least_agents: float, *, batched: bool) -> str:
-    agents = units.counted(least_agents, "agent")
+def _why_too_large(workflow: Workflow, agents: str, *, batched: bool) -> str:
     if workflow.work_unit == "rounds":
-        if batched:
-            return f"rounds cannot be batched: {agents}"
-        return f"even one round takes {agents}"
-    if batched:
-        return f"even one batch takes {agents}"
-    return f"even one item takes {agents}"
+        return f"rounds cannot be batched: {agents}" if batched else f"even one round takes {agents}"
+    return f"even one {'batch' if batched else 'item'} takes {agents}"
 
 
 def _how_batched(as_written: Estimate, batches: int) -> str:
@@ -160,7 +132,7 @@ def _how_batched(as_written: Estimate, batches: int) -> str:
     if work_unit == "rounds":
         noun = "batches" if batches > 1 else "batch"
         return f"at most {batches:,} {noun} a round"
-    items = Spread.of(items_in(as_written))
+    items = Spread.of(_items_in(as_written))
     items_each = math.ceil(items.p50 / batches)
     if items_each <= 1:
         return "nested steps batched"
@@ -168,69 +140,38 @@ def _how_batched(as_written: Estimate, batches: int) -> str:
     return f"{about}{items_each:,} {work_unit} to an agent"
 
 
-def _median_agents(point: Point, trials: int) -> float:
+def _median_agents(study: Study, workflow: Workflow) -> float:
     """Return the agents of the whole job in the median run. Past the agent cap, a few trials say enough."""
-    scouted = percentile(point.agents(min(_SCOUTS, trials)), 50)
+    scouted = percentile(study.planned_agents(workflow, min(_SCOUTS, study.trials)), 50)
     if scouted > MAX_AGENTS:
         return scouted
-    return percentile(point.agents(trials), 50)
+    return percentile(study.planned_agents(workflow, study.trials), 50)
 
 
-def _has_fewer_agents(point: Point, *, limit: int, trials: int) -> bool:
+def _has_fewer_agents(study: Study, curve: SizeCurve, limit: int, size: int) -> bool:
     """Return whether the median run has fewer agents than a limit. Unless it is close, a few trials show that."""
-    share_below = (point.agents(min(_SCOUTS, trials)) < limit).mean()
+    share_below = (study.planned_agents(curve(size), min(_SCOUTS, study.trials)) < limit).mean()
     if _CLEAR_SHARE < share_below < 1 - _CLEAR_SHARE:
-        return percentile(point.agents(trials), 50) < limit
+        return percentile(study.planned_agents(curve(size), study.trials), 50) < limit
     return bool(share_below > 0.5)
 
 
-def _guideline_row(option: Option, estimate: Estimate | None, as_written: Estimate) -> GuidelineRow:
-    """Return an option's row. It has no figures if the option has no estimate."""
-    row = GuidelineRow(
-        label=f"{option.guideline}, {option.way}" if option.guideline else option.way,
-        estimate=estimate,
-        values={},
-        usd_ratio=None,
-        seconds_ratio=None,
-        guideline=option.guideline,
-        way=option.way,
-        fits=estimate is not None,
-        work_share=None,
-        usd_per_item=None,
-        reason=option.reason,
-    )
-    if estimate is None:
-        return row
-    is_capped = option.way == LESS_WORK
-    return replace(
-        row,
-        usd_ratio=cost_ratio(estimate, as_written),
-        seconds_ratio=time_ratio(estimate, as_written),
-        work_share=_work_share(estimate, as_written, is_capped=is_capped),
-        usd_per_item=_usd_per_item(estimate, as_written, is_capped=is_capped),
-    )
-
-
-def _work_share(estimate: Estimate, as_written: Estimate, *, is_capped: bool) -> float:
-    """Return how much of the job a row does, after its cap on items and whatever cuts a launch short."""
-    share = _shares(estimate.launch.usd, estimate.job.usd).mean()
-    if is_capped:  # the step that loses most decides
-        share *= _shares(estimate.outcomes.work.sum(axis=1), as_written.outcomes.work.sum(axis=1)).min(
-            initial=1
-        )
-    return tidy(share)
-
-
-def _usd_per_item(estimate: Estimate, as_written: Estimate, *, is_capped: bool) -> float | None:
-    """Return what an item would cost to finish, so that a limit makes no row look cheap."""
+def _priced(row: GuidelineRow, estimate: Estimate, as_written: Estimate) -> GuidelineRow:
+    """Return a row with its figures. An item's cost is that of finishing it, so that a limit makes no row cheap."""
+    work = estimate.outcomes.work
     whole_work = as_written.outcomes.work
-    items = items_in(as_written)
-    if is_capped:
-        items = items * _shares(estimate.outcomes.work, whole_work).min(axis=0, initial=1)
-    typical_items = Spread.of(items).p50
-    if not len(whole_work) or not typical_items:
-        return None
-    return tidy(estimate.job.spread_usd.p50 / typical_items)
+    work_share = _shares(estimate.launch.usd, estimate.job.usd).mean()  # where a launch is cut short
+    items = _items_in(as_written)
+    if row.way == LESS_WORK:  # the step that loses most decides
+        work_share *= _shares(work.sum(axis=1), whole_work.sum(axis=1)).min(initial=1)
+        items = items * _shares(work, whole_work).min(axis=0, initial=1)
+
+    usd_per_item = None
+    if len(whole_work) and (typical_items := Spread.of(items).p50):
+        usd_per_item = tidy(estimate.job.spread_usd.p50 / typical_items)
+    return replace(
+        row.priced(estimate, first=as_written), work_share=tidy(work_share), usd_per_item=usd_per_item
+    )
 
 
 def _shares(parts: Floats, wholes: Floats) -> Floats:
@@ -239,31 +180,14 @@ def _shares(parts: Floats, wholes: Floats) -> Floats:
     return np.where(wholes > 0, shares, 1)
 
 
-def _judge(rows: Sequence[GuidelineRow], as_written: Estimate, agents: float) -> GuidelineFindings:
-    """Return the findings about the rows.
-
-    They go by the cost of an item, so that doing less never looks like a saving. Nor can a row win that is cut short.
-    """
-    met = tuple(str(row.guideline) for row in rows if row.way == LESS_WORK and row.estimate is as_written)
-    finish_chance = as_written.chance.finishes
-    batching = _best_batching(rows, as_written) or _why_no_batching(rows, as_written, met)
-    return GuidelineFindings(
-        agents=agents,
-        finish_chance=finish_chance,
-        met=met,
-        batching=batching,
-        capping=_best_capping(rows, finish_chance),
-    )
-
-
 def _changed_rows(rows: Sequence[GuidelineRow], way: str) -> list[GuidelineRow]:
     """Return the rows that meet a guideline in this way, and differ from the workflow as written."""
     return [row for row in rows if row.way == way and row.fits and row.estimate is not rows[0].estimate]
 
 
-def _contenders(rows: Sequence[GuidelineRow], way: str, written_chance: float) -> list[GuidelineRow]:
+def _contenders(rows: Sequence[GuidelineRow], way: str, as_written: Estimate) -> list[GuidelineRow]:
     """Return the changed rows that have a cost for an item, and finish about as often as the workflow as written."""
-    least_chance = min(max(written_chance - 0.05, 0.5), LIKELY)
+    least_chance = min(max(as_written.chance.finishes - 0.05, 0.5), LIKELY)
     return [
         row
         for row in _changed_rows(rows, way)
@@ -273,19 +197,17 @@ def _contenders(rows: Sequence[GuidelineRow], way: str, written_chance: float) -
 
 def _best_batching(rows: Sequence[GuidelineRow], as_written: Estimate) -> BestBatching | None:
     """Return the cheapest batched row of those that surely save, or else of those that may, or else of all."""
-    written_chance = as_written.chance.finishes
-    candidates = []
-    for row in _contenders(rows, SAME_WORK, written_chance):
-        if row.usd_ratio is None:
-            continue
-        is_timed = written_chance >= LIKELY
-        candidate = BestBatching(
+    is_timed = as_written.chance.finishes >= LIKELY
+    candidates = [
+        BestBatching(
             guideline=str(row.guideline),
             saving=_saving(row.usd_ratio, as_written.workflow),
             usd_ratio=row.usd_ratio,
             seconds_ratio=row.seconds_ratio.p50 if row.seconds_ratio and is_timed else None,
         )
-        candidates.append(candidate)
+        for row in _contenders(rows, SAME_WORK, as_written)
+        if row.usd_ratio
+    ]
     return min(candidates, key=lambda own: (own.saving.value, own.usd_ratio.p50), default=None)
 
 
@@ -303,58 +225,49 @@ def _saving(usd_ratio: Spread, workflow: Workflow) -> Saving:
     return Saving.NONE
 
 
-def _why_no_batching(
-    rows: Sequence[GuidelineRow], as_written: Estimate, met: Sequence[str]
-) -> NoBatching | None:
-    if _changed_rows(rows, SAME_WORK):
-        return NoBatching.UNLIKELY_TO_FINISH
-    if len(met) == len(GUIDELINE_AGENTS) or not as_written.workflow.resized(1, batched=True):
-        return None
-    if _changed_rows(rows, LESS_WORK):
-        return NoBatching.ONLY_CAPPING_FITS
-    return NoBatching.NOTHING_FITS
+def _verdict_sentences(
+    findings: GuidelineFindings, rows: Sequence[GuidelineRow], as_written: Estimate
+) -> Iterator[str]:
+    """Yield the sentences of the verdict, the main one first.
 
-
-def _best_capping(rows: Sequence[GuidelineRow], written_chance: float) -> BestCapping | None:
-    contenders = _contenders(rows, LESS_WORK, written_chance)
-    written_usd_per_item = rows[0].usd_per_item
-    if not contenders or not written_usd_per_item:
-        return None
-    best = max(contenders, key=lambda row: row.work_share or 0)
-    return BestCapping(
-        guideline=str(best.guideline),
-        work_share=best.work_share or 0,
-        usd_per_item_ratio=(best.usd_per_item or 0) / written_usd_per_item,
-    )
-
-
-def _verdict_sentences(findings: GuidelineFindings, work_unit: str) -> tuple[str, ...]:
-    """Return the sentences of the verdict, the main one first."""
-    sentences = [_as_written(findings)]
-    if isinstance(findings.batching, BestBatching):
-        sentences += _batching(findings.batching)
-    elif findings.batching is not None:
-        sentences.append(_no_batching(findings.batching, meets_some=bool(findings.met)))
-    if findings.capping:
-        sentences.append(_capping(findings.capping, work_unit))
-    return tuple(sentences)
-
-
-def _as_written(findings: GuidelineFindings) -> str:
+    They go by the cost of an item, so that doing less never looks like a saving. Nor can a row win that is cut short.
+    """
+    workflow = as_written.workflow
     met = units.listed(findings.met) or "no guideline"
     start = f"As written, with {units.counted(findings.agents, 'agent')}, it fits {met}"
-    if findings.finish_chance >= LIKELY:
-        return f"{start}."
-    if findings.finish_chance:
-        return f"{start}, and it finishes in only {units.runs(findings.finish_chance)}."
-    return f"{start}, and it does not finish."
+    if as_written.chance.finishes >= LIKELY:
+        yield f"{start}."
+    elif as_written.chance.finishes:
+        yield f"{start}, and it finishes in only {units.runs(as_written.chance.finishes)}."
+    else:
+        yield f"{start}, and it does not finish."
+
+    if findings.batching:
+        yield from _batching(findings.batching)
+    elif _changed_rows(rows, SAME_WORK):
+        yield "No batched version is likely to finish."
+    elif len(findings.met) < len(GUIDELINE_AGENTS) and workflow.resized(1, batched=True):
+        guideline = "a smaller one" if findings.met else "one"
+        if _changed_rows(rows, LESS_WORK):
+            yield f"Batching does not make it fit {guideline}."
+        else:
+            yield f"Neither doing less nor batching makes it fit {guideline}."
+
+    capping = findings.capping
+    if capping and capping.usd_per_item and rows[0].usd_per_item:
+        change = capping.usd_per_item / rows[0].usd_per_item - 1
+        each = "about the same"
+        if abs(change) >= NEGLIGIBLE:
+            each = f"{units.percent(abs(change))} {'more' if change > 0 else 'less'}"
+        done = (
+            f"{capping.guideline} does {units.percent(capping.work_share or 0)} of the {workflow.work_unit}"
+        )
+        yield f"With less work, {done}, and each costs {each}."
 
 
 def _batching(best: BestBatching) -> list[str]:
-    cost = units.ratio(best.usd_ratio.p50)
-    low = units.ratio(best.usd_ratio.p10)
-    high = units.ratio(best.usd_ratio.p90)
     if best.saving is Saving.OPEN:
+        low, high = units.ratio(best.usd_ratio.p10), units.ratio(best.usd_ratio.p90)
         return [
             f"Batching may or may not save money: for {best.guideline}, it takes {low} to {high} the cost.",
             "To settle it, run one pilot as written, and one with the script edited to hand each agent "
@@ -362,33 +275,9 @@ def _batching(best: BestBatching) -> list[str]:
             "The lower cost per item wins.",
         ]
 
-    if low != high:
-        cost += f" ({low} to {high})"
-    how = f"batching for {best.guideline}, at {cost} the cost"
+    how = f"batching for {best.guideline}, at {ratio_in_words(best.usd_ratio)} the cost"
     if best.seconds_ratio is not None:
         how += f" and {units.ratio(best.seconds_ratio)} the time"
     if best.saving is Saving.SURE:
         return [f"The cheapest way to do the same work is {how}."]
     return ["No guideline saves money on the same work.", f"The best is {how}."]
-
-
-def _no_batching(why: NoBatching, *, meets_some: bool) -> str:
-    if why is NoBatching.UNLIKELY_TO_FINISH:
-        return "No batched version is likely to finish."
-    guideline = "a smaller one" if meets_some else "one"
-    if why is NoBatching.ONLY_CAPPING_FITS:
-        return f"Batching does not make it fit {guideline}."
-    return f"Neither doing less nor batching makes it fit {guideline}."
-
-
-def _capping(best: BestCapping, work_unit: str) -> str:
-    """Return how much the best row of less work does, and what that does to the cost of an item."""
-    change = best.usd_per_item_ratio - 1
-    if abs(change) < NEGLIGIBLE:
-        each = "about the same"
-    elif change > 0:
-        each = f"{units.percent(change)} more"
-    else:
-        each = f"{units.percent(-change)} less"
-    done = f"{best.guideline} does {units.percent(best.work_share)} of the {work_unit}"
-    return f"With less work, {done}, and each costs {each}."

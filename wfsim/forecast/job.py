@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from wfsim.forecast.outcomes import Outcomes, outcomes_of
-from wfsim.forecast.trials import Played, Study, Task
+from wfsim.forecast.trials import Study, Task
 from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.draws import Draws
 from wfsim.model.serialise import as_json
@@ -136,11 +136,6 @@ class Job(Cost):
         return {name: as_json(figure) for name, figure in figures.items()}
 
 
-def launch_cost(first: Outcomes) -> Cost:
-    """Return what one launch spends, up to wherever it ends."""
-    return Cost(stage_usd=first.stage_usd, stage_agents=first.stage_agents, seconds=first.seconds)
-
-
 def job_tasks(study: Study, workflow: Workflow, first: Outcomes) -> list[Task]:
     """Return the task that plays out a sample of the jobs that are too large for one launch, if any is."""
     if not first.outgrows.any():
@@ -163,43 +158,20 @@ def job_of(study: Study, workflow: Workflow, first: Outcomes) -> Job:
         is_paired=fits,
         is_timed=fits & ~first.uncut_refused,
     )
-    for task in job_tasks(study, workflow, first):
-        job = _past_the_caps(job, study.played(task), throws_early=first.free_item_cap)
-    return job
+    if not job.outgrows.any():
+        return job
 
-
-def whole_jobs(study: Study, workflow: Workflow, first: Outcomes, trials: int) -> Outcomes:
-    """Return the dollars, agents, time and work of the first so many trials, each played out under no limit.
-
-    One that fits in a launch has been already.
-    """
-    free = replace(
-        first,
-        usd=first.free_stage_usd.sum(axis=0),
-        agents=first.free_stage_agents.sum(axis=0),
-        seconds=first.free_seconds,
-        stage_usd=first.free_stage_usd,
-        stage_agents=first.free_stage_agents,
-    )
-    fitting = np.flatnonzero(~first.outgrows[:trials])
-    played = Played(fitting, free.take(fitting))
-    others = np.setdiff1d(np.arange(trials), fitting, assume_unique=True)
-    if len(others):
-        played = played.joined(study.played(Task(workflow, others, launch_without_limits)))
-    return played.outcomes_in(np.arange(trials))
-
-
-def _past_the_caps(job: Job, unlimited: Played, *, throws_early: Bools) -> Job:
-    """Return the job with the work past the client's caps, given a sample that was played without them."""
+    # The work past the client's caps comes from a sample that was played without them.
+    [task] = job_tasks(study, workflow, first)
+    sample = study.outcomes(*task)
     # A fan-out that is too wide throws, and what a run had spent by then is no measure of its luck.
-    loan = Loan.by_rank(job.outgrows, sample=unlimited.trials, scale_usd=np.where(throws_early, 0, job.usd))
-    sample = unlimited.outcomes
-
+    scale_usd = np.where(first.free_item_cap, 0, job.usd)
+    loan = Loan(job.outgrows, sample=task.trials, scale_usd=scale_usd, by_rank=True)
     stage_usd = loan.scaled(sample.stage_usd)
     is_larger = job.outgrows & (stage_usd.sum(axis=0) >= job.usd)
     stage_usd = np.where(is_larger, stage_usd, job.stage_usd)
     is_paired = job.is_paired.copy()
-    is_paired[unlimited.trials] = sample.finishes
+    is_paired[task.trials] = sample.finishes
     return replace(
         job,
         stage_usd=stage_usd,
@@ -215,52 +187,43 @@ def sample_of(concerned: Bools, size: int) -> Ints:
     return np.flatnonzero(concerned)[: max(size, _LEAST_SAMPLE)]
 
 
-@dataclass(frozen=True)
 class Loan:
     """How a sample of trials that were played out stands in for all the trials concerned.
 
     Each borrows the figures of one sampled trial, its lender. A sampled trial keeps its own, and a trial that is not
     concerned gets 0. `scale_usd` is what each trial is known to cost, or 0 where that is no measure of it.
+
+    Figures that follow the cost are lent `by_rank`: the dearest trial borrows from the dearest, and so on. Those that
+    are a matter of luck are lent in turn, or a few lenders would decide the high end.
     """
 
-    concerned: Bools
-    lenders: Ints
-    """For each trial, a place in the sample."""
-    factors: Floats
-    """How much dearer each trial is than its lender."""
-
-    @classmethod
-    def by_rank(cls, concerned: Bools, *, sample: Ints, scale_usd: Floats) -> Loan:
-        """Return a loan for figures that follow the cost: the dearest trial borrows from the dearest, and so on."""
-        is_borrower = concerned.copy()
-        is_borrower[sample] = False
-        borrowers = np.flatnonzero(is_borrower)
-        borrowers = borrowers[scale_usd[borrowers].argsort(kind="stable")]
-        sample_order = scale_usd[sample].argsort(kind="stable")
-        lenders = np.zeros(len(concerned), np.int64)
-        lenders[borrowers] = sample_order[np.arange(len(borrowers)) * len(sample) // len(borrowers)]
-        return cls._of(concerned, lenders, sample=sample, scale_usd=scale_usd)
-
-    @classmethod
-    def in_turn(cls, concerned: Bools, *, sample: Ints, scale_usd: Floats) -> Loan:
-        """Return a loan for figures that are a matter of luck. By rank, a few lenders would decide the high end."""
-        lenders = (concerned.cumsum() - 1) % len(sample)
-        return cls._of(concerned, lenders, sample=sample, scale_usd=scale_usd)
-
-    @classmethod
-    def _of(cls, concerned: Bools, lenders: Ints, *, sample: Ints, scale_usd: Floats) -> Loan:
+    def __init__(self, concerned: Bools, *, sample: Ints, scale_usd: Floats, by_rank: bool) -> None:
+        lenders = (concerned.cumsum() - 1) % len(sample)  # for each trial, a place in the sample
+        if by_rank:
+            borrowers = np.setdiff1d(np.flatnonzero(concerned), sample, assume_unique=True)
+            borrowers = borrowers[scale_usd[borrowers].argsort(kind="stable")]
+            sample_order = scale_usd[sample].argsort(kind="stable")
+            lenders[borrowers] = sample_order[np.arange(len(borrowers)) * len(sample) // len(borrowers)]
         lenders[sample] = np.arange(len(sample))
         lender_usd = scale_usd[sample][lenders]
-        factors = np.where(scale_usd * lender_usd > 0, scale_usd / np.maximum(lender_usd, NEAR_ZERO_USD), 1)
-        return cls(concerned, lenders, factors.clip(0.1, 10))
+        self._concerned = concerned
+        self._lenders = lenders
+        self._times_dearer: Floats = np.where(
+            scale_usd * lender_usd > 0, scale_usd / np.maximum(lender_usd, NEAR_ZERO_USD), 1
+        )
 
     def copied(self, sampled: Floats | Bools) -> Floats:
         """Return each trial's lender's figure."""
-        return np.where(self.concerned, sampled[..., self.lenders], 0.0)
+        return np.where(self._concerned, sampled[..., self._lenders], 0.0)
 
     def scaled(self, sampled_usd: Floats) -> Floats:
         """Return each trial's lender's dollars, in proportion to its own cost."""
-        return self.copied(sampled_usd) * self.factors
+        return self.copied(sampled_usd) * self._times_dearer.clip(0.1, 10)
+
+
+def whole_jobs(study: Study, workflow: Workflow, trials: int) -> Outcomes:
+    """Return the outcomes of the first so many trials, each played out under no limit."""
+    return study.outcomes(workflow, np.arange(trials), launch_without_limits)
 
 
 def launch_without_limits(workflow: Workflow, draws: Draws) -> Outcomes:

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
 
 import numpy as np
 
@@ -115,33 +114,28 @@ def rank(labels: Sequence[str], estimates: Sequence[Estimate], *, is_one_workflo
             usd.append(_whole_usd(estimate) / own_items)
             seconds.append(_whole_seconds(estimate) / own_items)
 
+    stops = [estimate.cap.chance if estimate.cap else 0.0 for estimate in estimates]
+    do_caps_differ = _differ(estimate.workflow.settings.cap_usd for estimate in estimates)
+    do_stops_differ = any(stops) and (do_caps_differ or max(stops) - min(stops) >= _CHANCE_SLACK)
+
     is_any_likely = surest_chance >= _LIKELY
     is_exact = all(estimate.workflow.is_exact for estimate in estimates)
     has_few_trials = estimates[0].trials < _FEW_TRIALS and not is_exact
     least_sd = _LOG_RATIO_SD if has_few_trials else 0.0
     return Ranking(
-        items=tuple(items) if items else None,
+        items=items,
         is_any_likely_to_finish=is_any_likely,
         contenders=tuple(contenders),
         left_out=left_out,
         failing=failing,
         partly_priced=tuple(partly_priced),
-        stopped=_stop_chances(labels, estimates),
+        stopped=dict(zip(labels, stops, strict=True)) if do_stops_differ else {},
         cheapest=_win(contenders, usd, least_sd) if is_any_likely else None,
         fastest=_win(contenders, seconds, least_sd) if is_any_likely else None,
         are_costs_alike=_are_alike(usd),
         are_times_alike=_are_alike(seconds),
         has_few_trials=has_few_trials,
     )
-
-
-def _stop_chances(labels: Sequence[str], estimates: Sequence[Estimate]) -> dict[str, float]:
-    """Return how often the plugin's cap stops each row, or nothing if it treats them all alike."""
-    chances = [estimate.cap.chance if estimate.cap else 0.0 for estimate in estimates]
-    are_caps_alike = len({estimate.workflow.settings.cap_usd for estimate in estimates}) == 1
-    if not any(chances) or (are_caps_alike and max(chances) - min(chances) < _CHANCE_SLACK):
-        return {}
-    return dict(zip(labels, chances, strict=True))
 
 
 def _failed_share(estimate: Estimate) -> float:
@@ -158,14 +152,12 @@ def _win(labels: Sequence[str], figures: Sequence[Floats], least_sd: float) -> W
     beaten = [place for place, own in enumerate(figures) if _is_clearly_lower(lowest, own, least_sd)]
     if not beaten:
         return None
-    best, *tied = [place for place in range(len(figures)) if place not in beaten]
+    winner, *tied = [label for place, label in enumerate(labels) if place not in beaten]
     other = 0 if 0 in beaten else max(beaten, key=lambda place: typical[place])
     ratio = _paired_ratio(lowest, figures[other])
     if ratio is None:
         return None
-    return Win(
-        winner=labels[best], tied=tuple(labels[place] for place in tied), against=labels[other], ratio=ratio
-    )
+    return Win(winner=winner, tied=tuple(tied), against=labels[other], ratio=ratio)
 
 
 def _are_alike(figures: Sequence[Floats]) -> bool:
@@ -194,45 +186,29 @@ def _is_clearly_lower(own: Floats, other: Floats, least_sd: float) -> bool:
     return bool(log_ratios.mean() + _STANDARD_ERRORS * standard_error < 0)
 
 
-def _differing_items(estimates: Sequence[Estimate]) -> list[float] | None:
+def _differing_items(estimates: Sequence[Estimate]) -> tuple[float, ...] | None:
     """Return the items of each row's first outermost step, if they differ. Doing less must not look like a saving."""
-    items = [typical_items(estimate) for estimate in estimates]
-    if not any(items):  # a script's size may show only in its inputs
-        items = _differing_input(estimates) or items
+    items = tuple(typical_items(estimate) for estimate in estimates)
+    if not any(items):  # a script's size may show only in the first count in which the rows differ
+        row_inputs = [estimate.workflow.inputs for estimate in estimates]
+        for name, one in row_inputs[0].items():
+            sizes = tuple(inputs[name].quantity.median if name in inputs else 0 for inputs in row_inputs)
+            if one.is_named and one.quantity.unit is Unit.COUNT and _differ(sizes):
+                items = sizes
+                break
     if 0 < min(items) < max(items) * (1 - NEGLIGIBLE):
         return items
     return None
 
 
-def _differing_input(estimates: Sequence[Estimate]) -> list[float] | None:
-    """Return each row's value of the first count in which the rows differ."""
-    row_inputs = [estimate.workflow.inputs for estimate in estimates]
-    for name, one in row_inputs[0].items():
-        if not one.is_named or one.quantity.unit is not Unit.COUNT:
-            continue
-        sizes = [inputs[name].quantity.median if name in inputs else 0 for inputs in row_inputs]
-        if len(set(sizes)) > 1:
-            return sizes
-    return None
-
-
-def cost_ratio(estimate: Estimate, reference: Estimate) -> Spread | None:
-    """Return one whole job's cost over another's, trial by trial, or None if no trial prices both."""
-    if _are_priced_unequally(estimate, reference):
-        return None
-    return _paired_ratio(_whole_usd(estimate), _whole_usd(reference))
-
-
-def time_ratio(estimate: Estimate, reference: Estimate) -> Spread | None:
-    """Return one whole job's time over another's, trial by trial, or None if no trial times both."""
-    if _are_priced_unequally(estimate, reference):
-        return None
-    return _paired_ratio(_whole_seconds(estimate), _whole_seconds(reference))
-
-
-def _are_priced_unequally(estimate: Estimate, reference: Estimate) -> bool:
-    """Return whether one of the two has more calls with no price, which would look like a saving."""
-    return len(unpriced_calls(estimate)) != len(unpriced_calls(reference))
+def ratios(estimate: Estimate, reference: Estimate) -> tuple[Spread | None, Spread | None]:
+    """Return one whole job's cost and time over another's, trial by trial. Each is None if no trial shows both."""
+    if len(unpriced_calls(estimate)) != len(
+        unpriced_calls(reference)
+    ):  # more of those would look like a saving
+        return None, None
+    usd_ratio = _paired_ratio(_whole_usd(estimate), _whole_usd(reference))
+    return usd_ratio, _paired_ratio(_whole_seconds(estimate), _whole_seconds(reference))
 
 
 def typical_items(estimate: Estimate) -> float:
@@ -271,49 +247,22 @@ class Unmodelled(Enum):
 def unmodelled_differences(workflows: Sequence[Workflow]) -> list[Unmodelled]:
     """Return the kinds of difference that there are between these rows' workflows."""
     settings = [workflow.settings for workflow in workflows]
-    found = []
-    if _stages_differ(workflows, [workflow.asked_efforts for workflow in workflows]):
-        found.append(Unmodelled.EFFORT)
-    if _stages_differ(workflows, [_models(workflow) for workflow in workflows]):
-        found.append(Unmodelled.MODEL)
-    if _differ((own.size_guideline, own.ultracode) for own in settings):
-        found.append(Unmodelled.GUIDELINE)
-    if _differ(own.client for own in settings):
-        found.append(Unmodelled.CLIENT)
-    if _differ(own.slots for own in settings) and not any(own.rate_limit for own in settings):
-        found.append(Unmodelled.SLOTS)
-    return found
+    # Rows are compared stage by stage or, if their stages are not the same, in what they use at all.
+    do_stages_differ = _differ(tuple(stage.name for stage in workflow.stages) for workflow in workflows)
+    in_use = frozenset if do_stages_differ else tuple
+    differs = {
+        Unmodelled.EFFORT: _differ(in_use(workflow.asked_efforts) for workflow in workflows),
+        Unmodelled.MODEL: _differ(in_use(own.model for own in workflow.tariffs) for workflow in workflows),
+        Unmodelled.GUIDELINE: _differ((own.size_guideline, own.ultracode) for own in settings),
+        Unmodelled.CLIENT: _differ(own.client for own in settings),
+        Unmodelled.SLOTS: _differ(own.slots for own in settings)
+        and not any(own.rate_limit for own in settings),
+    }
+    return [kind for kind in Unmodelled if differs[kind]]
 
 
 def _differ(values: Iterable[Hashable]) -> bool:
     return len(set(values)) > 1
-
-
-def _stages_differ(workflows: Sequence[Workflow], row_values: Sequence[tuple[Hashable, ...]]) -> bool:
-    """Return whether the rows differ stage by stage or, if their stages are not the same, in what they use at all."""
-    if _differ(_stage_names(workflow) for workflow in workflows):
-        return _differ(frozenset(values) for values in row_values)
-    return _differ(row_values)
-
-
-def _stage_names(workflow: Workflow) -> tuple[str, ...]:
-    return tuple(stage.name for stage in workflow.stages)
-
-
-def _models(workflow: Workflow) -> tuple[str, ...]:
-    return tuple(tariff.model for tariff in workflow.tariffs)
-
-
-class _Measure(NamedTuple):
-    """The words for what rows are ranked on."""
-
-    name: str
-    better: str
-    best: str
-
-
-_COST = _Measure("cost", "cheaper", "cheapest")
-_TIME = _Measure("time", "faster", "fastest")
 
 
 def verdict_sentences(ranking: Ranking, differences: Sequence[Unmodelled]) -> tuple[str, ...]:
@@ -329,7 +278,11 @@ def verdict_sentences(ranking: Ranking, differences: Sequence[Unmodelled]) -> tu
     if ranking.left_out:
         sentences.append(_left_out(ranking))
     if ranking.failing:
-        sentences.append(_failing(ranking))
+        worst = max(ranking.failing, key=lambda label: ranking.failing[label])
+        share = units.percent(ranking.failing[worst])
+        sentences.append(
+            f"Rows that lose work to failed agents are left out: in {worst}, {share} of them fail."
+        )
     if ranking.partly_priced:
         names = units.listed(ranking.partly_priced, _MOST_NAMED)
         sentences.append(f"Rows that have calls with no price are left out: {names}.")
@@ -339,8 +292,12 @@ def verdict_sentences(ranking: Ranking, differences: Sequence[Unmodelled]) -> tu
 def _contest(ranking: Ranking, differences: Sequence[Unmodelled]) -> list[str]:
     """Return who wins in cost and in time, or why nobody does."""
     basis = " per item" if ranking.is_per_item else ""
+    on_each_measure = [
+        _on_measure("cost", "cheaper", "cheapest", ranking.cheapest, ranking.are_costs_alike, basis),
+        _on_measure("time", "faster", "fastest", ranking.fastest, ranking.are_times_alike, basis),
+    ]
     if ranking.cheapest or ranking.fastest:
-        return _on_each_measure(ranking, basis)
+        return on_each_measure
     if Unmodelled.EFFORT in differences:
         return ["These rows differ in effort, but not by enough to tell.", "Run a pilot of each."]
     if Unmodelled.GUIDELINE in differences:
@@ -351,35 +308,24 @@ def _contest(ranking: Ranking, differences: Sequence[Unmodelled]) -> list[str]:
         return [f"The job itself costs the same{basis} in each, and a resume finishes it."]
     if ranking.are_costs_alike and ranking.are_times_alike:
         return [f"The differences in cost and time{basis} are negligible.", "It is a tie."]
-    return _on_each_measure(ranking, basis)
+    return on_each_measure
 
 
-def _on_each_measure(ranking: Ranking, basis: str) -> list[str]:
-    """Return a sentence on the cost, and one on the time."""
-    return [
-        _on_measure(_COST, ranking.cheapest, are_alike=ranking.are_costs_alike, basis=basis),
-        _on_measure(_TIME, ranking.fastest, are_alike=ranking.are_times_alike, basis=basis),
-    ]
-
-
-def _on_measure(measure: _Measure, win: Win | None, *, are_alike: bool, basis: str) -> str:
+def _on_measure(measure: str, better: str, best: str, win: Win | None, are_alike: bool, basis: str) -> str:
     if win:
-        return _winner(win, title=measure.best, measure=measure.name, basis=basis)
+        who = f"{win.winner} is {best}"
+        if win.tied:
+            who = f"{units.listed([win.winner, *win.tied])} tie for {best}"
+        return f"{who}{basis}, at {ratio_in_words(win.ratio)} the {measure} of {win.against}."
     if are_alike:
-        return f"The difference in {measure.name}{basis} is negligible."
-    return f"No row is clearly {measure.better}{basis}."
+        return f"The difference in {measure}{basis} is negligible."
+    return f"No row is clearly {better}{basis}."
 
 
-def _winner(win: Win, *, title: str, measure: str, basis: str) -> str:
-    ratio = units.ratio(win.ratio.p50)
-    low = units.ratio(win.ratio.p10)
-    high = units.ratio(win.ratio.p90)
-    if low != high:
-        ratio += f" ({low} to {high})"
-    who = f"{win.winner} is {title}"
-    if win.tied:
-        who = f"{units.listed([win.winner, *win.tied])} tie for {title}"
-    return f"{who}{basis}, at {ratio} the {measure} of {win.against}."
+def ratio_in_words(ratio: Spread) -> str:
+    """Return `×0.62 (×0.55 to ×0.70)`, or only the first if the ends read the same."""
+    low, typical, high = map(units.ratio, (ratio.p10, ratio.p50, ratio.p90))
+    return typical if low == high else f"{typical} ({low} to {high})"
 
 
 def _stopped(chances: dict[str, float]) -> str:
@@ -390,13 +336,6 @@ def _stopped(chances: dict[str, float]) -> str:
         return f"The plugin's cap stops {units.runs(chances[most])} in every row."
     seldom = units.runs(chances[least]) if chances[least] else "no run"
     return f"The plugin's cap stops {seldom} with {least}, and {units.runs(chances[most])} with {most}."
-
-
-def _failing(ranking: Ranking) -> str:
-    """Return why the rows whose agents fail were not ranked, with the worst of them as the example."""
-    worst = max(ranking.failing, key=lambda label: ranking.failing[label])
-    share = units.percent(ranking.failing[worst])
-    return f"Rows that lose work to failed agents are left out: in {worst}, {share} of them fail."
 
 
 def _left_out(ranking: Ranking) -> str:

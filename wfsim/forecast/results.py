@@ -22,33 +22,10 @@ from wfsim.model.workflow import Assumption, Notice, Workflow
 LIKELY = 0.9
 """The chance to finish from which a workflow counts as sound."""
 
+CHEAPER_FAMILY = {"fable": "opus", "opus": "sonnet", "sonnet": "haiku"}
+"""The model that an Advice or an edit may put in the place of each."""
+
 _EXAMPLE_ITEMS = 50
-_JSON_KEYS = (
-    "usd",
-    "seconds",
-    "agents",
-    "worst_case",
-    "trials",
-    "seed",
-    "tokens",
-    "usd_by_token_class",
-    "chance",
-    "stages",
-    "suggested_cap",
-    "to_finish",
-    "without_limits",
-    "budget",
-    "usage_limit",
-    "rate_limit",
-    "advice",
-    "cap",
-    "split",
-    "open_ended",
-    "suggested_max_budget_usd",
-    "warnings",
-    "assumptions",
-    "windows",
-)
 
 
 @dataclass(frozen=True)
@@ -164,7 +141,7 @@ class Finishing:
     """Over all runs: the whole job, however many launches it takes."""
     relaunch_chance: float
     gives_up_chance: float
-    """That agents still fail after `finishing.MOST_RELAUNCHES`."""
+    """That agents still fail after `limits.MOST_RELAUNCHES`."""
 
 
 @dataclass(frozen=True)
@@ -383,9 +360,7 @@ class Estimate:
     @property
     def worst_case(self) -> WorstCase:
         """Return what only 1 run in 100 exceeds."""
-        return WorstCase(
-            usd=self.launch.worst_usd, seconds=self.launch.worst_seconds, job_usd=self.job.worst_usd
-        )
+        return WorstCase(self.launch.worst_usd, self.launch.worst_seconds, job_usd=self.job.worst_usd)
 
     @cached_property
     def without_limits(self) -> OversizedRuns | None:
@@ -419,8 +394,8 @@ class Estimate:
     @cached_property
     def assumptions(self) -> tuple[Assumption, ...]:
         """Return what the forecast rests on, each with its source."""
-        items_each = {stage.name: stage.items_each for stage in self.stages}
-        return (*assumptions_of(self.workflow), *batching_assumptions(items_each))
+        largest_batch = max((stage.items_each for stage in self.stages), default=1)
+        return (*assumptions_of(self.workflow), *batching_assumptions(largest_batch))
 
     @cached_property
     def windows(self) -> tuple[WindowShare, ...]:
@@ -432,7 +407,15 @@ class Estimate:
     def to_json(self) -> dict[str, Any]:
         """Return what `wfsim estimate --json` prints."""
         answer: dict[str, Any] = {"name": self.workflow.name}
-        answer |= attributes_as_json(self, *_JSON_KEYS)
+        answer |= attributes_as_json(self, "usd", "seconds", "agents", "worst_case", "trials", "seed")
+        answer |= attributes_as_json(
+            self, "tokens", "usd_by_token_class", "chance", "stages", "suggested_cap"
+        )
+        answer |= attributes_as_json(
+            self, "to_finish", "without_limits", "budget", "usage_limit", "rate_limit"
+        )
+        answer |= attributes_as_json(self, "advice", "cap", "split", "open_ended", "suggested_max_budget_usd")
+        answer |= attributes_as_json(self, "warnings", "assumptions", "windows")
         answer["job"] = self.job.to_json([stage.name for stage in self.stages])
         answer["earlier_runs"] = list(self.workflow.earlier_runs)
         if self.workflow.sites:

@@ -1,4 +1,4 @@
-"""What a workflow costs by its size.
+"""What a workflow costs by its size: the price of an item, and a plan for a job that one run cannot do.
 
 A `SizeCurve` is one workflow at any size. Each question about size is a test of its points, and `largest` finds
 where the test stops passing: within the client's caps for a split, few enough agents for a guideline. Where the test
@@ -9,29 +9,38 @@ few points, and the gate searches the line through those.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from wfsim.forecast.job import launch_without_limits
+from wfsim.forecast.job import NEAR_ZERO_USD, launch_without_limits, whole_jobs
 from wfsim.forecast.outcomes import Outcomes
-from wfsim.forecast.results import CostAtSize, Estimate, OpenList
-from wfsim.forecast.trials import Study, Task, too_large
+from wfsim.forecast.results import CostAtSize, Estimate, OpenList, Split
+from wfsim.forecast.trials import Study, Task
 from wfsim.model import client
-from wfsim.model.arrays import Floats, Ints, totals
+from wfsim.model.arrays import Bools, Floats
 from wfsim.model.inputs import Input
-from wfsim.model.plan import PlanTooLargeError
-from wfsim.model.spread import Spread, tidy
+from wfsim.model.spread import Spread, percentile, tidy
+from wfsim.model.windows import SESSION_WINDOW_S, WEEKLY_WINDOW_S
 from wfsim.model.workflow import Workflow
+from wfsim.runtime.allowance import window_usd
+
+SizeCurve: TypeAlias = Callable[[int], Workflow]
+"""Its points share their luck, so a larger one never costs less by chance.
+
+Each is made once, since a study knows the workflows that it has simulated by their identity.
+"""
 
 MOST_ITEMS = 1_000_000
 """No search goes further."""
 _TRUSTED_STEPS = 4
-_PLANS_AT_ONCE = 250
-
 _TRIALS = 128
-"""Whatever `--trials` is, since a gate rests on these prices."""
+"""At each size, whatever `--trials` is, since a gate rests on the prices of items."""
+
+# The price of an item.
 _MOST_LISTS = 4
 _LEAST_TOP_SIZE = 8
 _MOST_TOP_SIZE = 48
@@ -43,89 +52,36 @@ _LONG_TIMES_ASSUMED = 4
 _TIMES_ASSUMED = 3
 """How far past the high end of its range a list may run, if it is only something that agents are told."""
 
+# A plan of several runs.
+_ITEM_CAP_TRIALS = 8
+_TOO_LARGE_SHARE = 0.1
+_OVER_WINDOW_SHARE = 0.5
+_FITTING_PERCENT = 93
+"""Of the trials here, so that a run of the plan fits 9 times in 10 in a full forecast."""
+_WINDOW_FITTING_PERCENT = 60
+"""A run that is too large for its window loses only time, and the first run shows the size of the others.
 
-class Point:
-    """A workflow at one size. Nothing is simulated until it is asked for, and nothing twice."""
-
-    def __init__(self, study: Study, workflow: Workflow, size: int = 0) -> None:
-        self.size = size
-        """0 for the workflow as it was given."""
-        self.workflow = workflow
-        self._study = study
-        self._agents: Floats = np.zeros(0)
-
-    def launches(self, trials: Ints) -> Outcomes:
-        """Return the outcomes of one launch in these trials, under all the limits."""
-        return self._study.played(Task(self.workflow, trials)).outcomes
-
-    def jobs(self, trials: int) -> Outcomes:
-        """Return the outcomes of the whole job in the first so many trials, under no limit."""
-        return self._study.played(self.jobs_task(trials)).outcomes
-
-    def jobs_task(self, trials: int) -> Task:
-        """Return the task behind `jobs`."""
-        return Task(self.workflow, np.arange(trials), launch_without_limits)
-
-    def agents(self, trials: int) -> Floats:
-        """Return the agents of the whole job in the first so many trials. That takes only their Plans."""
-        if self.workflow.is_exact:
-            trials = 1
-        while len(self._agents) < trials:
-            done = len(self._agents)
-            more = self._planned_agents(np.arange(done, min(done + _PLANS_AT_ONCE, trials)))
-            self._agents = np.concatenate([self._agents, more])
-        return self._agents[:trials]
-
-    def _planned_agents(self, trials: Ints) -> Floats:
-        workflow = self.workflow
-        draws = self._study.draws(workflow, trials)
-        try:
-            calls = workflow.plan(draws, workflow.failures(), limits=False).calls
-        except PlanTooLargeError as error:
-            if len(trials) == 1:
-                raise too_large(workflow, error) from None
-            return np.concatenate([self._planned_agents(half) for half in np.array_split(trials, 2)])
-        return totals(calls.row, calls.weight, len(trials)).round()
+Sized for the high cost, a plan would wait for several times the windows that the job is likely to need.
+"""
+_SLACK = 0.05
+"""How far below the largest run that fits a run of the plan may be. Each size that is tried takes time."""
+_MOST_SHARED_AGENTS = 10
+"""A stage of more agents than this is taken to grow with the items."""
 
 
-class SizeCurve:
-    """One workflow at any size. Its points share their luck, so a larger one never costs less by chance."""
+def curve_along(workflow: Workflow, key: str) -> SizeCurve:
+    """Return the curve along one input, as `--set` would change it."""
+    return cache(lambda size: workflow.with_values({key: size}))
 
-    def __init__(self, study: Study, resize: Callable[[int], Workflow]) -> None:
-        self._study = study
-        self._resize = resize
-        self._points: dict[int, Point] = {}
 
-    @classmethod
-    def of_input(cls, study: Study, workflow: Workflow, key: str) -> SizeCurve:
-        """Return the curve along one input, as `--set` would change it."""
-        return cls(study, lambda size: workflow.with_values({key: size}))
+def curve_of_outer_steps(workflow: Workflow, *, batched: bool) -> SizeCurve | None:
+    """Return the curve along the items that the outermost steps keep or, batched, the agents that share them.
 
-    @classmethod
-    def of_outer_steps(cls, study: Study, workflow: Workflow, *, batched: bool) -> SizeCurve | None:
-        """Return the curve along the items that the outermost steps keep or, batched, the agents that share them.
-
-        None if the workflow has no such step.
-        """
-        if workflow.resized(1, batched=batched) is None:
-            return None
-        return cls(study, lambda size: workflow.resized(size, batched=batched) or workflow)
-
-    def at(self, size: int) -> Point:
-        """Return the point at a size."""
-        if size not in self._points:
-            self._points[size] = Point(self._study, self._resize(size), size)
-        return self._points[size]
-
-    def jobs_at(self, sizes: Sequence[int], trials: int) -> list[Outcomes]:
-        """Return the whole job at each of these sizes, simulated side by side."""
-        return self._study.run([self.at(size).jobs_task(trials) for size in sizes])
-
-    def largest(
-        self, passes: Callable[[Point], bool], *, start: int = 1, stride: float = 2.0, slack: float = 0.0
-    ) -> int:
-        """Return the largest size whose point passes, or 0 if none does. See `largest` for the rest."""
-        return largest(lambda size: passes(self.at(size)), start=start, stride=stride, slack=slack)
+    None if the workflow has no such step.
+    """
+    if workflow.resized(1, batched=batched) is None:
+        return None
+    return cache(lambda size: workflow.resized(size, batched=batched) or workflow)
 
 
 def largest(
@@ -232,26 +188,32 @@ def open_lists(study: Study, estimate: Estimate) -> tuple[OpenList, ...]:
 
 def _priced(study: Study, estimate: Estimate, size: Input) -> OpenList:
     """Simulate the job with a few lengths of the list. The last two give the price of each further item."""
-    curve = SizeCurve.of_input(study, estimate.workflow.coarse(), size.key)
+    curve = curve_along(estimate.workflow.coarse(), size.key)
     lengths = _lengths_to_try(estimate, size)
-    tried = curve.jobs_at(lengths, _TRIALS)
-    starts_agents = tried[-1].agents.mean() >= tried[-2].agents.mean() + 1
-    is_work = starts_agents or _is_shared_out(curve, estimate, size, short=tried[-1])
-    if is_work and not starts_agents:
-        long = curve.at(_long_length(size)).jobs(_TRIALS)
-        if not long.too_long.any():  # an agent that cannot start costs nothing
-            lengths.append(_long_length(size))
-            tried.append(long)
+    tried = study.run([Task(curve(length), np.arange(_TRIALS), launch_without_limits) for length in lengths])
+    high_end = max(size.quantity.high, size.unexpected.high)  # a short estimate does not shorten the search
+
+    is_work = tried[-1].agents.mean() >= tried[-2].agents.mean() + 1
+    if not is_work:
+        # It still is if it is shared out or cut into large batches. Otherwise agents are only told of it.
+        long = max(_LONG_LIST, math.ceil(_LONG_TIMES_ASSUMED * high_end))
+        is_work = (
+            _is_shared_out(estimate, size)
+            or whole_jobs(study, curve(long), 1).agents[0] > tried[-1].agents[0]
+        )
+        # An agent that cannot start costs nothing.
+        if is_work and not (jobs := whole_jobs(study, curve(long), _TRIALS)).too_long.any():
+            lengths.append(long)
+            tried.append(jobs)
 
     more_items = lengths[-1] - lengths[-2]
     more_usd = np.maximum(tried[-1].usd - tried[-2].usd, 0)
-    more_agents = max(tried[-1].agents.mean() - tried[-2].agents.mean(), 0)
+    agents_per_item = tidy(max(tried[-1].agents.mean() - tried[-2].agents.mean(), 0) / more_items)
     costs = [
         CostAtSize(items=length, usd=Spread.of(outcomes.usd), agents=tidy(outcomes.agents.mean()))
         for length, outcomes in zip(lengths, tried, strict=True)
     ]
-    agents_per_item = tidy(more_agents / more_items)
-    most_items = math.ceil(_TIMES_ASSUMED * _high_end(size))
+    most_items = math.ceil(_TIMES_ASSUMED * high_end)
     if is_work:
         most_items = _longest_that_runs(costs[-1], agents_per_item)
     return OpenList(
@@ -264,30 +226,12 @@ def _priced(study: Study, estimate: Estimate, size: Input) -> OpenList:
     )
 
 
-def _long_length(size: Input) -> int:
-    """Return a length at which even large batches start more agents."""
-    return max(_LONG_LIST, math.ceil(_LONG_TIMES_ASSUMED * _high_end(size)))
-
-
-def _high_end(size: Input) -> float:
-    """Return the high end of a list's range. A short estimate does not shorten the search for its price."""
-    return max(size.quantity.high, size.unexpected.high)
-
-
-def _is_shared_out(curve: SizeCurve, estimate: Estimate, size: Input, *, short: Outcomes) -> bool:
-    """Return whether a list is the job's work, although a few dozen entries start no more agents.
-
-    It is if it holds all the files of a kind, goes whole to a stage of several agents, or is cut into large
-    batches. Otherwise it is something that agents are told, such as which files have changed.
-    """
-    if not size.is_subset:
-        has_several_readers = any(
-            stage.name in size.consumers and stage.agents.p50 > 1 for stage in estimate.stages
-        )
-        if size.globs or has_several_readers:
-            return True
-    median = curve.at(_long_length(size)).jobs(1)
-    return bool(median.agents[0] > short.agents[0])
+def _is_shared_out(estimate: Estimate, size: Input) -> bool:
+    """Return whether a list holds all the files of a kind, or goes whole to a stage of several agents."""
+    has_several_readers = any(
+        stage.name in size.consumers and stage.agents.p50 > 1 for stage in estimate.stages
+    )
+    return not size.is_subset and bool(size.globs or has_several_readers)
 
 
 def _longest_that_runs(longest: CostAtSize, agents_per_item: float) -> int:
@@ -309,3 +253,164 @@ def _lengths_to_try(estimate: Estimate, size: Input) -> list[int]:
     # A stage's first items cost more than the rest, so no straight line may span the end of those.
     full_size_items = round(estimate.workflow.profiles[0].crowd_width)
     return sorted({1, full_size_items, max(top // 6, 2), top})
+
+
+class _Part(NamedTuple):
+    """One run's share of the job, in each trial."""
+
+    workflow: Workflow
+    usd: Floats
+    seconds: Floats
+    agents: Floats
+
+
+def split_of(study: Study, estimate: Estimate) -> Split | None:
+    """Return the fewest equal runs that each fit, or None if one run will do or even one item is too much."""
+    concerned = estimate.job.outgrows
+    if concerned.mean() <= _TOO_LARGE_SHARE:
+        whole_window_usd, _ = _usage_window(study, estimate.workflow, study.trials)
+        concerned = estimate.job.usd > whole_window_usd
+        if concerned.mean() <= _OVER_WINDOW_SHARE:
+            return None
+    parts = _Parts(study, estimate, concerned)
+    if parts.items < 2:
+        return None
+
+    loads = parts.loads(parts.items)
+    limited_by = max(loads, key=lambda limit: loads[limit])
+    # No run can take more than its proportion, and as a rule it can take that.
+    most = math.ceil(parts.items / max(math.ceil(loads[limited_by]), 2))
+
+    def load_at(items: int) -> float:
+        return max(parts.loads(parts.evened(items)).values())
+
+    stride = max(load_at(most), 1 + _SLACK / 2)
+    items = largest(lambda items: load_at(items) <= 1, start=most, stride=stride, slack=_SLACK, most=most)
+    if not items:
+        return None
+    return parts.split(parts.evened(items), limited_by)
+
+
+def _usage_window(study: Study, workflow: Workflow, trials: int) -> tuple[Floats | float, float]:
+    """Return what a usage window is worth in the first so many trials, and how long it lasts.
+
+    It is the one that is given, or the smallest that the user's runs have shown. With neither, it has no end.
+    """
+    if limit := workflow.settings.usage_limit:
+        length_s = WEEKLY_WINDOW_S if limit.resets_in.median > SESSION_WINDOW_S else SESSION_WINDOW_S
+        return window_usd(limit, study.draws(workflow, np.arange(trials))), length_s
+    if not workflow.windows:
+        return math.inf, math.inf
+    smallest = min(workflow.windows, key=lambda window: window.usd_per_percent)
+    return 100 * smallest.usd_per_percent, smallest.length_s
+
+
+def _uncut_jobs(study: Study, estimate: Estimate) -> Outcomes:
+    """Return the first few trials under no limit. Those that fit in a launch have been played so already."""
+    first = estimate.outcomes
+    fitting = np.flatnonzero(~first.outgrows[:_TRIALS])
+    free = replace(
+        first,
+        usd=first.free_stage_usd.sum(axis=0),
+        seconds=first.free_seconds,
+        stage_usd=first.free_stage_usd,
+        stage_agents=first.free_stage_agents,
+    )
+    parts = [free.take(fitting)]
+    others = np.setdiff1d(np.arange(_TRIALS), fitting, assume_unique=True)
+    if len(others):
+        parts.append(study.outcomes(estimate.workflow, others, launch_without_limits))
+    return Outcomes.joined(parts).take(np.concatenate([fitting, others]).argsort())
+
+
+class _Parts:
+    """The parts that a job can be cut into."""
+
+    def __init__(self, study: Study, estimate: Estimate, concerned: Bools) -> None:
+        self._study = study
+        self._workflow = estimate.workflow
+        self._job = estimate.job
+        self._curve = curve_of_outer_steps(self._workflow, batched=False)
+        self._whole = _uncut_jobs(study, estimate)
+        self._window_usd, self._window_s = _usage_window(study, self._workflow, _TRIALS)
+
+        step_items = self._whole.work.mean(axis=1)
+        self._step = int(step_items.argmax()) if step_items.max(initial=0) >= 2 else None
+        """The outermost step with most items, if any has several."""
+        self._trial_items = self._items_in(self._whole)
+        known = concerned[:_TRIALS]
+        items = self._trial_items[: len(known)][known] if known.any() else self._trial_items
+        self.items = round(Spread.of(items).p50)
+        """Where the size is a range: the typical one among the runs that are too large."""
+
+    def evened(self, most_items: int) -> int:
+        """Return the items in each of the fewest equal runs that have at most so many."""
+        return math.ceil(self.items / math.ceil(self.items / most_items))
+
+    def _part(self, items: int) -> _Part:
+        """Return a run of so many items: simulated, or by proportion if the workflow has no size to change."""
+        if items == self.items or self._step is None or self._curve is None:
+            return self._in_proportion(items)
+        smaller = self._curve(items)
+        jobs = whole_jobs(self._study, smaller, _TRIALS)
+        # A range gives some trials a shorter list. Those with a full one take their places, in turn.
+        own_items = self._items_in(jobs)
+        is_full = own_items >= min(items, own_items.max())
+        jobs = jobs.take(np.where(is_full, np.arange(_TRIALS), np.resize(np.flatnonzero(is_full), _TRIALS)))
+        return _Part(smaller, usd=jobs.usd, seconds=jobs.seconds, agents=jobs.agents)
+
+    def loads(self, items: int) -> dict[str, float]:
+        """Return how much of each limit a run of so many items is planned to take, where 1 is all of it."""
+        part = self._part(items)
+        meets_item_cap = items > client.MAX_ITEMS
+        if meets_item_cap:  # unless the items go to agents in batches
+            meets_item_cap = any(
+                self._study.outcomes(part.workflow, np.arange(_ITEM_CAP_TRIALS)).free_item_cap
+            )
+        loads = {
+            "agent_cap": percentile(part.agents / client.MAX_AGENTS, _FITTING_PERCENT),
+            "item_cap": items / client.MAX_ITEMS if meets_item_cap else 0,
+            "usage_limit": percentile(part.usd / self._window_usd, _WINDOW_FITTING_PERCENT),
+        }
+        return {name: round(load, 9) for name, load in loads.items()}
+
+    def split(self, items: int, limited_by: str) -> Split:
+        """Return the plan of runs of so many items, one after another."""
+        part = self._part(items)
+        runs = math.ceil(self.items / items)
+        full_runs = self.items / items  # the last one may be smaller
+        plan_usd = part.usd * full_runs
+        seconds = part.seconds * full_runs
+        if limited_by == "usage_limit":
+            windows_filled = np.ceil(np.round(plan_usd / self._window_usd, 9))
+            windows = np.maximum(windows_filled, runs)  # a dear job takes more than the plan has
+            seconds = (windows - 1) * np.maximum(part.seconds, self._window_s) + part.seconds
+
+        # The cost is a multiple of the forecast's job, so that luck makes no difference between them. The few trials
+        # here show the multiple for the cheapest run, the next, and so on. A plan does all of the job's work, so where
+        # it comes out cheaper, that is luck too.
+        ratios = np.maximum(np.sort(plan_usd) / np.maximum(np.sort(self._whole.usd), NEAR_ZERO_USD), 1)
+        job_usd = np.sort(self._job.usd[self._job.counted])
+        usd = job_usd * ratios[np.arange(len(job_usd)) * _TRIALS // len(job_usd)]
+        return Split(runs, items, self.items, Spread.of(usd), Spread.of(seconds), limited_by)
+
+    def _in_proportion(self, items: int) -> _Part:
+        """Return a run of so many items. A stage of a few agents, such as a report, is in every run whole."""
+        whole = self._whole
+        share = items / np.maximum(self._trial_items, 1)
+        is_shared = whole.stage_agents.mean(axis=1) <= min(_MOST_SHARED_AGENTS, self.items / 10)
+        stage_shares = np.where(is_shared[:, None], 1, share)
+        return _Part(
+            self._workflow,
+            usd=(whole.stage_usd * stage_shares).sum(axis=0),
+            seconds=whole.seconds * share,
+            agents=(whole.stage_agents * stage_shares).sum(axis=0),
+        )
+
+    def _items_in(self, outcomes: Outcomes) -> Floats:
+        """Return each trial's items: those of the widest step or, with no such step, the first large stage's agents."""
+        if self._step is not None:
+            return np.asarray(outcomes.work[self._step])
+        stage_agents = outcomes.stage_agents.mean(axis=1)
+        is_large = stage_agents > min(_MOST_SHARED_AGENTS, stage_agents.max() / 2)
+        return np.asarray(outcomes.stage_agents[is_large.argmax()])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -34,10 +35,10 @@ def gauges(workflow: Workflow) -> list[Gauge]:
         return []
     found = []
     for pool in dict.fromkeys(_pool(tariff.model) for tariff in workflow.tariffs):
-        of_tier = _tier_limits(limit.tier, pool)
-        for measure in MEASURES:
-            per_minute = getattr(limit, measure) or of_tier.get(measure)
-            if per_minute:
+        family = "fable" if "fable" in pool else "default"
+        of_tier = facts()["rate_limits"][limit.tier][family] if limit.tier else []
+        for measure, published in zip_longest(MEASURES, of_tier):
+            if per_minute := getattr(limit, measure) or published:
                 found.append(Gauge(pool, measure, per_minute))
     return found
 
@@ -117,14 +118,6 @@ class _Traffic:
             offset_s[is_throttled] = (worst_s - self._launch_s)[is_throttled]
         end_s: Floats = offset_s + sent[self._trial_ends] * each_s
         return end_s.round(6)
-
-
-def _tier_limits(tier: str | None, pool: str) -> dict[str, float]:
-    """Return a tier's published limits on a pool, by measure."""
-    if not tier:
-        return {}
-    family = "fable" if "fable" in pool else "default"
-    return dict(zip(MEASURES, facts()["rate_limits"][tier][family], strict=True))
 
 
 def _pool(model: str) -> str:

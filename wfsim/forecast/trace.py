@@ -10,11 +10,10 @@ import numpy as np
 
 from wfsim.bill.totals import AgentRow, agent_rows, status_of
 from wfsim.forecast.throttle import throttle
-from wfsim.forecast.trials import MAX_TRIALS, too_large
+from wfsim.forecast.trials import MAX_TRIALS, refusing_too_large
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.ledger import Ledger
-from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.serialise import attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Notice, Workflow
@@ -58,51 +57,12 @@ def trace(workflow: Workflow, seed: int, trial: int) -> Trace:
     if not 0 <= trial < MAX_TRIALS:
         raise InputError(Problem(f"must be from 0 to {MAX_TRIALS - 1:,}, not {trial}.", "--trial"))
     draws = Draws(seed, np.array([trial]), workflow.factors)
-    try:
+    with refusing_too_large(workflow):
         return trace_of(workflow, launch(workflow, draws))
-    except PlanTooLargeError as error:
-        raise too_large(workflow, error) from None
 
 
 def trace_of(workflow: Workflow, played: Launch) -> Trace:
-    """Return the trace of a launch of one trial, with a warning for each limit that it met."""
-    warnings = (*_limit_warnings(played), *_rate_warnings(workflow, played.ledger))
-    return Trace.of(workflow.name, played.ledger, warnings)
-
-
-def _rows_by_call(ledger: Ledger) -> tuple[AgentRow, ...]:
-    """Return an entry for each call, in call order."""
-    by_call: dict[int, AgentRow] = {}
-    for call, attempt in zip(ledger.agents.call.tolist(), agent_rows(ledger, time_digits=6), strict=True):
-        if call in by_call:
-            attempt = _added_up(by_call[call], attempt)
-        by_call[call] = attempt
-    return tuple(by_call.values())
-
-
-def _added_up(earlier: AgentRow, later: AgentRow) -> AgentRow:
-    """Return two attempts at one call as one entry, which starts with the first and ends as the second does."""
-    return replace(
-        later,
-        started_s=earlier.started_s,
-        first_request_s=earlier.first_request_s if earlier.requests else later.first_request_s,
-        usd=tidy(earlier.usd + later.usd),
-        requests=earlier.requests + later.requests,
-        billed_tokens=earlier.billed_tokens + later.billed_tokens,
-        attempts=earlier.attempts + 1,
-    )
-
-
-def _rate_warnings(workflow: Workflow, ledger: Ledger) -> list[Notice]:
-    """Return a warning if the user's rate limit would make the run longer than its timeline."""
-    [throttled_s], _ = throttle(workflow, ledger)
-    if throttled_s <= ledger.seconds[0]:
-        return []
-    return [about_launch.rate_limit_left_out(seconds=tidy(throttled_s))]
-
-
-def _limit_warnings(played: Launch) -> list[Notice]:
-    """Return a warning for each limit that the trial met, in the order in which it met them."""
+    """Return the trace of a launch of one trial, with a warning for each limit, in the order in which it met them."""
     # A limit that is never met has an infinite time.
     limits = (
         (played.times.agent_cap_s[0], about_launch.agent_cap_met),
@@ -110,9 +70,32 @@ def _limit_warnings(played: Launch) -> list[Notice]:
         (played.times.item_cap_s[0], about_launch.item_cap_met),
     )
     end_s = played.ledger.seconds[0]
-    met = [warning(at_s=tidy(at_s)) for at_s, warning in limits if at_s <= end_s]
+    warnings = [warning(at_s=tidy(at_s)) for at_s, warning in limits if at_s <= end_s]
     for from_s, until_s in played.outages[0]:
         if from_s <= end_s:
             reset_s = tidy(until_s) if math.isfinite(until_s) else None
-            met.append(about_launch.usage_limit_met(at_s=tidy(from_s), until_s=reset_s))
-    return sorted(met, key=lambda warning: warning.facts["at_s"])
+            warnings.append(about_launch.usage_limit_met(at_s=tidy(from_s), until_s=reset_s))
+    warnings.sort(key=lambda warning: warning.facts["at_s"])
+
+    [throttled_s], _ = throttle(workflow, played.ledger)
+    if throttled_s > end_s:
+        warnings.append(about_launch.rate_limit_left_out(seconds=tidy(throttled_s)))
+    return Trace.of(workflow.name, played.ledger, tuple(warnings))
+
+
+def _rows_by_call(ledger: Ledger) -> tuple[AgentRow, ...]:
+    """Return an entry for each call, in call order. It starts with the first attempt, and ends as the last does."""
+    by_call: dict[int, AgentRow] = {}
+    for call, attempt in zip(ledger.agents.call.tolist(), agent_rows(ledger, time_digits=6), strict=True):
+        if earlier := by_call.get(call):
+            attempt = replace(
+                attempt,
+                started_s=earlier.started_s,
+                first_request_s=earlier.first_request_s if earlier.requests else attempt.first_request_s,
+                usd=tidy(earlier.usd + attempt.usd),
+                requests=earlier.requests + attempt.requests,
+                billed_tokens=earlier.billed_tokens + attempt.billed_tokens,
+                attempts=earlier.attempts + 1,
+            )
+        by_call[call] = attempt
+    return tuple(by_call.values())

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import methodcaller
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from wfsim.forecast.outcomes import Outcomes, outcomes_of
-from wfsim.model.arrays import Bools, Floats, Ints
-from wfsim.model.chores import Chore
+from wfsim.model.arrays import Bools, Floats, Ints, totals
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.plan import PlanTooLargeError
@@ -40,7 +41,9 @@ _BATCHES_IN_PARCEL = 5
 _BATCHES_WORTH_SHARING = 3
 _EFFORT_WORTH_SHARING = 1500
 _BATCH_BYTES = 24 << 20
+_PLANS_AT_ONCE = 250
 
+_T = TypeVar("_T")
 Simulate: TypeAlias = Callable[[Workflow, Draws], Outcomes]
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many parcels are done, and of how many."""
@@ -66,38 +69,6 @@ class Task(NamedTuple):
     simulate: Simulate = first_launch
 
 
-class Played(NamedTuple):
-    """A task's trials with their outcomes."""
-
-    trials: Ints
-    outcomes: Outcomes
-
-    def joined(self, other: Played) -> Played:
-        """Return these trials and then the other's."""
-        trials = np.concatenate([self.trials, other.trials])
-        return Played(trials, Outcomes.joined([self.outcomes, other.outcomes]))
-
-    def outcomes_in(self, trials: Ints) -> Outcomes:
-        """Return the outcomes of some of the trials, in the order given."""
-        if np.array_equal(trials, self.trials):
-            return self.outcomes
-        order = self.trials.argsort()
-        return self.outcomes.take(order[self.trials.searchsorted(trials, sorter=order)])
-
-
-class _Parcel(NamedTuple):
-    """A part of a task: what one worker does at a time."""
-
-    task: Task
-    seed: int
-    batches: float
-    """How much work it is."""
-    task_place: int
-    """Which of the tasks it is a part of."""
-    start: int
-    """Where its trials start among that task's."""
-
-
 @dataclass(frozen=True)
 class Study:
     """How a question is answered. The answer depends on the trials and the seed alone."""
@@ -109,7 +80,8 @@ class Study:
     may_grow: bool = False
     """Whether `settled` may add trials."""
     _batch_sizes: dict[Workflow, int] = field(default_factory=dict, repr=False)
-    _played: dict[tuple[Workflow, Simulate], Played] = field(default_factory=dict, repr=False)
+    _planned: dict[Workflow, Floats] = field(default_factory=dict, repr=False)
+    _played: dict[tuple[Workflow, Simulate], tuple[Ints, Outcomes]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not 1 <= self.trials <= MAX_TRIALS:
@@ -139,8 +111,10 @@ class Study:
         for more_trials in _MORE_TRIALS:
             if more_trials > most_trials:
                 break
-            if study.trials >= least_trials and _are_steady(study.first_launches(stand_ins or workflows)):
-                break
+            if study.trials >= least_trials:
+                rows = study.first_launches(stand_ins or workflows)
+                if np.mean([_unsteadiness(outcomes) for outcomes in rows]) <= 1:
+                    break
             study = replace(study, trials=more_trials)
         return study
 
@@ -162,98 +136,102 @@ class Study:
         return Draws(self.seed, trials, workflow.factors)
 
     def batch_size(self, workflow: Workflow) -> int:
-        """Return how many trials make a batch. It is also a measure of what a trial costs to run."""
+        """Return how many trials like the median one, which is trial 0, make a batch. It measures a trial's cost."""
         if workflow not in self._batch_sizes:
-            self._batch_sizes[workflow] = self._measure_batch_size(workflow)
+            with refusing_too_large(workflow):
+                median = launch(workflow, self.draws(workflow, np.arange(1)), spend_limits=False)
+            calls = len(median.plan.calls.key) + 1
+            requests = int(median.ledger.agents.requests.sum()) + 1
+            size = min(_CALLS_IN_BATCH // calls, _REQUESTS_IN_BATCH // requests, _MOST_TRIALS_IN_BATCH)
+            self._batch_sizes[workflow] = max(size, 1)
         return self._batch_sizes[workflow]
+
+    def planned_agents(self, workflow: Workflow, trials: int) -> Floats:
+        """Return the agents of the whole job in the first so many trials. That takes only their Plans."""
+        if workflow.is_exact:
+            trials = 1
+        agents = self._planned.get(workflow, np.zeros(0))
+        while len(agents) < trials:
+            more = np.arange(len(agents), trials)[:_PLANS_AT_ONCE]
+            agents = np.concatenate([agents, *_in_batches(_count_agents, workflow, more, self.seed)])
+        self._planned[workflow] = agents
+        return agents[:trials]
+
+    def outcomes(self, workflow: Workflow, trials: Ints, simulate: Simulate = first_launch) -> Outcomes:
+        """Return the outcomes of some trials of one workflow."""
+        [outcomes] = self.run([Task(workflow, trials, simulate)])
+        return outcomes
 
     def run(self, tasks: Sequence[Task]) -> list[Outcomes]:
         """Return the outcomes of each task's trials, in their order. No trial is simulated twice in a study."""
-        new_tasks = [task._replace(trials=self._unplayed(task)) for task in tasks]
-        new_tasks = [task for task in new_tasks if len(task.trials)]
-        for task, outcomes in zip(new_tasks, self._simulate(new_tasks), strict=True):
-            played = Played(task.trials, outcomes)
-            earlier = self._played.get((task.workflow, task.simulate))
-            self._played[task.workflow, task.simulate] = earlier.joined(played) if earlier else played
-        return [self._played[task.workflow, task.simulate].outcomes_in(task.trials) for task in tasks]
+        new_tasks = []
+        for workflow, trials, simulate in tasks:
+            if played := self._played.get((workflow, simulate)):
+                trials = trials[~np.isin(trials, played[0], kind="table")]
+            if len(trials):
+                new_tasks.append(Task(workflow, trials, simulate))
 
-    def played(self, task: Task) -> Played:
-        """Return one task's trials with their outcomes."""
-        [outcomes] = self.run([task])
-        return Played(task.trials, outcomes)
+        for (workflow, trials, simulate), outcomes in zip(new_tasks, self._simulate(new_tasks), strict=True):
+            if played := self._played.get((workflow, simulate)):
+                trials = np.concatenate([played[0], trials])
+                outcomes = Outcomes.joined([played[1], outcomes])
+            self._played[workflow, simulate] = (trials, outcomes)
+        return [self._recalled(task) for task in tasks]
 
-    def _unplayed(self, task: Task) -> Ints:
-        earlier = self._played.get((task.workflow, task.simulate))
-        if earlier is None:
-            return task.trials
-        return task.trials[~np.isin(task.trials, earlier.trials, kind="table")]
+    def _recalled(self, task: Task) -> Outcomes:
+        trials, outcomes = self._played[task.workflow, task.simulate]
+        if np.array_equal(task.trials, trials):
+            return outcomes
+        order = trials.argsort()
+        return outcomes.take(order[trials.searchsorted(task.trials, sorter=order)])
 
     def _simulate(self, tasks: Sequence[Task]) -> list[Outcomes]:
-        parcels = [parcel for place, task in enumerate(tasks) for parcel in self._parcels(task, place)]
+        """Run the tasks in parcels, on the executor if there is enough work to repay it."""
+        parcels = [(place, parcel) for place, task in enumerate(tasks) for parcel in self._parcels(task)]
+        uncertain = [task for task in tasks if not task.workflow.is_exact]
+        run_each: Callable[..., Iterator[Outcomes]] = map
+        if self.executor:
+            _do_chores([task.workflow for task in uncertain if len(task.trials) > 1], self.executor)
+            if sum(map(self._batches, uncertain)) >= _BATCHES_WORTH_SHARING:
+                run_each = self.executor.map
+        parts = run_each(partial(_run_parcel, self.seed), [parcel for _, parcel in parcels])
+
         # Each parcel's outcomes go straight to their place: joining them at the end would hold everything twice.
         outcomes: list[Outcomes] = []
-        for done, (parcel, part) in enumerate(zip(parcels, self._results(parcels), strict=True), 1):
-            if parcel.start == 0:
+        for done, ((place, parcel), part) in enumerate(zip(parcels, parts, strict=True), 1):
+            if place == len(outcomes):
                 # Begin with the first trial in every column, which for an exact workflow is the answer.
-                trials = len(tasks[parcel.task_place].trials)
-                outcomes.append(part.take(np.zeros(trials, np.int64)))
-            outcomes[parcel.task_place].fill(parcel.start, part)
+                outcomes.append(part.take(np.zeros_like(tasks[place].trials)))
+                start = 0
+            outcomes[place].fill(start, part)
+            start += len(parcel.trials)
             if self.progress:
                 self.progress(done, len(parcels))
         return outcomes
 
-    def _measure_batch_size(self, workflow: Workflow) -> int:
-        """Return how many trials like the median one, which is trial 0, fit in a batch."""
-        try:
-            median = launch(workflow, self.draws(workflow, np.arange(1)), spend_limits=False)
-        except PlanTooLargeError as error:
-            raise too_large(workflow, error) from None
-        calls = len(median.plan.calls.key) + 1
-        requests = int(median.ledger.agents.requests.sum()) + 1
-        size = min(_CALLS_IN_BATCH // calls, _REQUESTS_IN_BATCH // requests, _MOST_TRIALS_IN_BATCH)
-        return max(size, 1)
-
-    def _parcels(self, task: Task, place: int) -> Iterator[_Parcel]:
+    def _parcels(self, task: Task) -> list[Task]:
         """Split a task into equal parcels of a few batches each: one, or an even number, for two cores to share."""
-        trials = task.trials
         if task.workflow.is_exact:
-            trials = trials[:1]
-        batches = 1.0
-        if len(trials) > _TRIALS_NOT_WORTH_SPLITTING:
-            batches = len(trials) / self.batch_size(task.workflow)
+            return [task._replace(trials=task.trials[:1])]
+        batches = self._batches(task)
+        if batches < _BATCHES_WORTH_SHARING:
+            return [task]
+        count = 2 * math.ceil(batches / (2 * _BATCHES_IN_PARCEL))
+        return [task._replace(trials=trials) for trials in np.array_split(task.trials, count)]
 
-        parcel_count = 1
-        if batches >= _BATCHES_WORTH_SHARING:
-            parcel_count = 2 * math.ceil(batches / (2 * _BATCHES_IN_PARCEL))
-        start = 0
-        for part in np.array_split(trials, parcel_count):
-            yield _Parcel(
-                task=task._replace(trials=part),
-                seed=self.seed,
-                batches=batches * len(part) / len(trials),
-                task_place=place,
-                start=start,
-            )
-            start += len(part)
-
-    def _results(self, parcels: Sequence[_Parcel]) -> Iterator[Outcomes]:
-        """Run the parcels, on the executor if there is enough work to repay it."""
-        if self.executor is None:
-            return map(_run_parcel, parcels)
-
-        # Workers get copies of a workflow, so each of them would do its chores again for each parcel.
-        workflows = dict.fromkeys(parcel.task.workflow for parcel in parcels if len(parcel.task.trials) > 1)
-        chores = list(dict.fromkeys(chore for workflow in workflows for chore in workflow.chores()))
-        _do_chores(chores, self.executor)
-
-        batches = sum(parcel.batches for parcel in parcels if not parcel.task.workflow.is_exact)
-        if len(parcels) > 1 and batches >= _BATCHES_WORTH_SHARING:
-            return self.executor.map(_run_parcel, parcels)
-        return map(_run_parcel, parcels)
+    def _batches(self, task: Task) -> float:
+        """Return how much work a task is."""
+        if len(task.trials) <= _TRIALS_NOT_WORTH_SPLITTING:
+            return 1
+        return len(task.trials) / self.batch_size(task.workflow)
 
 
-def _do_chores(chores: Sequence[Chore], executor: Executor) -> None:
-    """Do these chores, side by side if they are slow enough to repay it."""
+def _do_chores(workflows: Sequence[Workflow], executor: Executor) -> None:
+    """Do the workflows' chores, side by side if they are slow enough to repay it.
+
+    Workers get copies of a workflow, so each of them would otherwise do its chores again for each parcel.
+    """
+    chores = list(dict.fromkeys(chore for own in dict.fromkeys(workflows) for chore in own.chores()))
     do_each = executor.map if sum(chore.effort for chore in chores) >= _EFFORT_WORTH_SHARING else map
     # No result is kept until all have come, since a chore may still be on its way to a worker.
     results = list(do_each(methodcaller("do"), chores))
@@ -267,61 +245,59 @@ def run_trials(workflow: Workflow, trials: int = 1000, seed: int = 0) -> Outcome
     return outcomes
 
 
-def too_large(workflow: Workflow, error: PlanTooLargeError) -> InputError:
-    """Return the error for a workflow of which even one trial is too large to plan."""
-    message = f"this workflow {error}, which is past wfsim's limit. Make it smaller."
-    return InputError(Problem(message, workflow.origin))
+@contextmanager
+def refusing_too_large(workflow: Workflow) -> Iterator[None]:
+    """Raise InputError if even one trial of a workflow is too large to plan."""
+    try:
+        yield
+    except PlanTooLargeError as error:
+        message = f"this workflow {error}, which is past wfsim's limit. Make it smaller."
+        raise InputError(Problem(message, workflow.origin)) from None
 
 
 def _room_for_trials(workflow: Workflow) -> int:
     return MAX_TRIALS_TIMES_STAGES // max(len(workflow.stages), 1)
 
 
-def _run_parcel(parcel: _Parcel) -> Outcomes:
-    """Simulate a parcel's trials all at once, or fewer at a time if they prove too large for that."""
+def _run_parcel(seed: int, parcel: Task) -> Outcomes:
     # Once it has freed a block this large, glibc keeps a batch's memory for the next instead of faulting it in anew.
     np.empty(_BATCH_BYTES, np.uint8)
-    workflow = parcel.task.workflow
-    at_once = len(parcel.task.trials)
+    return Outcomes.joined(_in_batches(parcel.simulate, parcel.workflow, parcel.trials, seed))
+
+
+def _count_agents(workflow: Workflow, draws: Draws) -> Floats:
+    calls = workflow.plan(draws, workflow.failures(), limits=False).calls
+    return totals(calls.row, calls.weight, len(draws)).round()
+
+
+def _in_batches(
+    play: Callable[[Workflow, Draws], _T], workflow: Workflow, trials: Ints, seed: int
+) -> list[_T]:
+    """Play the trials all at once, or fewer at a time if they prove too large for that."""
+    at_once = len(trials)
     parts = []
-    done = 0
-    while done < len(parcel.task.trials):
-        trials = parcel.task.trials[done : done + at_once]
-        try:
-            parts.append(parcel.task.simulate(workflow, Draws(parcel.seed, trials, workflow.factors)))
-        except PlanTooLargeError as error:
-            if len(trials) == 1:
-                raise too_large(workflow, error) from None
-            at_once = len(trials) // 2
-        else:
-            done += len(trials)
-    return Outcomes.joined(parts)
-
-
-def _are_steady(rows: Sequence[Outcomes]) -> bool:
-    """Return whether the cost and the chance of finishing are steady, on average over the rows of a comparison.
-
-    They are if another seed would give nearly the same. The trials are cut into blocks, each of which covers the
-    ranges evenly by itself. How far the blocks disagree gives a standard error. It comes out a little too high,
-    since blocks make up for one another.
-    """
-    return bool(np.mean([_unsteadiness(outcomes) for outcomes in rows]) <= 1)
+    with refusing_too_large(workflow):
+        while len(batch := trials[:at_once]):
+            try:
+                parts.append(play(workflow, Draws(seed, batch, workflow.factors)))
+                trials = trials[at_once:]
+            except PlanTooLargeError:
+                if len(batch) == 1:
+                    raise
+                at_once = len(batch) // 2
+    return parts
 
 
 def _unsteadiness(outcomes: Outcomes) -> float:
-    """Return the worst standard error, where 1 is the most that will do.
+    """Return how far another seed may move the cost or the chance of finishing, where 1 is the most that will do.
 
     No limit on spending has a say, or it would change the number of trials, and with that the job's cost.
     """
     usd = outcomes.free_stage_usd.sum(axis=0)
+    # The errors of the typical and the high cost make one figure, since each alone is a noisy measure.
+    usd_errors = [_quantile_error(usd, share) / most for share, most in _MOST_ERROR_BY_QUANTILE.items()]
     finishes = ~(outcomes.outgrows | outcomes.free_breaks)
-    return max(_usd_unsteadiness(usd), _share_error(finishes) / _MOST_CHANCE_ERROR)
-
-
-def _usd_unsteadiness(usd: Floats) -> float:
-    """Return the errors of the typical and the high cost as one figure. Each alone is a noisy measure."""
-    errors = [_quantile_error(usd, share) / most for share, most in _MOST_ERROR_BY_QUANTILE.items()]
-    return math.sqrt(np.mean(np.square(errors)))
+    return max(math.sqrt(np.mean(np.square(usd_errors))), _share_error(finishes) / _MOST_CHANCE_ERROR)
 
 
 def _quantile_error(usd: Floats, share: float) -> float:
@@ -335,7 +311,11 @@ def _quantile_error(usd: Floats, share: float) -> float:
 
 
 def _share_error(happens: Bools) -> float:
-    """Return the standard error of the share of trials in which something happens."""
+    """Return the standard error of the share of trials in which something happens.
+
+    The trials are cut into blocks, each of which covers the ranges evenly by itself. How far the blocks disagree gives
+    the error. It comes out a little too high, since blocks make up for one another.
+    """
     block_size = 2 ** int(math.log2(len(happens) / _LEAST_BLOCKS))  # only a power of two is even by itself
     block_shares = happens.reshape(-1, block_size).mean(axis=1)
     return float(block_shares.std(ddof=1) / math.sqrt(len(block_shares)))

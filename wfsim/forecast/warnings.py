@@ -1,12 +1,11 @@
-"""Finds what a forecast should warn of. Each check is a function, and `wfsim.notices` has its words."""
+"""Finds what a forecast should warn of. `wfsim.notices` has the words."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wfsim.forecast.finishing import MOST_RELAUNCHES
 from wfsim.forecast.job import NEAR_ZERO_USD
-from wfsim.forecast.limits import CALLS_PER_AGENT, advisor_tariff, advisor_usd
+from wfsim.forecast.limits import CALLS_PER_AGENT, MOST_RELAUNCHES, advisor_tariff, advisor_usd
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.throttle import MEASURES
 from wfsim.model import client
@@ -26,25 +25,7 @@ _CAUSES_OF_A_THROW = ("script_throws", "script_hangs", "missing_workflow")
 
 def warnings_of(estimate: Estimate) -> tuple[Notice, ...]:
     """Return the warnings that an estimate's figures call for, each once, and then those from reading its workflow."""
-    checks = (
-        _open_ended,
-        _client_caps,
-        _prompt_too_long,
-        _uncaught_throw,
-        _never_finishes,
-        _budget,
-        _plugin_cap,
-        _usage_limit,
-        _rate_limit,
-        _unattended,
-        _large_workflow,
-        _idle_fast_mode,
-        _advisor,
-        _assumed_prices,
-        _restricted_models,
-        _overruled_models,
-        _overruled_session,
-    )
+    checks = (_size, _errors, _dollar_caps, _other_limits, _client, _prices, _overruled_models)
     found = dict.fromkeys(notice for check in checks for notice in check(estimate))
     return (*found, *estimate.workflow.notices)
 
@@ -63,8 +44,8 @@ def about_relaunches(estimate: Estimate) -> Notice | None:
     )
 
 
-def _open_ended(estimate: Estimate) -> Iterator[Notice]:
-    """Yield the price of an item for each list that nothing bounds."""
+def _size(estimate: Estimate) -> Iterator[Notice]:
+    """Yield the price of an item for each list that nothing bounds, and then the client's caps that a run meets."""
     for open_list in estimate.open_ended:
         yield about_forecast.price_per_item(
             key=open_list.key,
@@ -73,9 +54,7 @@ def _open_ended(estimate: Estimate) -> Iterator[Notice]:
             flag=open_list.example_flag,
         )
 
-
-def _client_caps(estimate: Estimate) -> Iterator[Notice]:
-    """Yield a warning for the agent cap and for the item cap. Only the first gives the size of the whole job."""
+    # Only the first cap gives the size of the whole job.
     whole = estimate.without_limits
     agents = whole.agents if whole else None
     # A plan to split the job has a cost of its own, and two figures would confuse.
@@ -95,13 +74,12 @@ def _lost_stages(estimate: Estimate, concerned: Bools) -> list[str]:
     return [stage.name for stage, share in zip(estimate.stages, reached_shares, strict=True) if share < 0.5]
 
 
-def _prompt_too_long(estimate: Estimate) -> Iterator[Notice]:
+def _errors(estimate: Estimate) -> Iterator[Notice]:
+    """Yield the errors that end a run, or that no relaunch gets past."""
     if chance := estimate.chance.prompt_too_long:
         reader = max(estimate.stages, key=lambda stage: stage.read_tokens)
         yield about_forecast.prompt_too_long(chance=chance, stage=reader.name, read_tokens=reader.read_tokens)
 
-
-def _uncaught_throw(estimate: Estimate) -> Iterator[Notice]:
     workflow = estimate.workflow
     if chance := estimate.chance.uncaught_throw:
         misses_schemas = any(stage.options.schema_miss_rate for stage in workflow.stages)
@@ -111,46 +89,41 @@ def _uncaught_throw(estimate: Estimate) -> Iterator[Notice]:
             is_explained=any(notice.code in _CAUSES_OF_A_THROW for notice in workflow.notices),
         )
 
-
-def _never_finishes(estimate: Estimate) -> Iterator[Notice]:
     chance = estimate.to_finish.gives_up_chance
     if chance >= _NOTABLE_GIVES_UP_CHANCE:
         yield about_forecast.never_finishes(chance=chance, relaunches=MOST_RELAUNCHES)
 
 
-def _budget(estimate: Estimate) -> Iterator[Notice]:
-    cap_usd = estimate.workflow.settings.max_budget_usd
-    if cap_usd is None or not estimate.chance.budget:
-        return
-    risk = estimate.budget
-    if risk is None:
-        yield about_forecast.budget_passed_at_the_end(chance=estimate.chance.budget, cap_usd=cap_usd)
-        return
-    yield about_forecast.budget(
-        chance=risk.kill_chance,
-        cap_usd=cap_usd,
-        undone_share=risk.work_left_share.p50,
-        over_usd=risk.overshoot_usd.p50,
-        lost_usd=risk.lost_usd.p50,
-        uncut_usd=Spread.of(estimate.job.usd[estimate.outcomes.killed]).p50,
-        agent_cap_chance=tidy((estimate.outcomes.killed & estimate.outcomes.agent_cap).mean()),
-    )
+def _dollar_caps(estimate: Estimate) -> Iterator[Notice]:
+    """Yield what `max_budget_usd` does to a run, and what the plugin's cap does."""
+    budget_usd = estimate.workflow.settings.max_budget_usd
+    if budget_usd is not None and (risk := estimate.budget):
+        yield about_forecast.budget(
+            chance=risk.kill_chance,
+            cap_usd=budget_usd,
+            undone_share=risk.work_left_share.p50,
+            over_usd=risk.overshoot_usd.p50,
+            lost_usd=risk.lost_usd.p50,
+            uncut_usd=Spread.of(estimate.job.usd[estimate.outcomes.killed]).p50,
+            agent_cap_chance=tidy((estimate.outcomes.killed & estimate.outcomes.agent_cap).mean()),
+        )
+    elif budget_usd is not None and estimate.chance.budget:
+        yield about_forecast.budget_passed_at_the_end(chance=estimate.chance.budget, cap_usd=budget_usd)
 
-
-def _plugin_cap(estimate: Estimate) -> Iterator[Notice]:
-    risk = estimate.cap
-    if risk and risk.spent_usd and risk.rest_usd:
-        resumable_chance = estimate.chance.finishes - risk.unstopped_chance
+    cap = estimate.cap
+    if cap and cap.spent_usd and cap.rest_usd:
+        resumable_chance = estimate.chance.finishes - cap.unstopped_chance
         yield about_forecast.cap(
-            chance=risk.chance,
-            cap_usd=risk.usd,
-            spent_usd=risk.spent_usd,
-            rest_usd=risk.rest_usd,
-            unfinished_chance=round(risk.chance - resumable_chance, 9),
+            chance=cap.chance,
+            cap_usd=cap.usd,
+            spent_usd=cap.spent_usd,
+            rest_usd=cap.rest_usd,
+            unfinished_chance=round(cap.chance - resumable_chance, 9),
         )
 
 
-def _usage_limit(estimate: Estimate) -> Iterator[Notice]:
+def _other_limits(estimate: Estimate) -> Iterator[Notice]:
+    """Yield a warning for a usage limit, and one for a rate limit, that some runs meet."""
     use = estimate.usage_limit
     if use and estimate.chance.usage_limit:
         yield about_forecast.usage_limit(
@@ -159,6 +132,18 @@ def _usage_limit(estimate: Estimate) -> Iterator[Notice]:
             wait_s=use.wait_s,
             fail_chance=use.fail_chance,
             why_no_wait=_why_no_wait(estimate.workflow.settings, some_runs_wait=use.wait_chance > 0),
+        )
+
+    risk = estimate.rate_limit
+    if risk and risk.chance:
+        worst = max(risk.peaks, key=lambda peak: peak.high_load)
+        yield about_forecast.rate_limit(
+            chance=risk.chance,
+            model=worst.model,
+            measure=MEASURES[worst.measure],
+            peak=worst.peak.p90,
+            limit=worst.limit,
+            safe_concurrency=risk.safe_concurrency,
         )
 
 
@@ -175,56 +160,43 @@ def _why_no_wait(settings: Settings, *, some_runs_wait: bool) -> about_forecast.
     return "late_reset"
 
 
-def _rate_limit(estimate: Estimate) -> Iterator[Notice]:
-    risk = estimate.rate_limit
-    if risk and risk.chance:
-        worst = max(risk.peaks, key=lambda peak: peak.high_load)
-        yield about_forecast.rate_limit(
-            chance=risk.chance,
-            model=worst.model,
-            measure=MEASURES[worst.measure],
-            peak=worst.peak.p90,
-            limit=worst.limit,
-            safe_concurrency=risk.safe_concurrency,
-        )
-
-
-def _unattended(estimate: Estimate) -> Iterator[Notice]:
-    """Yield the traps of running a workflow under `claude -p`."""
+def _client(estimate: Estimate) -> Iterator[Notice]:
+    """Yield the traps of running a workflow under `claude -p`, and the client's own warning."""
     settings = estimate.workflow.settings
-    if not settings.is_unattended:
-        return
-    if chance := tidy((estimate.outcomes.seconds > client.BACKGROUND_CEILING_S).mean()):
-        yield about_forecast.background_ceiling(chance=chance)
-    if settings.max_budget_usd is not None:
-        yield about_forecast.killed_reports_success()
-    yield about_forecast.bare()
-    yield about_forecast.max_turns()
+    if settings.is_unattended:
+        if chance := tidy((estimate.outcomes.seconds > client.BACKGROUND_CEILING_S).mean()):
+            yield about_forecast.background_ceiling(chance=chance)
+        if settings.max_budget_usd is not None:
+            yield about_forecast.killed_reports_success()
+        yield about_forecast.bare()
+        yield about_forecast.max_turns()
 
-
-def _large_workflow(estimate: Estimate) -> Iterator[Notice]:
     if chance := estimate.chance.large_workflow_warning:
-        most_agents = client.large_workflow_agents(estimate.workflow.settings.size_guideline)
+        most_agents = client.large_workflow_agents(settings.size_guideline)
         yield about_forecast.large_workflow(chance=chance, most_agents=most_agents)
 
 
-def _idle_fast_mode(estimate: Estimate) -> Iterator[Notice]:
+def _prices(estimate: Estimate) -> Iterator[Notice]:
+    """Yield what the prices assume or leave out."""
     workflow = estimate.workflow
-    if workflow.settings.fast and not any(tariff.is_fast for tariff in workflow.tariffs):
+    settings = workflow.settings
+    if settings.fast and not any(tariff.is_fast for tariff in workflow.tariffs):
         yield about_prices.fast_unavailable()
 
+    if advisor := advisor_tariff(settings):
+        usd = Spread.of(advisor_usd(settings, estimate.outcomes))
+        yield about_prices.advisor(model=advisor.model, usd=usd.p50, calls_per_agent=CALLS_PER_AGENT)
 
-def _assumed_prices(estimate: Estimate) -> Iterator[Notice]:
-    workflow = estimate.workflow
     for model, tariff in zip(workflow.models, workflow.tariffs, strict=True):
         if model.is_assumed:
             yield about_prices.assumed_deployment(model=model.id, alias=model.family, written=model.written)
         elif tariff.source == "assumed":
-            like = stand_in(model, workflow.settings)
+            like = stand_in(model, settings)
             yield about_prices.unknown_model(written=model.written, priced_like=like.id)
 
 
-def _restricted_models(estimate: Estimate) -> Iterator[Notice]:
+def _overruled_models(estimate: Estimate) -> Iterator[Notice]:
+    """Yield a warning for each model that was asked for and that agents do not get."""
     workflow = estimate.workflow
     settings = workflow.settings
     for stage, model in zip(workflow.stages, workflow.models, strict=True):
@@ -234,32 +206,21 @@ def _restricted_models(estimate: Estimate) -> Iterator[Notice]:
         if chosen_model(asked, settings).id != model.id:
             yield about_prices.model_restricted(asked=asked, model=model.id)
 
-
-def _overruled_models(estimate: Estimate) -> Iterator[Notice]:
-    """Yield a warning if a variable that holds for every agent takes the place of a model that a call names."""
-    workflow = estimate.workflow
-    settings = workflow.settings
+    # A variable that holds for every agent takes the place of a model that a call names.
+    variable = None
     if settings.is_in_force("force_subagent_model"):
         variable = "CLAUDE_CODE_SUBAGENT_MODEL_FORCE"
     elif settings.is_in_force("workflow_subagent_model"):
         variable = "CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL"
-    else:
-        return
     for stage, model, definition in zip(workflow.stages, workflow.models, workflow.definitions, strict=True):
         named = stage.options.model or definition.model
-        if (
-            named
-            and named.lower() not in ("inherit", model.family)
-            and chosen_model(named, settings).id != model.id
-        ):
+        if not variable or not named or named.lower() in ("inherit", model.family):
+            continue
+        if chosen_model(named, settings).id != model.id:
             yield about_prices.model_overruled(variable=variable, asked=named, model=model.id)
 
-
-def _overruled_session(estimate: Estimate) -> Iterator[Notice]:
-    """Yield a warning if the user gave a `model`, and one of Claude Code's variables keeps every agent off it."""
-    workflow = estimate.workflow
+    # One of Claude Code's variables may also keep every agent off the `model` that the user gave.
     sources = {own.key: own.source for own in workflow.assumptions}
-    settings = workflow.settings
     session_id = chosen_model(settings.model, settings).id
     if sources.get("model", "yours") != "yours" or any(model.id == session_id for model in workflow.models):
         return
@@ -268,11 +229,3 @@ def _overruled_session(estimate: Estimate) -> Iterator[Notice]:
             yield about_prices.session_model_overruled(
                 variable=sources[key], asked=settings.model, setting=key
             )
-
-
-def _advisor(estimate: Estimate) -> Iterator[Notice]:
-    settings = estimate.workflow.settings
-    tariff = advisor_tariff(settings)
-    if tariff:
-        usd = Spread.of(advisor_usd(settings, estimate.outcomes))
-        yield about_prices.advisor(model=tariff.model, usd=usd.p50, calls_per_agent=CALLS_PER_AGENT)

@@ -18,16 +18,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.forecast.job import NEAR_ZERO_USD
+from wfsim.forecast.job import NEAR_ZERO_USD, whole_jobs
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.forecast.results import Estimate
-from wfsim.forecast.sizes import Point, SizeCurve
+from wfsim.forecast.sizes import curve_along
 from wfsim.forecast.trials import FIRST_TRIALS, Study
 from wfsim.model.arrays import Bools, Floats
 from wfsim.model.client import KILL_DELAY_S, MAX_AGENTS
 from wfsim.model.errors import InputError
 from wfsim.model.inputs import Input
-from wfsim.model.ledger import Ledger
 from wfsim.model.prices import Tariff
 from wfsim.model.quantity import Unit
 from wfsim.model.spread import Spread, tidy
@@ -127,12 +126,18 @@ def what_ifs(estimate: Estimate, executor: Executor | None = None) -> WhatIfs | 
     study = Study(min(estimate.trials, most_trials), estimate.seed)
 
     dearest = int(job.stage_usd.sum(axis=1).argmax())
-    model_key = _model_key(workflow, dearest)
+    model_key = f"{workflow.stages[dearest].name}.model"
+    if workflow.settings.is_in_force("force_subagent_model"):
+        model_key = "subagent_model"
     models = _models(workflow, model_key, dearest)
     size = _main_size(estimate)
     points = _points(study, workflow, size)
     runs = _runs_by_size_and_model(study, points, size, model_key, list(models), executor)
-    runs[None, None] = _as_forecast(runs[None, None], estimate)
+    # The forecast's own trials take the place of its point's, so that a page gives one cost for them.
+    seconds = estimate.outcomes.free_seconds if runs[None, None].limited else job.seconds
+    runs[None, None] = replace(
+        runs[None, None], usd=job.usd, seconds=seconds, agents=job.agents, is_whole=job.is_whole
+    )
 
     budgets_usd = _budgets_usd(runs.values(), own.budget_usd)
     answers = {
@@ -179,12 +184,12 @@ def _points(study: Study, workflow: Workflow, size: Input | None) -> dict[int | 
     smaller = [items for items in offered if items <= middle][-_SIZES_EACH_WAY:]
     larger = [items for items in offered if items > middle][:_SIZES_EACH_WAY]
 
-    curve = SizeCurve.of_input(study, workflow, size.key)
+    curve = curve_along(workflow, size.key)
     larger_usd = {}
     for items in (*smaller, *larger):
         with suppress(InputError):  # the workflow cannot have this size
-            typical = curve.at(items).jobs(1)
-            points[items] = curve.at(items).workflow
+            typical = whole_jobs(study, curve(items), 1)
+            points[items] = curve(items)
             if items in larger:
                 larger_usd[items] = typical.usd[0]
                 if typical.agents[0] > MAX_AGENTS or typical.free_breaks[0]:
@@ -194,12 +199,6 @@ def _points(study: Study, workflow: Workflow, size: Input | None) -> dict[int | 
             break
         del points[items]
     return dict(sorted(points.items(), key=lambda entry: entry[0] or size.quantity.median))
-
-
-def _model_key(workflow: Workflow, stage: int) -> str:
-    if workflow.settings.is_in_force("force_subagent_model"):
-        return "subagent_model"
-    return f"{workflow.stages[stage].name}.model"
 
 
 def _models(workflow: Workflow, key: str, stage: int) -> dict[str | None, str]:
@@ -259,7 +258,7 @@ def _play_on_each_model(
 ) -> list[_Runs]:
     """Play one size. That is one worker's job, since a script's executions serve every model."""
     study = Study(study.trials, study.seed)
-    planned_agents = Point(study, workflow).agents(study.trials)
+    planned_agents = study.planned_agents(workflow, study.trials)
     on_each = [workflow.with_values({model_key: model} if model else {}) for model in models]
     return [_play(study, on_one, planned_agents, may_sample=may_sample) for on_one in on_each]
 
@@ -272,16 +271,18 @@ def _play(study: Study, workflow: Workflow, planned_agents: Floats, *, may_sampl
         affordable = _EVEN_TRIALS * int(_AGENTS_AT_A_POINT / _EVEN_TRIALS / (planned_agents.mean() + 1))
         trials = min(max(affordable, _LEAST_TRIALS), study.trials)
 
-    point = Point(study, workflow)
-    jobs = point.jobs(trials)
+    jobs = whole_jobs(study, workflow, trials)
     if jobs.free_breaks.any() or not jobs.usd.all():
         trials = study.trials
-        jobs = point.jobs(trials)
+        jobs = whole_jobs(study, workflow, trials)
 
     limited = None
     if workflow.settings.usage_limit and jobs.agents.min() <= MAX_AGENTS:
         limited_trials = min(max(trials, _LEAST_TRIALS_UNDER_A_USAGE_LIMIT), study.trials)
-        limited = point.launches(np.arange(limited_trials))
+        limited = study.outcomes(workflow, np.arange(limited_trials))
+
+    request_usd = typical.ledger.request_usd.sum(axis=0)
+    is_last = typical.ledger.requests.end_s >= typical.ledger.seconds[0] - KILL_DELAY_S
     return _Runs(
         usd=jobs.usd,
         seconds=jobs.seconds,
@@ -289,16 +290,9 @@ def _play(study: Study, workflow: Workflow, planned_agents: Floats, *, may_sampl
         planned_agents=planned_agents,
         is_whole=~jobs.free_breaks,
         meets_item_cap=bool(np.isfinite(typical.times.item_cap_s[0])),
-        last_share=_last_share(typical.ledger),
+        last_share=float(request_usd[is_last].sum() / max(request_usd.sum(), NEAR_ZERO_USD)),
         limited=limited,
     )
-
-
-def _last_share(ledger: Ledger) -> float:
-    """Return how much of one launch's cost comes with the responses that end it."""
-    usd = ledger.request_usd.sum(axis=0)
-    is_last = ledger.requests.end_s >= ledger.seconds[0] - KILL_DELAY_S
-    return float(usd[is_last].sum() / max(usd.sum(), NEAR_ZERO_USD))
 
 
 def _filled_in(sample: _Runs, before: _Runs) -> _Runs:
@@ -325,13 +319,6 @@ def _filled_in(sample: _Runs, before: _Runs) -> _Runs:
         agents=filled(sample.agents).round(),
         is_whole=np.ones(trials, np.bool_),
     )
-
-
-def _as_forecast(runs: _Runs, estimate: Estimate) -> _Runs:
-    """Return the forecast's own trials in the place of these, so that a page gives one cost for them."""
-    job = estimate.job
-    seconds = estimate.outcomes.free_seconds if runs.limited else job.seconds
-    return replace(runs, usd=job.usd, seconds=seconds, agents=job.agents, is_whole=job.is_whole)
 
 
 def _answer(runs: _Runs, budget_usd: float | None) -> WhatIf:
