@@ -10,21 +10,20 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import groupby
-from math import inf
+from itertools import compress, groupby
 
 import numpy as np
 
 from wfsim.bill.totals import AgentRow
 from wfsim.forecast.trace import Trace, trace_of
-from wfsim.forecast.trials import too_large
+from wfsim.forecast.trials import refusing_too_large
 from wfsim.model import client
-from wfsim.model.arrays import Bools, Keys, is_among
+from wfsim.model.arrays import Keys, is_among
 from wfsim.model.client import GENERATIONS
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, Problem, nearest
 from wfsim.model.journal import Journal, Why
-from wfsim.model.plan import Plan, PlanTooLargeError
+from wfsim.model.plan import Plan
 from wfsim.model.run import Run
 from wfsim.model.spread import tidy
 from wfsim.model.workflow import Notice, Workflow
@@ -35,15 +34,13 @@ from wfsim.relaunching.results import (
     Incident,
     OtherClient,
     Reason,
-    Reasons,
     Relaunch,
+    reasons_of,
 )
 from wfsim.runtime.launch import Launch, journals_after, launch
 
 _MOST_IDS_SEARCHED = 2000
 _MOST_SUGGESTIONS = 5
-
-
 MOST_AGENTS = 20
 """In a larger run, one agent stands for its stage."""
 _MOST_STAGE_AGENTS = 1500
@@ -58,59 +55,37 @@ def relaunch(
     Only the incident and the failure rates that the user gave make agents fail. `other_clients` also
     relaunches it on each generation of the client.
     """
-    _check_duration(incident.stop_at_s, "--stop-at")
-    _check_duration(incident.after_s, "--after")
-    try:
-        return _play_both_launches(workflow, incident, seed, other_clients=other_clients)
-    except PlanTooLargeError as error:
-        raise too_large(workflow, error) from None
-
-
-def _check_duration(seconds: float | None, flag: str) -> None:
-    if seconds is not None and not 0 <= seconds < inf:
-        raise InputError(Problem(f"must be a duration such as 90s or 5m, not {seconds}.", flag))
-
-
-def _play_both_launches(
-    workflow: Workflow, incident: Incident, seed: int, *, other_clients: bool
-) -> Relaunch:
+    for flag, seconds in (("--stop-at", incident.stop_at_s), ("--after", incident.after_s)):
+        if seconds is not None and not 0 <= seconds < math.inf:
+            raise InputError(Problem(f"must be a duration such as 90s or 5m, not {seconds}.", flag))
     draws = Draws(seed, np.arange(1), workflow.factors)
-    plan = clean_plan(workflow, draws)
-    failing_keys = keys_of(workflow, plan, incident.fail, "--fail")
-    edited_keys = keys_of(workflow, plan, incident.edit, "--edit")
-    is_edited = is_among(plan.calls.key, np.sort(edited_keys))
-    edited_plan = _with_edits(plan, is_edited)
+    with refusing_too_large(workflow):
+        plan = clean_plan(workflow, draws)
+        failing_keys = _keys_of(workflow, plan, incident.fail, "--fail")
+        is_edited = is_among(plan.calls.key, np.sort(_keys_of(workflow, plan, incident.edit, "--edit")))
+        failures = replace(workflow.failures(), at_default_rate=False, forced=failing_keys)
+        stop_at_s = math.inf if incident.stop_at_s is None else incident.stop_at_s
+        first = launch(workflow, draws, failures, stop_at_s=stop_at_s)
 
-    failures = replace(workflow.failures(), at_default_rate=False, forced=failing_keys)
-    stop_at_s = inf if incident.stop_at_s is None else incident.stop_at_s
-    first = launch(workflow, draws, failures, stop_at_s=stop_at_s)
+    # An edit flips one bit of a call's identity, so that no journal has it.
+    edited_calls = replace(plan.calls, identity=plan.calls.identity ^ is_edited.astype(np.uint64))
+    edited_plan = replace(plan, calls=edited_calls)
 
     def relaunch_on(version: str) -> Launch:
         [journal] = journals_after(first, client.relaunch_rules(version), incident.after_s)
         journal = replace(journal, script_changed=bool(incident.edit))
-        return second_launch(on_client(workflow, version), draws, edited_plan, journal)
+        return second_launch(_on_client(workflow, version), draws, edited_plan, journal)
 
     second = relaunch_on(workflow.settings.client)
-
-    ids = plan.ids()
-    edited_ids = {ids[call] for call in np.flatnonzero(is_edited)}
     first_trace = trace_of(workflow, first)
-    result = compare_launches(workflow, first_trace, second, incident=incident, edited=edited_ids, seed=seed)
-    warnings = first_launch_warnings(incident, first, first_trace)
-    result = replace(result, warnings=(*warnings, *result.warnings))
-    if other_clients:
-        by_generation = [relaunch_on(rules.version) for rules in client.GENERATIONS]
-        result = replace(result, other_clients=differing_clients(second, by_generation))
-    return result
+    edited_ids = set(compress(plan.ids(), is_edited))
+    result = _compare_launches(workflow, first_trace, second, incident=incident, edited=edited_ids, seed=seed)
+    warnings = (*_first_launch_warnings(incident, first, first_trace), *result.warnings)
+    others = _differing_clients(second, relaunch_on) if other_clients else ()
+    return replace(result, warnings=warnings, other_clients=others)
 
 
-def _with_edits(plan: Plan, is_edited: Bools) -> Plan:
-    """Return the plan with one bit of each edited call's identity flipped, so that no journal has it."""
-    identity = plan.calls.identity ^ is_edited.astype(np.uint64)
-    return replace(plan, calls=replace(plan.calls, identity=identity))
-
-
-def keys_of(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Keys:
+def _keys_of(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> Keys:
     """Return the keys of the calls with these names, and blame `flag` for a name that fits none.
 
     An id names one agent, and its beginning names all that share it: `verify`, `verify:12`.
@@ -121,9 +96,13 @@ def keys_of(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) -> 
     for name in names:
         calls = _calls_named(name, ids, stages, spell=str)
         if not calls:
-            calls = _calls_named(name, ids, stages, spell=_without_case_or_padding)
+            calls = _calls_named(name, ids, stages, spell=lambda text: text.strip().casefold())
+        if not calls and (not ids or any(stage.name == name for stage in workflow.stages)):
+            raise InputError(Problem(f"`{name}` is never called in this trial. See `wfsim trace`.", flag))
         if not calls:
-            raise InputError(Problem(_why_unknown(name, workflow, ids, stages), flag))
+            known = dict.fromkeys([*stages, *ids[:_MOST_IDS_SEARCHED]])
+            near = nearest(name, known, most=_MOST_SUGGESTIONS, cutoff=0.3) or ids[:_MOST_SUGGESTIONS]
+            raise InputError(Problem(f"no agent is called `{name}`. The nearest: {', '.join(near)}.", flag))
         chosen += calls
     return plan.calls.key[chosen]
 
@@ -141,22 +120,7 @@ def _calls_named(name: str, ids: list[str], stages: list[str], spell: Callable[[
     ]
 
 
-def _without_case_or_padding(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _why_unknown(name: str, workflow: Workflow, ids: list[str], stages: list[str]) -> str:
-    """Return the message for a name that fits no call."""
-    if not ids or any(stage.name == name for stage in workflow.stages):
-        return f"`{name}` is never called in this trial. See `wfsim trace`."
-    known = dict.fromkeys([*stages, *ids[:_MOST_IDS_SEARCHED]])
-    suggestions = nearest(name, known, most=_MOST_SUGGESTIONS, cutoff=0.3)
-    if not suggestions:
-        suggestions = ids[:_MOST_SUGGESTIONS]
-    return f"no agent is called `{name}`. The nearest: {', '.join(suggestions)}."
-
-
-def first_launch_warnings(incident: Incident, first: Launch, trace: Trace) -> list[Notice]:
+def _first_launch_warnings(incident: Incident, first: Launch, trace: Trace) -> list[Notice]:
     """Return the limits that the first launch met, and the parts of the incident that never happened."""
     warnings = list(trace.warnings)
 
@@ -183,24 +147,23 @@ def clean_plan(workflow: Workflow, draws: Draws) -> Plan:
 def second_launch(workflow: Workflow, draws: Draws, plan: Plan, journal: Journal) -> Launch:
     """Play the relaunch. Nothing fails in it, and no dollar cap or usage limit cuts it short."""
     no_failures = replace(workflow.failures(), launch=1, at_given_rates=False, at_default_rate=False)
-    return launch(workflow, draws, no_failures, plan=plan, journals=[journal], spend_limits=False)
+    with refusing_too_large(workflow):
+        return launch(workflow, draws, no_failures, plan=plan, journals=[journal], spend_limits=False)
 
 
-def compare_launches(
+def _compare_launches(
     workflow: Workflow, first: Trace, second: Launch, *, incident: Incident, edited: Set[str], seed: int
 ) -> Relaunch:
     """Return each call of the second launch beside the first launch's agent with the same id."""
     again = trace_of(workflow, second)
     first_states = {agent.id: agent.state for agent in first.agents}
     first_usd = {agent.id: agent.usd for agent in first.agents}
-    rules = client.relaunch_rules(workflow.settings.client)
-    reasons = Reasons(second, first_states=first_states, edited=edited, rules=rules)
+    reasons = reasons_of(second, first_states, edited, client.relaunch_rules(workflow.settings.client))
 
     outcomes = []
     for agent in again.agents:
         first_state = first_states.get(agent.id, NOT_CALLED)
-        is_replayed = agent.state == "replayed"
-        why, cause = reasons.of(agent.id)
+        why, cause = reasons[agent.id]
         paid_twice_usd = 0.0
         if why not in (Reason.UNCHANGED, Reason.CONTINUES, Reason.EDITED):
             if first_state == "completed":
@@ -211,7 +174,7 @@ def compare_launches(
             id=agent.id,
             stage=agent.stage,
             first=first_state,
-            outcome="replayed" if is_replayed else "ran",
+            outcome="replayed" if agent.state == "replayed" else "ran",
             why=why,
             cause=cause,
             usd=agent.usd,
@@ -251,15 +214,16 @@ def relaunch_run(
     `ids` say, by place in `run.calls`, which of the workflow's calls repeats each real one.
     """
     draws = Draws(seed, np.arange(1), workflow.factors)
-    try:
+    with refusing_too_large(workflow):
         plan = clean_plan(workflow, draws)
-        second = second_launch(workflow, draws, plan, journal)
-    except PlanTooLargeError as error:
-        raise too_large(workflow, error) from None
+    second = second_launch(workflow, draws, plan, journal)
 
-    first_ids = _ids_in_plan(run, plan, ids)
+    # A real call has an id of the plan's only if that call repeats it.
+    planned = set(plan.ids())
+    own_ids = [f"{own} (old)" if own in planned else own for own in run.ledger.ids()]
+    first_ids = [ids.get(call, own) for call, own in enumerate(own_ids)]
     first = Trace.of(run.name, replace(run.ledger, ids=first_ids.copy))
-    result = compare_launches(workflow, first, second, incident=Incident(), edited=edited, seed=seed)
+    result = _compare_launches(workflow, first, second, incident=Incident(), edited=edited, seed=seed)
     edits_in_call_order = tuple(agent.id for agent in result.agents if agent.id in edited)
     about_the_bill = [notice for notice in run.notices if notice.code != "still_running"]
     return replace(
@@ -270,20 +234,6 @@ def relaunch_run(
     )
 
 
-def _ids_in_plan(run: Run, plan: Plan, repeated_by: Mapping[int, str]) -> list[str]:
-    """Return an id for each real call, which is one of the plan's only if that call repeats it."""
-    planned = set(plan.ids())
-    ids = []
-    for call, real_id in enumerate(run.ledger.ids()):
-        if call in repeated_by:
-            ids.append(repeated_by[call])
-        elif real_id in planned:
-            ids.append(f"{real_id} (old)")
-        else:
-            ids.append(real_id)
-    return ids
-
-
 def _course_of(second: Launch) -> tuple[float, int, int]:
     """Return a relaunch's dollars, calls replayed and calls run. Two that share these go the same way."""
     verdicts = second.times.verdicts.values()
@@ -291,17 +241,14 @@ def _course_of(second: Launch) -> tuple[float, int, int]:
     return round(float(second.ledger.agent_usd.sum()), 9), replayed, len(verdicts) - replayed
 
 
-def on_client(workflow: Workflow, version: str) -> Workflow:
+def _on_client(workflow: Workflow, version: str) -> Workflow:
     """Return the workflow as another release of the client would run it."""
     return replace(workflow, settings=workflow.settings.model_copy(update={"client": version}))
 
 
-def differing_clients(own: Launch, by_generation: Sequence[Launch]) -> tuple[OtherClient, ...]:
-    """Return the spans of releases on which the relaunch differs from the user's own.
-
-    `by_generation` has a second launch for each of GENERATIONS. Neighbours that agree become one span.
-    """
-    courses = [_course_of(second) for second in by_generation]
+def _differing_clients(own: Launch, relaunch_on: Callable[[str], Launch]) -> tuple[OtherClient, ...]:
+    """Return the spans of releases on which the relaunch differs from the user's own. Neighbours that agree join."""
+    courses = [_course_of(relaunch_on(rules.version)) for rules in GENERATIONS]
     # Generation n runs from the release `firsts[n]` to `lasts[n]`. The oldest has no first, and the newest no last.
     changes = [rules.since for rules in GENERATIONS[1:]]
     firsts = [None, *(f"{major}.{minor}.{patch}" for major, minor, patch in changes)]
@@ -323,7 +270,7 @@ class Choice:
     """`fail`, `edit`, or `asked` for the incident that the user gave."""
     target: str | None
     relaunches: tuple[Relaunch, ...]
-    """One for each of `client.GENERATIONS`."""
+    """One for each of `GENERATIONS`."""
 
 
 @dataclass(frozen=True)
@@ -333,7 +280,7 @@ class Explorer:
     targets: tuple[str, ...]
     """The ids of the agents that can be failed or edited."""
     generation: int
-    """The user's own, in `client.GENERATIONS`."""
+    """The user's own, in `GENERATIONS`."""
     choices: tuple[Choice, ...]
 
 
@@ -344,8 +291,8 @@ def explore(asked: Relaunch) -> Explorer | None:
     """
     if asked.is_real:
         return None
-    own_generation = client.GENERATIONS.index(client.relaunch_rules(asked.client))
-    workflows = [on_client(asked.workflow, rules.version) for rules in client.GENERATIONS]
+    own_generation = GENERATIONS.index(client.relaunch_rules(asked.client))
+    workflows = [_on_client(asked.workflow, rules.version) for rules in GENERATIONS]
     workflows[own_generation] = asked.workflow
 
     def on_every_client(incident: Incident) -> tuple[Relaunch, ...]:

@@ -54,60 +54,52 @@ _REASON_OF_VERDICT = {
 _VERDICT_OF_STATE = {"failed": Why.FAILED, "stopped": Why.STOPPED, "queued": Why.QUEUED}
 
 
-class Reasons:
-    """Finds the reason for each call of a second launch."""
+def reasons_of(
+    second: Launch, first_states: Mapping[str, str], edited: Set[str], rules: RelaunchRules
+) -> dict[str, tuple[Reason, str | None]]:
+    """Return, by id, the reason for each call of a second launch and, if another agent is to blame, that one's id.
 
-    def __init__(
-        self, second: Launch, *, first_states: Mapping[str, str], edited: Set[str], rules: RelaunchRules
-    ) -> None:
-        """`first_states` has each agent's state after the first launch, by id."""
-        self._ids = second.plan.ids()
-        self._verdicts = {self._ids[call]: verdict for call, verdict in second.times.verdicts.items()}
-        self._first_states = first_states
-        self._edited = edited
-        self._rules = rules
+    `first_states` has each agent's state after the first launch.
+    """
+    ids = second.plan.ids()
+    verdicts = second.times.verdicts
 
-    def of(self, agent_id: str) -> tuple[Reason, str | None]:
-        """Return an agent's reason and, if another agent is to blame, that one's id."""
-        verdict = self._verdicts[agent_id]
-        if verdict.cause is None:
-            return self._own_reason(agent_id, verdict.why), None
-
-        # Reuse was off by then. That is the reason only if the agent would otherwise have kept its work.
-        if agent_id in self._edited:
-            return Reason.EDITED, None
-        first_state = self._first_states.get(agent_id, NOT_CALLED)
-        would_continue = first_state == "stopped" and self._rules.continues_stopped_agents
-        if first_state != "completed" and not would_continue:
-            why = _VERDICT_OF_STATE.get(first_state, Why.NOT_IN_JOURNAL)
-            return self._own_reason(agent_id, why), None
-        cause = self._ids[verdict.cause]
-        return self._reason_after(cause), cause
-
-    def _own_reason(self, agent_id: str, why: Why) -> Reason:
-        """Return a reason that lies with the agent itself."""
-        first_state = self._first_states.get(agent_id, NOT_CALLED)
-        if why is Why.QUEUED and first_state in ("failed", "blocked"):
+    def _own_reason(agent_id: str, why: Why) -> Reason:
+        if why is Why.QUEUED and first_states.get(agent_id) in ("failed", "blocked"):
             return Reason.REFUSED
         if why is not Why.NOT_IN_JOURNAL:
             return _REASON_OF_VERDICT[why]
-        if agent_id in self._edited:
+        if agent_id in edited:
             return Reason.EDITED
-        if first_state == NOT_CALLED:
+        if agent_id not in first_states:
             return Reason.NEW
-        if self._rules.matches_by_position:
-            return Reason.CHANGED
-        return Reason.REORDERED
+        return Reason.CHANGED if rules.matches_by_position else Reason.REORDERED
 
-    def _reason_after(self, cause: str) -> Reason:
-        """Return the reason of the calls that come after the one that ended reuse."""
-        if self._verdicts[cause].why is Why.FAILED:
-            return Reason.AFTER_RERUN if self._rules.reuses_during_rerun else Reason.AFTER_FAILED
-        if cause in self._edited:
+    def _reason_after(cause: int) -> Reason:
+        if verdicts[cause].why is Why.FAILED:
+            return Reason.AFTER_RERUN if rules.reuses_during_rerun else Reason.AFTER_FAILED
+        if ids[cause] in edited:
             return Reason.AFTER_EDITED
-        if cause not in self._first_states:
-            return Reason.AFTER_NEW
-        return Reason.AFTER_CHANGED
+        return Reason.AFTER_CHANGED if ids[cause] in first_states else Reason.AFTER_NEW
+
+    reasons: dict[str, tuple[Reason, str | None]] = {}
+    for call, verdict in verdicts.items():
+        agent_id = ids[call]
+        first_state = first_states.get(agent_id, NOT_CALLED)
+        would_continue = first_state == "stopped" and rules.continues_stopped_agents
+        if verdict.cause is None:
+            reasons[agent_id] = _own_reason(agent_id, verdict.why), None
+        # Reuse was off by then. That is the reason only if the agent would otherwise have kept its work.
+        elif agent_id in edited:
+            reasons[agent_id] = Reason.EDITED, None
+        elif first_state == "completed" or would_continue:
+            reasons[agent_id] = _reason_after(verdict.cause), ids[verdict.cause]
+        else:
+            reasons[agent_id] = (
+                _own_reason(agent_id, _VERDICT_OF_STATE.get(first_state, Why.NOT_IN_JOURNAL)),
+                None,
+            )
+    return reasons
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,7 @@ class Group:
     ended_s: Floats
     """Of those first attempts."""
     samples: Ints
-    """The attempts that show its size: those that completed, if any did."""
-    is_serial: bool = False
-    """Each call was made only after the one before it had ended."""
+    """The attempts that show its size: those that completed or, if none did, those that made a request."""
     returns: dict[str, float] = field(default_factory=dict)
     count: int = 1
 
@@ -55,23 +53,57 @@ class Group:
         """Return whether it was first called only after an agent of the earlier group had ended."""
         return bool(self.queued_s.min() >= earlier.ended_s.min() - SLACK_S)
 
-    @property
-    def is_loose_call(self) -> bool:
-        """Whether it is a single call outside any phase."""
-        return len(self.calls) == 1 and not self.calls[0].phase
 
-
-def groups_of(run: Run) -> list[Group]:
+def _groups_of(run: Run) -> list[Group]:
     """Return the run's groups, in the order of their first calls."""
-    groups = []
-    for family in _families(_by_stage_and_model(run)):
-        if len(family) < LEAST_SIBLINGS:
-            groups += family
-        else:
-            groups.append(_joined(run.ledger, family))
-    for group in groups:
-        group.is_serial = _is_serial(group, run)
+    ledger = run.ledger
+    agents = ledger.agents
+    first_attempts = np.searchsorted(agents.call, np.arange(len(run.calls)))
+    last_attempts = np.searchsorted(agents.call, np.arange(len(run.calls)), side="right") - 1
+    queued_s = np.nan_to_num(agents.queued_s[first_attempts])
+    ended_s = np.nan_to_num(agents.ended_s[first_attempts], nan=ledger.seconds[0])
+    models = _models(ledger, last_attempts)
+
+    def group_of(name: str, calls: list[int]) -> Group:
+        billed = last_attempts[calls][agents.requests[last_attempts[calls]] > 0]
+        completed = billed[agents.state[billed] == State.COMPLETED]
+        return Group(
+            name=name,
+            model=models[calls[0]],
+            calls=[run.calls[call] for call in calls],
+            first_attempts=first_attempts[calls],
+            queued_s=queued_s[calls],
+            ended_s=ended_s[calls],
+            samples=completed if len(completed) else billed,
+        )
+
+    members: dict[tuple[int, str | None], list[int]] = defaultdict(list)
+    for call in np.argsort(queued_s, kind="stable"):
+        if not run.calls[call].dropped:
+            members[agents.stage[last_attempts[call]], models[call]].append(call)
+
+    models_by_stage = Counter(stage for stage, _ in members)
+    families: list[dict[Group, int]] = []  # each group with its first call
+    for (stage, model), calls in members.items():
+        name = ledger.stages[stage]
+        if models_by_stage[stage] > 1:
+            name += f" {units.model(model or '')}"
+        group = group_of(name, calls)
+        if not families or not _are_siblings(next(iter(families[-1])), group):
+            families.append({})
+        families[-1][group] = calls[0]
+
+    groups: list[Group] = []
+    for family in families:
+        groups += family if len(family) < LEAST_SIBLINGS else [group_of("work", list(family.values()))]
     return groups
+
+
+def _are_siblings(eldest: Group, group: Group) -> bool:
+    """Return whether two groups are single calls outside any phase, which were made together."""
+    if any(len(own.calls) > 1 or own.calls[0].phase for own in (eldest, group)):
+        return False
+    return group.model in (eldest.model, None) and not group.follows(eldest)
 
 
 def _is_serial(group: Group, run: Run) -> bool:
@@ -86,40 +118,6 @@ def _is_serial(group: Group, run: Run) -> bool:
     return bool(has_waited[has_run].all())
 
 
-def _by_stage_and_model(run: Run) -> list[Group]:
-    ledger = run.ledger
-    agents = ledger.agents
-    queued_s = np.nan_to_num(agents.queued_s)
-    ended_s = np.nan_to_num(agents.ended_s, nan=ledger.seconds[0])
-    first_attempts = np.searchsorted(agents.call, np.arange(len(run.calls)))
-    last_attempts = np.append(first_attempts[1:], len(agents.call)) - 1
-    models = _models(ledger, last_attempts)
-
-    members: dict[tuple[int, str | None], list[int]] = defaultdict(list)
-    for call in np.argsort(queued_s[first_attempts], kind="stable"):
-        if not run.calls[call].dropped:
-            members[agents.stage[last_attempts[call]], models[call]].append(call)
-
-    models_by_stage = Counter(stage for stage, _ in members)
-    groups = []
-    for (stage, model), calls in members.items():
-        name = ledger.stages[stage]
-        if models_by_stage[stage] > 1:
-            name += f" {units.model(model or '')}"
-        attempts = first_attempts[calls]
-        group = Group(
-            name=name,
-            model=model,
-            calls=[run.calls[call] for call in calls],
-            first_attempts=attempts,
-            queued_s=queued_s[attempts],
-            ended_s=ended_s[attempts],
-            samples=_telling_attempts(ledger, last_attempts[calls]),
-        )
-        groups.append(group)
-    return groups
-
-
 def _models(ledger: Ledger, attempts: Ints) -> list[str | None]:
     """Return the model of each attempt. One that made no request is given that of its stage."""
     agents = ledger.agents
@@ -131,42 +129,6 @@ def _models(ledger: Ledger, attempts: Ints) -> list[str | None]:
     }
     by_stage = {agents.stage[attempt]: model for attempt, model in by_attempt.items()}
     return [by_attempt.get(attempt, by_stage.get(agents.stage[attempt])) for attempt in attempts]
-
-
-def _telling_attempts(ledger: Ledger, attempts: Ints) -> Ints:
-    """Return those of the attempts that completed or, if none did, those that made a request."""
-    billed = attempts[ledger.agents.requests[attempts] > 0]
-    completed = billed[ledger.agents.state[billed] == State.COMPLETED]
-    return completed if len(completed) else billed
-
-
-def _families(groups: list[Group]) -> list[list[Group]]:
-    """Return the groups in order, with loose calls that were made together in one list."""
-    families: list[list[Group]] = []
-    for group in groups:
-        if families and _are_siblings(families[-1][0], group):
-            families[-1].append(group)
-        else:
-            families.append([group])
-    return families
-
-
-def _are_siblings(eldest: Group, group: Group) -> bool:
-    if not (eldest.is_loose_call and group.is_loose_call):
-        return False
-    return group.model in (eldest.model, None) and not group.follows(eldest)
-
-
-def _joined(ledger: Ledger, family: list[Group]) -> Group:
-    return Group(
-        name="work",
-        model=family[0].model,
-        calls=[group.calls[0] for group in family],
-        first_attempts=np.concatenate([group.first_attempts for group in family]),
-        queued_s=np.concatenate([group.queued_s for group in family]),
-        ended_s=np.concatenate([group.ended_s for group in family]),
-        samples=_telling_attempts(ledger, np.concatenate([group.samples for group in family])),
-    )
 
 
 @dataclass
@@ -194,10 +156,11 @@ class Reconstruction:
     """A run as `steps` over `inputs`. Building it names its `groups` and fills in their lists and counts."""
 
     def __init__(self, run: Run) -> None:
+        self._run = run
         self._taken_names = {*Settings.key_names(), *Usage.key_names()}
         self._input_of: dict[Group, str] = {}
         self.inputs: dict[str, int] = {}
-        self.groups = groups_of(run)
+        self.groups = _groups_of(run)
         for group in self.groups:
             group.name = self._unique(group.name, "-")
 
@@ -220,7 +183,7 @@ class Reconstruction:
                 feeder = None
                 continue
             if feeder is None:
-                kind = "repeat" if group.is_serial else "pipeline"
+                kind = "repeat" if _is_serial(group, self._run) else "pipeline"
                 block = Compound(kind, self._size_after_barrier(group, kind), [])
                 steps.append(block)
                 innermost = block.steps

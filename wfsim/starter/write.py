@@ -49,13 +49,13 @@ def scenario_from(run: Run) -> str:
 
     Raises InputError if no agent of the run made a request.
     """
-    nothing = Problem("no agent of this run has made a request, so there is nothing to copy.", run.id)
-    if not run.ledger.agents.requests.any():
-        raise InputError(nothing)
     shape = Reconstruction(run)
-    sizes = sizes_of(run, shape.groups)
-    if not sizes:  # Only calls that a relaunch has dropped made any.
-        raise InputError(nothing)
+    sizes = {group: _size_of(run, group) for group in shape.groups if len(group.samples)}
+    if not sizes:
+        raise InputError(
+            Problem("no agent of this run has made a request, so there is nothing to copy.", run.id)
+        )
+    _find_readers(sizes)
     scenario = ScenarioText(run, shape, sizes)
     for _ in range(_TUNING_ROUNDS):
         _tune(run, scenario.text(), sizes)
@@ -65,14 +65,14 @@ def scenario_from(run: Run) -> str:
 def _tune(run: Run, text: str, sizes: Mapping[Group, GroupUsage]) -> None:
     """Ask the engine what each stage's agents cost as written, and scale their tokens to the real figure."""
     scenario = read_scenario(Document(run.id, text.encode()), run.id)
-    [forecast] = estimate_each(Study(_TUNING_TRIALS, 0, None, None), [scenario])
+    [forecast] = estimate_each(Study(_TUNING_TRIALS), [scenario])
     places = {stage.name: place for place, stage in enumerate(scenario.stages)}
     for group, size in sizes.items():
         place = places[group.name]
         stage = forecast.stages[place]
         if stage.usd.mean:
             forecast_usd = stage.usd.mean / stage.agents.mean
-            real_usd = mean_usd(run, group, size.prefix_tokens, scenario.tariffs[place])
+            real_usd = _mean_usd(run, group, size.prefix_tokens, scenario.tariffs[place])
             scale = size.scale * real_usd / forecast_usd
             size.scale = min(max(scale, 1 / _MOST_SCALE), _MOST_SCALE)
 
@@ -100,15 +100,7 @@ class GroupUsage:
         return self.prefix_tokens + self.prompt_tokens
 
 
-def sizes_of(run: Run, groups: list[Group]) -> dict[Group, GroupUsage]:
-    """Return the size of each group that made a request."""
-    sizes = {group: _size_of(run, group) for group in groups if len(group.samples)}
-    if sizes:
-        _find_readers(sizes)
-    return sizes
-
-
-def mean_usd(run: Run, group: Group, prefix_tokens: float, tariff: Tariff) -> float:
+def _mean_usd(run: Run, group: Group, prefix_tokens: float, tariff: Tariff) -> float:
     """Return what an agent of the group cost at this tariff, with its forks and searches, and without the advisor.
 
     The agents that finished first are mostly those that wrote the prefix, so all of them share that cost.
@@ -122,14 +114,12 @@ def mean_usd(run: Run, group: Group, prefix_tokens: float, tariff: Tariff) -> fl
         delegated_usd = ledger.request_usd[:, rows[run.is_delegated[rows]]].sum()
     if run.is_aside is not None:
         rows = rows[~run.is_aside[rows]]
-    usd = (
-        price([tariff], np.zeros(len(rows), np.int64), ledger.requests.tokens[:, rows]).sum() + delegated_usd
-    )
+    own_usd = price([tariff], np.zeros(len(rows), np.int64), ledger.requests.tokens[:, rows]).sum()
 
     is_cold = (agents.requests > 0) & ~agents.prefix_read
     cold_usd = prefix_tokens * (tariff.rates.cache_write_5m - tariff.rates.cache_read) / 1e6
     cold_share_missed = is_cold[group.first_attempts].mean() - is_cold[group.samples].mean()
-    return float(usd / len(group.samples) + cold_usd * cold_share_missed)
+    return float((own_usd + delegated_usd) / len(group.samples) + cold_usd * cold_share_missed)
 
 
 def _size_of(run: Run, group: Group) -> GroupUsage:
