@@ -208,9 +208,8 @@ class Loan:
         lender_usd = scale_usd[sample][lenders]
         self._concerned = concerned
         self._lenders = lenders
-        self._times_dearer: Floats = np.where(
-            scale_usd * lender_usd > 0, scale_usd / np.maximum(lender_usd, NEAR_ZERO_USD), 1
-        )
+        ratios = np.where(scale_usd * lender_usd > 0, scale_usd / np.maximum(lender_usd, NEAR_ZERO_USD), 1)
+        self._times_dearer: Floats = ratios.clip(0.1, 10)
 
     def copied(self, sampled: Floats | Bools) -> Floats:
         """Return each trial's lender's figure."""
@@ -218,7 +217,7 @@ class Loan:
 
     def scaled(self, sampled_usd: Floats) -> Floats:
         """Return each trial's lender's dollars, in proportion to its own cost."""
-        return self.copied(sampled_usd) * self._times_dearer.clip(0.1, 10)
+        return self.copied(sampled_usd) * self._times_dearer
 
 
 def whole_jobs(study: Study, workflow: Workflow, trials: int) -> Outcomes:
