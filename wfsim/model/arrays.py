@@ -38,7 +38,7 @@ def run_totals(counts: Ints, values: Floats) -> Floats:
     firsts = starts(counts)[filled]
     sums = np.zeros((*values.shape[:-1], len(counts)))
     for row, row_of_sums in zip(np.atleast_2d(values), np.atleast_2d(sums), strict=True):
-        if not _is_all_zero(row):  # most runs have no token at all in two of the five classes
+        if row.any():  # most runs have no token at all in two of the five classes
             row_of_sums[filled] = np.add.reduceat(row, firsts)
     return sums
 
@@ -49,15 +49,6 @@ def running_totals(group: Ints, values: NDArray[Any]) -> NDArray[Any]:
     before = running - values
     first_of_group = group.searchsorted(group)
     return np.asarray(running - before[first_of_group])
-
-
-def _is_all_zero(values: Floats) -> bool:
-    """Return whether there is nothing but zeros. A look at the ends mostly saves reading the rest."""
-    if len(values) == 0:
-        return True
-    if values[0] or values[-1]:
-        return False
-    return not values.any()
 
 
 def is_among(keys: Keys, sorted_keys: Keys) -> Bools:

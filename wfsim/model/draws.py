@@ -23,13 +23,10 @@ RUN_PACE = "(pace)"
 RUN_BATCHING = "(batching)"
 RUN_EFFORT = "(effort)"
 
-_STAGE_SIZE = ".size"
-
 _USUAL_WEIGHTS = {RUN_SIZE: 0.4, "(opus)": 0.25, "(sonnet)": 0.13, RUN_CONTEXT: 0.13}
 """Roughly how far each of these factors moves the logarithm of a run's cost. Wrong weights only cost steadiness."""
 _USUAL_STAGE_WEIGHTS = (0.25, 0.1)
 """The same for the sizes of the two stages that matter most."""
-_FIRST_OWN_FACTORS = 2
 _LESSER_FACTORS = ("usage_limit.usd_per_percent", "(haiku)", "(fable)", RUN_EFFORT, RUN_BATCHING)
 _QUANTILE_BITS = 12
 _QUANTILES = 1 << _QUANTILE_BITS
@@ -149,10 +146,10 @@ class Draws:
     @cached_property
     def _drawn(self) -> dict[str, Floats]:
         """The factors so far, by name. It begins with those that matter most, which come from a lattice."""
-        stage_sizes = [name for name in self.factors if name.endswith(_STAGE_SIZE)]
+        stage_sizes = [name for name in self.factors if name.endswith(".size")]
         weights = _USUAL_WEIGHTS | dict(zip(stage_sizes, _USUAL_STAGE_WEIGHTS, strict=False))
         own = [name for name in self.factors if name not in stage_sizes]
-        in_order = [RUN_SIZE, *own[:_FIRST_OWN_FACTORS], RUN_PACE, *weights, *_LESSER_FACTORS, *self.factors]
+        in_order = [RUN_SIZE, *own[:2], RUN_PACE, *weights, *_LESSER_FACTORS, *self.factors]
 
         shifts = uniform(_trial_keys(self.seed, np.arange(DIMENSIONS)), "lattice")
         rows = _normal_at(lattice_points(self.trials, shifts))

@@ -50,7 +50,7 @@ class InputError(Exception):
 
     def __init__(self, *problems: Problem | str) -> None:
         super().__init__(*problems)
-        self.problems = tuple(_as_problem(problem) for problem in problems)
+        self.problems = tuple(Problem(one) if isinstance(one, str) else one for one in problems)
 
     def __str__(self) -> str:
         return "\n".join(str(problem) for problem in self.problems)
@@ -84,7 +84,3 @@ def unknown(what: str, word: str, choices: Iterable[str]) -> BadValueError:
     if len(shown) < len(choices):
         shown.append("...")
     return BadValueError(f"{complaint} Use one of: {', '.join(shown)}.")
-
-
-def _as_problem(problem: Problem | str) -> Problem:
-    return Problem(problem) if isinstance(problem, str) else problem

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
@@ -47,7 +47,7 @@ def fold(key: str) -> str:
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", key).casefold())
 
 
-def spelled(word: str, names: Mapping[str, Any] | tuple[str, ...] | list[str]) -> str | None:
+def spelled(word: str, names: Collection[str]) -> str | None:
     """Return the name that `word` spells, in any letter case, or None."""
     if word in names:
         return word
@@ -55,6 +55,14 @@ def spelled(word: str, names: Mapping[str, Any] | tuple[str, ...] | list[str]) -
         if fold(name) == fold(word):
             return name
     return None
+
+
+def shared_depth(one: KeyPath, other: KeyPath) -> int:
+    """Return how many parts two paths share before they first differ."""
+    depth = 0
+    while depth < min(len(one), len(other)) and one[depth] == other[depth]:
+        depth += 1
+    return depth
 
 
 class UserMapping(BaseModel):
@@ -78,18 +86,21 @@ class UserMapping(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _match_keys(cls, data: Any) -> Any:
-        """Respell the keys as they are documented, drop the empty ones, and mark the unknown ones."""
+        """Respell the keys as they are documented, and drop the empty ones.
+
+        A key that does not belong gets its error for a value, which Pydantic then reports with its path.
+        """
         if not isinstance(data, dict):
             return data
         matched: dict[str, Any] = {}
         for key, value in data.items():
             name = cls.key_names().get(fold(str(key)))
             if name is None:
-                matched[key] = Stray(cls.stray_key(str(key)))
+                matched[key] = cls.stray_key(str(key))
             elif value is not None:
                 matched[name] = value
             elif name in cls.never_empty:
-                matched[name] = Stray(BadValueError("this has no value. Give it one, or remove the line."))
+                matched[name] = BadValueError("this has no value. Give it one, or remove the line.")
         return matched
 
     @classmethod
@@ -102,8 +113,8 @@ class UserMapping(BaseModel):
 
 def text_of(value: Any, expected: str) -> str:
     """Return a scalar as text, whether it came from a file, a flag or Python. Raises BadValueError."""
-    if isinstance(value, Stray):
-        raise value.error
+    if isinstance(value, BadValueError):
+        raise value
     if value is None:
         raise BadValueError(f"expected {expected}, but found nothing.")
     if isinstance(value, dict):
@@ -133,7 +144,10 @@ def read_quantity(value: Any, unit: Unit, inputs: Inputs) -> Quantity:
         raise BadValueError(f"`glob:` counts a job's files, and does not fit here. Write {unit.value}.")
     text = text_of(value, unit.value)
     if name := spelled(text, inputs):
-        return _read_input(name, unit, inputs)
+        try:
+            return replace(read_quantity(inputs[name], unit, {}), input=name)
+        except BadValueError as error:
+            raise BadValueError(f"input `{name}` does not fit here: {error}") from None
     if placeholder := _PLACEHOLDER.fullmatch(text):
         bare = placeholder[1] or placeholder[2]
         raise BadValueError(f"name an input or a list with no marks around it: `{bare}`.", fix=(text, bare))
@@ -144,16 +158,7 @@ def read_quantity(value: Any, unit: Unit, inputs: Inputs) -> Quantity:
     return parse_quantity(text, unit)
 
 
-def _read_input(name: str, unit: Unit, inputs: Inputs) -> Quantity:
-    """Read an input's value in the unit of the key that names it."""
-    try:
-        value = read_quantity(inputs[name], unit, {})
-    except BadValueError as error:
-        raise BadValueError(f"input `{name}` does not fit here: {error}") from None
-    return replace(value, input=name)
-
-
-def parsed_by(parse: Callable[[Any, Inputs], Any]) -> GetPydanticSchema:
+def parsed_by(parse: Callable[[Any, Inputs], Any], **json_schema: Any) -> GetPydanticSchema:
     """Return an annotation that hands a scalar, and the scenario's inputs, to `parse`."""
 
     def parse_with_inputs(value: Any, info: ValidationInfo) -> Any:
@@ -161,41 +166,33 @@ def parsed_by(parse: Callable[[Any, Inputs], Any]) -> GetPydanticSchema:
 
     return GetPydanticSchema(
         get_pydantic_core_schema=lambda *_: core_schema.with_info_plain_validator_function(parse_with_inputs),
-        get_pydantic_json_schema=lambda *_: {"type": ["number", "string"]},
+        get_pydantic_json_schema=lambda *_: dict(json_schema) or {"type": ["number", "string"]},
     )
 
 
 def quantity(unit: Unit, least: float = 0, most: float | None = None) -> GetPydanticSchema:
     """Return an annotation for a number or a range within these bounds."""
-
-    def parse(value: Any, inputs: Inputs) -> Quantity:
-        amount = read_quantity(value, unit, inputs)
-        _check_bounds(amount, least=least, most=most)
-        return amount
-
-    return parsed_by(parse)
+    return parsed_by(lambda value, inputs: _within(read_quantity(value, unit, inputs), least, most))
 
 
 def exact(unit: Unit, least: float = 0, most: float | None = None, why: str = "") -> GetPydanticSchema:
     """Return an annotation for one number within these bounds. `why` ends the error for one outside them."""
 
     def parse(value: Any, inputs: Inputs) -> float:
-        amount = read_quantity(value, unit, inputs)
-        _check_bounds(amount, least=least, most=most, why=why)
-        number = exactly(amount)
+        number = exactly(_within(read_quantity(value, unit, inputs), least, most, why))
         return int(number) if unit.is_whole else number
 
     return parsed_by(parse)
 
 
-def _check_bounds(amount: Quantity, *, least: float, most: float | None, why: str = "") -> None:
-    """Raise BadValueError for an amount outside the bounds, with the bound that it crossed as the fix."""
+def _within(amount: Quantity, least: float, most: float | None, why: str = "") -> Quantity:
+    """Return an amount that is within the bounds. Raises BadValueError, with the one that it crossed as the fix."""
     if amount.low < least:
         crossed = least
     elif most is not None and amount.high > most:
         crossed = most
     else:
-        return
+        return amount
     if crossed == JUST_ABOVE_ZERO:  # nobody who wrote 0 meant a millionth
         raise BadValueError(f"must be more than 0, not {amount}. {why}".strip())
     allowed = f"at least {least:,.0f}" if most is None else f"from {least:,.0f} to {most:,.0f}"
@@ -207,17 +204,14 @@ def one_of(what: str, choices: tuple[str, ...], also: Mapping[str, str] | None =
     """Return an annotation for a word from a fixed set, in any letter case. `also` has other words for them."""
     synonyms = also or {}
 
-    def parse(value: Any) -> str:
+    def parse(value: Any, _: Inputs) -> str:
         word = text_of(value, f"one of {', '.join(choices)}")
         choice = spelled(word, choices) or synonyms.get(fold(word))
         if not choice:
             raise unknown(what, word, choices)
         return choice
 
-    return GetPydanticSchema(
-        get_pydantic_core_schema=lambda *_: core_schema.no_info_plain_validator_function(parse),
-        get_pydantic_json_schema=lambda *_: {"enum": list(choices)},
-    )
+    return parsed_by(parse, enum=list(choices))
 
 
 def _read_text(value: Any) -> str:
@@ -229,16 +223,6 @@ Tokens = Annotated[Quantity, quantity(Unit.TOKENS)]
 Share = Annotated[Quantity, quantity(Unit.SHARE)]
 Seconds = Annotated[Quantity, quantity(Unit.SECONDS)]
 Text = Annotated[str, BeforeValidator(_read_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
-
-
-def validate(section: type[MappingT], data: Any, locate: Locate, inputs: Inputs | None = None) -> MappingT:
-    """Build a section, or raise InputError with every problem in it."""
-    try:
-        return section.model_validate(data, context=inputs)
-    except ValidationError as error:
-        problems = [locate(path, cause) for path, cause in explain(error)]
-        distinct_problems = dict.fromkeys(problems)
-        raise InputError(*distinct_problems) from None
 
 
 _UNION_TAG = re.compile(r"<\w+>")
@@ -255,50 +239,37 @@ _MESSAGES = {
 """By Pydantic's type of error."""
 
 
-@dataclass(frozen=True)
-class Stray:
-    """Stands for the value of a key that does not belong, so that the error can say what to write."""
-
-    error: BadValueError
-
-
-def explain(error: ValidationError) -> list[tuple[tuple[str | int, ...], BadValueError]]:
-    """Return the path and the cause of each of the first mistakes that validation found."""
-    details = _without_echoes(error.errors(include_url=False))
-    explained = []
-    for detail in details[:MOST_PROBLEMS]:
-        path = tuple(part for part in detail["loc"] if not _UNION_TAG.fullmatch(str(part)))
-        explained.append((path, _cause(detail)))
-    return explained
+def validate(section: type[MappingT], data: Any, locate: Locate, inputs: Inputs | None = None) -> MappingT:
+    """Build a section, or raise InputError with every problem in it."""
+    try:
+        return section.model_validate(data, context=inputs)
+    except ValidationError as error:
+        problems = []
+        for detail in _without_echoes(error.errors(include_url=False))[:MOST_PROBLEMS]:
+            path = tuple(part for part in detail["loc"] if not _UNION_TAG.fullmatch(str(part)))
+            problems.append(locate(path, _cause(detail)))
+        raise InputError(*dict.fromkeys(problems)) from None
 
 
 def _without_echoes(details: list[ErrorDetails]) -> list[ErrorDetails]:
-    """Return the errors without those that only follow from another."""
-    suggested_paths = set()
-    for detail in details:
-        value = detail["input"]
-        if isinstance(value, Stray) and value.error.fix:
-            _, meant_key = value.error.fix
-            suggested_paths.add((*detail["loc"][:-1], meant_key))
+    """Return the errors without those that only follow from another.
 
-    kept = []
+    A misspelt key is also a missing one, and a list whose entries are all wrong is also too short.
+    """
+    meant_paths = set()
     for detail in details:
-        if detail["loc"] in suggested_paths:
-            continue  # A misspelt key is also a missing one.
-        if detail["type"] == "too_short" and detail["input"]:
-            continue  # A list whose entries are all wrong is not an empty one.
-        kept.append(detail)
-    return kept
+        if isinstance(detail["input"], BadValueError) and detail["input"].fix:
+            _, meant_key = detail["input"].fix
+            meant_paths.add((*detail["loc"][:-1], meant_key))
+    details = [detail for detail in details if detail["loc"] not in meant_paths]
+    return [detail for detail in details if not (detail["type"] == "too_short" and detail["input"])]
 
 
 def _cause(detail: ErrorDetails) -> BadValueError:
     """Return wfsim's own error if there was one, or else Pydantic's in plainer words."""
-    if isinstance(detail["input"], Stray):
-        return detail["input"].error
-    raised = detail.get("ctx", {}).get("error")
-    if isinstance(raised, BadValueError):
-        return raised
+    for own in (detail["input"], detail.get("ctx", {}).get("error")):
+        if isinstance(own, BadValueError):
+            return own
     if detail["type"] == "missing":
-        key = detail["loc"][-1] if detail["loc"] else ""
-        return BadValueError(f"`{key}` is missing. Add it.")
+        return BadValueError(f"`{detail['loc'][-1]}` is missing. Add it.")
     return BadValueError(_MESSAGES.get(detail["type"], f"{detail['msg']}."))

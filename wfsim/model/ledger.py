@@ -232,15 +232,13 @@ class Ledger:
     def agent_usd(self) -> Floats:
         """Dollars: the rows of `request_usd`, and a column per agent."""
         if isinstance(self.billed, Streaks):
-            return self._streaks_by_agent(self.billed, self.billed.usd(self.tariffs))
-        return self.by_agent(self.request_usd)
+            return self._by_agent(self.billed.usd(self.tariffs))
+        return self._by_agent(self.request_usd)
 
     @cached_property
     def agent_tokens(self) -> Floats:
         """Billed tokens: a row per class, and a column per agent."""
-        if isinstance(self.billed, Streaks):
-            return self._streaks_by_agent(self.billed, self.billed.tokens)
-        return self.by_agent(self.billed.tokens)
+        return self._by_agent(self.billed.tokens)
 
     @cached_property
     def displayed_tokens(self) -> Floats:
@@ -268,10 +266,8 @@ class Ledger:
             billed = self.billed.take(is_kept[self.request_agent])
         return replace(self, agents=self.agents.take(entries), billed=billed)
 
-    def by_agent(self, per_request: Floats) -> Floats:
-        """Add up each agent's requests, along the last axis."""
-        return run_totals(self.agents.requests, per_request)
-
-    def _streaks_by_agent(self, streaks: Streaks, per_streak: Floats) -> Floats:
-        agents = len(self.agents.requests)
-        return np.array([totals(streaks.agent, row, agents) for row in per_streak])
+    def _by_agent(self, values: Floats) -> Floats:
+        """Add up each agent's entries of `billed`, along the last axis."""
+        if isinstance(self.billed, Streaks):
+            return np.array([totals(self.billed.agent, row, len(self.agents.row)) for row in values])
+        return run_totals(self.agents.requests, values)

@@ -50,15 +50,17 @@ _BUILT_IN_TYPE_MODELS = {
     "claude-code-guide": "haiku",
 }
 """The built-in agent types that name a model, and so pass over `subagent_model`."""
-_FAMILIES_ABOVE_OPUS = ("fable", "mythos")
 
 
 @cache
+def shipped(name: str) -> dict[str, Any]:
+    """Return what a file in `data` holds."""
+    return dict(json.loads(files("wfsim.model").joinpath(f"data/{name}").read_bytes()))
+
+
 def facts() -> dict[str, Any]:
     """Return what the client knows of each model beyond its list price, with the source and date."""
-    content = files("wfsim.model").joinpath("data/models.json").read_bytes()
-    loaded: dict[str, Any] = json.loads(content)
-    return loaded
+    return shipped("models.json")
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,11 @@ class ModelName:
         return self.id.startswith("claude-")
 
 
+def without_mark(written: str) -> str:
+    """Return a name in lower case, and without `[1m]`."""
+    return written.lower().removesuffix(LONG_WINDOW_MARK)
+
+
 def default_alias(provider: str) -> str:
     """Return the alias of the model that a session starts on with this provider."""
     return "sonnet" if provider == "foundry" else "opus"
@@ -98,12 +105,16 @@ def default_alias(provider: str) -> str:
 
 def model_name(written: str, provider: str = "anthropic") -> ModelName:
     """Read an alias, an id in any provider's spelling, or a name such as `Opus 5.5`."""
-    text = written.strip().lower()
-    name = _resolve_alias(text.removesuffix(LONG_WINDOW_MARK).strip(), provider)
+    written = written.strip()
+    name = without_mark(written).strip()
+    name = _OTHER_ALIASES.get(name, name)
+    if name == "default":
+        name = default_alias(provider)
+    name = facts()["aliases"][provider].get(name, name)
     return ModelName(
         id=_plain_id(name),
-        written=written.strip(),
-        long_window=text.endswith(LONG_WINDOW_MARK),
+        written=written,
+        long_window=written.lower().endswith(LONG_WINDOW_MARK),
         regional=bool(_REGIONAL_ID.search(name)),
     )
 
@@ -129,12 +140,23 @@ def agent_model(settings: Settings, named: str | None, agent_type: str | None = 
 def asked_model(settings: Settings, named: str | None, agent_type: str | None) -> str | None:
     """Return the name that decides an agent's model, in Claude Code's order. None means the session's."""
     session = _aliased(settings.model, settings)
-    choice = _strongest_choice(settings, own=_own_choice(settings, named, agent_type, session))
+    own = named or _model_of_type(agent_type, settings)
+    if own and own.lower() == session.family:  # that means the session's own model, and not the newest
+        own = "inherit"
+
+    if settings.is_in_force("force_subagent_model"):
+        choice = settings.subagent_model
+    elif settings.is_in_force("workflow_subagent_model"):
+        choice = settings.workflow_subagent_model
+    elif client.is_at_least(settings.client, client.SCRIPT_MODEL_WINS_SINCE):
+        choice = own or settings.subagent_model
+    else:
+        choice = settings.subagent_model or own
     if choice is not None and choice.lower() != "inherit":
         return choice
     is_built_in_explore = (agent_type or "").lower() == "explore" and agent_type not in settings.agent_types
-    is_above_cap = session.family in _FAMILIES_ABOVE_OPUS and settings.provider == "anthropic"
-    if is_built_in_explore and is_above_cap and not named:
+    is_above_opus = session.family in ("fable", "mythos") and settings.provider == "anthropic"
+    if is_built_in_explore and is_above_opus and not named:
         return "opus"
     return None
 
@@ -146,12 +168,11 @@ def permitted_model(written: str, settings: Settings) -> str | None:
     """
     if settings.available_models is None:
         return written
-    allowed = [entry.lower().removesuffix(LONG_WINDOW_MARK) for entry in settings.available_models]
+    allowed = [without_mark(entry) for entry in settings.available_models]
     name = _aliased(written, settings)
     if _is_allowed(name, allowed):
         return written
-    alias = written.lower().removesuffix(LONG_WINDOW_MARK)
-    family = [model_name(model) for model in facts()["models"] if model_name(model).family == alias]
+    family = [model for model in map(model_name, facts()["models"]) if model.family == without_mark(written)]
     candidates = [model for model in family if _is_allowed(model, allowed)]
     if not candidates:
         return None
@@ -170,30 +191,10 @@ def _is_allowed(name: ModelName, allowed: list[str]) -> bool:
     return name.family in allowed and all(version.family != name.family for version in versions)
 
 
-def _own_choice(
-    settings: Settings, named: str | None, agent_type: str | None, session: ModelName
-) -> str | None:
-    """Return the model that the call names, or else its agent type."""
-    if named:
-        own: str | None = named
-    elif agent_type in settings.agent_types:
-        own = settings.agent_type(agent_type).model
-    else:
-        own = _BUILT_IN_TYPE_MODELS.get((agent_type or "").lower())
-    # The alias of the session's own family means the session's own model, and not the newest.
-    if own and own.lower() == session.family:
-        return "inherit"
-    return own
-
-
-def _strongest_choice(settings: Settings, own: str | None) -> str | None:
-    if settings.is_in_force("force_subagent_model"):
-        return settings.subagent_model
-    if settings.is_in_force("workflow_subagent_model"):
-        return settings.workflow_subagent_model
-    if not client.is_at_least(settings.client, client.SCRIPT_MODEL_WINS_SINCE):
-        return settings.subagent_model or own
-    return own or settings.subagent_model
+def _model_of_type(agent_type: str | None, settings: Settings) -> str | None:
+    if agent_type in settings.agent_types:
+        return settings.agent_type(agent_type).model
+    return _BUILT_IN_TYPE_MODELS.get((agent_type or "").lower())
 
 
 def _aliased(written: str, settings: Settings) -> ModelName:
@@ -217,15 +218,6 @@ def _behind_deployment(name: ModelName, settings: Settings) -> ModelName:
         if alias in settings.aliases and model_name(settings.aliases[alias]).id == name.id:
             return replace(name, id=model_name(alias, settings.provider).id, is_assumed=True)
     return name
-
-
-def _resolve_alias(name: str, provider: str) -> str:
-    """Return the id that an alias stands for with this provider. Any other name stays as it is."""
-    name = _OTHER_ALIASES.get(name, name)
-    if name == "default":
-        name = default_alias(provider)
-    ids: dict[str, str] = facts()["aliases"][provider]
-    return ids.get(name, name)
 
 
 def _plain_id(name: str) -> str:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from wfsim.model.client import EFFORTS
@@ -13,14 +12,13 @@ from wfsim.model.settings import EVERY_MODEL, Settings
 
 COST = {"low": 0.5, "medium": 1.0, "high": 1.4, "xhigh": 3.0, "max": 4.5}
 """The cost of one task at each level, rounded from published benchmarks. None of them ran workflow agents."""
-_UNLISTED_DEFAULT = "high"
 _WITHOUT_XHIGH = ("claude-opus-4-6", "claude-sonnet-4-6")
 """These run `xhigh` as `high`."""
 
 
 def default_effort(model_id: str) -> str | None:
     """Return the effort that a model runs at unless it is told otherwise, or None if it has no such setting."""
-    level: str | None = facts()["models"].get(model_id, {}).get("effort", _UNLISTED_DEFAULT)
+    level: str | None = facts()["models"].get(model_id, {}).get("effort", "high")
     return level
 
 
@@ -87,10 +85,6 @@ class ModelSize:
     """Multiplies the sds of a run's and a stage's size."""
     sd: float
     """Of the logarithm of `requests`: the doubt that so few users' runs leave."""
-
-    def for_relative(self) -> ModelSize:
-        """Return these figures as a guess at another model."""
-        return replace(self, sd=math.hypot(self.sd, RELATIVE_SD))
 
 
 def version(model_id: str) -> tuple[int, int] | None:

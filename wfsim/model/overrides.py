@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from wfsim.model.errors import BadValueError, Problem, unknown
-from wfsim.model.fields import KeyPath, fold, spelled
+from wfsim.model.fields import KeyPath, fold, shared_depth, spelled
 from wfsim.model.settings import Settings, Usage
 from wfsim.model.stage import FIGURES
 from wfsim.shell import quoted
@@ -66,7 +66,7 @@ class Overrides:
         """Return the flag that set this path, something inside it or something around it."""
         path = _folded(path)
         for changed, flag in self._flags.items():
-            if _shared_depth(changed, path) == min(len(changed), len(path)):
+            if shared_depth(changed, path) == min(len(changed), len(path)):
                 return flag
         return None
 
@@ -75,15 +75,10 @@ class Overrides:
 
         Where the tree was sound before the flags, that is the cause of a fault at the path.
         """
-        path = _folded(path)
-        nearest = None
-        deepest = 0
-        for changed, flag in self._flags.items():
-            depth = _shared_depth(changed, path)
-            if depth > deepest:
-                nearest = flag
-                deepest = depth
-        return nearest
+        depths = {changed: shared_depth(changed, _folded(path)) for changed in self._flags}
+        if not any(depths.values()):
+            return None
+        return self._flags[max(depths, key=depths.__getitem__)]
 
 
 class Address(NamedTuple):
@@ -101,13 +96,13 @@ def address(
 
     The nearest may be one of the `other_keys`, which the caller deals with itself.
     """
-    input_name = spelled(key.removeprefix("inputs."), list(inputs))
+    input_name = spelled(key.removeprefix("inputs."), inputs)
     if input_name:
         return Address("inputs", (input_name,))
 
     parts = key.split(".")
     for cut in range(len(parts) - 1, 0, -1):  # an agent's name may hold dots of its own
-        agent = spelled(".".join(parts[:cut]), list(agents))
+        agent = spelled(".".join(parts[:cut]), agents)
         if agent:
             section = ("expect",) if spelled(parts[cut], FIGURES) else ()
             return Address("agents", (agent, *section, *_with_usage(parts[cut:])))
@@ -118,7 +113,7 @@ def address(
     if first in Settings.key_names() or first in Usage.key_names():
         return Address("settings", _with_usage(parts))
 
-    if spelled(key, list(agents)):
+    if spelled(key, agents):
         raise BadValueError(f"`{key}` is an agent. Name one of its keys, as in `{key}.model=sonnet`.")
     if len(parts) > 1:
         raise unknown("agent", parts[0], agents)
@@ -170,11 +165,3 @@ def _with_usage(parts: Sequence[str]) -> tuple[str, ...]:
 def _folded(path: KeyPath) -> KeyPath:
     """Return the path without its spelling, so that `Verify.agentType` equals `verify.agent_type`."""
     return tuple(fold(str(part)) for part in path)
-
-
-def _shared_depth(one: KeyPath, other: KeyPath) -> int:
-    """Return how many parts two paths share before they first differ."""
-    depth = 0
-    while depth < min(len(one), len(other)) and one[depth] == other[depth]:
-        depth += 1
-    return depth

@@ -7,17 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.errors import BadValueError, unknown
-from wfsim.model.model_names import LONG_WINDOW_MARK, ModelName, chosen_model, facts, model_name
+from wfsim.model.model_names import ModelName, chosen_model, facts, model_name, without_mark
 from wfsim.model.settings import ALIASES, ModelRates, Rates, Settings
-
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
 
 US_ONLY_SURCHARGE = 1.1
 WEB_SEARCH_USD = 0.01
@@ -32,6 +29,20 @@ _STANDARD_WINDOW_TOKENS = 200_000
 _DEFAULT_LEAST_CACHED_TOKENS = 1024
 _NEVER_CACHED_TOKENS = 10**12
 """A minimum prefix that no request reaches, so that all of it is plain input."""
+
+
+class TokenRates(NamedTuple):
+    """Dollars per million tokens."""
+
+    input: float
+    cache_write_5m: float
+    cache_write_1h: float
+    cache_read: float
+    output: float
+
+    def times(self, factor: float) -> TokenRates:
+        """Return every rate multiplied by a factor."""
+        return TokenRates(*(round(rate * factor, 10) for rate in self))
 
 
 @dataclass(frozen=True)
@@ -49,15 +60,6 @@ class Tariff:
     is_fast: bool = False
     source: str = "list"
     """`list`, `yours` for the user's own rates, or `assumed` for those of another model."""
-
-
-class _Tiers(NamedTuple):
-    """A model's rates for short and long prompts, and the factor by which surcharges raise them."""
-
-    rates: TokenRates
-    long_rates: TokenRates
-    long_above_tokens: float
-    surcharge: float = 1.0
 
 
 def price(tariffs: Sequence[Tariff], tariff: Ints, tokens: Floats, is_long: bool | None = None) -> Floats:
@@ -85,45 +87,40 @@ def tariff_for(name: ModelName, settings: Settings) -> Tariff:
     A model with neither is priced like another if the settings allow it. Otherwise this raises
     BadValueError, since unknown is never free.
     """
-    listed = list_price(name.id)
-    own_rates = _find_override(name, settings)
+    listed = _list_tariff(name.id)
     known = facts()["models"].get(name.id, {})
-    window_tokens = known.get("window", listed.window_tokens if listed else _LONG_WINDOW_TOKENS)
     is_fast = settings.fast and "fast" in known and settings.provider in facts()["providers_with_fast_mode"]
-
-    if own_rates:
-        tiers = _own_tiers(own_rates)
+    factor = settings.prices.multiplier
+    if own := _find_override(name, settings):  # these take no surcharge
+        tariff = Tariff(
+            model=name.id,
+            rates=_token_rates(own),
+            long_rates=_token_rates(own.long_prompt or own),
+            long_above_tokens=own.long_prompt.above_prompt_tokens if own.long_prompt else math.inf,
+            window_tokens=listed.window_tokens if listed else known.get("window", _LONG_WINDOW_TOKENS),
+            least_cached_tokens=known.get("least_cached", _DEFAULT_LEAST_CACHED_TOKENS),
+            source="yours",
+        )
     elif listed:
-        surcharge = 1.0
+        tariff = listed
         if is_fast:
-            surcharge *= known["fast"]
+            factor *= known["fast"]
         if settings.us_only or (name.regional and name.version >= _REGIONAL_SURCHARGE_SINCE):
-            surcharge *= US_ONLY_SURCHARGE
-        tiers = _listed_tiers(listed, window_tokens, surcharge)
+            factor *= US_ONLY_SURCHARGE
     elif settings.unknown_models_like:
-        like = tariff_for(stand_in(name, settings), settings)
-        return replace(like, model=name.id, source="assumed")
+        return replace(tariff_for(stand_in(name, settings), settings), model=name.id, source="assumed")
     else:
-        raise _unknown_model(name, settings)
+        error = unknown("model", name.written, [*facts()["aliases"][settings.provider], *facts()["models"]])
+        raise BadValueError(f"{error} For a model of your own, give its rates under `prices`.", error.fix)
 
     if not settings.long_context:
-        window_tokens = _STANDARD_WINDOW_TOKENS
+        tariff = replace(tariff, window_tokens=_STANDARD_WINDOW_TOKENS)
     elif name.long_window:
-        window_tokens = _LONG_WINDOW_TOKENS
-
-    least_cached_tokens = known.get("least_cached", _DEFAULT_LEAST_CACHED_TOKENS)
+        tariff = replace(tariff, window_tokens=_LONG_WINDOW_TOKENS)
     if not _is_cached(name, settings):
-        least_cached_tokens = _NEVER_CACHED_TOKENS
-    factor = settings.prices.multiplier * tiers.surcharge
-    return Tariff(
-        model=name.id,
-        rates=tiers.rates.times(factor),
-        long_rates=tiers.long_rates.times(factor),
-        long_above_tokens=tiers.long_above_tokens,
-        window_tokens=window_tokens,
-        least_cached_tokens=least_cached_tokens,
-        is_fast=is_fast,
-        source="yours" if own_rates else "list",
+        tariff = replace(tariff, least_cached_tokens=_NEVER_CACHED_TOKENS)
+    return replace(
+        tariff, rates=tariff.rates.times(factor), long_rates=tariff.long_rates.times(factor), is_fast=is_fast
     )
 
 
@@ -145,21 +142,6 @@ def _is_cached(name: ModelName, settings: Settings) -> bool:
     return all(chosen_model(model, settings).id != name.id for model in settings.uncached_models)
 
 
-def _listed_tiers(listed: ListPrice, window_tokens: int, surcharge: float) -> _Tiers:
-    if listed.long_above_tokens < window_tokens:
-        return _Tiers(listed.rates, listed.long_rates, listed.long_above_tokens, surcharge)
-    # The client charges no tier that starts at the end of a model's standard window.
-    return _Tiers(listed.rates, listed.rates, math.inf, surcharge)
-
-
-def _own_tiers(own: ModelRates) -> _Tiers:
-    """Return the tiers of the user's own rates, which take no surcharge."""
-    rates = _token_rates(own)
-    if own.long_prompt:
-        return _Tiers(rates, _token_rates(own.long_prompt), own.long_prompt.above_prompt_tokens)
-    return _Tiers(rates, rates, math.inf)
-
-
 def _token_rates(own: Rates) -> TokenRates:
     """Return the user's rates in full. A write rate that is left out is the nearest one that is given."""
     shortest_first = (own.cache_write_5m, own.cache_write, own.cache_write_1h)
@@ -178,8 +160,8 @@ def _find_override(name: ModelName, settings: Settings) -> ModelRates | None:
 
     A key that matches as written wins. A built-in id or an alias covers the model's other spellings.
     """
-    overrides = {_override_key(key): rates for key, rates in settings.prices.overrides.items()}
-    keys = [_override_key(name.written), name.id, name.id.removeprefix("claude-")]
+    overrides = {without_mark(key): rates for key, rates in settings.prices.overrides.items()}
+    keys = [without_mark(name.written), name.id, name.id.removeprefix("claude-")]
     for alias in facts()["aliases"][settings.provider]:
         if chosen_model(alias, settings).id == name.id:
             keys.append(alias)
@@ -189,93 +171,43 @@ def _find_override(name: ModelName, settings: Settings) -> ModelRates | None:
     return None
 
 
-def _override_key(written: str) -> str:
-    return written.lower().removesuffix(LONG_WINDOW_MARK)
-
-
-def _unknown_model(name: ModelName, settings: Settings) -> BadValueError:
-    choices = [*facts()["aliases"][settings.provider], *facts()["models"]]
-    error = unknown("model", name.written, choices)
-    return BadValueError(f"{error} For a model of your own, give its rates under `prices`.", error.fix)
-
-
-_DEFAULT_WINDOW_TOKENS = 200_000
-_RATE_KEYS = ("input_mtok", "cache_write_mtok", "cache_write_1h_mtok", "cache_read_mtok", "output_mtok")
-"""The library's names for the fields of `TokenRates`, in the same order."""
-
-
-class TokenRates(NamedTuple):
-    """Dollars per million tokens."""
-
-    input: float
-    cache_write_5m: float
-    cache_write_1h: float
-    cache_read: float
-    output: float
-
-    def times(self, factor: float) -> TokenRates:
-        """Return every rate multiplied by a factor."""
-        return TokenRates(*(round(rate * factor, 10) for rate in self))
-
-
-@dataclass(frozen=True)
-class ListPrice:
-    """One model's published rates, before any surcharge or discount."""
-
-    rates: TokenRates
-    long_rates: TokenRates
-    long_above_tokens: float
-    """The size of prompt above which `long_rates` apply. Infinite if they never do."""
-    window_tokens: int
-
-
 @cache
-def list_price(model_id: str) -> ListPrice | None:
-    """Return today's list price of a model, or None if it is not listed."""
+def _list_tariff(model_id: str) -> Tariff | None:
+    """Return a model's published rates, before any surcharge or discount, or None if it is not listed."""
     # The import takes a fifth of a second, so it waits until a price is needed.
+    from genai_prices.data_snapshot import get_snapshot
     from genai_prices.types import TieredPrices
 
-    model = _find_model(model_id)
+    # The library's own matching is by prefix, which would price a typo as an older model.
+    anthropic = get_snapshot().find_provider(None, "anthropic", None)
+    model = {model_name(model.id).id: model for model in anthropic.models}.get(model_id)
     if model is None:
         return None
-    prices = model.get_prices(_pricing_date())
+    known = facts()["models"].get(model_id, {})
+    window_tokens = known.get("window", model.context_window or _STANDARD_WINDOW_TOKENS)
+
+    # Some prices changed on a date, and a clock that is set back must not revive the old ones.
+    checked = datetime.fromisoformat(facts()["checked"]).replace(tzinfo=UTC)
+    prices = model.get_prices(max(datetime.now(UTC), checked))
     rates = []
     long_rates = []
     long_above_tokens = math.inf
-    for key in _RATE_KEYS:
-        rate = getattr(prices, key) or prices.input_mtok
+    for key in ("input_mtok", "cache_write_mtok", "cache_write_1h_mtok", "cache_read_mtok", "output_mtok"):
+        rate: Any = getattr(prices, key) or prices.input_mtok
+        long_rate = rate
         if isinstance(rate, TieredPrices):
-            rates.append(float(rate.base))
-            long_rates.append(float(rate.tiers[0].price))
-            long_above_tokens = rate.tiers[0].start
-        else:
-            assert rate is not None, "every listed model has an input rate"
-            rates.append(float(rate))
-            long_rates.append(float(rate))
-    return ListPrice(
+            tier = rate.tiers[0]
+            rate = long_rate = rate.base
+            if tier.start < window_tokens:  # the client charges no tier that starts at the window's end
+                long_rate = tier.price
+                long_above_tokens = tier.start
+        rates.append(float(rate))
+        long_rates.append(float(long_rate))
+    return Tariff(
+        model=model_id,
         rates=TokenRates(*rates),
         long_rates=TokenRates(*long_rates),
         long_above_tokens=long_above_tokens,
-        window_tokens=model.context_window or _DEFAULT_WINDOW_TOKENS,
+        window_tokens=window_tokens,
+        least_cached_tokens=known.get("least_cached", _DEFAULT_LEAST_CACHED_TOKENS),
     )
-
-
-def _find_model(model_id: str) -> ModelInfo | None:
-    """Return the library's entry with exactly this id.
-
-    The library's own matching is by prefix, which would price a typo as an older model.
-    """
-    from genai_prices.data_snapshot import get_snapshot
-
-    anthropic = get_snapshot().find_provider(None, "anthropic", None)
-    by_id = {model_name(model.id).id: model for model in anthropic.models}
-    return by_id.get(model_id)
-
-
-def _pricing_date() -> datetime:
-    """Return now, or the day when the prices were checked if that is later.
-
-    Some prices changed on a date, and a clock that is set back must not revive the old ones.
-    """
-    checked = datetime.fromisoformat(facts()["checked"]).replace(tzinfo=UTC)
-    return max(datetime.now(UTC), checked)

@@ -42,7 +42,7 @@ def stage_profile(
     unmeasured_share = round(1 - sum(shares), 9)
     if unmeasured_share > 0:
         prior = _prior(stage, calibration, model, effort, unmeasured_share)
-        profiles.append(with_first_context_of(definition, prior))
+        profiles.append(_with_first_context_of(definition, prior))
         shares.append(unmeasured_share)
     return blend(profiles, shares)
 
@@ -65,8 +65,6 @@ def _by_roles(stage: Stage, calibration: Calibration, model: str, effort: str | 
     weights = stage.role_shares or {stage.options.role: 1.0}
     shares = [weight / sum(weights.values()) for weight in weights.values()]
     profiles = [_role_on_model(role, calibration, model, effort) for role in weights]
-    if len(profiles) == 1:
-        return profiles[0]
     middle = blend(profiles, shares)
     disagreement = sum(
         share * math.log(profile.requests / middle.requests) ** 2
@@ -76,11 +74,13 @@ def _by_roles(stage: Stage, calibration: Calibration, model: str, effort: str | 
 
 
 def _role_on_model(role: str, calibration: Calibration, model: str, effort: str | None) -> Profile:
-    ratio = _effort_beside_data(calibration, model, effort)
+    """Return a role on a model. Its effort is set beside the default of the runs that size the model."""
+    size = calibration.size_of(model)
+    ratio = cost_ratio(effort or default_effort(model), default_effort(size.fitted_on))
     profile = replace(calibration.roles[role], effort_ratio=ratio ** _EFFORT_POWER.get(role, 1))
     if role == COMMAND:  # one command is one command, whichever model runs it
         return profile
-    return profile.on_model(calibration.size_of(model))
+    return profile.on_model(size)
 
 
 def _carried_over(
@@ -101,12 +101,6 @@ def _carried_over(
     return profile.on_model(replace(now, growth=now.growth / then.growth, sd=RELATIVE_SD))
 
 
-def _effort_beside_data(calibration: Calibration, model: str, effort: str | None) -> float:
-    """Return the cost of an effort beside that of the runs which size the model, which had their own default."""
-    fitted_on = calibration.size_of(model).fitted_on
-    return cost_ratio(effort or default_effort(model), default_effort(fitted_on))
-
-
 # Bytes of a request from Claude Code 2.1.358.
 _TOOL_BYTES = {
     "Bash": 4023,
@@ -125,7 +119,7 @@ _SYSTEM_BYTES = 2450
 """The system prompt of a defined agent, before the body of its file."""
 
 
-def with_first_context_of(definition: AgentType, profile: Profile) -> Profile:
+def _with_first_context_of(definition: AgentType, profile: Profile) -> Profile:
     """Return a role's Profile, with the first context that an agent of this type has.
 
     The roles were measured on agents with every tool. A definition scales their two parts, by what it leaves out.

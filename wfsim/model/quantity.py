@@ -15,8 +15,6 @@ from wfsim.model.arrays import Floats
 from wfsim.model.draws import Draws
 from wfsim.model.errors import BadValueError
 
-_PREFIX = "glob:"
-
 BYTES_PER_TOKEN = 4
 """Of a file or a prompt. Source code takes somewhat more tokens than this gives, so it is a floor."""
 SOURCE_START = "files matching "
@@ -75,9 +73,9 @@ def pattern_in(value: Any) -> str | None:
     With a space after the colon, YAML makes that a mapping, which means the same.
     """
     if isinstance(value, dict) and list(value) == ["glob"]:
-        value = f"{_PREFIX}{value['glob'] or ''}"
-    if isinstance(value, str) and value.strip().lower().startswith(_PREFIX):
-        return value.strip()[len(_PREFIX) :].strip().strip("'\"")
+        value = f"glob:{value['glob'] or ''}"
+    if isinstance(value, str) and value.strip().lower().startswith("glob:"):
+        return value.partition(":")[2].strip().strip("'\"")
     return None
 
 
@@ -184,7 +182,6 @@ _UNIT_WORDS = {Unit.USD: r"^(?:us)?\$|(?:\$|usd|dollars?)$", Unit.TOKENS: r"toke
 """What may stand beside a number and changes nothing."""
 
 _SIZE_SUFFIXES = {"": 1.0, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9}
-_SHARE_SUFFIXES = {"": 1.0, "%": 0.01, "percent": 0.01}
 _TIME_SUFFIXES = {
     "ms": 0.001,
     **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
@@ -192,6 +189,12 @@ _TIME_SUFFIXES = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
     **dict.fromkeys(("d", "day", "days"), 86400.0),
 }
+_SUFFIXES = {
+    **dict.fromkeys(Unit, _SIZE_SUFFIXES),
+    Unit.SHARE: {"": 1.0, "%": 0.01, "percent": 0.01},
+    Unit.SECONDS: _TIME_SUFFIXES,
+}
+"""What may follow a number in each unit, and what that multiplies it by."""
 
 
 def parse_quantity(text: str, unit: Unit) -> Quantity:
@@ -227,8 +230,11 @@ def _parse_range(low_text: str, high_text: str, unit: Unit, *, written: str) -> 
 
     `20 to 30%`, `500 to 2k` and `10 to 40k tokens` are clear, but `10 to 40k` could start at 10 or at 10k.
     """
-    if suffix := _suffix_to_share(low_text, high_text):
-        if _suffixes(unit).get(suffix.lower(), 1.0) > 1:
+    suffixed = re.fullmatch(rf"({_NUMBER})\s*([^\d\s.,][^\d.,]*)", high_text)
+    is_low_bare = re.fullmatch(_NUMBER, low_text)
+    if suffixed and is_low_bare and 0 < float(low_text) <= float(suffixed[1]):
+        suffix = suffixed[2]
+        if _SUFFIXES[unit].get(suffix.lower(), 1.0) > 1:
             raise BadValueError(
                 f"`{written}` could start at {low_text} or at {low_text}{suffix}. "
                 "Write both ends in the same way.",
@@ -242,34 +248,15 @@ def _parse_range(low_text: str, high_text: str, unit: Unit, *, written: str) -> 
     return Quantity(low, high, unit)
 
 
-def _suffix_to_share(low_text: str, high_text: str) -> str | None:
-    """Return the high end's suffix, if the low end has none and could have that one."""
-    suffixed = re.fullmatch(rf"({_NUMBER})\s*([^\d\s.,][^\d.,]*)", high_text)
-    if not suffixed or not re.fullmatch(_NUMBER, low_text):
-        return None
-    high_number, suffix = suffixed.groups()
-    if 0 < float(low_text) <= float(high_number):
-        return suffix
-    return None
-
-
-def _suffixes(unit: Unit) -> dict[str, float]:
-    """Return the suffixes that a number in this unit may have, and what each multiplies it by."""
-    if unit is Unit.SHARE:
-        return _SHARE_SUFFIXES
-    if unit is Unit.SECONDS:
-        return _TIME_SUFFIXES
-    return _SIZE_SUFFIXES
-
-
 def _parse_number(written: str, unit: Unit) -> float:
     """Read one number with its suffix, and check that it suits the unit."""
-    terms = _split_terms(_bare_number(written, unit), unit)
+    text = re.sub(_UNIT_WORDS.get(unit, ""), "", written.lower()).strip().removeprefix("+")
+    if re.match(r"[-−]\s*\$?\.?\d", text):
+        raise BadValueError(f"`{written}` is negative. Write {unit.value}.")
+    terms = _split_terms(_without_separators(text, written, unit), unit)
     if not terms:
         raise BadValueError(f"`{written}` is not {unit.value}.")
-    suffixes = _suffixes(unit)
-    value = round(sum(float(number) * suffixes[suffix] for number, suffix in terms), 12)
-
+    value = round(sum(float(number) * _SUFFIXES[unit][suffix] for number, suffix in terms), 12)
     if value > LARGEST:
         raise BadValueError(f"`{written}` is too large. The limit is {LARGEST:,.0f}.")
     if unit is Unit.SHARE and value > 1:
@@ -281,17 +268,6 @@ def _parse_number(written: str, unit: Unit) -> float:
     if unit is Unit.COUNT and abs(value - round(value)) > 1e-6:
         raise BadValueError(f"`{written}` is not {unit.value}.")
     return float(round(value)) if unit.is_whole else value
-
-
-def _bare_number(written: str, unit: Unit) -> str:
-    """Return a number in lower case, without its sign, its unit's name or marks between thousands."""
-    text = written.lower()
-    if unit in _UNIT_WORDS:
-        text = re.sub(_UNIT_WORDS[unit], "", text)
-    text = text.strip().removeprefix("+")
-    if re.match(r"[-−]\s*\$?\.?\d", text):
-        raise BadValueError(f"`{written}` is negative. Write {unit.value}.")
-    return _without_separators(text, written, unit)
 
 
 def _split_terms(text: str, unit: Unit) -> list[tuple[str, str]]:
@@ -306,7 +282,7 @@ def _split_terms(text: str, unit: Unit) -> list[tuple[str, str]]:
     if matched_text != "".join(text.split()):
         return []
     suffixes = [suffix for _, suffix in terms]
-    if any(suffix not in _suffixes(unit) for suffix in suffixes):
+    if any(suffix not in _SUFFIXES[unit] for suffix in suffixes):
         return []
     if len(terms) > 1 and (unit is not Unit.SECONDS or "" in suffixes):
         return []

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from importlib.resources import files
 from typing import Any, NamedTuple
 
-from wfsim.model.model_sizes import ModelSize, nearest_relative, version
+from wfsim.model.model_names import shipped
+from wfsim.model.model_sizes import RELATIVE_SD, ModelSize, nearest_relative, version
 
 COMMAND = "command"
 """The role of an agent that runs one command and reports its result."""
@@ -156,9 +155,8 @@ def blend(profiles: Sequence[Profile], shares: Sequence[float]) -> Profile:
     values["prefix_tokens"] = min(mean("prefix_tokens"), geometric_mean("first_tokens"))
     values["prompt_tokens"] = geometric_mean("first_tokens") - values["prefix_tokens"]
     values["tool_result_tokens"] = geometric_mean("growth_tokens") - values["output_tokens"]
-    values["result_tokens"] = mean("result_tokens")
-    values["tool_s"] = mean("tool_s")
-    values["long_wait_rate"] = mean("long_wait_rate")
+    for name in ("result_tokens", "tool_s", "long_wait_rate"):
+        values[name] = mean(name)
     return Profile(**values)
 
 
@@ -202,7 +200,8 @@ class Calibration:
         """Return a model's own size or, if it has no real runs, its nearest relative's with more doubt."""
         if model_id in self.models:
             return self.models[model_id]
-        return self.models[nearest_relative(model_id, tuple(self.models))].for_relative()
+        relative = self.models[nearest_relative(model_id, tuple(self.models))]
+        return replace(relative, sd=math.hypot(relative.sd, RELATIVE_SD))
 
     def same_work_on(self, model_id: str) -> ModelSize:
         """Return a model's size at equal effort, for work that an expectation or real agents have sized.
@@ -228,7 +227,7 @@ class Calibration:
 
         `expectations` are the contents of expectations.json, if they are not those that ship with wfsim.
         """
-        fit = dict(expectations or _shipped("expectations.json"))
+        fit = dict(expectations or shipped("expectations.json"))
         by_role = {**data["roles"], EXPECTED: fit.pop("agent")}
         roles = {role: Profile(**(data["common"] | own)) for role, own in by_role.items()}
         models = {model: ModelSize(fitted_on=model, **own) for model, own in data["models"].items()}
@@ -239,10 +238,4 @@ class Calibration:
 @cache
 def calibration() -> Calibration:
     """Return the fit that ships with wfsim."""
-    return Calibration.from_json(_shipped("roles.json"))
-
-
-@cache
-def _shipped(name: str) -> Mapping[str, Any]:
-    data: Mapping[str, Any] = json.loads(files("wfsim.model").joinpath(f"data/{name}").read_bytes())
-    return data
+    return Calibration.from_json(shipped("roles.json"))

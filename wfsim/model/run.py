@@ -129,10 +129,6 @@ class ListedRun:
     path: str
 
 
-WHOLE_ARGS = "args"
-"""The name of args that are themselves a list."""
-
-
 def decoded_args(args: Any) -> Any:
     """Return args as the script gets them. The client decodes an object or an array that came as text."""
     if not isinstance(args, str):
@@ -145,8 +141,8 @@ def decoded_args(args: Any) -> Any:
 
 
 def list_lengths(args: Any) -> dict[str, int]:
-    """Return the length of each list in a launch's args, by its name."""
+    """Return the length of each list in a launch's args, by its name. Args that are a list go by `args`."""
     args = decoded_args(args)
     if not isinstance(args, dict):
-        args = {WHOLE_ARGS: args}
+        args = {"args": args}
     return {str(name): len(value) for name, value in args.items() if isinstance(value, list)}

@@ -42,11 +42,15 @@ CAP_KEYS = ("max_budget_usd", "cap_usd")
 LEAST_MULTIPLIER = JUST_ABOVE_ZERO
 MOST_MULTIPLIER = 10
 
+_SIZE_KEYS = ("requests", "prefix_tokens", "prompt_tokens", "output_tokens", "tool_result_tokens")
+"""Those of `usage` that together settle an agent's tokens."""
 _TIERS = ("start", "build", "scale")
 _VERSION = re.compile(r"v?([0-9]{1,6}\.[0-9]{1,6}\.[0-9]{1,6})(?: \(Claude Code\))?", re.IGNORECASE)
 
 Effort = Annotated[str, one_of("effort", client.EFFORTS, {"ultracode": "xhigh"})]
 _Rate = Annotated[float, exact(Unit.USD, most=10_000)]
+_Cap = Annotated[float, exact(Unit.USD, least=JUST_ABOVE_ZERO)]
+_Count = Annotated[int, exact(Unit.COUNT, least=1)]
 _PerMinute = Annotated[int, exact(Unit.TOKENS, least=1)]
 
 
@@ -93,23 +97,13 @@ class Usage(UserMapping):
     @property
     def sets_size(self) -> bool:
         """Whether the role has no say in the tokens."""
-        return all(size is not None for size in self._sizes())
+        return all(getattr(self, key) for key in _SIZE_KEYS)
 
     @property
     def is_exact(self) -> bool:
         """Whether nothing is left to the role: no spread, no stray cache miss, no default failures."""
-        values = (*self._sizes(), self.first_response, self.request_time)
+        values = (getattr(self, key) for key in (*_SIZE_KEYS, "first_response", "request_time"))
         return all(value is not None and value.is_exact for value in values)
-
-    def _sizes(self) -> tuple[Quantity | None, ...]:
-        """Return the values that together settle an agent's tokens."""
-        return (
-            self.requests,
-            self.prefix_tokens,
-            self.prompt_tokens,
-            self.output_tokens,
-            self.tool_result_tokens,
-        )
 
 
 class UsageLimit(UserMapping):
@@ -224,9 +218,7 @@ class AgentType(UserMapping):
     disallowed_tools: list[Text] = Field(default_factory=list, description="Taken out of its tools.")
     omit_claude_md: bool = Field(False, description="Its agents get no CLAUDE.md.")
     system_prompt_bytes: Annotated[int, exact(Unit.COUNT)] = Field(0, description="The body of its file.")
-    max_turns: Annotated[int, exact(Unit.COUNT, least=1)] | None = Field(
-        None, description="The most requests that an agent makes."
-    )
+    max_turns: _Count | None = Field(None, description="The most requests that an agent makes.")
     compact_window: _CompactWindow | None = Field(None, description="Its autoCompactWindow.")
     isolation: Annotated[str, one_of("isolation", ("worktree",))] | None = None
     file: Text | None = Field(None, description="Where it is defined, for the report.")
@@ -265,9 +257,7 @@ class Settings(UserMapping):
     agent_types: dict[Text, AgentType] = Field(default_factory=dict, description="Definitions, by name.")
     usage: Usage = Field(default_factory=Usage, description="Defaults for every agent.")
     concurrency: Annotated[int, _SLOTS] | None = Field(None, description="Agents at a time, 1 to 256.")
-    cpus: Annotated[int, exact(Unit.COUNT, least=1)] | None = Field(
-        None, description="Lowers the default of 16."
-    )
+    cpus: _Count | None = Field(None, description="Lowers the default of 16.")
     stagger: Annotated[float, exact(Unit.SECONDS)] = Field(5.0, description="The longest hold; 0 for none.")
     cache_ttl: Annotated[str, _TTL] = Field("5m", description="The lifetime of agents' cache entries.")
     default_cache_ttl: Annotated[str, _TTL] = Field(
@@ -295,12 +285,8 @@ class Settings(UserMapping):
     unattended: bool = Field(False, description="The run is started with claude -p.")
     # This comes before the caps, which may be a share of it.
     usage_limit: UsageLimit | None = Field(None, description="A subscription's usage window.")
-    max_budget_usd: Annotated[float, exact(Unit.USD, least=JUST_ABOVE_ZERO)] | None = Field(
-        None, description="claude -p --max-budget-usd."
-    )
-    cap_usd: Annotated[float, exact(Unit.USD, least=JUST_ABOVE_ZERO)] | None = Field(
-        None, description="The plugin's cap on a run, which loses no work."
-    )
+    max_budget_usd: _Cap | None = Field(None, description="claude -p --max-budget-usd.")
+    cap_usd: _Cap | None = Field(None, description="The plugin's cap on a run, which loses no work.")
     rate_limit: RateLimit | None = Field(None, description="An API tier, or limits a minute.")
 
     @field_validator("advisor_model")

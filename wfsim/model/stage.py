@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -14,7 +14,6 @@ from wfsim.model.roles import EXPECTED, ROLES
 from wfsim.model.settings import MAX_REQUESTS, Effort, Settings, Usage
 
 _ISOLATION = one_of("isolation", ("worktree", "none"), also={"true": "worktree", "false": "none"})
-_MOST_MINUTES = 10_000
 FIGURES = ("tool_calls", "minutes")
 """The keys of an Expectation that size an agent. `--set` takes them straight after the agent's name."""
 
@@ -25,7 +24,7 @@ class Expectation(UserMapping):
     tool_calls: Annotated[float, exact(Unit.NUMBER, most=MAX_REQUESTS)] | None = Field(
         None, description="The tool calls that it makes."
     )
-    minutes: Annotated[float, exact(Unit.NUMBER, least=JUST_ABOVE_ZERO, most=_MOST_MINUTES)] | None = Field(
+    minutes: Annotated[float, exact(Unit.NUMBER, least=JUST_ABOVE_ZERO, most=10_000)] | None = Field(
         None, description="How long it takes, waits included."
     )
     items: Annotated[float, exact(Unit.NUMBER, least=1)] = Field(1, description="The size of its batch.")
@@ -85,8 +84,11 @@ class Stage:
             return self
         as_written = {"items": items, "effort": effort or expect.effort}
         unnamed = {key: value for key, value in as_written.items() if key not in expect.model_fields_set}
-        expect = expect.model_copy(update=unnamed)
-        return replace(self, options=self.options.model_copy(update={"expect": expect}))
+        return self.with_options(expect=expect.model_copy(update=unnamed))
+
+    def with_options(self, **options: Any) -> Stage:
+        """Return the stage with some of its options replaced."""
+        return replace(self, options=self.options.model_copy(update=options))
 
     def is_isolated(self, settings: Settings) -> bool:
         """Return whether each of its agents has a worktree, by its own options or by its agent type's."""

@@ -218,9 +218,14 @@ class Workflow(ABC):
         stages = []
         inputs = dict(fresh.inputs)
         for stage in fresh.stages:
-            usage = _given_usage(stage, self.givens)
-            inputs |= {one.key: replace(one, is_named=False) for one in usage.values()}
-            stages.append(_with_usage(stage, usage))
+            for name, written in vars(stage.options.usage).items():
+                given = self.givens.get(f"{stage.name}.usage.{name}")
+                if given and written is None:  # a figure that the user wrote needs no evidence
+                    inputs[given.key] = replace(given, is_named=False)
+                    stage = stage.with_options(
+                        usage=stage.options.usage.model_copy(update={name: given.quantity})
+                    )
+            stages.append(stage)
         return replace(
             fresh,
             stages=tuple(stages),
@@ -332,23 +337,6 @@ class Workflow(ABC):
         return np.full(len(draws), self.profiles[stage].result_tokens)
 
 
-def _given_usage(stage: Stage, givens: Mapping[str, Input]) -> dict[str, Input]:
-    """Return, by key of `usage`, what was given for a stage. A figure that the user wrote needs none."""
-    found = {}
-    for name, written in vars(stage.options.usage).items():
-        given = givens.get(f"{stage.name}.usage.{name}")
-        if given and written is None:
-            found[name] = given
-    return found
-
-
-def _with_usage(stage: Stage, givens: Mapping[str, Input]) -> Stage:
-    if not givens:
-        return stage
-    usage = stage.options.usage.model_copy(update={name: one.quantity for name, one in givens.items()})
-    return replace(stage, options=stage.options.model_copy(update={"usage": usage}))
-
-
 def _is_sized(stage: Stage) -> bool:
     usage = stage.options.usage
     return bool(stage.options.expect.sets_size or usage.requests or usage.displayed_tokens or usage.duration)
@@ -360,9 +348,7 @@ def _is_exact(stage: Stage) -> bool:
     for rate in (options.failure_rate, options.schema_miss_rate):
         if rate and rate.high > 0:
             return False
-    if not options.usage.is_exact:
-        return False
-    return all(quantity.is_exact for quantity in options.usage.given().values())
+    return options.usage.is_exact and all(quantity.is_exact for quantity in options.usage.given().values())
 
 
 @dataclass(frozen=True)
