@@ -4,41 +4,36 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from wfsim.model.errors import BadValueError, unknown
-from wfsim.model.fields import KeyPath, fold
+from wfsim.model.fields import KeyPath, fold, shared_depth, spelled
 from wfsim.model.model_names import chosen_model
 from wfsim.model.prices import tariff_for
-from wfsim.model.settings import Settings
-from wfsim.scenario.language import AgentStep, Amount, RepeatStep, ScenarioFile, Step
-from wfsim.scenario.outline import Located, StepIndex, children, located
+from wfsim.scenario.language import AgentStep, Amount, RepeatStep, Step
+from wfsim.scenario.outline import Outline, walk
 
 Faults: TypeAlias = Iterator[tuple[KeyPath, BadValueError]]
-_Results: TypeAlias = set[tuple[Literal["agent", "list"], str]]
-"""The agents that have answered and the lists that they returned, by folded name."""
 
-_MODEL_SETTINGS = ("model", "subagent_model", "workflow_subagent_model")
 _ARITHMETIC = re.compile(r"\w ?[*/+×] ?\d+$|\w [*/+×-] \w")
-_FILE_PATTERN = re.compile(r"[*/]")
 
 
-def problems(file: ScenarioFile) -> Faults:
+def problems(outline: Outline) -> Faults:
     """Yield each fault in a file whose keys and values are sound one by one, with its path."""
-    index = StepIndex(file.steps)
-    if not index.agents:
+    if not outline.agents:
         yield ("steps",), BadValueError("there is no agent to price. Add a step such as `- agent: review`.")
-    yield from _bad_names(index)
-    yield from _unpriced_models(index, file.settings)
-    yield from _References(file, index).check(located(file.steps), known=set(), from_last_round=set())
+    yield from _bad_names(outline)
+    yield from _unpriced_models(outline)
+    for step in outline.steps:
+        yield from _missing_results(step, outline)
 
 
-def _bad_names(index: StepIndex) -> Faults:
+def _bad_names(outline: Outline) -> Faults:
     """Yield a fault for each agent whose name is taken, or cannot be part of an id."""
     seen: set[str] = set()
-    for step, placed in index.placed_agents:
+    for step in outline.agents:
         name = step.agent
-        path = (*placed.path, "agent")
+        path = (*outline.path(step), "agent")
         if name in seen:
             yield path, BadValueError(f"another agent is named `{name}`. Rename one.", (name, f"{name}2"))
         elif not name or ":" in name:
@@ -48,122 +43,88 @@ def _bad_names(index: StepIndex) -> Faults:
         seen.add(name)
 
 
-def _unpriced_models(index: StepIndex, settings: Settings) -> Faults:
+def _unpriced_models(outline: Outline) -> Faults:
     """Yield a fault wherever an agent, its type or the settings name a model that has no price."""
+    settings = outline.file.settings
     named: list[tuple[str | None, KeyPath]] = []
-    for step, placed in index.placed_agents:
-        named.append((step.model, (*placed.path, "model")))
+    for step in outline.agents:
+        named.append((step.model, (*outline.path(step), "model")))
         if step.agent_type and not step.model:
             definition = settings.agent_type(step.agent_type)
             named.append((definition.model, ("settings", "agent_types", step.agent_type, "model")))
-    for key in _MODEL_SETTINGS:
+    for key in ("model", "subagent_model", "workflow_subagent_model"):
         named.append((getattr(settings, key), ("settings", key)))
 
-    sound = {"inherit"}
     for name, path in named:
-        if name is None:
-            continue
-        # The session's model is always checked, since it has none to inherit.
-        if name.lower() in sound and path != ("settings", "model"):
+        # The session's model has none to inherit.
+        if name is None or (name.lower() == "inherit" and path != ("settings", "model")):
             continue
         try:
             tariff_for(chosen_model(name, settings), settings)
         except BadValueError as error:
             yield path, error
-        else:
-            sound.add(name.lower())
 
 
-class _References:
-    """Checks that each list or agent that a step names has a result by the time the step runs."""
+def _missing_results(step: Step, outline: Outline) -> Faults:
+    """Yield a fault for each list or agent that a step needs, and that has no result by the time it runs."""
+    path = outline.path(step)
+    for key, amount in vars(step).items():
+        if isinstance(amount, Amount) and amount.quantity is None and amount.name:
+            sources = outline.sources.get(fold(amount.name), [])
+            listers = (agent for agent in sources if spelled(amount.name, agent.returns))
+            if not any(_runs_before(outline.path(agent), path) for agent in listers):
+                yield (*path, key), _missing_list(amount.name, outline)
 
-    def __init__(self, file: ScenarioFile, index: StepIndex) -> None:
-        self._inputs = list(file.inputs)
-        self._lists = {fold(name): name for step in index.agents for name in step.returns}
-        self._agents = {fold(step.agent): step.agent for step in index.agents}
+    if isinstance(step, AgentStep):
+        for name in step.reads:
+            if fold(name) not in outline.sources:
+                yield (*path, "reads"), unknown("agent or list", name, [*outline.stage_of, *_lists(outline)])
+            elif not any(_can_read(step, source, outline) for source in outline.sources[fold(name)]):
+                message = f"`{name}` has no result yet at this step. Put this agent after it."
+                yield (*path, "reads"), BadValueError(message)
 
-    def check(self, steps: Located, known: _Results, from_last_round: _Results) -> Faults:
-        """Yield the faults in a sequence of steps, and add the steps' results to `known`.
-
-        Inside a loop, an agent may also read what comes after it: that is `from_last_round`.
-        """
-        for step, path in steps:
-            yield from self._check_amounts(step, path, known)
-            if isinstance(step, AgentStep):
-                yield from self._check_reads(step, path, known, from_last_round)
-                known |= _results_of(step)
-            elif isinstance(step, RepeatStep):
-                yield from self._check_loop(step, path, known, from_last_round)
-            else:
-                yield from self._check_side_by_side(children(step, path), known, from_last_round)
-
-    def _check_loop(
-        self, step: RepeatStep, path: KeyPath, known: _Results, from_last_round: _Results
-    ) -> Faults:
-        agents = StepIndex(step.steps).agents
-        if step.until_dry and not any(agent.returns for agent in agents):
+    if isinstance(step, RepeatStep) and step.until_dry:
+        agents_inside = [inner for inner, _, _ in walk(step.steps) if isinstance(inner, AgentStep)]
+        if not any(agent.returns for agent in agents_inside):
             message = "no agent in this repeat returns a list. Add one, as in `returns: {findings: 3}`."
             yield (*path, "until_dry"), BadValueError(message)
-        [body] = children(step, path)
-        yield from self.check(body, known, from_last_round.union(*map(_results_of, agents)))
-
-    def _check_side_by_side(
-        self, sequences: list[Located], known: _Results, from_last_round: _Results
-    ) -> Faults:
-        """Check sequences of which none sees another's results. What follows them sees all."""
-        if len(sequences) == 1:  # nothing to keep apart, and copying `known` for each pipeline is slow
-            yield from self.check(sequences[0], known, from_last_round)
-            return
-        gained: _Results = set()
-        for sequence in sequences:
-            own = set(known)
-            yield from self.check(sequence, own, from_last_round)
-            gained |= own
-        known |= gained
-
-    def _check_amounts(self, step: Step, path: KeyPath, known: _Results) -> Faults:
-        for key, value in vars(step).items():
-            if not isinstance(value, Amount) or value.quantity or value.name is None:
-                continue
-            if ("list", fold(value.name)) not in known:
-                yield (*path, key), self._missing_list(value.name)
-
-    def _missing_list(self, name: str) -> BadValueError:
-        """Return the error for text that stands where a number could, and names no input or earlier list."""
-        if fold(name) in self._lists:
-            return BadValueError(f"no earlier agent returns `{name}`. Put this step after the one that does.")
-        if _ARITHMETIC.search(name):
-            return BadValueError(
-                f"`{name}` cannot be worked out. Write one number or name. To multiply, put the step in a `pipeline`; "
-                "to divide, use `per_agent`."
-            )
-        if _FILE_PATTERN.search(name):
-            return BadValueError("to count files, put `glob:` before their pattern.", (name, f"glob:{name}"))
-        error = unknown("input or list", name, [*self._inputs, *self._lists.values()])
-        if error.fix:
-            return error
-        if numbers := re.findall(r"(?<= )\d[\d.,]*[%k]?", name):  # as in `about 20`
-            return BadValueError(
-                f"`{name}` is not a number. Write one alone, or a range such as `10 to 40`.",
-                fix=(name, " to ".join(numbers[:2])),
-            )
-        return BadValueError(f"{error} Give it under `inputs`, or in an earlier agent's `returns`.")
-
-    def _check_reads(
-        self, step: AgentStep, path: KeyPath, known: _Results, from_last_round: _Results
-    ) -> Faults:
-        for name in step.reads:
-            meanings: _Results = {("list", fold(name)), ("agent", fold(name))}
-            if meanings & known or meanings & from_last_round:
-                continue
-            if fold(name) in self._lists or fold(name) in self._agents:
-                error = BadValueError(f"`{name}` has no result yet at this step. Put this agent after it.")
-            else:
-                error = unknown("agent or list", name, [*self._agents.values(), *self._lists.values()])
-            yield (*path, "reads"), error
 
 
-def _results_of(step: AgentStep) -> _Results:
-    results: _Results = {("list", fold(name)) for name in step.returns}
-    results.add(("agent", fold(step.agent)))
-    return results
+def _runs_before(agent: KeyPath, step: KeyPath) -> bool:
+    """Return whether an agent comes before a step in the file, and not in another branch of its `parallel`."""
+    last_shared_key = agent[shared_depth(agent, step) - 1]
+    return agent < step and last_shared_key != "parallel"
+
+
+def _can_read(reader: AgentStep, source: AgentStep, outline: Outline) -> bool:
+    """Return whether an agent runs before its reader, or in a loop with it, whose last round has left a result."""
+    loops = {outline.path(step) for step in outline.outwards(reader) if isinstance(step, RepeatStep)}
+    shares_a_loop = any(outline.path(step) in loops for step in outline.outwards(source))
+    return shares_a_loop or _runs_before(outline.path(source), outline.path(reader))
+
+
+def _missing_list(name: str, outline: Outline) -> BadValueError:
+    """Return the error for text that stands where a number could, and names no input or earlier list."""
+    if spelled(name, _lists(outline)):
+        return BadValueError(f"no earlier agent returns `{name}`. Put this step after the one that does.")
+    if _ARITHMETIC.search(name):
+        return BadValueError(
+            f"`{name}` cannot be worked out. Write one number or name. To multiply, put the step in a `pipeline`; "
+            "to divide, use `per_agent`."
+        )
+    if "*" in name or "/" in name:
+        return BadValueError("to count files, put `glob:` before their pattern.", (name, f"glob:{name}"))
+    error = unknown("input or list", name, [*outline.file.inputs, *_lists(outline)])
+    if error.fix:
+        return error
+    if numbers := re.findall(r"(?<= )\d[\d.,]*[%k]?", name):  # as in `about 20`
+        return BadValueError(
+            f"`{name}` is not a number. Write one alone, or a range such as `10 to 40`.",
+            fix=(name, " to ".join(numbers[:2])),
+        )
+    return BadValueError(f"{error} Give it under `inputs`, or in an earlier agent's `returns`.")
+
+
+def _lists(outline: Outline) -> list[str]:
+    """Return the name of each list, in one spelling."""
+    return list({fold(name): name for agent in outline.agents for name in agent.returns}.values())

@@ -9,10 +9,10 @@ Each of the parser's complaints is given the slip that is likeliest to have caus
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -30,7 +30,6 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _EMPTY = ("", "~", "null", "Null", "NULL")
 _LONGEST_EXAMINED_LINE = 1000
 _KEY_AND_VALUE = re.compile(r"(?:- +)*(?P<key>[\w-]+): +(?P<value>.+?)(?: +#.*)?")
-_KEYS_OF_FREE_TEXT = ("name", "description")
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ class Document:
         if len(self.content) > MAX_BYTES:
             raise InputError(Problem(f"a scenario may have at most {MAX_BYTES:,} bytes.", self.name))
         try:
-            return build_tree(self.content, self._text_of_line)
-        except LineError as error:
-            raise InputError(self._problem_on(error.line, error, error.key)) from None
+            return _Builder(self).build()
         except yaml.MarkedYAMLError as error:
-            line, cause = explain_syntax_error(error, self._lines)
-            raise InputError(self._problem_on(line, cause)) from None
-        except yaml.YAMLError as error:
-            raise InputError(self._encoding_problem(error)) from None
+            line, cause = _explain_syntax_error(error, self._lines)
+            raise InputError(self.problem_on(line, cause)) from None
+        except yaml.reader.ReaderError as error:
+            line = self.content[: error.position].count(b"\n") + 1
+            message = f"this is not UTF-8 or UTF-16 text ({error.reason}). Save it as UTF-8."
+            raise InputError(Problem(message, self.name, line)) from None
 
     def problem_at(self, path: KeyPath, error: BadValueError) -> Problem:
         """Return the error as a problem on the line of the deepest part of the path that the file has."""
@@ -71,17 +70,18 @@ class Document:
             node = node[key]
         if error.fix and isinstance(node, LinedDict):  # what is to be replaced may be one of its keys
             line = node.lines.get(error.fix[0], line)
-        return self._problem_on(line, error, _dotted(path) or None)
+        return self.problem_on(line, error, _dotted(path) or None)
 
-    def _problem_on(self, line: int, error: BadValueError, key: str | None = None) -> Problem:
+    def problem_on(self, line: int, error: BadValueError, key: str | None = None) -> Problem:
         """Return the error as a problem that quotes its line, and corrects it if the error has a fix."""
-        written = self._text_of_line(line).strip()
+        written = self.text_of_line(line).strip()
         if not written or len(written) > LONGEST_QUOTED_LINE:
             return Problem(str(error), self.name, line, key)
         corrected = _corrected(written, error.fix, key) if error.fix else None
         return Problem(str(error), self.name, line, key, written=written, corrected=corrected)
 
-    def _text_of_line(self, line: int) -> str:
+    def text_of_line(self, line: int) -> str:
+        """Return a line, counted from 1."""
         return self._lines[line - 1] if line <= len(self._lines) else ""
 
     @cached_property
@@ -92,12 +92,6 @@ class Document:
             return str(reader.prefix(len(self.content))).strip("\ufeff\0").splitlines()
         except yaml.YAMLError:
             return []
-
-    def _encoding_problem(self, error: yaml.YAMLError) -> Problem:
-        reason = getattr(error, "reason", error)
-        position = getattr(error, "position", 0)
-        line = self.content[:position].count(b"\n") + 1
-        return Problem(f"this is not UTF-8 or UTF-16 text ({reason}). Save it as UTF-8.", self.name, line)
 
 
 def _dotted(path: KeyPath) -> str:
@@ -133,40 +127,14 @@ class LinedList(list[Any]):
     lines: dict[Any, int]
 
 
-class LineError(BadValueError):
-    """Valid YAML that no scenario can hold, and the line that it is on."""
-
-    def __init__(
-        self, event: Any, message: str, *, fix: tuple[str, str] | None = None, key: str | None = None
-    ) -> None:
-        super().__init__(message, fix)
-        self.line = _line_of(event)
-        self.key = key
-
-
-class _Anchor(NamedTuple):
-    """What `&name` marks, and what each `*name` adds to the size of the tree."""
-
-    value: Any
-    value_count: int
-    height: int
-
-
-def build_tree(content: bytes, text_of_line: Callable[[int], str]) -> Any:
-    """Return the one value that a file holds, or None. Raises LineError, or the YAML library's errors."""
-    return _Builder(content, text_of_line).build()
-
-
 class _Builder:
     """Builds from the parser's events, so that depth and aliases are counted before they can do harm."""
 
-    def __init__(self, content: bytes, text_of_line: Callable[[int], str]) -> None:
-        self._text_of_line = text_of_line
-        self._events: Iterator[Any] = iter(yaml.parse(content, _LOADER))
-        self._anchors: dict[str, _Anchor] = {}
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._events: Iterator[Any] = iter(yaml.parse(document.content, _LOADER))
+        self._anchors: dict[str, Any] = {}
         self._value_count = 0
-        self._deepest = 0
-        """The greatest depth so far inside the value that is being built."""
 
     def build(self) -> Any:
         """Return the value of the file's only document that is not empty."""
@@ -178,18 +146,18 @@ class _Builder:
             if value is None:
                 continue
             if tree is not None:
-                raise LineError(event, "a file holds one scenario. Put what follows `---` in another file.")
+                raise self._error(event, "a file holds one scenario. Put what follows `---` in another file.")
             tree = value
         return tree
 
     def _value(self, event: Any, depth: int) -> Any:
         """Return the value that starts with this event, and remember it if it has an anchor."""
         if isinstance(event, yaml.AliasEvent):
-            return self._aliased(event, depth)
-        count_before = self._value_count
-        deepest_before = self._deepest
-        self._deepest = 0
-        self._count(event, 1, depth)
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"`*{event.anchor}` has no `&{event.anchor}` before it.")
+            self._count(event, depth, aliased=self._anchors[event.anchor])
+            return self._anchors[event.anchor]
+        self._count(event, depth)
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             is_bare = event.implicit[0]
@@ -199,19 +167,8 @@ class _Builder:
         else:
             value = self._mapping(depth + 1, in_braces=event.flow_style)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchor(
-                value, value_count=self._value_count - count_before, height=self._deepest - depth
-            )
-        self._deepest = max(self._deepest, deepest_before)
+            self._anchors[event.anchor] = value
         return value
-
-    def _aliased(self, event: Any, depth: int) -> Any:
-        """Return the value that a `*name` stands for, and count it as if it were written out here."""
-        anchor = self._anchors.get(event.anchor)
-        if anchor is None:
-            raise LineError(event, f"`*{event.anchor}` has no `&{event.anchor}` before it.")
-        self._count(event, anchor.value_count, depth + anchor.height)
-        return anchor.value
 
     def _list(self, depth: int) -> LinedList:
         entries = LinedList()
@@ -235,12 +192,18 @@ class _Builder:
             key = self._key(event, depth)
             value = self._value(next(self._events), depth)
             if key == "<<":
-                to_merge += _merge_sources(event, value)
+                to_merge += value if isinstance(value, list) else [value]
+                if not all(isinstance(source, dict) for source in to_merge):
+                    raise self._error(event, "`<<` takes a mapping, as in `<<: *defaults`.")
                 continue
             if in_braces and value is None:
-                _check_bare_key(event, key, mapping)
+                self._check_bare_key(event, key, mapping)
             if fold(key) in spellings:
-                raise _duplicate_key(event, key, first_line=mapping.lines[spellings[fold(key)]])
+                first_line = mapping.lines[spellings[fold(key)]]
+                remedy = "Remove one, or start a new step with `- `."
+                raise self._error(
+                    event, f"duplicate key: `{key}` is also on line {first_line}. {remedy}", key=key
+                )
             spellings[fold(key)] = key
             mapping[key] = value
             mapping.lines[key] = _line_of(event)
@@ -259,82 +222,83 @@ class _Builder:
         if isinstance(key, dict) and len(key) == 1:
             # YAML reads the template `{{ files }}` as a mapping whose key is a mapping.
             name = re.sub(r"^(?:inputs|args)\.", "", next(iter(key)))
-            braces = re.search(r"\{\{.*?\}\}", self._text_of_line(_line_of(event)))
+            braces = re.search(r"\{\{.*?\}\}", self._document.text_of_line(_line_of(event)))
             fix = (braces[0], name) if braces else None
-            raise LineError(event, f"name an input or a list with no braces around it: `{name}`.", fix=fix)
+            raise self._error(event, f"name an input or a list with no braces around it: `{name}`.", fix=fix)
         if not isinstance(key, str):
-            raise LineError(event, "a key must be a word.")
+            raise self._error(event, "a key must be a word.")
         return key.strip()
 
-    def _count(self, event: Any, values: int, depth: int) -> None:
-        """Count values at a depth against the limits. Raises LineError."""
-        self._value_count += values
-        self._deepest = max(self._deepest, depth)
+    def _check_bare_key(self, event: Any, key: str, mapping: LinedDict) -> None:
+        """Refuse a key with no value, between braces, if it is a slip.
+
+        There a comma ends the value, so `{prompt_tokens: 20,000}` would silently mean 20.
+        """
+        previous_key, value = next(reversed(mapping.items()), ("", ""))
+        digits = re.match(r"\d+", key)
+        if digits and isinstance(value, str) and re.search(r"\d$", value):
+            means_thousands = len(digits[0]) == 3 and not re.search(r"\b0$", value)
+            meant = f"{value}{key}" if means_thousands else f"{value}.{key}"
+            message = (
+                f"between braces a comma ends a value, so `{value},{key}` would be read as `{value}`. "
+                "Write thousands with no comma, and decimals with a point."
+            )
+            raise self._error(event, message, fix=(f"{value},{key}", meant), key=previous_key)
+        if ":" in key:
+            raise self._error(
+                event, "put a space after the colon.", fix=(key, key.replace(":", ": ", 1)), key=key
+            )
+
+    def _count(self, event: Any, depth: int, aliased: Any = None) -> None:
+        """Count a value against the limits. What an alias stands for counts as if it were written out."""
+        self._value_count += 1
         if depth > MAX_DEPTH:
-            raise LineError(event, TOO_DEEP)
+            raise self._error(event, TOO_DEEP)
         if self._value_count > MAX_VALUES:
-            raise LineError(event, f"a scenario may have at most {MAX_VALUES:,} values, aliases expanded.")
+            raise self._error(event, f"a scenario may have at most {MAX_VALUES:,} values, aliases expanded.")
+        if isinstance(aliased, dict):
+            aliased = [*aliased, *aliased.values()]
+        if isinstance(aliased, list):
+            for part in aliased:
+                self._count(event, depth + 1, part)
+
+    def _error(
+        self, event: Any, message: str, fix: tuple[str, str] | None = None, key: str | None = None
+    ) -> InputError:
+        """Return the error for valid YAML that no scenario can hold."""
+        return InputError(self._document.problem_on(_line_of(event), BadValueError(message, fix), key))
 
 
 def _line_of(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _merge_sources(event: Any, value: Any) -> list[LinedDict]:
-    """Return the mappings that a `<<` names."""
-    sources = value if isinstance(value, list) else [value]
-    if not all(isinstance(source, dict) for source in sources):
-        raise LineError(event, "`<<` takes a mapping, as in `<<: *defaults`.")
-    return sources
-
-
-def _duplicate_key(event: Any, key: str, first_line: int) -> LineError:
-    message = (
-        f"duplicate key: `{key}` is also on line {first_line}. Remove one, or start a new step with `- `."
-    )
-    return LineError(event, message, key=key)
-
-
-def _check_bare_key(event: Any, key: str, mapping: LinedDict) -> None:
-    """Raise LineError if a key with no value, between braces, is a slip.
-
-    There a comma ends the value, so `{prompt_tokens: 20,000}` would silently mean 20.
-    """
-    previous_key, value = next(reversed(mapping.items()), ("", ""))
-    digits = re.match(r"\d+", key)
-    if digits and isinstance(value, str) and re.search(r"\d$", value):
-        means_thousands = len(digits[0]) == 3 and not re.search(r"\b0$", value)
-        meant = f"{value}{key}" if means_thousands else f"{value}.{key}"
-        message = (
-            f"between braces a comma ends a value, so `{value},{key}` would be read as `{value}`. "
-            "Write thousands with no comma, and decimals with a point."
-        )
-        raise LineError(event, message, fix=(f"{value},{key}", meant), key=previous_key)
-    if ":" in key:
-        raise LineError(event, "put a space after the colon.", fix=(key, key.replace(":", ": ", 1)), key=key)
-
-
-def explain_syntax_error(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> tuple[int, BadValueError]:
+def _explain_syntax_error(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> tuple[int, BadValueError]:
     """Return the line that is at fault, from 1, and the complaint with its remedy."""
-    line = _line_at_fault(error)
+    context = error.context or ""
+    is_unclosed = "flow" in context or "quoted" in context
+    mark = error.problem_mark
+    if is_unclosed or "simple key" in context:  # the fault lies where the unfinished part began
+        mark = error.context_mark or mark
+    line = mark.line + 1 if mark else 1
     if "nesting" in str(error.problem):
         return line, BadValueError(TOO_DEEP)
 
     text = lines[line - 1] if line <= len(lines) else ""
-    pasted_line = _first_no_break_space(lines[:line])
+    has_no_break_space = ["\xa0" in own.partition("#")[0] for own in lines[:line]]
     fix = None
     if re.match(r" *\t", text):
         remedy = "YAML does not allow tabs here. Indent with spaces."
     elif text.lstrip().startswith("```"):
         remedy = "This is a Markdown fence. Remove the lines that start with ```."
-    elif pasted_line:
-        line = pasted_line
+    elif any(has_no_break_space):
+        line = has_no_break_space.index(True) + 1
         remedy = "This line has a no-break space, as text copied from a web page often does. Retype it."
     elif "${" in text:
         remedy = "Name an input with no marks around it."
     elif re.search("escape|hexdecimal", str(error.problem)):
         remedy = "Between double quotes, a backslash starts an escape. Use single quotes."
-    elif _is_in_brackets_or_quotes(error):
+    elif is_unclosed:
         remedy = "A bracket or quote that opens here is not closed as it should be."
     elif slip := _slip_in_value(text.strip()):
         remedy = str(slip)
@@ -346,28 +310,6 @@ def explain_syntax_error(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> t
     return line, BadValueError(f"this is not valid YAML ({error.problem}). {remedy}", fix)
 
 
-def _line_at_fault(error: yaml.MarkedYAMLError) -> int:
-    """Return where the parser gave up or, if something was left unfinished, where that began."""
-    mark = error.problem_mark
-    is_unfinished = _is_in_brackets_or_quotes(error) or "simple key" in (error.context or "")
-    if is_unfinished and error.context_mark:
-        mark = error.context_mark
-    return mark.line + 1 if mark else 1
-
-
-def _is_in_brackets_or_quotes(error: yaml.MarkedYAMLError) -> bool:
-    context = error.context or ""
-    return "flow" in context or "quoted" in context
-
-
-def _first_no_break_space(lines: Sequence[str]) -> int | None:
-    """Return the first line that has a no-break space outside a comment."""
-    for line, text in enumerate(lines, start=1):
-        if "\xa0" in text.partition("#")[0]:
-            return line
-    return None
-
-
 def _slip_in_value(text: str) -> BadValueError | None:
     """Return the remedy for a line whose value is at fault, however the line is indented."""
     if len(text) > _LONGEST_EXAMINED_LINE:
@@ -376,7 +318,7 @@ def _slip_in_value(text: str) -> BadValueError | None:
     if not entry or _is_valid_alone(text):
         return None
     value = entry["value"]
-    if entry["key"].lower() in _KEYS_OF_FREE_TEXT:
+    if entry["key"].lower() in ("name", "description"):
         escaped = value.replace("'", "''")
         return BadValueError("Put this text in quotes.", fix=(value, f"'{escaped}'"))
     if value.startswith(("glob: ", "*")):

@@ -11,7 +11,6 @@ several rounds of every thread at once, finds the one that ends the loop, and ma
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,87 +18,64 @@ import numpy as np
 
 from wfsim.model.arrays import Bools, Floats, Ints, running_totals, unroll
 from wfsim.model.client import MAX_ITEMS
-from wfsim.model.draws import Draws, key_of, mix
-from wfsim.model.failures import Failures
+from wfsim.model.draws import key_of, mix
 from wfsim.model.plan import Fate, Gate, Plan, PlanTooLargeError
-from wfsim.model.workflow import Workflow
 from wfsim.scenario.language import AgentStep, ParallelStep, PipelineStep, RepeatStep, Step, StopStep
-from wfsim.scenario.outline import StepIndex, branches, can_end_early, can_resize
-from wfsim.scenario.threads import Amounts, Resize, Scope, Threads, Width, has_entries
-from wfsim.scenario.wiring import ROOMS, Allotment, CallBlock, Room, Wiring
+from wfsim.scenario.outline import can_resize, walk
+from wfsim.scenario.threads import Amounts, Scope, Threads, Width
+from wfsim.scenario.wiring import ROOMS, Allotment, CallBlock, Cut, Room, Wiring
 
 # How many rounds a loop that may end early lays out in its first turn.
 _FIRST_ROUNDS_OF_THREAD = 8
 _FIRST_ROUNDS_OF_TRIAL = 128
 
 
-def expand(
-    workflow: Workflow,
-    index: StepIndex,
-    *,
-    draws: Draws,
-    failures: Failures,
-    limits: bool,
-    resize: Resize | None,
-) -> Plan:
+def expand(amounts: Amounts, limits: bool) -> Plan:
     """Return the graph of each trial. Raises PlanTooLargeError.
 
     A large step is cut where the agent cap makes the rest moot. If it was cut too soon, all is done again
     with more room.
     """
     for size in ROOMS:
-        room = Room(size, trials=len(draws), limits=limits)
-        expansion = _Expansion(
-            workflow=workflow,
-            index=index,
-            draws=draws,
-            failures=failures,
-            limits=limits,
-            room=room,
-            amounts=Amounts(workflow, index, draws, resize),
-        )
+        room = Room(size, trials=len(amounts.draws), limits=limits)
+        expansion = _Expansion(amounts, room)
         plan = expansion.plan()
-        if room.sufficed():
+        if room.sufficed(expansion.wiring.calls):
             return plan
     raise PlanTooLargeError(
         f"takes more than {ROOMS[-1]:,} items through one step, and few of them reach an agent"
     )
 
 
-@dataclass(kw_only=True)
+@dataclass
 class _Expansion:
     """One walk over the steps, with a method for each kind."""
 
-    workflow: Workflow
-    index: StepIndex
-    draws: Draws
-    failures: Failures
-    limits: bool
-    room: Room
     amounts: Amounts
+    room: Room
     wiring: Wiring = field(default_factory=Wiring)
 
     def plan(self) -> Plan:
         """Return the graph that leads from each trial's entry, through the steps, to its return."""
-        trials = len(self.draws)
+        trials = len(self.amounts.draws)
         entry = self.wiring.nodes(trials)
         no_branches = np.zeros(trials, np.int64)
         crashes = self.wiring.gates(Gate.CRASH, no_branches)
         returns = self.wiring.gates(Gate.RETURN, no_branches)
         top = Scope(
             row=np.arange(trials),
-            key=self.draws.keys,
+            key=self.amounts.draws.keys,
             items=np.ones(trials),
             rank=np.zeros(trials),
             weight=np.ones(trials),
             tail=entry.copy(),
             on_throw=crashes,
         )
-        self._steps(self.index.top_level, top)
+        self.add_steps(self.amounts.outline.file.steps, top)
         self.wiring.link(top.tail, returns)
         return self.wiring.pack(entry, self.amounts.work())
 
-    def _steps(self, steps: tuple[Step, ...], scope: Scope) -> None:
+    def add_steps(self, steps: tuple[Step, ...], scope: Scope) -> None:
         """Add each step in turn to those of the scope's threads that take it."""
         for step in steps:
             threads = self.amounts.taking(step, scope.threads())
@@ -110,33 +86,23 @@ class _Expansion:
             elif isinstance(step, ParallelStep):
                 self._parallel(step, threads)
             elif isinstance(step, RepeatStep):
-                loop = Loop(step, threads, amounts=self.amounts, wiring=self.wiring, room=self.room)
-                loop.lay_out(self._steps)
+                _Loop(self, step, threads).lay_out()
             else:
                 self._stop(step, threads)
 
     def _call(self, step: AgentStep, threads: Threads) -> None:
         """Add one call to each thread, and settle how it ends and what it returns."""
         scope, at, _ = threads
-        stage = self.index.stage_of[step.agent]
+        amounts = self.amounts
+        stage = amounts.outline.stage_of[step.agent]
         key = mix(threads.key, key_of(step.agent))
-        fate = self.failures.fates(self.workflow.stages[stage], self.draws, threads.row, key)
-        calls = CallBlock(
-            name=step.agent,
-            stage=stage,
-            threads=threads,
-            nodes=self.wiring.nodes(len(at)),
-            key=key,
-            fate=fate,
-            read_tokens=self.amounts.read_tokens(step, threads),
-            on_null=None if scope.item_end is None else scope.item_end[at],
-        )
-        self.wiring.add_calls(calls)
-        self.wiring.append(threads, first=calls.nodes, last=calls.nodes)
-        self.room.note_calls(threads)
+        fate = amounts.failures.fates(amounts.workflow.stages[stage], amounts.draws, threads.row, key)
+        read_tokens = amounts.read_tokens(step, threads)
+        nodes = self.wiring.nodes(len(at))
+        self.wiring.add_calls(CallBlock(step.agent, stage, threads, nodes, key, fate, read_tokens))
 
-        answers: Bools = (fate == Fate.SUCCEEDS) | self.failures.was_done(key)
-        self.amounts.gather(step, threads, answers)
+        answers: Bools = (fate == Fate.SUCCEEDS) | amounts.failures.was_done(key)
+        amounts.gather(step, threads, answers)
         ends_thread = ~answers
         if scope.item_end is None:  # outside a pipeline's item, a null carries on like any result
             ends_thread &= fate == Fate.THROWS
@@ -147,10 +113,9 @@ class _Expansion:
         width = self.amounts.width(step, threads)
         wanted = np.ceil(width.items / width.per_agent).astype(np.int64)
         too_many = wanted > MAX_ITEMS
-        if self.limits and too_many.any():
+        if self.room.limits and too_many.any():
             self._throw_too_many_items(threads.where(too_many))
             wanted[too_many] = 0
-        start = self.room.mark()
         allotment = self.room.allot(threads, wanted)
 
         inner, joins = self._fork_items(threads, width, allotment)
@@ -158,7 +123,7 @@ class _Expansion:
             inner.fan_outs += 1
         if isinstance(step, PipelineStep):
             inner.item_end = joins
-            self._steps(step.steps, inner)
+            self.add_steps(step.steps, inner)
         else:
             inner.item_end = None
             self._call(step, inner.threads())
@@ -166,8 +131,7 @@ class _Expansion:
         inner.hand_up()
 
         if allotment.was_cut.any():
-            short = threads.where(allotment.laid_out < wanted)
-            self.room.note_cut(start, trials=allotment.was_cut, short=short, items=inner)
+            self.room.note(Cut(allotment.was_cut, threads.where(allotment.laid_out < wanted), [inner]))
 
     def _fork_items(self, threads: Threads, width: Width, allotment: Allotment) -> tuple[Scope, Ints]:
         """Start a fan-out's branches. Return their scope, and the join at which each must end."""
@@ -195,7 +159,7 @@ class _Expansion:
     def _parallel(self, step: ParallelStep, threads: Threads) -> None:
         """Add branches that run side by side. A `stop` in any of them stops the thread once they join."""
         scope, at, items = threads
-        sequences = branches(step)
+        sequences = [branch if isinstance(branch, tuple) else (branch,) for branch in step.parallel]
         heads = self.wiring.nodes(len(at) * len(sequences))
         joins = self.wiring.fork(threads, np.full(len(at), len(sequences)), heads)
         branch_scopes = []
@@ -204,7 +168,7 @@ class _Expansion:
             inner = scope.child(owner=at, tail=own_heads, items=items.copy())
             inner.on_throw = joins
             inner.item_end = None
-            self._steps(sequence, inner)
+            self.add_steps(sequence, inner)
             self.wiring.link(inner.tail, joins)
             branch_scopes.append(inner)
         for inner in branch_scopes:  # only now, since no branch sees another's lists
@@ -252,20 +216,17 @@ class _Rounds(NamedTuple):
     """The node at which it starts."""
 
 
-class Loop:
+class _Loop:
     """One `repeat`, in all the threads that take it. Its arrays have an entry for each of them."""
 
-    def __init__(
-        self, step: RepeatStep, threads: Threads, *, amounts: Amounts, wiring: Wiring, room: Room
-    ) -> None:
+    def __init__(self, expansion: _Expansion, step: RepeatStep, threads: Threads) -> None:
+        self._expansion = expansion
         self._step = step
         self._threads = threads
-        self._amounts = amounts
-        self._wiring = wiring
-        self._room = room
-        self._can_end_early = can_end_early(step)
-        self._most_rounds = amounts.most_rounds(step, threads)
-        self._decay = amounts.decay(step, threads)
+        has_stop = any(isinstance(inner, StopStep) for inner, _, _ in walk(step.steps))
+        self._can_end_early = bool(step.until_dry) or has_stop
+        self._most_rounds = expansion.amounts.most_rounds(step, threads)
+        self._decay = expansion.amounts.decay(step, threads)
 
         self._rounds_left = self._most_rounds.copy()
         self._rounds_run: Floats = np.zeros(len(threads.at))
@@ -273,18 +234,18 @@ class Loop:
         self._is_short = np.zeros(len(threads.at), np.bool_)
         """Whether the size limit has cut rounds that the thread would have run."""
 
-    def lay_out(self, lay_out_steps: Callable[[tuple[Step, ...], Scope], None]) -> None:
-        """Add the loop to each thread. `lay_out_steps` fills a scope of rounds with the loop's steps."""
-        start = self._room.mark()
+    def lay_out(self) -> None:
+        """Add the loop to each thread."""
+        room = self._expansion.room
         are_alike = self._decay is None and not self._can_end_early
         at_once = self._rounds_in_first_turn()
         scopes = []
         cuts = []
         while True:  # once even with no rounds, so that later steps find the loop's lists, empty
             at_once = np.minimum(self._rounds_left, at_once)
-            allotment = self._room.allot(self._threads, at_once, rounds=True, alike=are_alike)
+            allotment = room.allot(self._threads, at_once, rounds=True, alike=are_alike)
             rounds = self._new_rounds(allotment)
-            lay_out_steps(self._step.steps, rounds.scope)
+            self._expansion.add_steps(self._step.steps, rounds.scope)
             ends_loop = self._ends_loop(rounds)
             self._keep_until_end(rounds, ends_loop, allotment)
             self._count_off(allotment, ended=rounds.thread[ends_loop])
@@ -297,10 +258,10 @@ class Loop:
         for scope in scopes:  # only now, or a later turn would see the lists of an earlier one
             scope.hand_up()
         work = np.where(self._is_short, self._most_rounds, self._rounds_run)
-        self._amounts.note_work(self._step, self._threads, work)
+        self._expansion.amounts.note_work(self._step, self._threads, work)
         cut_trials = np.logical_or.reduce(cuts)
         if cut_trials.any():
-            self._room.note_cut(start, trials=cut_trials, short=self._threads.where(self._is_short))
+            room.note(Cut(cut_trials, self._threads.where(self._is_short), scopes))
 
     def _rounds_in_first_turn(self) -> Ints:
         """Return all the rounds, or a few if the loop may end early: nested loops multiply the surplus."""
@@ -314,7 +275,7 @@ class Loop:
         """Return each thread's next rounds, with no steps in them yet."""
         threads = self._threads
         thread, nth = unroll(allotment.laid_out)
-        heads = self._wiring.nodes(len(thread))
+        heads = self._expansion.wiring.nodes(len(thread))
         rounds_before = self._most_rounds - self._rounds_left
         number = rounds_before[thread] + nth
         scope = threads.scope.child(
@@ -348,7 +309,7 @@ class Loop:
         happens = earlier_ends == 0
         scope.happens = happens
         count = np.bincount(rounds.thread[happens], minlength=len(threads.at))
-        self._wiring.chain(threads, count, heads=rounds.heads[happens], tails=scope.tail[happens])
+        self._expansion.wiring.chain(threads, count, heads=rounds.heads[happens], tails=scope.tail[happens])
         self._rounds_run += count * allotment.weight
 
         # A `stop` ends only the loop, but a null or a throw reaches past it.
@@ -370,7 +331,7 @@ def _dry_streaks(rounds: _Rounds, earlier_streak: Ints) -> Ints:
     `earlier_streak` is what each thread brings from its last turn.
     """
     place = np.arange(len(rounds.thread))
-    last_find = np.maximum.accumulate(np.where(has_entries(rounds.scope), place, -1))
+    last_find = np.maximum.accumulate(np.where(rounds.scope.has_entries(), place, -1))
     threads_first_place = place - rounds.nth
     has_found = last_find >= threads_first_place
     return np.where(has_found, place - last_find, earlier_streak[rounds.thread] + rounds.nth + 1)

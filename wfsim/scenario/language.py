@@ -45,8 +45,20 @@ _KIND_HINTS = {
     **dict.fromkeys(("break", "exit", "return"), "stop"),
 }
 """The kind of step that people mean by the words of other languages."""
-_NOTES = ("prompt", "description", "label", "phase", "name")
-"""Keys of a script's calls, or of other languages' steps, that have no bearing on a scenario."""
+_MISPLACED_KEYS = {
+    "steps": "only a `pipeline` or a `repeat` has `steps`. Put those that follow in line with this one.",
+    "retries": "a step has no `retries`. Put it in a `repeat`, with a `stop` for the chance that it succeeds.",
+    **dict.fromkeys(KINDS, "`{key}` starts a step of its own. Begin it with `- `, or put it under `steps`."),
+    **dict.fromkeys(
+        ("parallel", "concurrency"),
+        "to limit how many agents run at a time, put `concurrency` under `settings`.",
+    ),
+    **dict.fromkeys(
+        ("prompt", "description", "label", "phase", "name"),
+        "a step has no `{key}`. Remove it, or make it a comment with `#`.",
+    ),
+}
+"""What to say of keys that people put on the wrong step, or bring from scripts and other languages."""
 _CERTAINTIES = {"true": 1, "always": 1, "false": 0, "never": 0}
 
 
@@ -96,7 +108,8 @@ def _split_at_commas(value: Any) -> Any:
 
 
 Size = Annotated[Amount, parsed_by(_read_size)]
-Chance = Annotated[Amount, parsed_by(_read_chance), WithJsonSchema({"type": ["number", "string", "boolean"]})]
+Chance = Annotated[Amount, parsed_by(_read_chance, type=["number", "string", "boolean"])]
+Batch = Annotated[Quantity, quantity(Unit.COUNT, least=1)]
 Names = Annotated[
     tuple[Text, ...],
     BeforeValidator(_split_at_commas),
@@ -117,18 +130,8 @@ class _Step(UserMapping):
         """Return the error for a key that this kind of step lacks, with where it belongs if that is known."""
         if fold(key) in cls.hints:
             return super().stray_key(key)
-        if fold(key) in ("parallel", "concurrency"):
-            return BadValueError(
-                "to limit how many agents run at a time, put `concurrency` under `settings`."
-            )
-        if fold(key) == "steps":
-            return BadValueError(
-                "only a `pipeline` or a `repeat` has `steps`. Put those that follow in line with this one."
-            )
-        if fold(key) in KINDS:
-            return BadValueError(
-                f"`{key}` starts a step of its own. Begin it with `- `, or put it under `steps`."
-            )
+        if fold(key) in _MISPLACED_KEYS:
+            return BadValueError(_MISPLACED_KEYS[fold(key)].format(key=key))
         if usage_key := Usage.key_names().get(fold(key)) or Usage.hints.get(fold(key)):
             return BadValueError(
                 f"`{key}` belongs under an agent's `usage`, as in `usage: {{{usage_key}: ...}}`."
@@ -136,12 +139,6 @@ class _Step(UserMapping):
         if figure := spelled(key, FIGURES):
             return BadValueError(
                 f"`{key}` belongs under an agent's `expect`, as in `expect: {{{figure}: 5}}`."
-            )
-        if fold(key) in _NOTES:
-            return BadValueError(f"a step has no `{key}`. Remove it, or make it a comment with `#`.")
-        if fold(key) == "retries":
-            return BadValueError(
-                "a step has no `retries`. Put it in a `repeat`, with a `stop` for the chance that it succeeds."
             )
         if fold(key) in AgentStep.key_names():
             return BadValueError(f"`{key}` belongs on an agent. Put it in line with that step's `agent`.")
@@ -165,9 +162,7 @@ class AgentStep(AgentOptions, _Step):
 
     agent: Text = Field(description="A name that no other agent has.")
     count: Size | None = Field(None, description="How many start at once: a number, an input or a list.")
-    per_agent: Annotated[Quantity, quantity(Unit.COUNT, 1)] | None = Field(
-        None, description="Shares the `count` out in batches of this many."
-    )
+    per_agent: Batch | None = Field(None, description="Shares the `count` out in batches of this many.")
     returns: dict[str, Annotated[Quantity, quantity(Unit.NUMBER)]] = Field(
         default_factory=dict, description="Lists, and the entries per agent: exact if whole, else the mean."
     )
@@ -197,9 +192,7 @@ class PipelineStep(_Step):
     pipeline: Size = Field(description="How many items: a number, an input or a list.")
     keep: Share | None = Field(None, description="The share of the items that is kept.")
     cap: Size | None = Field(None, description="The most items that are kept.")
-    per_agent: Annotated[Quantity, quantity(Unit.COUNT, 1)] | None = Field(
-        None, description="Items in a batch."
-    )
+    per_agent: Batch | None = Field(None, description="Items in a batch.")
     steps: Steps
 
 
@@ -275,8 +268,8 @@ def _not_a_step(data: Any) -> None:
         raise BadValueError(rule, (data, _as_step(data)))
     if isinstance(data, dict):
         for key in data:
-            meant = _kind_meant_by(key)
-            if meant:
+            slips = nearest(key, KINDS, cutoff=0.7)
+            if meant := _KIND_HINTS.get(fold(key)) or next(iter(slips), None):
                 raise BadValueError(f"unknown step `{key}`: {rule} Did you mean `{meant}`?", (key, meant))
     raise BadValueError(rule)
 
@@ -288,14 +281,6 @@ def _as_step(text: str) -> str:
     if text == "stop":
         return "stop: 100%"
     return f"agent: {text}"
-
-
-def _kind_meant_by(key: str) -> str | None:
-    """Return the kind of step that a key is another word for, or a slip for."""
-    if fold(key) in _KIND_HINTS:
-        return _KIND_HINTS[fold(key)]
-    close = nearest(key, KINDS, cutoff=0.7)
-    return close[0] if close else None
 
 
 Step: TypeAlias = AgentStep | PipelineStep | ParallelStep | RepeatStep | StopStep

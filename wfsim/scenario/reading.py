@@ -19,17 +19,18 @@ from wfsim.model.fields import Inputs, KeyPath, Locate, fold, is_name, spelled, 
 from wfsim.model.inputs import Input, Source
 from wfsim.model.overrides import Flag, Overrides, address
 from wfsim.model.plan import Plan
-from wfsim.model.quantity import CountFiles, FileCount, Unit, no_files, parse_quantity
+from wfsim.model.quantity import CountFiles, FileCount, Unit, no_files, parse_quantity, pattern_in
 from wfsim.model.workflow import NO_SESSION, Assumption, Notice, Session, Workflow
 from wfsim.notices import about_prices, about_source
 from wfsim.scenario import checks
 from wfsim.scenario.document import Document
 from wfsim.scenario.expansion import expand
 from wfsim.scenario.language import AgentStep, PipelineStep, RepeatStep, ScenarioFile, Step
-from wfsim.scenario.outline import Outliner, Placed, StepIndex, can_resize, with_file_counts
-from wfsim.scenario.threads import Resize
+from wfsim.scenario.outline import Outline, batch_of, can_resize
+from wfsim.scenario.threads import Amounts, Resize
 
 _INPUT_UNITS = (Unit.NUMBER, Unit.COUNT, Unit.SHARE, Unit.SECONDS, Unit.USD, Unit.TOKENS)
+_COUNT_KEYS = ("count", "pipeline", "cap", "repeat", "peragent")
 # `--set AGENT.KEY` hands these keys to the nearest such step around the agent.
 _PIPELINE_KEYS = ("pipeline", "keep", "cap", "peragent")
 _REPEAT_KEYS = ("repeat", "untildry", "decay")
@@ -39,39 +40,31 @@ _REPEAT_KEYS = ("repeat", "untildry", "decay")
 class Scenario(Workflow):
     """A workflow whose plans come from unrolling the steps of a scenario file."""
 
-    steps: tuple[Step, ...]
+    file: ScenarioFile
     read_again: Callable[[Mapping[str, Any], Mapping[str, Input]], Scenario] = field(repr=False)
     """Builds the same scenario again, with other `values` and `givens`."""
-    is_fixed: bool
-    """Whether nothing about its calls is left to chance."""
     resize: Resize | None = None
     """What `resized` has asked for."""
 
     def plan(self, draws: Draws, failures: Failures, *, limits: bool = True) -> Plan:
         """Return the graph of each trial."""
-        return expand(self, self._index, draws=draws, failures=failures, limits=limits, resize=self.resize)
+        return expand(Amounts(self, self._outline, draws, failures, self.resize), limits)
 
     @property
     def has_fixed_shape(self) -> bool:
         """Whether every trial has the same calls."""
-        return self.is_fixed
+        return self._outline.is_fixed()
 
     def as_written(self) -> Self:
         """Return the scenario without what `--set` has changed of how its items are shared among agents."""
-        batch_names = {fold("per_agent")}
-        for step in self._index.steps:
-            if isinstance(step, AgentStep | PipelineStep) and step.per_agent and step.per_agent.input:
-                batch_names.add(fold(step.per_agent.input))
-        kept = {}
-        for key, value in self.values.items():
-            last_part = key.rpartition(".")[2]
-            if fold(last_part) not in batch_names:
-                kept[key] = value
+        batches = filter(None, map(batch_of, self._outline.steps))
+        names = ["per_agent", *(batch.input for batch in batches if batch.input)]
+        kept = {key: value for key, value in self.values.items() if not spelled(key.split(".")[-1], names)}
         return cast(Self, self.read_again(kept, self.givens))
 
     def resized(self, most: int, *, batched: bool) -> Self | None:
         """Return the scenario with its outermost steps cut to this size, or None if none can be."""
-        if any(can_resize(step) or isinstance(step, RepeatStep) for step in self._index.steps):
+        if any(can_resize(step) or isinstance(step, RepeatStep) for step in self._outline.steps):
             return replace(self, resize=Resize(most, batched))
         return None
 
@@ -79,11 +72,11 @@ class Scenario(Workflow):
         return cast(Self, replace(self.read_again(values, givens), resize=self.resize))
 
     @cached_property
-    def _index(self) -> StepIndex:
-        return StepIndex(self.steps)
+    def _outline(self) -> Outline:
+        return Outline(self.file)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return the fields alone, since the index would be wrong in another process."""
+        """Return the fields alone, since the outline would be wrong in another process."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
@@ -101,46 +94,44 @@ def read_scenario(
     `origin` names it on the command line, and `values` are what `--set` changes, on top of the `givens`.
     `session` has the values of the settings that the document leaves out.
     """
-    written = _top_level(document)
-    tree = under_session(written, session)
-    overrides = Overrides(tree)
+    tree = _top_level(document)
+    own_settings = _own_settings(tree)
+    tree = _under_session(tree, session)
+    flags = Overrides(tree)
     locate: Locate = document.problem_at
     # The workflow itself applies a stage's usage, which needs no other reading of the file.
     givens = {key: one for key, one in (givens or {}).items() if ".usage." not in key}
     as_written = None
     if values or givens:
         as_written = _validated(tree, locate, _any_files)
-        beneath = overridden(tree, as_written, {key: one.quantity for key, one in givens.items()})
-        overrides = overridden(beneath.tree, as_written, values or {})
-        tree = overrides.tree
-        locate = partial(_problem_after_flags, document, overrides)
-    file = _validated(tree, locate, count_files)
-    outline = Outliner(file)
+        beneath = _overridden(tree, as_written, {key: one.quantity for key, one in givens.items()})
+        flags = _overridden(beneath.tree, as_written, values or {})
+        locate = partial(_problem_after_flags, document, flags)
+    outline = _validated(flags.tree, locate, count_files)
     return Scenario(
-        name=file.name or PurePath(document.name).stem,
+        name=outline.file.name or PurePath(document.name).stem,
         origin=origin,
-        settings=file.settings,
-        stages=outline.stages(as_written or file),
-        inputs={one.key: _with_source(one, file, overrides, givens) for one in outline.inputs()},
+        settings=outline.file.settings,
+        stages=outline.stages(as_written or outline),
+        inputs={key: _with_source(one, outline, flags, givens) for key, one in outline.inputs().items()},
         work_unit=outline.work_unit(),
         factors=outline.factors(),
-        own_assumptions=sources_in_force(written, session, overrides),
-        own_notices=(*_unused_inputs(tree, file), *about_unapplied_prices(written, session)),
-        is_fixed=outline.is_fixed(),
-        steps=file.steps,
+        own_assumptions=tuple(_sources_in_force(own_settings, session, flags)),
+        own_notices=(*_unused_inputs(flags.tree, outline.file), *_unapplied_prices(own_settings, session)),
+        file=outline.file,
         values=dict(values or {}),
         read_again=partial(read_scenario, document, origin, count_files=count_files, session=session),
     )
 
 
-def _with_source(one: Input, file: ScenarioFile, flags: Overrides, givens: Mapping[str, Input]) -> Input:
+def _with_source(one: Input, outline: Outline, flags: Overrides, givens: Mapping[str, Input]) -> Input:
     """Return an input of the file, with the source of whatever has replaced its value."""
     if one.quantity.files:
         return replace(one, source=Source.FILES)
     # A scenario's author has written all that is neither an input nor a list, such as `usage`, on purpose.
     if not (one.is_named or one.stage):
         return replace(one, source=Source.YOURS)
-    path = ("inputs", one.key) if one.is_named else _path_of(one.key, file)
+    path = ("inputs", one.key) if one.is_named else _path_of(one.key, outline)
     if flags.flag_at(path):
         return replace(one, source=Source.YOURS)
     if given := givens.get(one.key):
@@ -159,14 +150,35 @@ def _top_level(document: Document) -> dict[str, Any]:
     return {key: value for key, value in tree.items() if not key.startswith(("x-", "."))}
 
 
-def _validated(tree: dict[str, Any], locate: Locate, count_files: CountFiles) -> ScenarioFile:
+def _validated(tree: dict[str, Any], locate: Locate, count_files: CountFiles) -> Outline:
     """Return the tree as models, with every check made. Raises InputError."""
-    tree = with_file_counts(tree, count_files, locate)
-    file = validate(ScenarioFile, tree, locate, _input_texts(tree, locate))
-    problems = [locate(path, error) for path, error in islice(checks.problems(file), MOST_PROBLEMS)]
+    tree = _with_file_counts(tree, count_files, locate)
+    outline = Outline(validate(ScenarioFile, tree, locate, _input_texts(tree, locate)))
+    problems = [locate(path, error) for path, error in islice(checks.problems(outline), MOST_PROBLEMS)]
     if problems:
         raise InputError(*problems)
-    return file
+    return outline
+
+
+def _with_file_counts(tree: Any, count_files: CountFiles, locate: Locate, path: KeyPath = ()) -> Any:
+    """Return a copy of a scenario's tree with a FileCount for each `glob:`. Raises InputError."""
+    pattern = pattern_in(tree)
+    if pattern is not None and _holds_a_count(path):
+        try:
+            return count_files(pattern)
+        except BadValueError as error:
+            raise InputError(locate(path, error)) from None
+    if isinstance(tree, dict):
+        return {key: _with_file_counts(part, count_files, locate, (*path, key)) for key, part in tree.items()}
+    if isinstance(tree, list):
+        return [_with_file_counts(part, count_files, locate, (*path, n)) for n, part in enumerate(tree)]
+    return tree
+
+
+def _holds_a_count(path: KeyPath) -> bool:
+    """Return whether a path leads to a count. Elsewhere, as in a description, `glob:` is plain text."""
+    keys = [fold(str(key)) for key in path[-2:]]
+    return len(keys) == 2 and (keys[0] in ("inputs", "returns") or keys[1] in _COUNT_KEYS)
 
 
 def _any_files(pattern: str) -> FileCount:
@@ -227,123 +239,101 @@ def _input_text(name: str, value: Any, earlier: Inputs) -> str | FileCount:
     raise errors[0]
 
 
-def _unused_inputs(tree: dict[str, Any], file: ScenarioFile) -> tuple[Notice, ...]:
+def _unused_inputs(tree: dict[str, Any], file: ScenarioFile) -> list[Notice]:
     """Return a notice for each input that no value in the file names."""
-    if not file.inputs:
-        return ()
     named = {fold(str(value)) for value in _scalars(tree)}
-    return tuple(about_source.unused_input(key=name) for name in file.inputs if fold(name) not in named)
+    return [about_source.unused_input(key=name) for name in file.inputs if fold(name) not in named]
 
 
 def _scalars(tree: Any) -> Iterator[Any]:
-    """Yield every value in nested dicts and lists, in no set order."""
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict):
-            pending.extend(node.values())
-        elif isinstance(node, list):
-            pending.extend(node)
-        else:
-            yield node
+    """Yield every value in nested dicts and lists."""
+    if isinstance(tree, dict | list):
+        for part in tree.values() if isinstance(tree, dict) else tree:
+            yield from _scalars(part)
+    else:
+        yield tree
 
 
-def overridden(tree: dict[str, Any], file: ScenarioFile, values: Mapping[str, Any]) -> Overrides:
+def _overridden(tree: dict[str, Any], outline: Outline, values: Mapping[str, Any]) -> Overrides:
     """Return a file's tree with the values applied. Raises InputError for a key that points to nothing."""
     overrides = Overrides(tree)
     for key, value in values.items():
         flag = Flag(key, value)
         try:
-            overrides.apply(flag, _path_of(key, file))
+            overrides.apply(flag, _path_of(key, outline))
         except BadValueError as error:
             raise InputError(flag.problem(error)) from None
     return overrides
 
 
-def _path_of(key: str, file: ScenarioFile) -> KeyPath:
+def _path_of(key: str, outline: Outline) -> KeyPath:
     """Return the path in the file that a flag's key points to. Raises BadValueError."""
-    agents = {step.agent: placed for step, placed in StepIndex(file.steps).placed_agents}
-    target = address(key, list(file.inputs), list(agents))
+    target = address(key, list(outline.file.inputs), list(outline.stage_of))
     if target.section != "agents":
         return (target.section, *target.path)
 
     name, *keys = target.path
-    agent = agents[name]
-    assert isinstance(agent.step, AgentStep)
+    agent = outline.agents[outline.stage_of[name]]
     first_key = fold(keys[0])
-    if first_key == "expect" and spelled(key.rpartition(".")[2], agent.step.returns) and "expect." not in key:
-        return (*agent.path, "returns", keys[-1])  # a list that is named `minutes`
-    if first_key == "peragent" and _batches_its_own_count(agent.step, agent):
-        return (*agent.path, *keys)
-    if first_key in _PIPELINE_KEYS:
-        return (*_path_around(agent, name, PipelineStep, "pipeline"), *keys)
-    if first_key in _REPEAT_KEYS:
-        return (*_path_around(agent, name, RepeatStep, "repeat"), *keys)
-    if first_key not in AgentStep.key_names() and spelled(keys[0], agent.step.returns):
-        return (*agent.path, "returns", *keys)
-    return (*agent.path, *keys)
+    if first_key == "expect" and spelled(key.rpartition(".")[2], agent.returns) and "expect." not in key:
+        return (*outline.path(agent), "returns", keys[-1])  # a list that is named `minutes`
+    step = _step_with_key(first_key, agent, outline)
+    if first_key not in step.key_names() and spelled(keys[0], agent.returns):
+        return (*outline.path(agent), "returns", *keys)
+    return (*outline.path(step), *keys)
 
 
-def _batches_its_own_count(step: AgentStep, placed: Placed) -> bool:
-    """Return whether `AGENT.per_agent` means the agent's `count`. In a pipeline it means that, as a rule."""
-    if step.per_agent:
-        return True
-    is_in_pipeline = any(isinstance(outer.step, PipelineStep) for outer in placed.within)
-    return step.count is not None and not is_in_pipeline
+def _step_with_key(key: str, agent: AgentStep, outline: Outline) -> Step:
+    """Return the step that `AGENT.KEY` changes. Raises BadValueError if the agent is inside none of its kind."""
+    pipelines = [step for step in outline.outwards(agent) if isinstance(step, PipelineStep)]
+    loops = [step for step in outline.outwards(agent) if isinstance(step, RepeatStep)]
+    if key == "peragent" and (agent.per_agent or (agent.count and not pipelines)):
+        return agent  # it batches its own `count`
+    if key in _PIPELINE_KEYS:
+        if not pipelines:
+            raise BadValueError(f"`{agent.agent}` is not inside a `pipeline`.")
+        return pipelines[0]
+    if key in _REPEAT_KEYS:
+        if not loops:
+            raise BadValueError(f"`{agent.agent}` is not inside a `repeat`.")
+        return loops[0]
+    return agent
 
 
-def _path_around(agent: Placed, name: str, kind: type, kind_name: str) -> KeyPath:
-    """Return the path of the nearest step of a kind around an agent. Raises BadValueError if none is."""
-    for outer in reversed(agent.within):
-        if isinstance(outer.step, kind):
-            return outer.path
-    raise BadValueError(f"`{name}` is not inside a `{kind_name}`.")
+def _own_settings(tree: dict[str, Any]) -> set[str]:
+    """Return the folded keys of the settings that a scenario gives. A key with no value is a key left out."""
+    settings = tree.get(spelled("settings", tree) or "settings")
+    if not isinstance(settings, dict):
+        return set()
+    return {fold(key) for key, value in settings.items() if value is not None}
 
 
-def under_session(tree: dict[str, Any], session: Session) -> dict[str, Any]:
+def _under_session(tree: dict[str, Any], session: Session) -> dict[str, Any]:
     """Return a scenario's tree, with the session's value for each setting that it leaves out."""
     own = _own_settings(tree)
-    if own is None:  # the check of the file will say what is wrong
+    inherited = {key: value for key, value in session.settings.items() if fold(key) not in own}
+    section = spelled("settings", tree) or "settings"
+    written = tree.get(section)
+    if not inherited or not isinstance(
+        written, dict | None
+    ):  # the check of the file refuses all but a mapping
         return tree
-    inherited = {key: value for key, value in session.settings.items() if not _gives(own, key)}
-    if not inherited:
-        return tree
-    kept = {key: value for key, value in own.items() if not spelled(key, inherited)}
-    return {**tree, spelled("settings", tree) or "settings": {**inherited, **kept}}
+    kept = {key: value for key, value in (written or {}).items() if not spelled(key, inherited)}
+    return {**tree, section: inherited | kept}
 
 
-def sources_in_force(tree: dict[str, Any], session: Session, flags: Overrides) -> tuple[Assumption, ...]:
-    """Return the sources of the session's values that neither the scenario, as written, nor a flag replaces."""
-    own = _own_settings(tree) or {}
-    sources = []
+def _sources_in_force(own_settings: set[str], session: Session, flags: Overrides) -> Iterator[Assumption]:
+    """Yield the sources of the session's values that neither the scenario, as written, nor a flag replaces."""
     for source in session.sources:
         path = source.key.split(".")
-        if not _gives(own, path[0]) and not flags.flag_at(("settings", *path)):
-            sources.append(source)
-    return tuple(sources)
+        if fold(path[0]) not in own_settings and not flags.flag_at(("settings", *path)):
+            yield source
 
 
-def about_unapplied_prices(tree: dict[str, Any], session: Session) -> tuple[Notice, ...]:
-    """Return a warning if the organisation has prices, and they cannot be used or the scenario replaces them."""
+def _unapplied_prices(own_settings: set[str], session: Session) -> Iterator[Notice]:
+    """Yield a warning if the organisation has prices, and they cannot be used or the scenario replaces them."""
     for source in session.sources:
-        if source.key != "prices":
-            continue
-        if "prices" not in session.settings:
-            return (about_prices.managed_prices_unusable(reason=source.value, source=source.source),)
-        if _gives(_own_settings(tree) or {}, "prices"):
-            return (about_prices.managed_prices_replaced(prices=source.value),)
-    return ()
-
-
-def _gives(settings: dict[str, Any], key: str) -> bool:
-    """Return whether a scenario gives a setting. A key with no value is a key left out."""
-    written = spelled(key, settings)
-    return written is not None and settings[written] is not None
-
-
-def _own_settings(tree: dict[str, Any]) -> dict[str, Any] | None:
-    """Return what the scenario has under `settings`, or None if that is no mapping."""
-    settings = tree.get(spelled("settings", tree) or "settings")
-    if settings is None:
-        return {}
-    return settings if isinstance(settings, dict) else None
+        if source.key == "prices" and "prices" not in session.settings:
+            yield about_prices.managed_prices_unusable(reason=source.value, source=source.source)
+        elif source.key == "prices" and "prices" in own_settings:
+            yield about_prices.managed_prices_replaced(prices=source.value)

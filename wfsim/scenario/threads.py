@@ -13,6 +13,7 @@ A thread carries one item, or a batch of them under `per_agent`.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -21,12 +22,13 @@ import numpy as np
 
 from wfsim.model.arrays import Bools, Floats, Ints, Keys, totals
 from wfsim.model.draws import Draws, mix_index, poisson, rounded, uniform
+from wfsim.model.failures import Failures
 from wfsim.model.fields import fold
 from wfsim.model.inputs import DEFAULT_DECAY
 from wfsim.model.quantity import Quantity
 from wfsim.model.workflow import Workflow
 from wfsim.scenario.language import AgentStep, Amount, PipelineStep, RepeatStep, Step, StopStep
-from wfsim.scenario.outline import StepIndex, can_resize, is_whole, size_of
+from wfsim.scenario.outline import Outline, can_resize, is_whole, size_of
 
 # The prefixes of the names of a scope's tallies.
 _ENTRIES = "entries "  # a list's length
@@ -92,6 +94,10 @@ class Scope:
         """Whether no loop, and no step that can be resized, lies around the scope."""
         return not self.fan_outs and self.lap is None
 
+    def lies_in(self, scopes: Sequence[Scope]) -> bool:
+        """Return whether it is one of these scopes, or lies inside one."""
+        return self in scopes or (self.parent is not None and self.parent.lies_in(scopes))
+
     def threads(self) -> Threads:
         """Return the threads that still carry items."""
         at = self.items.nonzero()[0]
@@ -153,6 +159,11 @@ class Scope:
             return None
         gatherers = scope._gatherers.get(name, scope.items)
         return Tally(total, gatherers[at], scope.items[at])
+
+    def has_entries(self) -> Bools:
+        """Return, for each thread, whether any of its lists holds something."""
+        lengths = [tally for name, tally in self.tallies.items() if name.startswith(_ENTRIES)]
+        return np.asarray(sum(lengths, np.zeros(len(self.row))) > 0)
 
     def hand_up(self) -> None:
         """Add what was gathered here to the parent's tallies."""
@@ -249,21 +260,22 @@ class Width(NamedTuple):
     """Whether the file gives the number itself, and not a name."""
 
 
+@dataclass
 class Amounts:
-    """Draws the amounts of one expansion, and keeps the tallies that later steps depend on."""
+    """Draws the amounts of a batch of trials, and keeps the tallies that later steps depend on."""
 
-    def __init__(self, workflow: Workflow, index: StepIndex, draws: Draws, resize: Resize | None) -> None:
-        self._workflow = workflow
-        self._index = index
-        self._draws = draws
-        self._resize = resize
-        self._work: dict[int, Floats] = {}
+    workflow: Workflow
+    outline: Outline
+    draws: Draws
+    failures: Failures
+    resize: Resize | None
+    _work: dict[int, Floats] = field(default_factory=dict)
 
     def taking(self, step: Step, threads: Threads) -> Threads:
         """Return the threads, and the items of each, for which the step's `chance` comes true."""
         if step.chance is None:
             return threads
-        name = self._index.draw_name(step, "chance")
+        name = self.outline.draw_name(step, "chance")
         share = self._share(step.chance, threads, name)
         items = rounded(threads.items * share, uniform(threads.key, name))
         return threads._replace(items=items).where(items > 0)
@@ -273,7 +285,7 @@ class Amounts:
 
         A batch leaves a loop as one. In a pipeline its items drop out one by one.
         """
-        name = self._index.draw_name(step, "stop")
+        name = self.outline.draw_name(step, "stop")
         share = self._share(step.stop, threads, name)
         luck = uniform(threads.key, name)
         if threads.scope.in_round:
@@ -284,28 +296,30 @@ class Amounts:
         """Return the items of a pipeline, or of an agent's `count`, and how they are batched."""
         amount = size_of(step)
         assert amount is not None
-        items, carried = self._count(amount, threads, self._index.draw_name(step, "count"))
+        items, carried = self._count(amount, threads, self.outline.draw_name(step, "count"))
         per_agent = np.ones(len(items))
         if isinstance(step, PipelineStep):
             items = self._kept(step, threads, items, carried)
         if step.per_agent:
-            drawn = self._drawn(step.per_agent, threads, self._index.draw_name(step, "per_agent"))
+            drawn = self._drawn(step.per_agent, threads, self.outline.draw_name(step, "per_agent"))
             per_agent = np.maximum(drawn, 1)
         if can_resize(step):
-            per_agent = self._batched_to_size(per_agent, items, threads.scope)
+            if self.resize and self.resize.batched:
+                most_batches = 1 if threads.scope.fan_outs else self.resize.most  # nested ones collapse
+                per_agent = np.maximum(per_agent, np.ceil(items / most_batches))
             items = self._cut_to_size(items, threads.scope)
             self.note_work(step, threads, items)
         return Width(items, per_agent, carried, is_literal=amount.name is None)
 
     def most_rounds(self, step: RepeatStep, threads: Threads) -> Ints:
         """Return the rounds that each thread's loop has unless it ends early."""
-        rounds, _ = self._count(step.repeat, threads, self._index.draw_name(step, "count"))
+        rounds, _ = self._count(step.repeat, threads, self.outline.draw_name(step, "count"))
         return self._cut_to_size(rounds, threads.scope).astype(np.int64)
 
     def decay(self, step: RepeatStep, threads: Threads) -> Floats | None:
         """Return each round's yield beside that of the round before, or None if all yield alike."""
         if step.decay:
-            return self._drawn(step.decay, threads, self._index.draw_name(step, "decay"))
+            return self._drawn(step.decay, threads, self.outline.draw_name(step, "decay"))
         if step.until_dry:
             return np.full(len(threads.at), DEFAULT_DECAY)
         return None
@@ -320,16 +334,17 @@ class Amounts:
                 tokens += tally.total
             elif scope.lap is not None:
                 # It comes later in the loop, so every round but the first reads the last round's result.
-                result_tokens = self._workflow.result_tokens(self._index.source_of[name], self._draws)
+                source = self.outline.stage_of[self.outline.sources[name][-1].agent]
+                result_tokens = self.workflow.result_tokens(source, self.draws)
                 tokens += np.where(scope.lap[at] > 0, result_tokens[threads.row], 0)
         return tokens
 
     def gather(self, step: AgentStep, threads: Threads, answers: Bools) -> None:
         """Add what the step's agents return to their scope's tallies. Those with no answer add nothing."""
         scope, at, items = threads
-        read_names = self._index.read_names
+        read_names = self.outline.read_names
         if any(fold(name) in read_names for name in (step.agent, *step.returns)):
-            tokens_per_item = self._workflow.result_tokens(self._index.stage_of[step.agent], self._draws)
+            tokens_per_item = self.workflow.result_tokens(self.outline.stage_of[step.agent], self.draws)
             tokens = np.where(answers, tokens_per_item[threads.row] * items, 0)
             scope.add(_AGENT_TOKENS + fold(step.agent), at, tokens)
         for name, per_agent in step.returns.items():
@@ -343,35 +358,28 @@ class Amounts:
     def note_work(self, step: Step, threads: Threads, size: Floats) -> None:
         """Remember the items or rounds that a step takes on, if it is an outermost one."""
         if threads.scope.is_outermost:
-            self._work[id(step)] = totals(threads.row, size, len(self._draws))
+            self._work[id(step)] = totals(threads.row, size, len(self.draws))
 
     def work(self) -> Floats:
         """Return the items or rounds of each outermost step: a row per step, a column per trial."""
-        return np.array(list(self._work.values())).reshape(-1, len(self._draws))
+        return np.array(list(self._work.values())).reshape(-1, len(self.draws))
 
     def _kept(self, step: PipelineStep, threads: Threads, items: Floats, carried: Floats) -> Floats:
         """Return the items that a pipeline's `keep` and `cap` leave."""
         if step.keep:
-            name = self._index.draw_name(step, "keep")
+            name = self.outline.draw_name(step, "keep")
             items = rounded(items * self._drawn(step.keep, threads, name), uniform(threads.key, name))
         if step.cap:
             # A cap is on each item's list, so a batch has one for each of its items.
-            cap, caps_in_batch = self._count(step.cap, threads, self._index.draw_name(step, "cap"))
+            cap, caps_in_batch = self._count(step.cap, threads, self.outline.draw_name(step, "cap"))
             items = np.minimum(items, np.ceil(cap * caps_in_batch / carried))
         return items
 
-    def _batched_to_size(self, per_agent: Floats, items: Floats, scope: Scope) -> Floats:
-        """Return batches large enough for a batched resize. What is nested collapses into its item."""
-        if self._resize is None or not self._resize.batched:
-            return per_agent
-        most_batches = 1 if scope.fan_outs else self._resize.most
-        return np.maximum(per_agent, np.ceil(items / most_batches))
-
     def _cut_to_size(self, size: Floats, scope: Scope) -> Floats:
         """Return the items or rounds that are left of an outermost step by a resize that is not batched."""
-        if self._resize is None or self._resize.batched or not scope.is_outermost:
+        if self.resize is None or self.resize.batched or not scope.is_outermost:
             return size
-        return np.minimum(size, self._resize.most)
+        return np.minimum(size, self.resize.most)
 
     def _entries(self, per_agent: Quantity, threads: Threads, name: str) -> Floats:
         """Return how many entries each agent adds to a list."""
@@ -394,7 +402,7 @@ class Amounts:
             assert amount.quantity is not None
             return self._drawn(amount.quantity, threads, name), threads.items
         carried = np.maximum(np.floor(threads.items / np.maximum(tally.gatherers_left, 1)), 1)
-        if fold(amount.name or "") in self._index.deciding_lists:  # the items that left had no entries
+        if fold(amount.name or "") in self.outline.deciding_lists:  # the items that left had no entries
             return tally.total.round(), carried
         share_present = np.minimum(threads.items / np.maximum(tally.gatherers, 1), 1)
         return rounded(tally.total * share_present, uniform(threads.key, name)), carried
@@ -411,22 +419,13 @@ class Amounts:
     def _share_with_entries(self, list_name: str, entries: Floats, items: Floats) -> Floats:
         """Return the share of a batch's items that have an entry in its list."""
         items = np.maximum(items, 1)
-        if fold(list_name) in self._index.exact_lists:
+        if fold(list_name) not in self.outline.varying_lists:
             return np.minimum(entries / items, 1)
         return 1 - (1 - 1 / items) ** entries  # each entry falls to an item at random
 
     def _drawn(self, quantity: Quantity, threads: Threads, name: str) -> Floats:
         """Return a quantity's value in each thread. A range is drawn once for the whole trial."""
-        return quantity.draw(self._draws, name)[threads.row]
-
-
-def has_entries(scope: Scope) -> Bools:
-    """Return, for each thread of a scope, whether any of its lists holds something."""
-    entries = np.zeros(len(scope.row))
-    for name, tally in scope.tallies.items():
-        if name.startswith(_ENTRIES):
-            entries += tally
-    return entries > 0
+        return quantity.draw(self.draws, name)[threads.row]
 
 
 def _list_named_by(amount: Amount, threads: Threads) -> Tally | None:

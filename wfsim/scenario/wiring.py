@@ -8,7 +8,7 @@ Without the cap, a sample is laid out, in which each stands for several.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -26,22 +26,6 @@ ROOMS = (1_500, 12_000, 200_000)
 """The sizes that are tried in turn. The first is enough wherever each item or round makes a call."""
 _SPARE_TURNS = 16
 """How often loops may be told to ask again, before their rounds too are sampled."""
-
-
-class _CallColumns(NamedTuple):
-    """As `Calls`, but with nodes numbered as the Wiring made them."""
-
-    node: Ints
-    row: Ints
-    stage: Ints
-    key: Keys
-    fate: Ints
-    items: Floats
-    rank: Floats
-    read_tokens: Floats
-    weight: Floats
-    on_null: Ints
-    on_throw: Ints
 
 
 class _GateColumns(NamedTuple):
@@ -63,26 +47,27 @@ class CallBlock:
     key: Keys
     fate: Ints
     read_tokens: Floats
-    on_null: Ints | None
-    """None where a null carries on like any result."""
 
-    def columns(self, then: Ints) -> _CallColumns:
-        """Return the calls that are not in a surplus round. `then` is where each node leads."""
+    def calls(self, then: Ints, number: Ints) -> Calls:
+        """Return those that are in no surplus round, given where each node leads and its `number` in the Plan."""
         kept = self.threads.happening()
         scope, at, items = self.threads.where(kept)
-        nodes = self.nodes[kept]
-        return _CallColumns(
-            node=nodes,
+        key = self.key[kept]
+        next_node = number[then[self.nodes[kept]]]
+        return Calls(
             row=scope.row[at],
             stage=np.full(len(at), self.stage),
-            key=self.key[kept],
+            key=key,
+            identity=key,
+            lane=key,
             fate=self.fate[kept],
             items=items,
             rank=scope.rank[at],
             read_tokens=self.read_tokens[kept],
             weight=scope.weight[at],
-            on_null=then[nodes] if self.on_null is None else self.on_null[kept],
-            on_throw=scope.on_throw[at],
+            then=next_node,
+            on_null=next_node if scope.item_end is None else number[scope.item_end[at]],
+            on_throw=number[scope.on_throw[at]],
         )
 
 
@@ -94,7 +79,7 @@ class Wiring:
 
     def __init__(self) -> None:
         self._node_count = 0
-        self._calls: list[CallBlock] = []
+        self.calls: list[CallBlock] = []
         self._gates: list[_GateColumns] = []
         self._links: list[tuple[Ints, Ints]] = []
 
@@ -107,8 +92,9 @@ class Wiring:
         return np.arange(first, self._node_count)
 
     def add_calls(self, block: CallBlock) -> None:
-        """Make calls of the block's nodes."""
-        self._calls.append(block)
+        """Make calls of the block's nodes, and add one to each of its threads."""
+        self.calls.append(block)
+        self.append(block.threads, first=block.nodes, last=block.nodes)
 
     def gates(self, kind: Gate, branch_count: Ints, first_branch: Ints | None = None) -> Ints:
         """Return a new gate for each entry of `branch_count`. Only a fan-out has a `first_branch`."""
@@ -150,29 +136,16 @@ class Wiring:
         then = np.arange(self._node_count)
         for source, target in self._links:
             then[source] = target
-        calls = _CallColumns(*_joined([block.columns(then) for block in self._calls]))
+        call_nodes = np.concatenate([block.nodes[block.threads.happening()] for block in self.calls])
         gates = _GateColumns(*_joined(self._gates))
-        number = _plan_numbers(then, calls.node, gates.node)
+        number = _plan_numbers(then, call_nodes, gates.node)
+        calls = [block.calls(then, number) for block in self.calls]
 
         branches_started = np.where(gates.kind == Gate.FAN_OUT, gates.branch_count, 0)
         fan_out, nth_branch = unroll(branches_started)
         return Plan(
             entry=number[entry],
-            calls=Calls(
-                row=calls.row,
-                stage=calls.stage,
-                key=calls.key,
-                identity=calls.key,
-                lane=calls.key,
-                fate=calls.fate,
-                items=calls.items,
-                rank=calls.rank,
-                read_tokens=calls.read_tokens,
-                weight=calls.weight,
-                then=number[then[calls.node]],
-                on_null=number[calls.on_null],
-                on_throw=number[calls.on_throw],
-            ),
+            calls=Calls(*_joined(vars(part).values() for part in calls)),
             gates=Gates(
                 kind=gates.kind,
                 then=number[then[gates.node]],
@@ -180,12 +153,12 @@ class Wiring:
                 first=starts(branches_started),
             ),
             branches=number[gates.first_branch[fan_out] + nth_branch],
-            ids=partial(_ids_of, self._calls),  # a lambda would keep results from pickling
+            ids=partial(_ids_of, self.calls),  # a lambda would keep results from pickling
             work=work,
         )
 
 
-def _joined(blocks: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+def _joined(blocks: Iterable[Iterable[np.ndarray]]) -> list[np.ndarray]:
     """Return each column with its parts from all the blocks end to end."""
     return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
@@ -226,23 +199,14 @@ class Allotment(NamedTuple):
     """For each trial: whether some were left out."""
 
 
-class Mark(NamedTuple):
-    """How much a Room had noted when a step began."""
-
-    calls: int
-    dropped: int
-
-
-class _Cut(NamedTuple):
+class Cut(NamedTuple):
     """A step that did not get all that it asked for."""
 
     trials: Bools
-    calls: Sequence[Threads]
-    """The calls that were made inside it."""
-    dropped: Sequence[Threads]
-    """The threads inside it that other cuts left short."""
-    items: Scope | None
-    """Those of a fan-out that were laid out; None for a loop."""
+    short: Threads
+    """The threads that it left short."""
+    scopes: Sequence[Scope]
+    """What it did lay out: the items of a fan-out, or a loop's rounds in each turn."""
 
 
 class Room:
@@ -251,10 +215,8 @@ class Room:
     def __init__(self, size: int, *, trials: int, limits: bool) -> None:
         self._size = size
         self._trials = trials
-        self._limits = limits
-        self._calls: list[Threads] = []
-        self._dropped: list[Threads] = []
-        self._cuts: list[_Cut] = []
+        self.limits = limits
+        self._cuts: list[Cut] = []
         self._spare_turns = _SPARE_TURNS
 
     def allot(self, threads: Threads, wanted: Ints, *, rounds: bool = False, alike: bool = True) -> Allotment:
@@ -269,7 +231,7 @@ class Room:
         is_over = wanted_in_trial > self._size
         if not is_over.any():
             return Allotment(wanted, unweighted, was_cut=is_over)
-        if self._limits:
+        if self.limits:
             kept = np.where(is_over[row], self._earliest(threads, wanted, rounds), wanted)
             return Allotment(kept, unweighted, was_cut=is_over)
 
@@ -282,41 +244,32 @@ class Room:
             weight = np.maximum(wanted, 1) / np.maximum(kept, 1)
         return Allotment(kept, weight, was_cut=np.zeros_like(is_over))
 
-    def note_calls(self, threads: Threads) -> None:
-        """Remember that each of these threads has made a call."""
-        self._calls.append(threads)
+    def note(self, cut: Cut) -> None:
+        """Remember that a step was cut."""
+        self._cuts.append(cut)
+        scope, at, _ = cut.short
+        if scope.fan_outs:  # or else these items would skip ahead and call their later steps early
+            scope.items[at] = 0
 
-    def mark(self) -> Mark:
-        """Return a mark for the start of a step, which `note_cut` takes at its end."""
-        return Mark(len(self._calls), len(self._dropped))
+    def sufficed(self, blocks: Sequence[CallBlock]) -> bool:
+        """Return whether all that was cut comes after the 1,000th of a finished graph's calls."""
+        return all(self._is_harmless(cut, blocks) for cut in self._cuts)
 
-    def note_cut(self, since: Mark, *, trials: Bools, short: Threads, items: Scope | None = None) -> None:
-        """Remember that a step was cut in these trials, and left these threads short."""
-        calls = self._calls[since.calls :]
-        dropped = self._dropped[since.dropped :]
-        self._cuts.append(_Cut(trials, calls, dropped, items))
-        self._dropped.append(short)
-        if short.scope.fan_outs:  # or else these items would skip ahead and call their later steps early
-            short.scope.items[short.at] = 0
-
-    def sufficed(self) -> bool:
-        """Return whether all that was cut comes after the 1,000th call. Ask once the expansion is done."""
-        return all(self._is_harmless(cut) for cut in self._cuts)
-
-    def _is_harmless(self, cut: _Cut) -> bool:
+    def _is_harmless(self, cut: Cut, blocks: Sequence[CallBlock]) -> bool:
         """Return whether what a step did lay out reaches the agent cap before anything that was cut."""
-        if not cut.calls:
+        calls = [block.threads.reached() for block in blocks if block.threads.scope.lies_in(cut.scopes)]
+        if not calls or not self._passes_the_cap(np.concatenate([own.row for own in calls]), cut.trials):
             return False
-        call_rows = np.concatenate([threads.reached().row for threads in cut.calls])
-        if not self._passes_the_cap(call_rows, cut.trials):
-            return False
-        if cut.items is None or self._size >= ROOMS[-1]:
+        items = cut.scopes[0]
+        is_loop = items.in_round
+        if is_loop or self._size >= ROOMS[-1]:
             return True
         # Every item makes its first call before any makes its second, so first calls alone must pass it.
-        makes_a_call = np.zeros(len(cut.items.row), np.bool_)
-        for threads in (*cut.calls, *cut.dropped):
-            makes_a_call[threads.reached().entries_in(cut.items)] = True
-        return self._passes_the_cap(cut.items.row[makes_a_call], cut.trials)
+        dropped = [inner.short.reached() for inner in self._cuts if inner.short.scope.lies_in(cut.scopes)]
+        makes_a_call = np.zeros(len(items.row), np.bool_)
+        for threads in (*calls, *dropped):
+            makes_a_call[threads.entries_in(items)] = True
+        return self._passes_the_cap(items.row[makes_a_call], cut.trials)
 
     def _passes_the_cap(self, call_rows: Ints, trials: Bools) -> bool:
         """Return whether each of these trials has more of the calls than the agent cap allows."""
