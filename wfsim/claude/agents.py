@@ -18,13 +18,11 @@ import yaml
 
 from wfsim.claude import folders
 from wfsim.claude.settings_files import Plugin
-from wfsim.claude.settings_rules import parse_compact_window, parse_effort
-from wfsim.model import client
+from wfsim.claude.settings_rules import parse_compact_window, parse_effort, parse_lifetime
 
 Definitions: TypeAlias = dict[str, dict[str, Any]]
 """The data for `Settings.agent_types`."""
 
-_MOST_FILE_CHARS = 1_000_000
 _TOOL_NAME = re.compile(r"([\w*-]+)(?:\([^()]*\))?")
 """A tool's name, and any rule after it: `Bash(git diff:*)`."""
 _BLOCK = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -69,41 +67,26 @@ def _agent_files(place: Path) -> Iterator[tuple[Path, AgentFile]]:
     """Yield the file at this place or, in the order of their paths, those in the folder there."""
     for path in sorted([place, *folders.files_under(place)]):
         if path.suffix == ".md" and os.path.isfile(path):  # noqa: PTH113
-            yield path, split_front_matter(text_of(path))
-
-
-def text_of(path: Path) -> str:
-    """Return a file's text, or nothing if it is no file that can be read."""
-    if not os.path.isfile(path):  # noqa: PTH113
-        return ""
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_MOST_FILE_CHARS)
-    except OSError:
-        return ""
+            yield path, split_front_matter(folders.text_of(path))
 
 
 def _definition(agent: AgentFile, path: Path) -> dict[str, Any]:
     """Return the keys that bear on cost. One whose value the client would pass over is None."""
+    experimental = agent.value("experimental")
+    cache_ttl = experimental.get("cacheTtl") if isinstance(experimental, dict) else None
+    max_turns = re.fullmatch(r"[1-9][0-9]{0,8}", agent.text("maxTurns") or "")
     return {
         "model": agent.text("model"),
         "effort": parse_effort(agent.text("effort")),
-        "cache_ttl": _cache_ttl(agent.value("experimental")),
+        "cache_ttl": parse_lifetime(cache_ttl),
         "tools": _tool_names(agent.value("tools")),
         "disallowed_tools": _tool_names(agent.value("disallowedTools")),
         "omit_claude_md": (agent.text("omitClaudeMd") or "").lower() == "true",
-        "max_turns": _max_turns(agent.text("maxTurns")),
+        "max_turns": int(max_turns[0]) if max_turns else None,
         "compact_window": parse_compact_window(agent.text("autoCompactWindow")),
         "system_prompt_bytes": len(agent.body.strip().encode()),
         "file": str(path),
     }
-
-
-def _cache_ttl(experimental: Any) -> str | None:
-    for lifetime in client.CACHE_LIFETIMES_S:
-        if isinstance(experimental, dict) and experimental.get("cacheTtl") == lifetime:
-            return lifetime
-    return None
 
 
 def _tool_names(written: Any) -> list[str] | None:
@@ -114,12 +97,6 @@ def _tool_names(written: Any) -> list[str] | None:
         return None
     names: list[str] = _TOOL_NAME.findall(written)
     return None if "*" in names else names
-
-
-def _max_turns(text: str | None) -> int | None:
-    if text and re.fullmatch(r"[1-9][0-9]{0,8}", text):
-        return int(text)
-    return None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _MANAGED_FOLDERS = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": r"C:\Program Files\ClaudeCode",
 }
-_LINUX_MANAGED_FOLDER = "/etc/claude-code"
+_MOST_FILE_CHARS = 1_000_000
 SYSTEM_ROOT = Path("/")
 
 
@@ -25,7 +25,7 @@ def managed_settings_path() -> Path:
     """Return the path of the organisation's settings. Its other files are beside that one."""
     if chosen := os.environ.get("WFSIM_MANAGED_SETTINGS"):
         return Path(chosen)
-    folder = _MANAGED_FOLDERS.get(sys.platform, _LINUX_MANAGED_FOLDER)
+    folder = _MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code")
     return Path(folder, "managed-settings.json")
 
 
@@ -116,36 +116,39 @@ def files_under(
         yield from (Path(parent, name) for name in names)
 
 
+def text_of(path: Path) -> str:
+    """Return a file's text, or nothing if it is no file that can be read."""
+    if not os.path.isfile(path):  # noqa: PTH113
+        return ""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_MOST_FILE_CHARS)
+    except OSError:
+        return ""
+
+
 def cpu_count() -> int:
     """Return how many CPUs this process may use, within a container's limit if there is one."""
-    return min([_visible_cpus(), *_cpu_limits()])
-
-
-def _visible_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def _cpu_limits() -> list[int]:
-    """Return the CPUs that each control group around this process allows, rounded up."""
-    limits = []
+        cpus = len(os.sched_getaffinity(0))
+    else:
+        cpus = os.cpu_count() or 1
     for group in _control_groups():
         # Version 2 has both numbers in one file, and version 1 a file for each.
-        words = _text(group / "cpu.max").split()
+        words = text_of(group / "cpu.max").split()
         if not words:
-            words = [_text(group / "cpu.cfs_quota_us"), _text(group / "cpu.cfs_period_us")]
+            words = [text_of(group / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
         # With no limit, the quota is `max` or -1.
         if len(words) == 2 and all(word.isdecimal() and int(word) > 0 for word in words):
             quota_us, period_us = map(int, words)
-            limits.append(math.ceil(quota_us / period_us))
-    return limits
+            cpus = min(cpus, math.ceil(quota_us / period_us))
+    return cpus
 
 
 def _control_groups() -> list[Path]:
     """Return the folder of each Linux control group that can limit this process's CPU time."""
     groups = []
-    for line in _text(SYSTEM_ROOT / "proc/self/cgroup").splitlines():
+    for line in text_of(SYSTEM_ROOT / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers:
             mount = SYSTEM_ROOT / "sys/fs/cgroup"
@@ -156,11 +159,3 @@ def _control_groups() -> list[Path]:
         own = PurePosixPath(path.lstrip("/"))
         groups += [mount / group for group in (own, *own.parents)]
     return groups
-
-
-def _text(path: Path) -> str:
-    """Return what a system file holds, or nothing on a system that lacks it."""
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""

@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from wfsim.claude import folders
-from wfsim.claude.agents import split_front_matter, text_of
+from wfsim.claude.agents import split_front_matter
 from wfsim.claude.settings_files import Plugin, SettingsFiles
 from wfsim.model.client import BYTES_PER_TOKEN
 from wfsim.model.roles import Instructions
@@ -96,4 +96,4 @@ def read_instructions(cwd: Path, settings: SettingsFiles, plugins: Iterable[Plug
     skill_places = [folder / "skills" for folder in claude_folders]
     skill_places += [place for plugin in plugins for place in plugin.paths("skills")]
     skills = [path for place in skill_places for path in place.glob("*/SKILL.md")]
-    return InstructionFiles(claude_mds, rules, skills, text_of, os.path.realpath).counted(settings)
+    return InstructionFiles(claude_mds, rules, skills, folders.text_of, os.path.realpath).counted(settings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, TypeGuard
 
 from pydantic import ValidationError
@@ -40,9 +41,7 @@ def about_organisation_prices() -> list[Notice]:
 def prices_in(managed: Sequence[SettingsFile]) -> Session:
     """Return the valid prices that the organisation's files set together. No other file can set any."""
     found = key_in(managed, "modelPricing")
-    written = None
-    for weaker_first in reversed(found):
-        written = _merged(written, weaker_first.value)
+    written = reduce(_merged, [own.value for own in reversed(found)], None)
     if not isinstance(written, dict):
         return Session()
 

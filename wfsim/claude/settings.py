@@ -27,10 +27,9 @@ from wfsim.claude.settings_rules import (
     CONCURRENCY,
     DEFAULT_MODEL,
     find_settings,
-    find_tables,
     first_valid,
-    is_on,
     parse_effort,
+    switch,
 )
 from wfsim.model import client, units
 from wfsim.model.model_names import default_alias, permitted_model
@@ -70,8 +69,8 @@ def session_of(
     cpus: int | None = None,
 ) -> Session:
     """Return the settings of a session that has these files, agent types and plugins."""
-    found = find_settings(files) | find_tables(files)
-    if _is_switched_on("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", files):
+    found = find_settings(files)
+    if switch("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", files):
         found.pop("advisor_model", None)
     if level := parse_effort(effort):
         found["effort"] = Found(level, "this session")
@@ -79,8 +78,8 @@ def session_of(
     if model and model.lower() != "default":
         own_model = Found(model, "this session")
     else:
-        chosen = main_agents_model(files, plugins, agent_types) or chosen
-        own_model = starting_model(chosen, files, Settings.model_validate(_as_data(found)))
+        chosen = _main_agents_model(files, plugins, agent_types) or chosen
+        own_model = _starting_model(chosen, files, Settings.model_validate(_as_data(found)))
     found = {"model": own_model, **found}
 
     prices = prices_in(files.managed)
@@ -88,18 +87,13 @@ def session_of(
     data.update(prices.settings, cpus=cpus, agent_types=agent_types)
     # The client sends any name as it stands, so one that wfsim does not know is no error.
     data["unknown_models_like"] = "opus"
-    if "provider" not in data and not _is_switched_on("CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP", files):
+    if "provider" not in data and not switch("CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP", files):
         data["model_overrides"] = _RETIRED_MODELS | data.get("model_overrides", {})
 
     sources = [Assumption(key, _as_text(key, value), source) for key, (value, source) in found.items()]
     if cpus and "concurrency" not in found:
         sources.append(_default_concurrency(cpus, files))
     return Session(data, (*sources, *prices.sources))
-
-
-def _is_switched_on(variable: str, files: SettingsFiles) -> bool:
-    found = files.variable(variable)
-    return found is not None and is_on(found.value)
 
 
 def _default_concurrency(cpus: int, files: SettingsFiles) -> Assumption:
@@ -133,7 +127,7 @@ def _as_text(key: str, value: Any) -> str:
     return str(value)
 
 
-def starting_model(chosen: Found | None, files: SettingsFiles, settings: Settings) -> Found:
+def _starting_model(chosen: Found | None, files: SettingsFiles, settings: Settings) -> Found:
     """Return the model that a new session starts on: the chosen one if it is allowed, or else the default."""
     if chosen is None or chosen.value.lower() == "default":
         return _default_model(files, settings)
@@ -145,7 +139,7 @@ def starting_model(chosen: Found | None, files: SettingsFiles, settings: Setting
     return Found(permitted, chosen.source)
 
 
-def main_agents_model(files: SettingsFiles, plugins: list[Plugin], definitions: Definitions) -> Found | None:
+def _main_agents_model(files: SettingsFiles, plugins: list[Plugin], definitions: Definitions) -> Found | None:
     """Return the model of the agent that the setting `agent` runs the session as. It beats every other."""
     names = [found.value for found in files.key("agent") if isinstance(found.value, str)]
     for plugin in plugins:
@@ -164,16 +158,11 @@ def _default_model(files: SettingsFiles, settings: Settings) -> Found:
     users_default = first_valid([DEFAULT_MODEL], files)
     if users_default and permitted_model(users_default.value, settings):
         return users_default
-    if settings.available_models and _is_list_enforced(files):
+    enforced = files.key("enforceAvailableModels")
+    if settings.available_models and enforced and enforced[0].value is True:
         default = default_alias(settings.provider)
         first_allowed = permitted_model(default, settings) or settings.available_models[0]
         return Found(first_allowed, "enforceAvailableModels")
     if settings.provider == "anthropic" and settings.fast and "opus" not in settings.aliases:
         return Found(_FAST_DEFAULT_MODEL, "default in fast mode")
     return Found(default_alias(settings.provider), "default")
-
-
-def _is_list_enforced(files: SettingsFiles) -> bool:
-    """Return whether the default model too must be one of `availableModels`."""
-    found = files.key("enforceAvailableModels")
-    return bool(found) and found[0].value is True

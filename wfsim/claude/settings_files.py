@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wfsim.claude import folders
-from wfsim.claude.folders import repository_root, user_folder
 from wfsim.model.errors import InputError, Problem
 from wfsim.repo.root import main_checkout
 
@@ -91,11 +90,13 @@ def key_in(files: Iterable[SettingsFile], name: str) -> list[Found]:
 
 def read_settings_files(cwd: Path) -> SettingsFiles:
     """Read the files that apply in a folder. Raises InputError for a broken one."""
+    config_path = folders.global_config_path()
+    config = read_client_file(config_path, _MAX_GLOBAL_CONFIG_BYTES)
     return SettingsFiles(
         managed=read_managed_files(),
         project=tuple(_read(path) for path in _project_paths(cwd)),
         user=_read(folders.user_folder() / "settings.json"),
-        global_config=_read_global_config(),
+        global_config=SettingsFile(config_path, {"env": config.get("env")}),
     )
 
 
@@ -117,37 +118,25 @@ def read_client_file(path: Path, most_bytes: int = MAX_FILE_BYTES) -> dict[str, 
         return {}
 
 
-def _read_global_config() -> SettingsFile:
-    path = folders.global_config_path()
-    keys = read_client_file(path, _MAX_GLOBAL_CONFIG_BYTES)
-    return SettingsFile(path, {"env": keys.get("env")})
-
-
 def _project_paths(cwd: Path) -> list[Path]:
-    """Return the project's settings files, the strongest first.
+    """Return the settings files of the nearest project folder that has any, the strongest first.
 
     The local file at the root of a repository applies wherever in it the session starts, and in its worktrees.
     """
     home = folders.home_folder()
     if Path(os.path.realpath(cwd)) == home:  # its other file is the user's own
         return [home / ".claude" / _LOCAL_FILE_NAME]
-    paths = _nearest_project_paths(cwd)
+    paths: list[Path] = []
+    for folder in _folders_to_try(cwd):
+        # Path.exists raises where a folder is closed to the user.
+        paths = [folder / name for name in PROJECT_FILE_NAMES if os.path.exists(folder / name)]  # noqa: PTH110
+        if paths:
+            break
     root = folders.repository_root(cwd)
     if root and root / ".claude" in folders.project_folders(cwd):
         at_roots = [folder / ".claude" / _LOCAL_FILE_NAME for folder in (main_checkout(root), root)]
         paths = [*at_roots, *paths]
     return list(dict.fromkeys(paths))
-
-
-def _nearest_project_paths(cwd: Path) -> list[Path]:
-    """Return the settings files of the nearest project folder that has any, the strongest first."""
-    for folder in _folders_to_try(cwd):
-        paths = [folder / name for name in PROJECT_FILE_NAMES]
-        # Path.exists raises where a folder is closed to the user.
-        existing = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
-        if existing:
-            return existing
-    return []
 
 
 def _folders_to_try(cwd: Path) -> list[Path]:
@@ -184,25 +173,20 @@ def _read(path: Path, most_bytes: int = MAX_FILE_BYTES) -> SettingsFile:
 
 def settings_file(path: Path, content: bytes) -> SettingsFile:
     """Return the settings in a file's content. Raises InputError if it is broken."""
-    keys = _parse_json(content, path)
-    if not isinstance(keys, dict):
-        raise _broken(path, 'must hold one object, as in {"model": "opus"}.')
-    return SettingsFile(path, keys)
-
-
-def _parse_json(content: bytes, path: Path) -> Any:
-    """Return what a file holds, taking a blank file for an empty object."""
     try:
-        return json.loads(content)
+        keys = json.loads(content)
     except json.JSONDecodeError as error:
         if not error.doc.strip():
-            return {}
+            return SettingsFile(path, {})
         advice = "Correct it: JSON allows no comment, and no comma before a closing bracket."
         raise _broken(path, f"is not JSON ({error.msg}). {advice}", line=error.lineno) from None
     except UnicodeError:
         raise _broken(path, "is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError):
         raise _broken(path, "holds a number too long, or nesting too deep, to read. Remove it.") from None
+    if not isinstance(keys, dict):
+        raise _broken(path, 'must hold one object, as in {"model": "opus"}.')
+    return SettingsFile(path, keys)
 
 
 def _broken(path: Path, cause: str, line: int | None = None) -> InputError:
@@ -228,25 +212,21 @@ class Plugin:
 
 def enabled_plugins(files: SettingsFiles, cwd: Path) -> list[Plugin]:
     """Return the plugins that are installed for this folder, and that no settings file switches off."""
-    installed = read_client_file(_plugins_folder() / "installed_plugins.json").get("plugins")
+    plugins_folder = Path(os.environ.get("CLAUDE_CODE_PLUGIN_CACHE_DIR") or folders.user_folder() / "plugins")
+    installed = read_client_file(plugins_folder / "installed_plugins.json").get("plugins")
     if not isinstance(installed, dict):
         return []
+    marketplaces = read_client_file(plugins_folder / "known_marketplaces.json")
     plugins = []
     for plugin_id, installs in installed.items():
         install = _install_for(cwd, installs)
         if install is None or _is_switched_off(plugin_id, files):
             continue
         name, _, marketplace = plugin_id.partition("@")
-        folder = _source_folder(marketplace, install) or Path(install["installPath"])
+        folder = _plugin_folder(marketplaces.get(marketplace), install)
         manifest = read_client_file(folder / ".claude-plugin/plugin.json")
         plugins.append(Plugin(str(manifest.get("name") or name), folder, manifest))
     return plugins
-
-
-def _plugins_folder() -> Path:
-    if moved := os.environ.get("CLAUDE_CODE_PLUGIN_CACHE_DIR"):
-        return Path(moved)
-    return user_folder() / "plugins"
 
 
 def _is_switched_off(plugin_id: str, files: SettingsFiles) -> bool:
@@ -261,7 +241,7 @@ def _install_for(cwd: Path, installs: Any) -> dict[str, Any] | None:
     if not isinstance(installs, list):  # older clients kept one copy of each
         installs = [installs]
     places = [Path(os.path.realpath(cwd))]
-    if root := repository_root(cwd):
+    if root := folders.repository_root(cwd):
         places.append(main_checkout(root))
     users = None
     for install in installs:
@@ -275,11 +255,10 @@ def _install_for(cwd: Path, installs: Any) -> dict[str, Any] | None:
     return users
 
 
-def _source_folder(marketplace: str, install: dict[str, Any]) -> Path | None:
-    """Return the folder of a plugin from a local marketplace. It runs from there, and not from its copy."""
-    known = read_client_file(_plugins_folder() / "known_marketplaces.json")
-    match known.get(marketplace), install.get("entryDeclarations"):
+def _plugin_folder(marketplace: Any, install: dict[str, Any]) -> Path:
+    """Return the folder that a plugin runs from. One from a local marketplace runs from there, and not its copy."""
+    match marketplace, install.get("entryDeclarations"):
         case {"source": {"source": "directory", "path": str(root)}}, {"relativeSource": str(relative)}:
-            folder = Path(root, relative)
-            return folder if os.path.isdir(folder) else None  # noqa: PTH112
-    return None
+            if os.path.isdir(Path(root, relative)):  # noqa: PTH112
+                return Path(root, relative)
+    return Path(install["installPath"])

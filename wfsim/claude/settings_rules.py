@@ -2,7 +2,7 @@
 
 To read one more setting, give it a field in `wfsim.model.settings.Settings` and a row in `RULES`.
 
-A setting that is a list, or a table by model, draws on several files or variables at once: see `find_tables`.
+A setting that is a list, or a table by model, draws on several files or variables at once: see `find_settings`.
 """
 
 from __future__ import annotations
@@ -40,12 +40,8 @@ class ManagedKey(Key):
         return key_in(files.managed, self.name)
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Key):
     """An environment variable, from the shell or from a file's `env` block. Its value is always text."""
-
-    name: str
-    parse: Parse
 
     def written_in(self, files: SettingsFiles) -> list[Found]:
         """Return the variable's one value, if it has any."""
@@ -63,15 +59,6 @@ def _boolean(value: Any) -> bool | None:
     return value if isinstance(value, bool) else None
 
 
-def _model_unless_inherited(text: str) -> str | None:
-    return None if text.lower() == "inherit" else text
-
-
-def _model_unless_reserved(text: str) -> str | None:
-    """Return a value of ANTHROPIC_DEFAULT_MODEL, unless it is one that the client refuses as a default."""
-    return None if text.lower() in ("default", "inherit", "opusplan", "haiku") else text
-
-
 def parse_effort(value: Any) -> str | None:
     """Return the level of effort that a value names, in any letter case, or None."""
     level = str(value).strip().lower()
@@ -82,11 +69,6 @@ def _false_when_true(value: Any) -> bool | None:
     return False if value is True else None
 
 
-def is_on(text: str) -> bool:
-    """Return whether a variable's text switches something on."""
-    return text.lower() in ("1", "true", "yes", "on")
-
-
 def _milliseconds_as_seconds(text: str) -> float | None:
     if not re.fullmatch(r"\+?[0-9]{1,9}", text):
         return None
@@ -95,20 +77,17 @@ def _milliseconds_as_seconds(text: str) -> float | None:
 
 def _when_on(meaning: Any) -> Parse:
     """Return a parser for a switch, which has this meaning when it is on and none when it is off."""
-
-    def parse(text: str) -> Any:
-        return meaning if is_on(text) else None
-
-    return parse
+    return lambda text: meaning if text.lower() in ("1", "true", "yes", "on") else None
 
 
 def _one_of(*words: str) -> Parse:
     """Return a parser that takes only these words, in this letter case."""
+    return lambda value: value if value in words else None
 
-    def parse(value: Any) -> Any:
-        return value if value in words else None
 
-    return parse
+def _none_of(*words: str) -> Parse:
+    """Return a parser that takes any text but these words."""
+    return lambda text: None if text.lower() in words else text
 
 
 def _whole_number(least: int, most: int) -> Parse:
@@ -131,10 +110,12 @@ def parse_compact_window(value: Any) -> int | None:
     return min(max(tokens, least), most)
 
 
-CONCURRENCY = Variable("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS", _whole_number(1, client.MAX_SLOTS))
-DEFAULT_MODEL = Variable("ANTHROPIC_DEFAULT_MODEL", _model_unless_reserved)
+parse_lifetime = _one_of(*client.CACHE_LIFETIMES_S)
 
-RULES: dict[str, list[Key | Variable]] = {
+CONCURRENCY = Variable("CLAUDE_CODE_WORKFLOW_MAX_CONCURRENT_AGENTS", _whole_number(1, client.MAX_SLOTS))
+DEFAULT_MODEL = Variable("ANTHROPIC_DEFAULT_MODEL", _none_of("default", "inherit", "opusplan", "haiku"))
+
+RULES: dict[str, list[Key]] = {
     "model": [
         Variable("ANTHROPIC_MODEL", _text),
         Key("model", _text),
@@ -144,9 +125,9 @@ RULES: dict[str, list[Key | Variable]] = {
     "aliases.sonnet": [Variable("ANTHROPIC_DEFAULT_SONNET_MODEL", _text)],
     "aliases.haiku": [Variable("ANTHROPIC_DEFAULT_HAIKU_MODEL", _text)],
     "aliases.fable": [Variable("ANTHROPIC_DEFAULT_FABLE_MODEL", _text)],
-    "subagent_model": [Variable("CLAUDE_CODE_SUBAGENT_MODEL", _model_unless_inherited)],
+    "subagent_model": [Variable("CLAUDE_CODE_SUBAGENT_MODEL", _none_of("inherit"))],
     "force_subagent_model": [Variable("CLAUDE_CODE_SUBAGENT_MODEL_FORCE", _when_on(True))],
-    "workflow_subagent_model": [Variable("CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL", _model_unless_inherited)],
+    "workflow_subagent_model": [Variable("CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL", _none_of("inherit"))],
     "advisor_model": [Key("advisorModel", _text)],
     "forced_effort": [
         ManagedKey("lockedEffortLevel", parse_effort),
@@ -160,8 +141,8 @@ RULES: dict[str, list[Key | Variable]] = {
     ],
     "cache_ttl": [
         Variable("FORCE_PROMPT_CACHING_5M", _when_on("5m")),
-        Variable("CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL", _one_of(*client.CACHE_LIFETIMES_S)),
-        Key("subagentPromptCacheTtl", _one_of(*client.CACHE_LIFETIMES_S)),
+        Variable("CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL", parse_lifetime),
+        Key("subagentPromptCacheTtl", parse_lifetime),
     ],
     "default_cache_ttl": [Variable("ENABLE_PROMPT_CACHING_1H", _when_on("1h"))],
     "prompt_caching": [Variable("DISABLE_PROMPT_CACHING", _when_on(False))],
@@ -186,16 +167,23 @@ RULES: dict[str, list[Key | Variable]] = {
 """For each of wfsim's settings, as `--set` names it, the places to look. The first valid value wins."""
 
 
+def switch(name: str, files: SettingsFiles) -> Found | None:
+    """Return a variable that is a switch, if it is on."""
+    return first_valid([Variable(name, _when_on(True))], files)
+
+
 def find_settings(files: SettingsFiles) -> dict[str, Found]:
-    """Return the value and source of each setting that is set anywhere, in the order of `RULES`."""
+    """Return the value and source of each setting that is set anywhere, by its key for `--set`."""
     settings = {}
     for setting, places in RULES.items():
         if found := first_valid(places, files):
             settings[setting] = found
+    for find_table in (_available_models, _model_overrides, _uncached_models, _saved_efforts, _max_efforts):
+        settings |= find_table(files)
     return settings
 
 
-def first_valid(places: list[Key | Variable], files: SettingsFiles) -> Found | None:
+def first_valid(places: list[Key], files: SettingsFiles) -> Found | None:
     """Return the first valid value in these places, and its source."""
     for place in places:
         for written in place.written_in(files):
@@ -205,23 +193,12 @@ def first_valid(places: list[Key | Variable], files: SettingsFiles) -> Found | N
     return None
 
 
-def find_tables(files: SettingsFiles) -> dict[str, Found]:
-    """Return the value and source of each such setting that is set, by its key for `--set`."""
-    return {
-        **_available_models(files),
-        **_model_overrides(files),
-        **_uncached_models(files),
-        **_saved_efforts(files),
-        **_max_efforts(files),
-    }
-
-
 def _available_models(files: SettingsFiles) -> dict[str, Found]:
     """Return the organisation's list of models or, where it has none, those of the other files together."""
     for group in (files.managed, files.strongest_first):
         lists = [found for found in key_in(group, "availableModels") if isinstance(found.value, list)]
         if lists:
-            names = [name for found in lists for name in found.value if _is_text(name)]
+            names = [name for found in lists for name in found.value if _text(name)]
             return {"available_models": Found(names, ", ".join(found.source for found in lists))}
     return {}
 
@@ -230,7 +207,7 @@ def _model_overrides(files: SettingsFiles) -> dict[str, Found]:
     found = {}
     for file in reversed(files.strongest_first):
         for model, sent_as in _table(file, "modelOverrides").items():
-            if _is_text(sent_as):
+            if _text(sent_as):
                 found[f"model_overrides.{model}"] = Found(sent_as, str(file.path))
     return found
 
@@ -238,9 +215,8 @@ def _model_overrides(files: SettingsFiles) -> dict[str, Found]:
 def _uncached_models(files: SettingsFiles) -> dict[str, Found]:
     sources = {}
     for alias in ALIASES:
-        switch = files.variable(f"DISABLE_PROMPT_CACHING_{alias.upper()}")
-        if switch and is_on(switch.value):
-            sources[alias] = switch.source
+        if found := switch(f"DISABLE_PROMPT_CACHING_{alias.upper()}", files):
+            sources[alias] = found.source
     if not sources:
         return {}
     return {"uncached_models": Found(list(sources), ", ".join(sources.values()))}
@@ -287,7 +263,3 @@ def _efforts_in(file: SettingsFile, key: str) -> dict[str, str]:
 def _table(file: SettingsFile, key: str) -> dict[str, Any]:
     table = file.keys.get(key)
     return table if isinstance(table, dict) else {}
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and bool(value.strip())
