@@ -10,6 +10,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from math import fsum, inf
 from pathlib import Path
@@ -25,9 +26,7 @@ MOST_ENTRIES_UNASKED = 50_000
 
 _LONGEST_PATTERN = 1000
 _HEAD_BYTES = 4096
-
 MOST_ALTERNATIVES = 200
-
 _INNERMOST_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 MOST_TOKENS_OF_A_FILE = 200_000
@@ -49,15 +48,7 @@ class Folder:
         """Return the files of a pattern that the user gave. Raises BadValueError if there are none."""
         if files := self._count((pattern,), MOST_ENTRIES):
             return files
-        if _is_hidden_by_git(pattern, self.path):
-            raise BadValueError(
-                f"`{pattern}` matches no file that `.gitignore` lets through in this checkout. "
-                "Give a number for files that git leaves out."
-            )
-        raise BadValueError(
-            f"`{pattern}` matches no file. Patterns start from the current folder, "
-            "and `**/` reaches into subfolders. Correct it, or give a number."
-        )
+        raise BadValueError(self._why_none(pattern))
 
     def look_for(self, patterns: Sequence[str]) -> FileCount | None:
         """Return the files that match any of the patterns, or None if a short search finds none."""
@@ -75,43 +66,46 @@ class Folder:
 
     def _count(self, patterns: tuple[str, ...], most_entries: int) -> FileCount | None:
         if patterns not in self._counts:
-            self._counts[patterns] = count_files(patterns, self.path, most_entries)
+            self._counts[patterns] = self._search(patterns, most_entries)
         return self._counts[patterns]
 
+    def _search(self, patterns: Sequence[str], most_entries: int) -> FileCount | None:
+        """Return the files that any of these globs, or folders' names, matches, or None.
 
-def count_files(patterns: Sequence[str], cwd: Path, most_entries: int) -> FileCount | None:
-    """Return the files that any of these globs, or folders' names, matches from `cwd`, or None.
+        Raises BadValueError for a bad pattern, and after looking at `most_entries` files and folders.
+        """
+        by_start: dict[Path, list[str]] = defaultdict(list)
+        for pattern in patterns:
+            if not pattern or len(pattern) > _LONGEST_PATTERN or "\0" in pattern:
+                raise BadValueError("put a pattern after `glob:`, as in `glob:src/**/*.ts`.")
+            start, rest = _split(pattern, self.path)
+            by_start[start].append(rest)
 
-    Raises BadValueError for a bad pattern, and after looking at `most_entries` files and folders.
-    """
-    by_start: dict[Path, list[str]] = defaultdict(list)
-    for pattern in patterns:
-        if not pattern or len(pattern) > _LONGEST_PATTERN or "\0" in pattern:
-            raise BadValueError("put a pattern after `glob:`, as in `glob:src/**/*.ts`.")
-        start, rest = _split(pattern, cwd)
-        by_start[start].append(rest)
+        search = _Search(self.path.resolve(), most_entries)
+        paths = {path for start, rests in by_start.items() for path in search.files(start, Globs(rests))}
+        if not paths:
+            return None
+        return FileCount(
+            pattern=", ".join(patterns),
+            files=len(paths),
+            tokens_each=fsum(map(tokens_in, paths)) / len(paths),
+            are_all_workflows=all(map(_is_workflow, paths)),
+            lacked_git=search.lacked_git,
+        )
 
-    search = _Search(cwd.resolve(), most_entries)
-    paths = {path for start, rests in by_start.items() for path in search.files(start, Globs(rests))}
-    if not paths:
-        return None
-    return FileCount(
-        pattern=", ".join(patterns),
-        files=len(paths),
-        tokens_each=fsum(map(tokens_in, paths)) / len(paths),
-        are_all_workflows=all(map(_is_workflow, paths)),
-        lacked_git=search.lacked_git,
-    )
-
-
-def _is_hidden_by_git(pattern: str, cwd: Path) -> bool:
-    """Return whether a short search without git finds a file, for a pattern that has found none with it."""
-    start, rest = _split(pattern, cwd)
-    search = _Search(cwd, MOST_ENTRIES_UNASKED, asks_git=False)
-    try:
-        return any(search.files(start, Globs([rest])))
-    except BadValueError:
-        return False
+    def _why_none(self, pattern: str) -> str:
+        """Return the error for a pattern that matches nothing. A short search without git tells if that is why."""
+        start, rest = _split(pattern, self.path)
+        with suppress(BadValueError):
+            if any(_Search(self.path, MOST_ENTRIES_UNASKED, asks_git=False).files(start, Globs([rest]))):
+                return (
+                    f"`{pattern}` matches no file that `.gitignore` lets through in this checkout. "
+                    "Give a number for files that git leaves out."
+                )
+        return (
+            f"`{pattern}` matches no file. Patterns start from the current folder, "
+            "and `**/` reaches into subfolders. Correct it, or give a number."
+        )
 
 
 def _is_workflow(path: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,6 +49,11 @@ def run_git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
     return done.stdout
 
 
+def git_list(folder: Path, *args: str) -> list[str]:
+    """Return the entries that a git command prints with `-z`. Raises GitError."""
+    return os.fsdecode(run_git(folder, *args)).split("\0")[:-1]
+
+
 def listed_files(folder: Path, project: Path) -> list[str]:
     """Return the paths from a folder that git tracks or would add. Raises GitError.
 
@@ -58,12 +62,11 @@ def listed_files(folder: Path, project: Path) -> list[str]:
     """
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     try:
-        printed = run_git(folder, *listing)
+        return git_list(folder, *listing)
     except GitError:
         with TemporaryDirectory(prefix="wfsim-git-") as empty:
             run_git(folder, "init", "--bare", "--template=", empty)
-            printed = run_git(folder, f"--git-dir={empty}", f"--work-tree={project}", *listing)
-    return os.fsdecode(printed).split("\0")[:-1]
+            return git_list(folder, f"--git-dir={empty}", f"--work-tree={project}", *listing)
 
 
 def uncommitted_files(root: Path) -> list[str]:
@@ -71,29 +74,25 @@ def uncommitted_files(root: Path) -> list[str]:
 
     This compares contents, so every filter that the config names is switched off first.
     """
-    keys = os.fsdecode(run_git(root, "config", "--list", "--name-only", "-z")).split("\0")
+    keys = git_list(root, "config", "--list", "--name-only", "-z")
     no_filters = [word for key in keys if key.startswith("filter.") for word in ("-c", f"{key}=")]
-    printed = run_git(root, *no_filters, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
-    return os.fsdecode(printed).split("\0")[:-1]
+    return git_list(root, *no_filters, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
 
 
 def _find_git(project: Path) -> Path:
-    """Return the first git on the PATH. `shutil.which` will not do: on Windows it starts in the current folder."""
-    name = "git.exe" if sys.platform == "win32" else "git"
-    for folder in _folders_outside(project):
-        program = folder / name
-        if os.access(program, os.X_OK) and program.is_file() and not _is_apples_stub(program):
-            return program
-    raise GitError("git is not installed, or not on the PATH.")
+    """Return the first git on the PATH, but for a project's own. Home, and what is above it, is no project.
 
-
-def _folders_outside(project: Path) -> Iterator[Path]:
-    """Yield the folders of the PATH, but for the project's own. Home, and what is above it, is no project."""
+    `shutil.which` will not do: on Windows it starts in the current folder.
+    """
     home = Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111 (Path's raises)
     for folder in map(Path, os.get_exec_path()):
         is_inside = Path(os.path.realpath(folder)).is_relative_to(project)
-        if folder.is_absolute() and (not is_inside or home.is_relative_to(project)):
-            yield folder
+        if not folder.is_absolute() or (is_inside and not home.is_relative_to(project)):
+            continue
+        program = folder / ("git.exe" if sys.platform == "win32" else "git")
+        if os.access(program, os.X_OK) and program.is_file() and not _is_apples_stub(program):
+            return program
+    raise GitError("git is not installed, or not on the PATH.")
 
 
 def _is_apples_stub(program: Path) -> bool:

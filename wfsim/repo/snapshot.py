@@ -15,16 +15,15 @@ from math import fsum
 from pathlib import Path
 from typing import NamedTuple
 
-from wfsim.model.errors import BadValueError, InputError, Problem
+from wfsim.model.errors import InputError, Problem
 from wfsim.model.quantity import FileCount
 from wfsim.repo import folder
-from wfsim.repo.folder import Globs
-from wfsim.repo.git import GitError, listed_files, run_git, uncommitted_files
+from wfsim.repo.folder import Folder, Globs
+from wfsim.repo.git import GitError, git_list, listed_files, run_git, uncommitted_files
 from wfsim.repo.root import is_repository_root
 
 _LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
-_PERSONAL_FILE = "settings.local.json"
 _BLOBS_AT_ONCE = 200
 """Large files are read in turns, so that a repository need not fit in memory."""
 
@@ -79,14 +78,14 @@ def working_snapshot(root: Path) -> Snapshot:
     Outside a repository it is all that no `.gitignore` leaves out.
     """
     if is_repository_root(root):
-        staged = [line.split("\t", 1) for line in _listed(root, "ls-files", "--stage")]
+        staged = [line.split("\t", 1) for line in git_list(root, "ls-files", "-z", "--stage")]
         files = _with_sizes(root, [(path, *entry.split()[:2]) for entry, path in staged])
         in_hand = uncommitted_files(root)
     else:
         files = {}
         in_hand = listed_files(root, root)
     for path in in_hand:
-        is_personal = files.pop(path, None) is None and posixpath.basename(path) == _PERSONAL_FILE
+        is_personal = files.pop(path, None) is None and posixpath.basename(path) == "settings.local.json"
         on_disk = root / path
         if (on_disk.is_symlink() or on_disk.is_file()) and not is_personal:
             files[path] = File(on_disk.lstat().st_size, None, on_disk.is_symlink(), path)
@@ -96,7 +95,7 @@ def working_snapshot(root: Path) -> Snapshot:
 def commit_snapshot(root: Path, commit: str) -> Snapshot:
     """Return the files of a commit. Raises GitError and InputError."""
     entries = []
-    for line in _listed(root, "ls-tree", "-r", commit):
+    for line in git_list(root, "ls-tree", "-z", "-r", commit):
         entry, path = line.split("\t", 1)
         mode, _, blob = entry.split()
         entries.append((path, mode, blob))
@@ -154,31 +153,14 @@ def _with_links_followed(snapshot: Snapshot) -> Snapshot:
     return Snapshot(snapshot.root, dict(sorted(files.items())))
 
 
-class SnapshotFolder:
-    """A folder of a snapshot, which counts and measures files as a `Folder` does on the disk."""
+class SnapshotFolder(Folder):
+    """A folder of a snapshot, which counts and measures files there, and not on the disk."""
 
     def __init__(self, snapshot: Snapshot, place: str) -> None:
+        super().__init__(snapshot.root / place)
         self._snapshot = snapshot
         self._place = place
-        self._counts: dict[tuple[str, ...], FileCount | None] = {}
         self._measures: dict[str, float | None] = {}
-
-    def count(self, pattern: str) -> FileCount:
-        """Return the files of a pattern that the user gave. Raises BadValueError if there are none."""
-        if found := self._count((pattern,)):
-            return found
-        start = f"`{self._place}`" if self._place else "the repository's root"
-        raise BadValueError(
-            f"`{pattern}` matches no file of the repository. Patterns start from {start}, "
-            "and `**/` reaches into subfolders. Correct it, or give a number."
-        )
-
-    def look_for(self, patterns: Sequence[str]) -> FileCount | None:
-        """Return the files that match any of the patterns, or None if there are none."""
-        try:
-            return self._count(tuple(patterns))
-        except BadValueError:
-            return None
 
     def tokens_of(self, path: str) -> float | None:
         """Return the least that reading a file takes, or None if there is no such file."""
@@ -199,19 +181,21 @@ class SnapshotFolder:
         path = posixpath.normpath(posixpath.join(self._place, written.replace("\\", "/")))
         return "" if path == "." else path
 
-    def _count(self, patterns: tuple[str, ...]) -> FileCount | None:
-        if patterns not in self._counts:
-            self._counts[patterns] = None
-            if paths := sorted({path for pattern in patterns for path in self._matching(pattern)}):
-                are_scripts = all(path.endswith(".js") for path in paths)
-                are_workflows = are_scripts and all(
-                    map(folder.starts_as_workflow, self._snapshot.contents(paths))
-                )
-                tokens_each = self._tokens(paths) / len(paths)
-                self._counts[patterns] = FileCount(
-                    ", ".join(patterns), len(paths), tokens_each, are_workflows
-                )
-        return self._counts[patterns]
+    def _search(self, patterns: Sequence[str], most_entries: int) -> FileCount | None:
+        """Return the files that any of these globs matches, or None. All are listed already, so no limit applies."""
+        paths = sorted({path for pattern in patterns for path in self._matching(pattern)})
+        if not paths:
+            return None
+        are_scripts = all(path.endswith(".js") for path in paths)
+        are_workflows = are_scripts and all(map(folder.starts_as_workflow, self._snapshot.contents(paths)))
+        return FileCount(", ".join(patterns), len(paths), self._tokens(paths) / len(paths), are_workflows)
+
+    def _why_none(self, pattern: str) -> str:
+        start = f"`{self._place}`" if self._place else "the repository's root"
+        return (
+            f"`{pattern}` matches no file of the repository. Patterns start from {start}, "
+            "and `**/` reaches into subfolders. Correct it, or give a number."
+        )
 
     def _matching(self, pattern: str) -> list[str]:
         """Return the files of a pattern. A folder that exists is never a wildcard, even if it is called `[id]`."""
@@ -242,10 +226,6 @@ def _blobs(root: Path, blobs: Sequence[str]) -> Iterator[bytes]:
         while size := printed.readline():
             yield printed.read(int(size))
             printed.readline()
-
-
-def _listed(root: Path, command: str, *arguments: str) -> list[str]:
-    return os.fsdecode(run_git(root, command, "-z", *arguments)).split("\0")[:-1]
 
 
 def _line(root: Path, *arguments: str) -> str:
