@@ -200,10 +200,8 @@ class _Builder:
                 self._check_bare_key(event, key, mapping)
             if fold(key) in spellings:
                 first_line = mapping.lines[spellings[fold(key)]]
-                remedy = "Remove one, or start a new step with `- `."
-                raise self._error(
-                    event, f"duplicate key: `{key}` is also on line {first_line}. {remedy}", key=key
-                )
+                cause = f"duplicate key: `{key}` is also on line {first_line}."
+                raise self._error(event, f"{cause} Remove one, or start a new step with `- `.", key=key)
             spellings[fold(key)] = key
             mapping[key] = value
             mapping.lines[key] = _line_of(event)
@@ -245,9 +243,8 @@ class _Builder:
             )
             raise self._error(event, message, fix=(f"{value},{key}", meant), key=previous_key)
         if ":" in key:
-            raise self._error(
-                event, "put a space after the colon.", fix=(key, key.replace(":", ": ", 1)), key=key
-            )
+            fix = (key, key.replace(":", ": ", 1))
+            raise self._error(event, "put a space after the colon.", fix=fix, key=key)
 
     def _count(self, event: Any, depth: int, aliased: Any = None) -> None:
         """Count a value against the limits. What an alias stands for counts as if it were written out."""

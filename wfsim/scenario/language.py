@@ -268,8 +268,10 @@ def _not_a_step(data: Any) -> None:
         raise BadValueError(rule, (data, _as_step(data)))
     if isinstance(data, dict):
         for key in data:
-            slips = nearest(key, KINDS, cutoff=0.7)
-            if meant := _KIND_HINTS.get(fold(key)) or next(iter(slips), None):
+            meant = _KIND_HINTS.get(fold(key))
+            if not meant and (close := nearest(key, KINDS, cutoff=0.7)):
+                meant = close[0]
+            if meant:
                 raise BadValueError(f"unknown step `{key}`: {rule} Did you mean `{meant}`?", (key, meant))
     raise BadValueError(rule)
 

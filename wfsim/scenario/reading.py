@@ -96,7 +96,7 @@ def read_scenario(
     """
     tree = _top_level(document)
     own_settings = _own_settings(tree)
-    tree = _under_session(tree, session)
+    tree = _under_session(tree, own_settings, session)
     flags = Overrides(tree)
     locate: Locate = document.problem_at
     # The workflow itself applies a stage's usage, which needs no other reading of the file.
@@ -247,8 +247,10 @@ def _unused_inputs(tree: dict[str, Any], file: ScenarioFile) -> list[Notice]:
 
 def _scalars(tree: Any) -> Iterator[Any]:
     """Yield every value in nested dicts and lists."""
-    if isinstance(tree, dict | list):
-        for part in tree.values() if isinstance(tree, dict) else tree:
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for part in tree:
             yield from _scalars(part)
     else:
         yield tree
@@ -308,15 +310,13 @@ def _own_settings(tree: dict[str, Any]) -> set[str]:
     return {fold(key) for key, value in settings.items() if value is not None}
 
 
-def _under_session(tree: dict[str, Any], session: Session) -> dict[str, Any]:
+def _under_session(tree: dict[str, Any], own_settings: set[str], session: Session) -> dict[str, Any]:
     """Return a scenario's tree, with the session's value for each setting that it leaves out."""
-    own = _own_settings(tree)
-    inherited = {key: value for key, value in session.settings.items() if fold(key) not in own}
+    inherited = {key: value for key, value in session.settings.items() if fold(key) not in own_settings}
     section = spelled("settings", tree) or "settings"
     written = tree.get(section)
-    if not inherited or not isinstance(
-        written, dict | None
-    ):  # the check of the file refuses all but a mapping
+    is_faulty = not isinstance(written, dict | None)  # the check of the file will say so
+    if is_faulty or not inherited:
         return tree
     kept = {key: value for key, value in (written or {}).items() if not spelled(key, inherited)}
     return {**tree, section: inherited | kept}
