@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wfsim.bill.totals import BilledTokens
+from wfsim.model.arrays import Floats
 from wfsim.model.prices import OUTPUT
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
@@ -34,6 +35,16 @@ class Spend:
     """By class: `prices.INPUT` to `prices.OUTPUT`."""
 
 
+def by_model(spends: Iterable[Spend]) -> tuple[Spend, ...]:
+    """Return one sum for each model."""
+    totals: dict[str, Spend] = {}
+    for spend in spends:
+        if before := totals.get(spend.model):
+            spend = Spend(spend.model, before.usd + spend.usd, tuple(np.add(before.tokens, spend.tokens)))
+        totals[spend.model] = spend
+    return tuple(totals.values())
+
+
 @dataclass(frozen=True)
 class PrintCall:
     """One `claude -p` command, less what the conversation had cost before it."""
@@ -51,6 +62,11 @@ class PrintCall:
     """It went on with the conversation of an earlier command."""
     written_at: str | None = None
     """When its result was printed, as an ISO time. Older clients do not say."""
+
+    @property
+    def tokens(self) -> Floats:
+        """By class, over all its models."""
+        return sum((np.array(spend.tokens) for spend in self.spends), np.zeros(OUTPUT + 1))
 
 
 @dataclass(frozen=True)
@@ -96,18 +112,13 @@ class PrintInspection:
     @property
     def tokens(self) -> BilledTokens:
         """The tokens of all calls."""
-        return _tokens_of(self._spends)
+        return BilledTokens.of(sum((call.tokens for call in self.calls), np.zeros(OUTPUT + 1)))
 
     @cached_property
     def models(self) -> tuple[ModelCost, ...]:
         """The cost of each model, the dearest first."""
-        by_model: dict[str, list[Spend]] = defaultdict(list)
-        for spend in self._spends:
-            by_model[spend.model].append(spend)
-        costs = [
-            ModelCost(model=model, usd=sum(spend.usd for spend in spends), tokens=_tokens_of(spends))
-            for model, spends in by_model.items()
-        ]
+        spends = by_model(spend for call in self.calls for spend in call.spends)
+        costs = [ModelCost(one.model, one.usd, BilledTokens.of(np.array(one.tokens))) for one in spends]
         return tuple(sorted(costs, key=lambda cost: -cost.usd))
 
     @cached_property
@@ -124,10 +135,6 @@ class PrintInspection:
             return None
         return _rounded_up(CAP_HEADROOM * self.healthy_usd[-1])
 
-    @property
-    def _spends(self) -> list[Spend]:
-        return [spend for call in self.calls for spend in call.spends]
-
     def to_json(self) -> dict[str, Any]:
         """Return what `wfsim inspect --json` prints. It has a run's `stages` and `agents` too, empty."""
         calls = [
@@ -142,13 +149,6 @@ class PrintInspection:
             "agents": [],
             "warnings": as_json(self.notices),
         }
-
-
-def _tokens_of(spends: list[Spend]) -> BilledTokens:
-    tokens = np.zeros(OUTPUT + 1)
-    for spend in spends:
-        tokens += spend.tokens
-    return BilledTokens.of(tokens, displayed=None)
 
 
 def _rounded_up(usd: float) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wfsim.bill.totals import AgentRow, BilledTokens, agent_rows, by_stage, status_of
-from wfsim.model.arrays import Bools, Floats, Ints, starts
+from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.ledger import Ledger, State
 from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, price
@@ -207,10 +207,8 @@ class Inspection:
         run = self.run
         ledger = run.ledger
         rows = agent_rows(ledger, time_digits=3)
-        is_own = np.full(len(ledger.request_agent), True) if run.is_aside is None else ~run.is_aside
-        last_tariffs = dict(
-            zip(ledger.request_agent[is_own].tolist(), ledger.requests.tariff[is_own].tolist(), strict=True)
-        )
+        steps = _own_steps(ledger, run.is_aside)
+        last_tariffs = dict(zip(ledger.request_agent[steps], ledger.requests.tariff[steps], strict=True))
         costs = []
         for agent, attempt in enumerate(run.attempts):
             model = ledger.tariffs[last_tariffs[agent]].model if agent in last_tariffs else None
@@ -237,11 +235,7 @@ class Inspection:
     @cached_property
     def cache_misses(self) -> CacheMisses:
         """The requests that paid again for what was already cached."""
-        ledger = self.ledger
-        is_aside = self.run.is_aside
-        if is_aside is not None and is_aside.any():
-            ledger = _with_only(ledger, ~is_aside)
-        return cache_misses(ledger, by_proxy=self._by_proxy)
+        return cache_misses(self.ledger, self.run.is_aside, self._by_proxy)
 
     @cached_property
     def estimated(self) -> Estimated:
@@ -321,50 +315,36 @@ class CacheMisses:
     """Agents whose first request found no prefix to read."""
 
 
-def cache_misses(ledger: Ledger, by_proxy: Bools | np.bool_ = np.False_) -> CacheMisses:
+def cache_misses(
+    ledger: Ledger, is_aside: Bools | None = None, by_proxy: Bools | np.bool_ = np.False_
+) -> CacheMisses:
     """Return the requests of one run that paid again for what was cached. Of agents `by_proxy`, that is not known."""
-    missed, lost_tokens = _missed_requests(ledger)
-    is_cold = (ledger.agents.requests > 0) & ~ledger.agents.prefix_read & ~by_proxy
+    requests = ledger.requests
+    steps = _own_steps(ledger, is_aside)
+    before, later = steps[:-1], steps[1:]
+    context_tokens = requests.tokens[:OUTPUT].sum(axis=0)
+    is_same_agent = ledger.request_agent[before] == ledger.request_agent[later]
+    was_compacted = context_tokens[later] < context_tokens[before]  # That starts a new history.
+    readable_tokens = context_tokens[before] - requests.tokens[INPUT, before]
+    lost_tokens = readable_tokens - requests.tokens[READ, later]
+    is_miss = is_same_agent & ~was_compacted & (lost_tokens > MISSED_SHARE * readable_tokens)
+
+    is_long_lived = requests.tokens[WRITE_1H, later] > 0
+    lifetime_s = np.where(is_long_lived, CACHE_LIFETIMES_S["1h"], CACHE_LIFETIMES_S["5m"])
+    has_expired = requests.start_s[later] - requests.start_s[before] > lifetime_s
+    is_cold = ~ledger.agents.prefix_read & ~by_proxy
     return CacheMisses(
-        requests=len(missed),
-        expired=int(_came_after_expiry(ledger, missed).sum()),
-        tokens=round(lost_tokens.sum()),
-        extra_usd=_extra_usd(ledger, missed, lost_tokens),
-        cold_starts=int(is_cold.sum()),
+        requests=int(is_miss.sum()),
+        expired=int(has_expired[is_miss].sum()),
+        tokens=round(lost_tokens[is_miss].sum()),
+        extra_usd=_extra_usd(ledger, later[is_miss], lost_tokens[is_miss]),
+        cold_starts=int(is_cold[np.unique(ledger.request_agent[steps])].sum()),
     )
 
 
-def _with_only(ledger: Ledger, is_kept: Bools) -> Ledger:
-    """Return a Ledger with only these requests."""
-    counts = np.bincount(ledger.request_agent[is_kept], minlength=len(ledger.agents.requests))
-    agents = replace(ledger.agents, requests=counts)
-    return replace(ledger, agents=agents, billed=ledger.requests.take(is_kept), fees_usd=None)
-
-
-def _missed_requests(ledger: Ledger) -> tuple[Ints, Floats]:
-    """Return the requests that missed the cache, and how many cached tokens each failed to read."""
-    tokens = ledger.requests.tokens
-    context_tokens = tokens[:OUTPUT].sum(axis=0)
-    cached_tokens = context_tokens - tokens[INPUT]
-
-    agents_first = starts(ledger.agents.requests)
-    later = np.setdiff1d(np.arange(len(context_tokens)), agents_first)
-    # A context that shrank was compacted, and starts a new history.
-    later = later[context_tokens[later] >= context_tokens[later - 1]]
-
-    readable_tokens = cached_tokens[later - 1]
-    lost_tokens = readable_tokens - tokens[READ, later]
-    is_miss = lost_tokens > MISSED_SHARE * readable_tokens
-    return later[is_miss], lost_tokens[is_miss]
-
-
-def _came_after_expiry(ledger: Ledger, missed: Ints) -> Bools:
-    """Return whether each of these requests followed the one before by more than the cache's lifetime."""
-    requests = ledger.requests
-    is_long_lived = requests.tokens[WRITE_1H, missed] > 0
-    lifetime_s = np.where(is_long_lived, CACHE_LIFETIMES_S["1h"], CACHE_LIFETIMES_S["5m"])
-    gap_s = requests.start_s[missed] - requests.start_s[missed - 1]
-    return np.asarray(gap_s > lifetime_s)
+def _own_steps(ledger: Ledger, is_aside: Bools | None) -> Ints:
+    """Return the requests that are their agents' own, and not made for them."""
+    return np.arange(len(ledger.request_agent)) if is_aside is None else np.flatnonzero(~is_aside)
 
 
 def _extra_usd(ledger: Ledger, missed: Ints, lost_tokens: Floats) -> float:

@@ -40,14 +40,12 @@ class BilledTokens:
     """What /workflows shows, where that is known."""
 
     @classmethod
-    def of(cls, tokens: Floats, displayed: float | None) -> BilledTokens:
+    def of(cls, tokens: Floats, displayed: float | None = None) -> BilledTokens:
         """Return the counts for five figures, from `prices.INPUT` to `prices.OUTPUT`."""
         counts = {name: int(count) for name, count in by_class(tokens.round()).items()}
-        return cls(
-            **counts,
-            billed=sum(counts.values()),
-            displayed=None if displayed is None else round(displayed),
-        )
+        if displayed is not None:
+            displayed = round(displayed)
+        return cls(**counts, billed=sum(counts.values()), displayed=displayed)
 
 
 @dataclass(frozen=True)
@@ -66,32 +64,20 @@ def by_stage(ledger: Ledger) -> list[StageTotal]:
     """Return a total for each of the Ledger's stages, in their order."""
     agents = ledger.agents
     has_started = ~np.isin(agents.state, (State.QUEUED, State.REPLAYED))
-    started = np.bincount(agents.stage[has_started], minlength=len(ledger.stages))
-    return [
-        StageTotal(
-            name=ledger.stages[stage],
-            agents=int(started[stage]),
-            usd=tidy(sum(usd_by_model.values())),
-            usd_by_model=usd_by_model,
-        )
-        for stage, usd_by_model in enumerate(_usd_by_stage_and_model(ledger))
-    ]
-
-
-def _usd_by_stage_and_model(ledger: Ledger) -> list[dict[str, float]]:
-    """Return each stage's dollars by model. A model can have several tariffs, such as a fast one."""
-    shape = (len(ledger.stages), len(ledger.tariffs))
-    cells = (ledger.agents.stage[ledger.request_agent], ledger.requests.tariff)
-    usd = np.zeros(shape)
-    np.add.at(usd, cells, ledger.request_usd.sum(axis=0))
-    is_used = np.zeros(shape, np.bool_)
-    is_used[cells] = True
-
-    stages: list[dict[str, float]] = [{} for _ in ledger.stages]
-    for stage, tariff in np.argwhere(is_used):
-        model = ledger.tariffs[tariff].model
-        stages[stage][model] = stages[stage].get(model, 0.0) + float(usd[stage, tariff])
-    return stages
+    stage_of_request = agents.stage[ledger.request_agent]
+    request_usd = ledger.request_usd.sum(axis=0)
+    totals = []
+    for stage, name in enumerate(ledger.stages):
+        is_own = stage_of_request == stage
+        tariffs = ledger.requests.tariff[is_own]
+        usd_by_tariff = np.bincount(tariffs, weights=request_usd[is_own])
+        usd_by_model: dict[str, float] = {}
+        for tariff in np.flatnonzero(np.bincount(tariffs)):  # A model can have several, such as a fast one.
+            model = ledger.tariffs[tariff].model
+            usd_by_model[model] = usd_by_model.get(model, 0.0) + float(usd_by_tariff[tariff])
+        started = int(has_started[agents.stage == stage].sum())
+        totals.append(StageTotal(name, started, tidy(sum(usd_by_model.values())), usd_by_model))
+    return totals
 
 
 def assign_slots(started_s: Floats, ended_s: Floats, *, overlap_s: float = 1e-6) -> Ints:
@@ -161,6 +147,7 @@ def agent_rows(ledger: Ledger, *, time_digits: int) -> list[AgentRow]:
     usd = ledger.agent_usd.sum(axis=0)
     billed_tokens = ledger.agent_tokens.sum(axis=0).tolist()
     displayed_tokens = ledger.displayed_tokens.tolist()
+    prefixes = np.where(agents.prefix_read, "read", "written").tolist()
 
     def rounded(time_s: float) -> float | None:
         if math.isnan(time_s):
@@ -176,7 +163,7 @@ def agent_rows(ledger: Ledger, *, time_digits: int) -> list[AgentRow]:
             started_s=rounded(agents.started_s[agent]),
             first_request_s=rounded(agents.first_request_s[agent]),
             ended_s=rounded(agents.ended_s[agent]),
-            prefix=_prefix_use(ledger, agent),
+            prefix=prefixes[agent] if agents.requests[agent] else None,
             usd=tidy(usd[agent]),
             requests=int(agents.requests[agent]),
             billed_tokens=round(billed_tokens[agent]),
@@ -185,9 +172,3 @@ def agent_rows(ledger: Ledger, *, time_digits: int) -> list[AgentRow]:
         )
         for agent in range(len(agents.row))
     ]
-
-
-def _prefix_use(ledger: Ledger, agent: int) -> str | None:
-    if not ledger.agents.requests[agent]:
-        return None
-    return "read" if ledger.agents.prefix_read[agent] else "written"

@@ -6,11 +6,10 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf, isnan
-from typing import TypeAlias
+from typing import Any
 
 from wfsim.model.ledger import State
-from wfsim.records.files import Json, as_text
-from wfsim.records.journal import Journalled
+from wfsim.records.files import Json, as_object, as_text, chars_in
 from wfsim.records.record import CLOCK_SLACK_S, ListedCall, Record
 from wfsim.records.transcript import PROMPT_HEAD_CHARS, Transcript, is_error_text
 
@@ -18,7 +17,48 @@ DEFAULT_LABEL_CHARS = 60
 """The client labels a call that has no label with this much of its prompt."""
 _NO_ROW = ListedCall()
 
-_Clue: TypeAlias = tuple[Hashable, ...]
+
+@dataclass
+class Journalled:
+    """What the journal says of one agent."""
+
+    key: str | None = None
+    """Attempts at one call share it, unless something before the call has changed."""
+    label: str | None = None
+    phase: str | None = None
+    outcome: State | None = None
+    lists: dict[str, int] = field(default_factory=dict)
+    """The length of each list in its result, by key."""
+    result_chars: int | None = None
+    result_head: str | None = None
+    """The start of its result, if that is text."""
+    is_structured: bool = False
+    result: Any = None
+    """Kept only if the journal was read with its texts."""
+
+    def take(self, event: Json, *, texts: bool) -> None:
+        """Add what one line of the journal says."""
+        self.key = as_text(event.get("key")) or self.key
+        self.label = as_text(event.get("label")) or self.label
+        self.phase = as_text(event.get("phase")) or self.phase
+        # A stale copy of the journal may repeat a failure that the agent has since got over.
+        if event.get("type") == "failed" and self.outcome is None:
+            self.outcome = State.FAILED
+        elif event.get("type") == "result":
+            result = event.get("result")
+            self.outcome = State.COMPLETED
+            self.result_chars = chars_in(result)
+            self.lists = list_lengths(result)
+            self.is_structured = isinstance(result, dict)
+            if isinstance(result, str):
+                self.result_head = result[:PROMPT_HEAD_CHARS]
+            if texts:
+                self.result = result
+
+
+def list_lengths(result: Any) -> dict[str, int]:
+    """Return the length of each list in an agent's result, by key."""
+    return {key: len(value) for key, value in as_object(result).items() if isinstance(value, list)}
 
 
 @dataclass(eq=False)
@@ -32,9 +72,9 @@ class Agent:
     transcript: Transcript = field(default_factory=Transcript)
     meta: Json = field(default_factory=dict)
     """The small JSON file beside its transcript."""
+    has_file: bool = False
+    """Of a transcript, which may be unreadable."""
     has_transcript: bool = False
-    lost_transcript: bool = False
-    """It has one that cannot be read."""
     forks: list[Transcript] = field(default_factory=list)
     """Of the skills that it ran as forks, and of theirs."""
     lost_forks: int = 0
@@ -55,14 +95,6 @@ class Agent:
     def given_label(self) -> str | None:
         """The label in the files, which may be the start of its prompt."""
         return self.listed.label or self.entry.label or as_text(self.meta.get("description"))
-
-    @property
-    def label(self) -> str | None:
-        """The label that the script gave it. The client's default is prompt text, which no report may show."""
-        label = self.given_label
-        if label is None or _is_prompt_text(label, self.prompt):
-            return None
-        return label
 
     @property
     def phase(self) -> str | None:
@@ -89,7 +121,7 @@ class Agent:
         if transcript.error:
             if result is None:
                 return not transcript.is_structured
-            return is_error_text(result) or comparable(transcript.error).startswith(comparable(result))
+            return is_error_text(result) or _comparable(transcript.error).startswith(_comparable(result))
         return is_error_text(result) and not transcript.ends_in_answer
 
     @property
@@ -122,11 +154,54 @@ class Agent:
         return max(starts_s, default=self.transcript.started_s)
 
 
-Attempts: TypeAlias = list[Agent]
-"""The agents that ran for one call, the oldest first."""
+@dataclass(eq=False)
+class Call:
+    """One `agent()` call."""
+
+    attempts: list[Agent]
+    """The oldest first."""
+
+    @property
+    def last(self) -> Agent:
+        """Its latest attempt."""
+        return self.attempts[-1]
+
+    @property
+    def row(self) -> ListedCall:
+        """Its row in the record, or a blank one."""
+        return next((agent.row for agent in self.attempts if agent.row), _NO_ROW)
+
+    @cached_property
+    def label(self) -> str | None:
+        """The latest that the script gave it. The client's default is prompt text, which no report may show."""
+        label = None
+        for agent in self.attempts:
+            if agent.given_label:
+                label = agent.given_label
+                if _is_prompt_text(label, agent.prompt):
+                    return None
+        return label
+
+    @cached_property
+    def phase(self) -> str | None:
+        """The title of its phase."""
+        return next((agent.phase for agent in reversed(self.attempts) if agent.phase), None)
+
+    @property
+    def model(self) -> str | None:
+        """The model that the script named, if the files say that it named one."""
+        if self.last.meta.get("modelNotNamed"):
+            return None
+        return as_text(self.last.meta.get("model"))
+
+    @property
+    def agent_type(self) -> str | None:
+        """The agent type that the script named, if it named one."""
+        agent_type = self.row.agent_type or as_text(self.last.meta.get("agentType"))
+        return None if agent_type == "workflow-subagent" else agent_type
 
 
-def comparable(text: str) -> str:
+def _comparable(text: str) -> str:
     """Return the head of a text without the spacing and the closing dots by which its copies differ."""
     words = text[:PROMPT_HEAD_CHARS].split()
     return " ".join(words).rstrip(".… ")[: PROMPT_HEAD_CHARS // 2]
@@ -140,27 +215,25 @@ def _is_prompt_text(label: str, prompt: str | None) -> bool:
         return len(label) >= DEFAULT_LABEL_CHARS - 2 or "\n" in label
 
     first_line = prompt.strip().partition("\n")[0]
-    if comparable(label) in (comparable(prompt[:DEFAULT_LABEL_CHARS]), comparable(first_line)):
+    if _comparable(label) in (_comparable(prompt[:DEFAULT_LABEL_CHARS]), _comparable(first_line)):
         return True
     is_long = len(label) >= DEFAULT_LABEL_CHARS * 2 // 3
-    return is_long and comparable(prompt).startswith(comparable(label))
+    return is_long and _comparable(prompt).startswith(_comparable(label))
 
 
-def calls_of(agents: Mapping[str, Agent], record: Record | None) -> list[Attempts]:
-    """Return the attempts at each call, given the agents by id. The record's calls come first, in call order."""
+def calls_of(agents: Mapping[str, Agent], record: Record | None) -> list[Call]:
+    """Return the calls that some agents, given by id, attempted. The record's come first, in call order."""
     by_id = dict(agents)
     rows = record.rows if record else ()
     listed = [by_id.pop(row.agent_id or "", Agent(row.agent_id)) for row in rows]
     # An agent that was still queued at a stop leaves a line in the journal and nothing else.
-    others = [agent for agent in by_id.values() if _has_started(agent)]
-    others.sort(key=_start_order)
+    others = [agent for agent in by_id.values() if agent.has_file or agent.entry.outcome is not None]
+    others.sort(key=lambda agent: -inf if isnan(agent.transcript.started_s) else agent.transcript.started_s)
 
     for index, row in enumerate(rows):
-        if row.agent_id is None:
-            agent = _likeliest_agent(row, others)
-            if agent:
-                others.remove(agent)  # It must not be priced twice.
-                listed[index] = agent
+        if row.agent_id is None and (agent := _likeliest_agent(row, others)):
+            others.remove(agent)  # It must not be priced twice.
+            listed[index] = agent
         listed[index].row = row
 
     calls = _grouped(listed, others, record)
@@ -168,20 +241,11 @@ def calls_of(agents: Mapping[str, Agent], record: Record | None) -> list[Attempt
     return calls
 
 
-def is_running(calls: list[Attempts], record: Record | None) -> bool:
+def is_running(calls: list[Call], record: Record | None) -> bool:
     """Return whether a launch is under way. A record is written as one ends, so later work is a relaunch's."""
     if record is None or record.status == "running":
         return True
-    return any(attempts[-1].last_active_s > record.ended_s + CLOCK_SLACK_S for attempts in calls)
-
-
-def _has_started(agent: Agent) -> bool:
-    return agent.has_transcript or agent.lost_transcript or agent.entry.outcome is not None
-
-
-def _start_order(agent: Agent) -> float:
-    started_s = agent.transcript.started_s
-    return -inf if isnan(started_s) else started_s
+    return any(call.last.last_active_s > record.ended_s + CLOCK_SLACK_S for call in calls)
 
 
 def _likeliest_agent(row: ListedCall, others: list[Agent]) -> Agent | None:
@@ -189,12 +253,12 @@ def _likeliest_agent(row: ListedCall, others: list[Agent]) -> Agent | None:
     has_run = row.cached or row.tokens or row.state == "done"
     if not has_run:
         return None
-    preview = comparable(row.prompt_preview or "")
+    preview = _comparable(row.prompt_preview or "")
     fitting = [
         agent
         for agent in others
         if agent.given_label in (row.label, None)
-        and comparable(agent.transcript.prompt or "").startswith(preview)
+        and _comparable(agent.transcript.prompt or "").startswith(preview)
     ]
     if not fitting and not row.cached:
         fitting = [agent for agent in others if agent.given_label is None]
@@ -202,43 +266,36 @@ def _likeliest_agent(row: ListedCall, others: list[Agent]) -> Agent | None:
     return min(latest_first, key=lambda agent: abs(agent.transcript.started_s - row.started_s), default=None)
 
 
-def _grouped(listed: list[Agent], others: list[Agent], record: Record | None) -> list[Attempts]:
+def _grouped(listed: list[Agent], others: list[Agent], record: Record | None) -> list[Call]:
     """Return a call for each listed agent. Each other agent joins the call that it attempted, or gets its own."""
-    calls = [[agent] for agent in listed]
-    calls_by_clue: dict[_Clue, list[Attempts]] = {}
-    for attempts in calls:
-        for clue in _clues(attempts[0]):
-            calls_by_clue.setdefault(clue, []).append(attempts)
+    calls = [Call([agent]) for agent in listed]
+    calls_by_clue: dict[Hashable, list[Call]] = {}
+    for call in calls:
+        for clue in _clues(call.last):
+            calls_by_clue.setdefault(clue, []).append(call)
 
     for agent in others:
-        own_call = _call_attempted(agent, calls_by_clue, record)
-        if own_call is None:
-            own_call = []
-            calls.append(own_call)
-        _insert_by_start(own_call, agent, record)
+        # Within a launch a loop may repeat a prompt or a label, so there only the journal's key tells.
+        clues = [clue for clue in _clues(agent) if clue[0] == "key" or _is_of_other_launch(agent, record)]
+        tied = [calls_by_clue[clue][0] for clue in clues if len(calls_by_clue.get(clue, ())) == 1]
+        if tied:
+            call = tied[0]
+            _insert_by_start(call.attempts, agent, record)
+        else:
+            call = Call([agent])
+            calls.append(call)
         if agent.entry.key:
-            calls_by_clue["key", agent.entry.key] = [own_call]
+            calls_by_clue["key", agent.entry.key] = [call]
     return calls
 
 
-def _call_attempted(
-    agent: Agent, calls_by_clue: dict[_Clue, list[Attempts]], record: Record | None
-) -> Attempts | None:
-    """Return the call that a clue ties an agent to, if it ties it to only one."""
-    is_of_other_launch = False
-    if record:
-        launched_s = record.started_s - CLOCK_SLACK_S
-        is_of_other_launch = not launched_s <= agent.transcript.started_s <= record.ended_s
-    for clue in _clues(agent):
-        # Within a launch a loop may repeat a prompt or a label, so there only the journal's key tells.
-        if is_of_other_launch or clue[0] == "key":
-            candidates = calls_by_clue.get(clue, [])
-            if len(candidates) == 1:
-                return candidates[0]
-    return None
+def _is_of_other_launch(agent: Agent, record: Record | None) -> bool:
+    if record is None:
+        return False
+    return not record.started_s - CLOCK_SLACK_S <= agent.transcript.started_s <= record.ended_s
 
 
-def _clues(agent: Agent) -> Iterator[_Clue]:
+def _clues(agent: Agent) -> Iterator[tuple[Hashable, ...]]:
     """Yield what ties two attempts to one call, the surest first."""
     if agent.entry.key:
         yield "key", agent.entry.key
@@ -248,7 +305,7 @@ def _clues(agent: Agent) -> Iterator[_Clue]:
         yield "label", agent.given_label, agent.phase
 
 
-def _insert_by_start(attempts: Attempts, agent: Agent, record: Record | None) -> None:
+def _insert_by_start(attempts: list[Agent], agent: Agent, record: Record | None) -> None:
     """Put an agent after the attempts that began no later than it did.
 
     One with no transcript is the record's, so it comes first only if the agent is of a launch after that.
@@ -262,13 +319,13 @@ def _insert_by_start(attempts: Attempts, agent: Agent, record: Record | None) ->
     attempts.insert(index, agent)
 
 
-def _set_states(calls: list[Attempts], record: Record | None) -> None:
+def _set_states(calls: list[Call], record: Record | None) -> None:
     """Give each agent its state. Only a call's last attempt can still be running."""
     is_live = is_running(calls, record)
-    for attempts in calls:
-        for agent in attempts:
+    for call in calls:
+        for agent in call.attempts:
             went_quiet_earlier = record is not None and agent.last_active_s < record.ended_s
-            may_be_running = is_live and agent is attempts[-1] and not went_quiet_earlier
+            may_be_running = is_live and agent is call.last and not went_quiet_earlier
             agent.state = _state(agent, may_be_running)
             if agent.state == State.COMPLETED:
                 agent.transcript.ends_in_answer = True

@@ -16,6 +16,7 @@ from wfsim.model.client import BYTES_PER_TOKEN
 from wfsim.model.errors import InputError
 from wfsim.model.run import decoded_args
 from wfsim.records.files import (
+    PROMPT_COUNTS,
     Json,
     as_moment_s,
     as_number,
@@ -48,7 +49,6 @@ _SHARED_ATTACHMENTS = (
     "deferred_tools_delta",
     "remote_session_change",
 )
-_PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class WorkflowCall(NamedTuple):
@@ -60,7 +60,6 @@ class WorkflowCall(NamedTuple):
     args: Any
     script: str | None
     """None if the call named a file or a saved workflow."""
-    script_path: str | None
     tool_use_id: str | None
     at_s: float
     """Since 1970, or NaN."""
@@ -74,27 +73,22 @@ def workflow_calls_in(path: Path) -> list[WorkflowCall]:
     """Return the launches in a conversation, the oldest first. Raises InputError."""
     reader = LaunchReader()
     reader.feed(lines_of(path))
-    return reader.launches()
+    return reader.launches
 
 
 class LaunchReader:
     """Takes a conversation's lines, in as many helpings as they come."""
 
     def __init__(self) -> None:
+        self.launches: list[WorkflowCall] = []
         self._calls: dict[str | None, tuple[Json, Json]] = {}
         """By id: the line of each call of the Workflow tool, and the call's input."""
-        self._results: list[tuple[str | None, Json]] = []
-        """The id of each call that started a run, and the line that says so."""
 
     def feed(self, lines: Iterable[str]) -> None:
         """Take more whole lines. Only the few that name the tool or a run are parsed."""
         for text in lines:
             if '"Workflow"' in text or '"runId"' in text:
                 self._take(as_object(parsed(text)))
-
-    def launches(self) -> list[WorkflowCall]:
-        """Return the launches so far, the oldest first."""
-        return [self._launch(call_id, line) for call_id, line in self._results]
 
     def _take(self, line: Json) -> None:
         answered_id = None
@@ -103,35 +97,31 @@ class LaunchReader:
                 self._calls[as_text(block.get("id"))] = (line, as_object(block.get("input")))
             elif "tool_use_id" in block:
                 answered_id = as_text(block["tool_use_id"])
-        run_id = as_text(_outcome(line).get("runId"))
-        if run_id and run_id.startswith("wf_"):
-            self._results.append((answered_id, line))
 
-    def _launch(self, call_id: str | None, result_line: Json) -> WorkflowCall:
-        call_line, given = self._calls.get(call_id, ({}, {}))
-        started = _outcome(result_line)
+        started = as_object(line.get("toolUseResult") or line.get("tool_use_result"))
+        run_id = as_text(started.get("runId")) or ""
+        if not run_id.startswith("wf_"):
+            return
+        call_line, given = self._calls.get(answered_id, ({}, {}))
         is_inline = not (given.get("scriptPath") or given.get("name"))
-        return WorkflowCall(
-            run_id=started["runId"],
+        launch = WorkflowCall(
+            run_id=run_id,
             folder=as_text(started.get("transcriptDir")),
             args=decoded_args(given.get("args")),
             script=as_text(given.get("script")) if is_inline else None,
-            script_path=as_text(started.get("scriptPath")),
-            tool_use_id=call_id,
-            at_s=as_moment_s(result_line.get("timestamp")),
-            cwd=as_text(result_line.get("cwd")),
+            tool_use_id=answered_id,
+            at_s=as_moment_s(line.get("timestamp")),
+            cwd=as_text(line.get("cwd")),
             model=as_text(as_object(call_line.get("message")).get("model")),
             effort=as_text(call_line.get("effort")),
         )
-
-
-def _outcome(line: Json) -> Json:
-    return as_object(line.get("toolUseResult") or line.get("tool_use_result"))
+        self.launches.append(launch)
 
 
 def last_model_and_effort(transcript: Path) -> tuple[str | None, str | None]:
     """Return the model and effort of the main conversation's last response. Unlike the settings, they show flags."""
-    for line in _main_lines(reversed(_part_of(transcript, -_TAIL_BYTES, _TAIL_BYTES))):
+    tail = _part_of(transcript, max(size_bytes(transcript) - _TAIL_BYTES, 0), _TAIL_BYTES)
+    for line in _main_lines(reversed(tail)):
         match line:
             case {"type": "assistant", "message": {"model": str(model)}} if model not in ("", "<synthetic>"):
                 return model, as_text(line.get("effort"))
@@ -173,8 +163,11 @@ def first_context_tokens(transcript: Path) -> float | None:
             request_bytes += _bytes_of(line.get("message"))
         elif kind == "user":
             typed_bytes += _bytes_of(as_object(line.get("message")).get("content"))
-        elif kind == "assistant" and (request_tokens := _prompt_tokens(line)):
-            break
+        elif kind == "assistant":
+            usage = as_object(as_object(line.get("message")).get("usage"))
+            request_tokens = sum(as_number(usage.get(name)) or 0 for name in PROMPT_COUNTS)
+            if request_tokens:
+                break
 
     agent_bytes = _OWN_BYTES + shared_bytes + _TASK_BYTES
     if shared_bytes and request_bytes and request_tokens * _MOST_BYTES_PER_TOKEN >= request_bytes:
@@ -189,9 +182,9 @@ def first_context_tokens(transcript: Path) -> float | None:
 
 
 def _part_of(transcript: Path, start: int, most_bytes: int) -> list[bytes]:
-    """Return the lines of a part of a transcript, or none if it cannot be read. A negative start is from the end."""
+    """Return the lines of a part of a transcript, or none if it cannot be read."""
     with suppress(InputError), opened(transcript) as file:
-        file.buffer.seek(max(size_bytes(transcript) + start, 0) if start < 0 else start)
+        file.buffer.seek(start)
         return file.buffer.read(most_bytes).splitlines()
     return []
 
@@ -212,11 +205,6 @@ def _server_tools(shape_line: Json) -> list[Json]:
     named = [as_object(tool) for tool in tools]
     from_servers = [tool for tool in named if (as_text(tool.get("name")) or "").startswith("mcp__")]
     return [tool for tool in from_servers if not tool.get("defer_loading")]
-
-
-def _prompt_tokens(line: Json) -> float:
-    usage = as_object(as_object(line.get("message")).get("usage"))
-    return sum(as_number(usage.get(name)) or 0 for name in _PROMPT_COUNTS)
 
 
 def _bytes_of(value: object) -> int:

@@ -22,17 +22,14 @@ from pydantic_core import from_json
 from wfsim.model.errors import InputError, Problem
 
 AnyPath: TypeAlias = str | os.PathLike[str]
-
 Json: TypeAlias = dict[str, Any]
 
 MAX_CHARS = 64_000_000
 """Of a record, or of one line of a transcript."""
-MAX_COUNT = 1e10
+PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _YEAR_2001_S = 1e9
 _YEAR_2286_S = 1e10
 _TIMESTAMP = re.compile(r'"timestamp"\s*:\s*"([^"]{10,40})"')
-
-_BUFFER_BYTES = 1 << 16
 _TAIL_BYTES = 512
 
 
@@ -84,7 +81,7 @@ def is_file(path: AnyPath) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
-def plain_file_status(path: AnyPath) -> os.stat_result:
+def _plain_file_status(path: AnyPath) -> os.stat_result:
     """Return the status of a file that is about to be opened. Raises InputError."""
     try:
         status = os.stat(path)  # noqa: PTH116
@@ -115,12 +112,13 @@ def modified_s(path: AnyPath) -> float:
 
 
 @contextmanager
-def opened(path: AnyPath) -> Iterator[TextIO]:
+def opened(path: AnyPath, buffer_bytes: int = -1) -> Iterator[TextIO]:
     """Open a JSON file as text, in any encoding that JSON allows."""
-    plain_file_status(path)
+    _plain_file_status(path)
     try:
-        with open(path, "rb") as raw:  # noqa: PTH123
-            encoding = json.detect_encoding(raw.peek(4)[:4])
+        with open(path, "rb", buffer_bytes) as raw:  # noqa: PTH123
+            encoding = json.detect_encoding(raw.read(4))
+            raw.seek(0)
             yield TextIOWrapper(raw, encoding, errors="replace", newline="\n")
     except OSError as error:
         raise InputError(unreadable(path, error)) from None
@@ -168,7 +166,7 @@ def as_text(value: Any) -> str | None:
     return None
 
 
-def as_number(value: Any, most: float = MAX_COUNT) -> float | None:
+def as_number(value: Any, most: float = 1e10) -> float | None:
     """Return the value as a number, or None if it is missing, negative, absurd or no number at all."""
     if value is None:  # A shortcut: this runs for every count of every request, and many are absent.
         return None
@@ -241,46 +239,38 @@ class GrowingFile:
 
     def __init__(self, path: str, *, may_grow: bool) -> None:
         self.path = path
-        self.size_bytes = 0
-        self.written_s = 0.0
         self.is_read = False
         """Whether all that it held at the last `has_grown` has been seen."""
         self._may_grow = may_grow
-        self._status: os.stat_result | None = None
-        """As of the last `has_grown`."""
+        self._marks: tuple[int, int, int] | None = None
+        """Its size and times at the last `has_grown`. Even a copy that keeps the file's time changes them."""
         self._taken_bytes = 0
         self._tail = b""
         """The last bytes taken."""
 
     def has_grown(self) -> bool:
         """Return whether it has bytes that have not been seen. Raises InputError or ReplacedError."""
-        before = self._status
-        status = self._status = plain_file_status(self.path)
-        self.size_bytes = status.st_size
-        self.written_s = status.st_mtime
-        if before and status.st_size <= before.st_size and _marks(status) != _marks(before):
-            raise ReplacedError  # It has changed, and not by growing.
-        if before and status.st_size != before.st_size:
+        status = _plain_file_status(self.path)
+        marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        if self._marks and marks != self._marks:
+            if status.st_size <= self._marks[0]:
+                raise ReplacedError  # It has changed, and not by growing.
             self.is_read = False
+        self._marks = marks
         return not self.is_read
 
     def new_lines(self) -> Iterator[str]:
         """Yield the lines that have been added. Raises InputError or ReplacedError."""
-        try:
-            with open(self.path, "rb", _BUFFER_BYTES) as file:  # noqa: PTH123
-                is_plain = json.detect_encoding(file.read(4)) == "utf-8"
-                if self._tail_in(file) != self._tail:
-                    raise ReplacedError
-                if not is_plain:
-                    # The client writes plain UTF-8, so this is a copy, and will not grow.
-                    self._taken_bytes = self.size_bytes
-                    yield from lines_of(self.path)
-                else:
-                    yield from self._lines_in(file)
-                if self._may_grow:
-                    self._tail = self._tail_in(file)
-        except OSError as error:
-            raise InputError(unreadable(self.path, error)) from None
+        with opened(self.path, buffer_bytes=1 << 16) as file:
+            if self._tail_in(file.buffer) != self._tail:
+                raise ReplacedError
+            if file.encoding == "utf-8":
+                yield from self._lines_in(file.buffer)
+            else:  # The client writes plain UTF-8, so this is a copy, and will not grow.
+                self._taken_bytes = size_bytes(self.path)
+                yield from lines_of(self.path)
+            if self._may_grow:
+                self._tail = self._tail_in(file.buffer)
         self.is_read = True
 
     def _lines_in(self, file: BinaryIO) -> Iterator[str]:
@@ -295,8 +285,3 @@ class GrowingFile:
         """Return what the file now has in place of the last bytes taken, and stand after them."""
         start = file.seek(max(self._taken_bytes - _TAIL_BYTES, 0))
         return file.read(self._taken_bytes - start)
-
-
-def _marks(status: os.stat_result) -> tuple[int, ...]:
-    """Return what any change to a file changes, even that by a copy which keeps its time."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -52,10 +52,15 @@ def files_to_follow(reference: str | Path | None) -> RunFiles:
 
 
 def run_at(path: Path) -> RunFiles | None:
-    """Return the run whose own file or folder this is, or None if it is some other. Raises InputError."""
-    folder = _folder_meant(path)
-    files = _in_folder(folder) if folder else None
-    if files:
+    """Return the run whose own file or folder this is, or None if it is some other. Raises InputError.
+
+    A journal or an agent's transcript stands for its run, and a main transcript for its session.
+    """
+    folder = path
+    if path.suffix == ".jsonl" and not is_folder(path):
+        is_of_run = path.name == "journal.jsonl" or path.name.startswith("agent-")
+        folder = path.parent if is_of_run else path.with_suffix("")
+    if is_folder(folder) and (files := _in_folder(folder)):
         return files
     if path.match("workflows/wf_*.json"):  # It is where the client puts a record, whatever is there.
         return _of_record(path, path.stem)
@@ -69,38 +74,38 @@ def run_told_of(path: Path) -> RunFiles:
     """Return the run that a saved file tells of: its own files if they are here, or else this one as its record."""
     launches = list({call.run_id: call for call in workflow_calls_in(path)}.values())
     if len(launches) > 1:
-        ids = units.listed([launch.run_id for launch in reversed(launches)])
-        raise InputError(Problem(f"launched {len(launches):,} runs: {ids}. Name one of them.", str(path)))
-    launched = _files_of(launches[0]) if launches else None
-    if launched:
+        raise several_runs("launched", [launch.run_id for launch in reversed(launches)], path)
+    if launches and (launched := _files_of(launches[0])):
         return launched
 
     record = parse_record(text_of(path))
-    if launches and (record is None or record.runs > 1):
-        message = (
+    if record and record.runs == 1:
+        return _original_of(path, record)
+    if launches:
+        fault = (
             f"launched {launches[0].run_id}, whose files are not here. Read it where Claude Code wrote it."
         )
-        raise InputError(Problem(message, str(path)))
-    if record is None:
-        raise InputError(Problem(f"{why_unreadable(path)} {EXPECTED}", str(path)))
-    if record.runs > 1:
-        raise InputError(
-            Problem(f"holds the output of {record.runs} runs. Save each to its own file.", str(path))
-        )
+    elif record:
+        fault = f"holds the output of {record.runs} runs. Save each to its own file."
+    else:
+        fault = f"{why_unreadable(path)} {EXPECTED}"
+    raise InputError(Problem(fault, str(path)))
 
+
+def _original_of(path: Path, record: Record) -> RunFiles:
+    """Return the run of a copy or a paste, with the transcripts that are beside it or under Claude Code's folder."""
     files = _of_record(path, record.id)
     if files.folders:
         return files
-    return _original_of(path, record) or files
-
-
-def _original_of(path: Path, record: Record) -> RunFiles | None:
-    """Return the run under Claude Code's folder of which a file is a copy or a paste, if it has transcripts."""
     # The client names a task's output after the task.
     task_id = path.stem if path.suffix == ".output" else record.task_id
-    stored = _stored_run(record.id, task_id)
+    stored = None
+    if record.id:
+        stored = _stored_run(record.id)
+    elif task_id:
+        stored = next((run for run in find_runs() if run.has_task(task_id)), None)
     if stored is None or not stored.transcripts():
-        return None
+        return files
     stored.record = stored.record or str(path)
     return stored
 
@@ -108,7 +113,7 @@ def _original_of(path: Path, record: Record) -> RunFiles | None:
 def _files_of(launch: WorkflowCall) -> RunFiles | None:
     """Return the files of a launch's run, under Claude Code's folder or where the launch put them."""
     stored = _stored_run(launch.run_id)
-    if stored is None and launch.folder and is_folder(Path(launch.folder)):
+    if stored is None and launch.folder and is_folder(launch.folder):
         return _in_folder(Path(launch.folder))
     return stored
 
@@ -126,25 +131,29 @@ def run_named(reference: str) -> RunFiles:
     if matches:
         return _the_only(matches, reference, verb="starts the ids of")
 
+    remedy = "`wfsim inspect` lists recent runs."
+    if not runs:
+        remedy = "Set CLAUDE_CONFIG_DIR if Claude Code keeps its files elsewhere."
+    elif close_ids := nearest(wanted_id, (run.id for run in runs), cutoff=0.8):
+        remedy = f"Did you mean `{close_ids[0]}`?"
     fault = "there is no run" if name == "last" else "this is no file or folder, and no run has this id"
-    raise InputError(Problem(f"{fault} under {user_folder()}. {_remedy(wanted_id, runs)}", reference))
+    raise InputError(Problem(f"{fault} under {user_folder()}. {remedy}", reference))
 
 
 def _in_folder(folder: Path) -> RunFiles | None:
     """Return the one run that a run's folder, or any folder above it in the client's layout, holds."""
     folder = _absolute(folder)
     if _is_folder_of_a_run(folder):
-        loose = _loose_records(folder)
-        if loose:
-            _the_only(loose, str(folder), verb="holds")
-        return _completed(RunFiles(_id_of(folder), folders=[str(folder)]))
+        if loose := _loose_records(folder):
+            _the_only(loose, folder)
+        # A folder that the user has renamed goes by its whole name.
+        run_id = id_in(folder.name) if folder.name.startswith("wf_") else folder.name
+        return _completed(RunFiles(run_id, folders=[str(folder)]))
     runs = runs_in(_sessions_at(folder))
     if not runs:  # A record and its folder may have been copied side by side.
         copies = [inner for inner in subfolders(folder) if inner.name.startswith("wf_")]
         runs = [RunFiles(copy.name, folders=[str(copy)]) for copy in copies]
-    if not runs:
-        return None
-    return _completed(_the_only(runs, str(folder), verb="holds"))
+    return _completed(_the_only(runs, folder)) if runs else None
 
 
 def _of_record(record: Path, run_id: str | None) -> RunFiles:
@@ -156,40 +165,24 @@ def _of_record(record: Path, run_id: str | None) -> RunFiles:
     return _completed(RunFiles(run_id, str(record.absolute())))
 
 
-def _stored_run(run_id: str | None, task_id: str | None = None) -> RunFiles | None:
-    """Return the run under Claude Code's folder that has exactly this id, or else that ended as this task."""
-    if not (run_id or task_id):
-        return None
-    runs = find_runs()
-    if run_id:
-        return next((run for run in runs if run.id == run_id), None)
-    return next((run for run in runs if task_id and run.has_task(task_id)), None)
-
-
-def _id_of(folder: Path) -> str:
-    """Return the id of the run in a folder. One that the user has renamed goes by its whole name."""
-    return id_in(folder.name) if folder.name.startswith("wf_") else folder.name
+def _stored_run(run_id: str) -> RunFiles | None:
+    return next((run for run in find_runs() if run.id == run_id), None)
 
 
 def _absolute(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `resolve` raises on a link that loops.
 
 
-def _remedy(wanted_id: str, runs: list[RunFiles]) -> str:
-    """Return what to try when no run has an id."""
-    if not runs:
-        return "Set CLAUDE_CONFIG_DIR if Claude Code keeps its files elsewhere."
-    close_ids = nearest(wanted_id, (run.id for run in runs), cutoff=0.8)
-    if close_ids:
-        return f"Did you mean `{close_ids[0]}`?"
-    return "`wfsim inspect` lists recent runs."
+def several_runs(verb: str, names: list[str], reference: str | Path) -> InputError:
+    """Return the error for a reference that does not tell one run from some others."""
+    message = f"{verb} {len(names):,} runs: {units.listed(names)}. Name one of them."
+    return InputError(Problem(message, str(reference)))
 
 
-def _the_only(runs: list[RunFiles], reference: str, verb: str) -> RunFiles:
+def _the_only(runs: list[RunFiles], reference: str | Path, verb: str = "holds") -> RunFiles:
     """Return the one run in a list. Raises InputError, which names them, if there are several."""
     if len(runs) > 1:
-        ids = units.listed([run.id for run in newest_first(runs)])
-        raise InputError(Problem(f"{verb} {len(runs):,} runs: {ids}. Name one of them.", reference))
+        raise several_runs(verb, [run.id for run in newest_first(runs)], reference)
     return runs[0]
 
 
@@ -204,7 +197,9 @@ def _is_folder_of_a_run(folder: Path) -> bool:
 def _completed(run: RunFiles) -> RunFiles:
     """Add the rest of a run's files: those in any session of any project, or copied next to each other."""
     if run.session:
-        run.look_in(_sessions_beside(run.session))
+        projects = run.session.parent.parent
+        others = sessions_in(subfolders(projects)) if projects.name == "projects" else ()
+        run.look_in([str(run.session), *others])
     near = run.path.parent
     if not run.record and is_file(near / f"{run.id}.json"):
         run.record = str(near / f"{run.id}.json")
@@ -227,14 +222,6 @@ def _loose_records(folder: Path) -> list[RunFiles]:
         run_id = id_in(name.removesuffix(".json"))
         runs.setdefault(run_id, RunFiles(run_id)).add_record(str(folder / name))
     return list(runs.values())
-
-
-def _sessions_beside(session: Path) -> list[str]:
-    """Return a session's folder, and then every other in the same `projects`."""
-    projects = session.parent.parent
-    if projects.name != "projects":
-        return [str(session)]
-    return list(dict.fromkeys([str(session), *sessions_in(subfolders(projects))]))
 
 
 def _sessions_at(folder: Path) -> list[Path]:
@@ -261,18 +248,3 @@ def existing_path(reference: str | Path) -> Path | None:
         return path if os.path.lexists(path) else None
     except (OSError, RuntimeError, ValueError):
         return None
-
-
-def _folder_meant(path: Path) -> Path | None:
-    """Return the folder that a path stands for.
-
-    A journal or an agent's transcript stands for its run, and a main transcript for its session.
-    """
-    if is_folder(path):
-        return path
-    if path.suffix != ".jsonl":
-        return None
-    if path.name == "journal.jsonl" or path.name.startswith("agent-"):
-        return path.parent
-    session = path.with_suffix("")
-    return session if is_folder(session) else None

@@ -80,10 +80,15 @@ class Follower(RunReader):
 
     def _read_news(self) -> bool:
         has_news = super()._read_news()
-        has_news |= self._read_launches()
-        if has_news:
-            self._built = None
-        return has_news
+        for session in self.files.sessions:
+            self._feed(f"{session}.jsonl", self._launch_reader.feed)
+        own = {one.tool_use_id: one for one in self._launch_reader.launches if one.run_id == self.files.id}
+        launches = tuple(sorted(own.values(), key=lambda launch: launch.at_s))
+        if not has_news and launches == self._launches:
+            return False
+        self._launches = launches
+        self._built = None
+        return True
 
     def snapshot(self) -> Snapshot:
         """Return the run as of the last `catch_up`, with its clock moved on to now."""
@@ -98,17 +103,6 @@ class Follower(RunReader):
         # A line can reach the disk a moment late, which must not turn the clock back.
         self._elapsed_s = max(self._elapsed_s, built.elapsed_s + quiet_s)
         return replace(built, quiet_s=quiet_s, elapsed_s=self._elapsed_s)
-
-    def _read_launches(self) -> bool:
-        """Read what is new in the main conversation, and return whether it says more of this run's launches."""
-        grown = [self._feed(f"{session}.jsonl", self._launch_reader.feed) for session in self.files.sessions]
-        if not any(grown):
-            return False
-        own = {one.tool_use_id: one for one in self._launch_reader.launches() if one.run_id == self.files.id}
-        launches = tuple(sorted(own.values(), key=lambda launch: launch.at_s))
-        has_news = launches != self._launches
-        self._launches = launches
-        return has_news
 
     def _build(self) -> Snapshot:
         agents = self.agents()
@@ -156,7 +150,10 @@ class Follower(RunReader):
     def _is_silent(self, quiet_s: float) -> bool:
         """Return whether its sessions have died or, where that cannot be told, it has long written nothing."""
         session_ids = {session.name for session in self.sessions}
-        processes = _processes_of(session_ids)
+        # Each client makes an entry for its process.
+        files = [file for file in entries_in(user_folder() / "sessions") if file.name.endswith(".json")]
+        entries = [read_client_file(Path(file)) for file in files if is_file(file)]
+        processes = [entry for entry in entries if as_text(entry.get("sessionId")) in session_ids]
         answers = [_is_alive(entry) for entry in processes]
         if any(answers):
             return False
@@ -164,13 +161,6 @@ class Follower(RunReader):
         has_every_entry = {entry["sessionId"] for entry in processes} == session_ids
         has_died = bool(answers) and has_every_entry and None not in answers
         return has_died or quiet_s > SILENT_AFTER_S
-
-
-def _processes_of(session_ids: set[str]) -> list[Json]:
-    """Return the entries that clients have made for their processes, in these sessions."""
-    files = [file for file in entries_in(user_folder() / "sessions") if file.name.endswith(".json")]
-    entries = [read_client_file(Path(file)) for file in files if is_file(file)]
-    return [entry for entry in entries if as_text(entry.get("sessionId")) in session_ids]
 
 
 def _is_alive(entry: Json) -> bool | None:

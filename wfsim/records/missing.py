@@ -1,4 +1,4 @@
-"""Estimates the counts that no file states: a response's output, its prompt, or all of an agent's requests.
+"""Estimates what no file states: a response's output or prompt, a side request, or all of an agent's requests.
 
 The last is pricing by proxy, for an agent that has a row in the record and no transcript. Its constants are fitted
 to agents of published runs that have both.
@@ -7,6 +7,7 @@ to agents of published runs that have both.
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,10 +16,19 @@ import numpy as np
 
 from wfsim.model.arrays import Floats
 from wfsim.model.model_names import model_name
-from wfsim.model.prices import OUTPUT, READ, WRITE_5M
+from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_5M
 from wfsim.model.settings import MAX_REQUESTS
 from wfsim.records.record import ListedCall, Record
-from wfsim.records.transcript import TOKEN_CLASSES, TOOL_CALLS, Billing, PassKind, Transcript, UsageTable
+from wfsim.records.transcript import (
+    TOKEN_CLASSES,
+    TOOL_CALLS,
+    Billing,
+    Compaction,
+    Pass,
+    PassKind,
+    Transcript,
+    UsageTable,
+)
 
 CHARS_PER_TOKEN = 2.5
 """With the tokenizer of Claude 4.7 and later."""
@@ -32,6 +42,11 @@ _NEWER_TOKENIZER_SINCE = (4, 7)
 
 _PLACEHOLDER_TOKENS = 1
 """No prompt is this short, but some gateways state it."""
+
+TOKENS_PER_SEARCH = 11_000
+"""The input of WebSearch's request. Two published results of `claude -p` show 10,194 and 11,668 a search."""
+_LINKS = re.compile(r"^(?:Links: \[.*|No links found\.)$", re.MULTILINE)
+"""WebSearch's result has such a line for each search that it made."""
 
 UNITS = np.array([1, 1.25, 2, 0.1, 5])
 """Each class of token as plain input, at the price ratios under which the fit was made."""
@@ -54,60 +69,52 @@ def estimate_missing_output(transcripts: Sequence[Transcript]) -> None:
     """
     true_tokens = Counter[str]()
     guessed_tokens = Counter[str]()
+    unfinished = []
     for transcript in transcripts:
-        model = _model(transcript)
-        is_telling = transcript.is_final & (transcript.usage.kinds <= PassKind.EARLIER)
-        true_tokens[model] += round(transcript.usage.tokens[OUTPUT, is_telling].sum())
-        guessed_tokens[model] += round(_tokens_by_size(transcript)[is_telling].sum())
-
-    for transcript in transcripts:
-        if transcript.is_final.all():
+        usage = transcript.usage
+        if not usage.billing:
             continue
-        model = _model(transcript)
+        model = usage.billing[0].model or ""
+        by_size = _tokens_per_unit(model) @ usage.sizes
+        is_telling = usage.is_final & (usage.kinds <= PassKind.EARLIER)
+        true_tokens[model] += round(usage.tokens[OUTPUT, is_telling].sum())
+        guessed_tokens[model] += round(by_size[is_telling].sum())
+        if not usage.is_final.all():
+            unfinished.append((transcript, model, by_size))
+
+    for transcript, model, by_size in unfinished:
         scale = (true_tokens[model] + PRIOR_TOKENS) / (guessed_tokens[model] + PRIOR_TOKENS)
-        missing = _missing_tokens(transcript, scale)
-        transcript.usage.estimated[OUTPUT] = missing
-        transcript.usage.tokens[OUTPUT] += missing
+        _add_output(transcript, by_size, scale)
 
 
-def _missing_tokens(transcript: Transcript, scale: float) -> Floats:
-    """Return the output that each request had beyond what its lines state."""
-    tokens = transcript.usage.tokens
+def _add_output(transcript: Transcript, by_size: Floats, scale: float) -> None:
+    """Add the output that each request had beyond what its lines state."""
+    usage = transcript.usage
     # A response that is neither a tool call nor the answer was cut short, and is no more than it shows.
-    is_whole = transcript.sizes[TOOL_CALLS] > 0
+    is_whole = usage.sizes[TOOL_CALLS] > 0
     if transcript.ends_in_answer:
         is_whole[-1] = True
-    guess = _tokens_by_size(transcript) * np.where(is_whole, scale, 1)
+    guess = by_size * np.where(is_whole, scale, 1)
 
     # A response stays in the context, so it is no larger than the growth that follows it.
-    context = tokens[:OUTPUT].sum(axis=0)
+    context = usage.tokens[:OUTPUT].sum(axis=0)
     growth = np.diff(context, append=np.inf)
     most = np.where(growth > 0, growth, np.inf)
     guess = np.minimum(guess, most).round()
 
-    shortfall = np.maximum(guess - tokens[OUTPUT], 0)
-    return np.where(transcript.is_final, 0, shortfall)
-
-
-def _model(transcript: Transcript) -> str:
-    """Return the model of a transcript's first request, or an empty string."""
-    if not transcript.usage.billing:
-        return ""
-    return transcript.usage.billing[0].model or ""
+    shortfall = np.maximum(guess - usage.tokens[OUTPUT], 0)
+    usage.estimated[OUTPUT] = np.where(usage.is_final, 0, shortfall)
+    usage.tokens[OUTPUT] += usage.estimated[OUTPUT]
 
 
 @lru_cache(maxsize=64)
-def _has_older_tokenizer(model: str) -> bool:
+def _tokens_per_unit(model: str) -> Floats:
+    """Return a model's output tokens for a character of text, for one of a signature, and for a tool call."""
+    tokens = np.array([1 / CHARS_PER_TOKEN, 1 / SIGNATURE_CHARS_PER_TOKEN, TOKENS_PER_TOOL_CALL])
     name = model_name(model)
-    return bool(name.family and name.version) and name.version < _NEWER_TOKENIZER_SINCE
-
-
-def _tokens_by_size(transcript: Transcript) -> Floats:
-    """Return each response's output tokens, guessed from its characters and tool calls."""
-    tokens_per_unit = np.array([1 / CHARS_PER_TOKEN, 1 / SIGNATURE_CHARS_PER_TOKEN, TOKENS_PER_TOOL_CALL])
-    if _has_older_tokenizer(_model(transcript)):
-        tokens_per_unit *= CHARS_PER_TOKEN / OLDER_CHARS_PER_TOKEN
-    return np.asarray(tokens_per_unit @ transcript.sizes)
+    if name.family and name.version and name.version < _NEWER_TOKENIZER_SINCE:
+        tokens *= CHARS_PER_TOKEN / OLDER_CHARS_PER_TOKEN
+    return tokens
 
 
 def estimate_missing_prompts(transcript: Transcript, displayed_tokens: float | None) -> None:
@@ -117,7 +124,7 @@ def estimate_missing_prompts(transcript: Transcript, displayed_tokens: float | N
     """
     usage = transcript.usage
     context = usage.tokens[:OUTPUT].sum(axis=0)
-    lacks_prompt = (context <= _PLACEHOLDER_TOKENS) & transcript.sizes.any(axis=0)
+    lacks_prompt = (context <= _PLACEHOLDER_TOKENS) & usage.sizes.any(axis=0)
     if not lacks_prompt.any():
         return
     transcript.unreported = int(lacks_prompt.sum())
@@ -133,9 +140,49 @@ def estimate_missing_prompts(transcript: Transcript, displayed_tokens: float | N
     turns_past_known = np.maximum(turns - known[-1], 0)
     context = np.interp(turns, known, context[known]) + GROWTH_TOKENS * turns_past_known
 
-    guess = tokens_of_contexts(context.round())[:OUTPUT, lacks_prompt]
+    guess = _tokens_of_contexts(context.round())[:OUTPUT, lacks_prompt]
     usage.tokens[:OUTPUT, lacks_prompt] = guess
     usage.estimated[:OUTPUT, lacks_prompt] = guess
+
+
+def search_request(result: str, at_s: float) -> Pass:
+    """Return the request behind a result of WebSearch, which reads the pages found and writes the result's text."""
+    answer, searches = _LINKS.subn("", result)
+    searches = max(searches, 1)
+    tokens = (TOKENS_PER_SEARCH * searches, 0, 0, 0, round(len(answer) / CHARS_PER_TOKEN))
+    return Pass(PassKind.SIDE, tokens, at_s, at_s, is_estimate=True, web_searches=searches)
+
+
+def _compaction_request(compaction: Compaction, usage: UsageTable) -> Pass:
+    """Return a request that reads what the one before it left in the cache, and writes the summary."""
+    prompt_before = usage.tokens[:OUTPUT, _step_before(compaction.at_s, usage)]
+    context_tokens = compaction.context_tokens or prompt_before.sum()
+    read_tokens = min(prompt_before.sum() - prompt_before[INPUT], context_tokens)
+    summary_tokens = round(compaction.summary_chars / CHARS_PER_TOKEN)
+    tokens = (context_tokens - read_tokens, 0, 0, read_tokens, summary_tokens)
+    return Pass(PassKind.SUMMARY, tokens, compaction.at_s, compaction.at_s, is_estimate=True)
+
+
+def side_requests(transcript: Transcript) -> list[Pass]:
+    """Return the logged and the estimated side requests of a transcript, billed like the agent's step before."""
+    usage = transcript.usage
+    if not usage.billing:
+        return []
+    compactions = [_compaction_request(compaction, usage) for compaction in transcript.unlogged_compactions]
+    requests = []
+    for request in (*transcript.side_requests, *compactions, *transcript.searches):
+        billing = usage.billing[_step_before(request.start_s, usage)]
+        if model := request.billing.model:
+            billing = billing._replace(model=model, requested_model=model, fast=request.billing.fast)
+        requests.append(request._replace(billing=billing))
+    return requests
+
+
+def _step_before(moment_s: float, usage: UsageTable) -> int:
+    """Return the column of the agent's last answer up to a moment or, with none, of its first."""
+    answers = np.flatnonzero(usage.kinds == PassKind.ANSWER)
+    earlier = answers[usage.end_s[answers] <= moment_s]
+    return int(earlier[-1] if len(earlier) else answers[0])
 
 
 def usage_of_row(row: ListedCall, record: Record) -> UsageTable:
@@ -149,14 +196,8 @@ def usage_of_row(row: ListedCall, record: Record) -> UsageTable:
     start_s = np.fmax(row.ended_s - seconds, row.started_s)
     if math.isnan(start_s):  # It has no place in time, so it starts with the run.
         start_s = np.nan_to_num(np.fmin(record.started_s, record.rows[0].started_s))
-
-    return proxy_usage(
-        billing=Billing(row.model or record.default_model),
-        displayed=row.tokens or 0,
-        tool_calls=tool_calls,
-        start_s=start_s,
-        seconds=seconds,
-    )
+    billing = Billing(row.model or record.default_model)
+    return proxy_usage(billing, row.tokens or 0, tool_calls, start_s, seconds)
 
 
 def proxy_usage(
@@ -167,14 +208,16 @@ def proxy_usage(
     total_units = math.exp(0.319) * displayed**0.872 * (1 + tool_calls) ** 0.230 * max(seconds, 1) ** 0.311
     least_output_units = min(UNITS[OUTPUT] * OUTPUT_PER_SECOND * seconds / 2, total_units / 6)
 
-    requests = _usual_requests(tool_calls)
+    least_requests = 2 if tool_calls else 1
+    requests = round(REQUESTS_PER_TOOL_CALL * (1 + tool_calls))
+    requests = min(max(requests, least_requests), MAX_REQUESTS)
     tokens = _input_tokens(displayed, requests)
     # Where rereading would leave too little for output, the agent made several tool calls a request.
-    while requests > 2 and _units(tokens) > total_units - least_output_units:
+    while requests > 2 and (UNITS @ tokens).sum() > total_units - least_output_units:
         requests = int(requests * 0.9)
         tokens = _input_tokens(displayed, requests)
 
-    output_tokens = (total_units - _units(tokens)) / UNITS[OUTPUT]
+    output_tokens = (total_units - (UNITS @ tokens).sum()) / UNITS[OUTPUT]
     tokens[OUTPUT] = max(round(output_tokens / requests), LEAST_OUTPUT_TOKENS)
     edges_s = start_s + np.linspace(0, seconds, requests + 1)
     return UsageTable(
@@ -185,17 +228,9 @@ def proxy_usage(
         estimated=tokens,
         kinds=np.full(requests, PassKind.ANSWER),
         web_searches=np.zeros(requests),
+        is_final=np.full(requests, True),
+        sizes=np.zeros((3, requests)),
     )
-
-
-def _usual_requests(tool_calls: float) -> int:
-    requests = round(REQUESTS_PER_TOOL_CALL * (1 + tool_calls))
-    least = 2 if tool_calls else 1
-    return min(max(requests, least), MAX_REQUESTS)
-
-
-def _units(tokens: Floats) -> float:
-    return float((UNITS @ tokens).sum())
 
 
 def _input_tokens(displayed: float, requests: int) -> Floats:
@@ -204,10 +239,10 @@ def _input_tokens(displayed: float, requests: int) -> Floats:
     first_context = displayed * FIRST_CONTEXT_TOKENS / usual_last_context
     share_grown = np.linspace(0, 1, requests) ** GROWTH_POWER
     context = (first_context + (displayed - first_context) * share_grown).round()
-    return tokens_of_contexts(context)
+    return _tokens_of_contexts(context)
 
 
-def tokens_of_contexts(context: Floats) -> Floats:
+def _tokens_of_contexts(context: Floats) -> Floats:
     """Return tokens by class with no output yet. Each request reads the context before it, and writes the rest."""
     tokens = np.zeros((TOKEN_CLASSES, len(context)))
     tokens[READ, 0] = min(PREFIX_TOKENS, round(context[0] * 2 / 3))

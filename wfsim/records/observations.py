@@ -13,7 +13,7 @@ from math import inf
 
 import numpy as np
 
-from wfsim.model.arrays import Floats, starts
+from wfsim.model.arrays import starts
 from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.inputs import Source
 from wfsim.model.ledger import State, Status
@@ -118,19 +118,28 @@ def observe(run: Run, calls_by_stage: Mapping[str, Sequence[int]] | None = None)
 
     The stages are the run's own, unless `calls_by_stage` sorts the places of `run.calls` under other names.
     """
+    agents = run.ledger.agents
+    attempts_at = defaultdict(list)
+    for attempt, call in enumerate(agents.call.tolist()):
+        attempts_at[call].append(attempt)
     if calls_by_stage is None:
-        calls_by_stage = _calls_by_own_stage(run)
-    finished = _finished_agents(run)
-    answering = _answering_attempts(run)
+        own_calls = defaultdict(list)
+        for call, attempts in attempts_at.items():
+            own_calls[run.ledger.stages[agents.stage[attempts[-1]]]].append(call)
+        calls_by_stage = own_calls
 
+    has_finished = (agents.state == State.COMPLETED) & run.ledger.agent_tokens.any(axis=0)
+    answered = np.flatnonzero(np.isin(agents.state, (State.COMPLETED, State.REPLAYED)))
+    last_answer = dict(zip(agents.call[answered].tolist(), answered.tolist(), strict=True))
     observations = []
     for stage, calls in calls_by_stage.items():
+        finished = [attempt for call in calls for attempt in attempts_at[call] if has_finished[attempt]]
         current = [call for call in calls if not run.calls[call].dropped]
         observation = Observation(
             run=run.id,
             stage=stage,
-            agents=tuple(agent for call in calls for agent in finished[call]),
-            answers=_answers(run, [answering[call] for call in current if call in answering]),
+            agents=tuple(observed_agents(run, finished)),
+            answers=_answers(run, [last_answer[call] for call in current if call in last_answer]),
             calls=len(current),
             is_count_final=bool(run.ledger.status[0] == Status.COMPLETED),
         )
@@ -153,23 +162,25 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
         delegated_usd = ledger.request_usd[:, rows[run.is_delegated[rows]]].sum()
     if run.is_aside is not None:  # The advisor's uncached prompt would look like a cache miss.
         rows = rows[~run.is_aside[rows]]
-    own_usd = ledger.request_usd[:, rows].sum()
-    own_units = UNITS @ ledger.requests.tokens[:, rows].sum(axis=1)
-    delegated_units = own_units * delegated_usd / own_usd if own_usd else 0
-    requests = len(rows)
     tokens = ledger.requests.tokens[:, rows]
+    own_usd = ledger.request_usd[:, rows].sum()
+    own_units = UNITS @ tokens.sum(axis=1)
+    delegated_units = own_units * delegated_usd / own_usd if own_usd else 0
     tariff = ledger.tariffs[ledger.requests.tariff[rows[0]]]
     seconds = float(np.nan_to_num(ledger.agents.ended_s[attempt] - ledger.agents.first_request_s[attempt]))
     lifetime = "1h" if tokens[WRITE_1H].any() else "5m"
 
-    contexts = _until_compaction(tokens[:OUTPUT].sum(axis=0))
+    contexts = tokens[:OUTPUT].sum(axis=0)
+    compactions = np.flatnonzero(contexts[1:] < _COMPACTED_BELOW * contexts[:-1])
+    if len(compactions):
+        contexts = contexts[: compactions[0] + 1]
     cacheable = contexts[:-1]
     read = tokens[READ, 1 : len(contexts)]
     missed = np.maximum(cacheable - read, 0)
 
     gaps_s = np.diff(ledger.requests.start_s[rows[: len(contexts)]])
     lifetime_s = CACHE_LIFETIMES_S[lifetime]
-    outlasts_cache = seconds / requests > lifetime_s and not (gaps_s <= lifetime_s).any()
+    outlasts_cache = seconds / len(rows) > lifetime_s and not (gaps_s <= lifetime_s).any()
     has_waited = (gaps_s > CACHE_LIFETIMES_S["5m"]) & (gaps_s <= CACHE_LIFETIMES_S["1h"])
     has_waited &= not call.by_proxy
     has_expired = has_waited & (lifetime == "5m")
@@ -181,7 +192,7 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
         is_fast=tariff.is_fast,
         by_proxy=call.by_proxy,
         seconds=seconds,
-        requests=requests,
+        requests=len(rows),
         units=float(own_units + delegated_units - expired_tokens * (UNITS[WRITE_5M] - UNITS[READ])),
         first_tokens=float(contexts[0]),
         first_read_tokens=float(tokens[READ, 0]),
@@ -195,40 +206,6 @@ def _observed_agent(run: Run, attempt: int, first_row: int) -> ObservedAgent:
         cold_requests=int((read[~has_expired] == 0).sum()),
         expiring_tokens=expired_tokens + saved_tokens,
     )
-
-
-def _until_compaction(contexts: Floats) -> Floats:
-    drops = np.flatnonzero(contexts[1:] < _COMPACTED_BELOW * contexts[:-1])
-    if len(drops):
-        return contexts[: drops[0] + 1]
-    return contexts
-
-
-def _calls_by_own_stage(run: Run) -> dict[str, list[int]]:
-    agents = run.ledger.agents
-    stage_of_call = dict(zip(agents.call.tolist(), agents.stage.tolist(), strict=True))
-    calls = defaultdict(list)
-    for call, stage in stage_of_call.items():
-        calls[run.ledger.stages[stage]].append(call)
-    return calls
-
-
-def _finished_agents(run: Run) -> Mapping[int, list[ObservedAgent]]:
-    """Return the attempts that completed, by call. A replayed one made no request, so it is not among them."""
-    agents = run.ledger.agents
-    was_billed = run.ledger.agent_tokens.any(axis=0)
-    attempts = np.flatnonzero((agents.state == State.COMPLETED) & was_billed).tolist()
-    by_call = defaultdict(list)
-    for attempt, agent in zip(attempts, observed_agents(run, attempts), strict=True):
-        by_call[agents.call.item(attempt)].append(agent)
-    return by_call
-
-
-def _answering_attempts(run: Run) -> dict[int, int]:
-    """Return, by call, the last attempt that gave it a result."""
-    agents = run.ledger.agents
-    attempts = np.flatnonzero(np.isin(agents.state, (State.COMPLETED, State.REPLAYED)))
-    return dict(zip(agents.call[attempts].tolist(), attempts.tolist(), strict=True))
 
 
 def _answers(run: Run, attempts: list[int]) -> tuple[ObservedResult, ...]:

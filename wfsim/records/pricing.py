@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,16 +17,8 @@ from wfsim.notices import about_prices
 from wfsim.records.files import as_version
 from wfsim.records.transcript import Billing
 
-
-class _OldReadRate(NamedTuple):
-    """The clients that priced a model's cache reads otherwise, and by what ratio."""
-
-    first_client: tuple[int, ...]
-    last_client: tuple[int, ...]
-    ratio: float
-
-
-_OLD_READ_RATES = {"claude-sonnet-5-5": _OldReadRate((2, 1, 232), (2, 1, 289), ratio=2.0)}
+_DOUBLE_READ_CLIENTS = {"claude-sonnet-5-5": ((2, 1, 232), (2, 1, 289))}
+"""By model: the first and the last client that priced its cache reads at twice today's rate."""
 _LONGEST_MODEL_NAME = 200
 
 
@@ -57,11 +48,8 @@ class Tariffs:
 
     def _tariff(self, billing: Billing) -> Tariff:
         """Return a request's tariff. The settings fill in what the files do not say."""
-        stated = {}
-        if billing.fast is not None:
-            stated["fast"] = billing.fast
-        if billing.us_only is not None:
-            stated["us_only"] = billing.us_only
+        served = {"fast": billing.fast, "us_only": billing.us_only}
+        stated = {key: value for key, value in served.items() if value is not None}
         settings = self._settings.model_copy(update=stated)
         set_by_user = self._settings.model_fields_set
 
@@ -70,33 +58,26 @@ class Tariffs:
             self._warn(about_prices.assumed_model(model=name.id))
         try:
             tariff = tariff_for(name, settings)
-        except BadValueError:
-            return self._like_its_family(name, settings)
+        except (
+            BadValueError
+        ):  # With no known price, it is like its family's current model, or else like Opus.
+            like = tariff_for(stand_in(name, settings), settings)
+            self._warn(about_prices.unknown_model_answered(written=name.written, priced_like=like.model))
+            return replace(like, model=name.id, source="assumed")
         client = settings.client if "client" in set_by_user else billing.client
         return self._as_priced_by(client, tariff)
 
-    def _like_its_family(self, name: ModelName, settings: Settings) -> Tariff:
-        """Return a tariff for a model with no known price: that of its family's current model, or else Opus's."""
-        like = tariff_for(stand_in(name, settings), settings)
-        self._warn(about_prices.unknown_model_answered(written=name.written, priced_like=like.model))
-        return replace(like, model=name.id, source="assumed")
-
     def _as_priced_by(self, client: str | None, tariff: Tariff) -> Tariff:
         """Return a tariff with the rate for cache reads that this version of the client had."""
-        old = _OLD_READ_RATES.get(tariff.model)
-        if old is None or tariff.source != "list":
+        clients = _DOUBLE_READ_CLIENTS.get(tariff.model)
+        if clients is None or tariff.source != "list" or not clients[0] <= as_version(client) <= clients[1]:
             return tariff
-        if not old.first_client <= as_version(client) <= old.last_client:
-            return tariff
-        rates = tariff.rates._replace(cache_read=tariff.rates.cache_read * old.ratio)
-        self._warn(
-            about_prices.older_price(
-                model=tariff.model,
-                version=client,
-                read_usd=rates.cache_read,
-                todays_read_usd=tariff.rates.cache_read,
-            )
+        read_usd = tariff.rates.cache_read
+        notice = about_prices.older_price(
+            model=tariff.model, version=client, read_usd=2 * read_usd, todays_read_usd=read_usd
         )
+        self._warn(notice)
+        rates = tariff.rates._replace(cache_read=2 * read_usd)
         return replace(tariff, rates=rates, long_rates=rates)
 
     def _warn(self, notice: Notice) -> None:

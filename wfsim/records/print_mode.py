@@ -12,14 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from wfsim.bill.print_mode import REFUSED, STOPPED, PrintCall, PrintInspection, Spend
+from wfsim.bill.print_mode import REFUSED, STOPPED, PrintCall, PrintInspection, Spend, by_model
 from wfsim.claude.folders import files_under
 from wfsim.claude.model_pricing import organisation_settings
-from wfsim.model.arrays import Floats
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.model_names import model_name
 from wfsim.model.settings import Settings
@@ -39,17 +37,15 @@ from wfsim.records.files import (
     text_of,
     unreadable,
 )
-from wfsim.records.pastes import without_margin
 from wfsim.records.pricing import Tariffs
-from wfsim.records.record import record_in
+from wfsim.records.record import record_in, without_margin
 from wfsim.records.run_files import every_project, newest_first, runs_in, sessions_in
 from wfsim.records.transcript import TOKEN_CLASSES, Billing, is_error_text
 from wfsim.records.warnings import about_unread
 
-_NO_TOKENS = (0.0,) * TOKEN_CLASSES
-
 KILLED = "workflow_killed"
 _OUTCOME_BY_STATUS = {"killed": KILLED, "failed": "workflow_failed"}
+_OUTCOME_BY_VERB = {"stopped": STOPPED, "refused": REFUSED}
 
 MAX_FILES = 100_000
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".log", ".out", ".stdout", ".txt")
@@ -68,13 +64,6 @@ _MOST_DAMAGED = 200
 """Each damaged message takes time in proportion to the whole text."""
 
 
-class _Intervention(NamedTuple):
-    """What the plugin did to a command's workflow."""
-
-    outcome: str
-    reason: str | None
-
-
 @dataclass
 class _Command:
     """The last result of one command, as it was printed."""
@@ -84,7 +73,8 @@ class _Command:
     """Its totals include what the conversation had cost before the command."""
     was_killed: bool
     """The log says that its workflow was killed, which the result itself does not."""
-    intervention: _Intervention | None
+    intervention: tuple[str, str | None] | None
+    """What the plugin did to its workflow: the outcome, and any reason."""
 
 
 def read_results(source: Path, settings: Settings) -> PrintInspection | None:
@@ -125,15 +115,16 @@ def results_in(
         notices.append(about_bill.damaged_result(files=damaged_files))
     if without_result:
         notices.append(about_bill.no_result(files=without_result))
-    shares, doubtful = _with_workflow_outcomes(_own_shares(list(calls.values())))
+    shares = _own_shares(list(calls.values()))
+    doubtful = _blame_workflows(shares)
     if cut_short := [call.file for call in shares if call.outcome in _OUTCOME_BY_STATUS.values()]:
         notices.append(about_bill.calls_cut_short(calls=len(cut_short), files=list(dict.fromkeys(cut_short))))
-    for outcome, verb in ((STOPPED, "stopped"), (REFUSED, "refused")):
+    for verb, outcome in _OUTCOME_BY_VERB.items():
         if halted := [call for call in shares if call.outcome == outcome]:
             files = list(dict.fromkeys(call.file for call in halted))
             notices.append(about_bill.plugin_intervened(verb=verb, files=files, reason=halted[0].reason))
     if doubtful:
-        notices.append(about_bill.conversation_cut_short(files=list(dict.fromkeys(doubtful))))
+        notices.append(about_bill.conversation_cut_short(files=doubtful))
     return PrintInspection(name=title, calls=tuple(shares), notices=tuple(notices))
 
 
@@ -147,9 +138,9 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
         usage = as_object(value)
         spend = _spend(model, usage, tariffs, settings)
         spends.append(spend)
-        usd += spend.usd - _printed_usd(usage)
+        usd += spend.usd - (as_number(usage.get("costUSD")) or 0)
     if not spends and printed_usd:
-        spends.append(Spend("not stated", printed_usd, _NO_TOKENS))
+        spends.append(Spend("not stated", printed_usd, (0.0,) * TOKEN_CLASSES))
 
     outcome = as_text(data.get("subtype")) or "success"
     is_error = (
@@ -174,16 +165,16 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
     )
 
 
-def _intervention(result: Json) -> _Intervention | None:
+def _intervention(result: Json) -> tuple[str, str | None] | None:
     """Return what a result shows that the plugin did. Claude may quote the plugin, so its words count only in an error.
 
     Under `claude -p` the plugin starts a turn only to tell of a stop or to fail the job, so that shows without words.
     """
     if result.get("is_error") and (error := _PLUGINS_ERROR.search(as_text(result.get("result")) or "")):
-        return _Intervention(STOPPED if error["verb"] == "stopped" else REFUSED, error["reason"].strip())
+        return _OUTCOME_BY_VERB[error["verb"]], error["reason"].strip()
     origin = as_object(result.get("origin"))
     if origin.get("kind") == "plugin" and origin.get("name") == "wfsim":
-        return _Intervention(STOPPED, None)
+        return STOPPED, None
     return None
 
 
@@ -191,7 +182,7 @@ def _spend(model: str, usage: Json, tariffs: Tariffs, settings: Settings) -> Spe
     """Return one model's part. Totals hide tiers, so the client's figure stands unless you give other rates."""
     name = model_name(as_text(usage.get("canonicalModel")) or model, settings.provider)
     tokens = _tokens(usage)
-    printed_usd = _printed_usd(usage)
+    printed_usd = as_number(usage.get("costUSD")) or 0
     has_own_rates = any(model_name(key, settings.provider).id == name.id for key in settings.prices.overrides)
     is_managed = usage.get("costBasis") == "managed"
     if is_managed and printed_usd and settings.prices == organisation_settings().prices:
@@ -204,10 +195,6 @@ def _spend(model: str, usage: Json, tariffs: Tariffs, settings: Settings) -> Spe
     else:
         usd = printed_usd * settings.prices.multiplier
     return Spend(name.id, usd, tokens)
-
-
-def _printed_usd(usage: Json) -> float:
-    return as_number(usage.get("costUSD")) or 0
 
 
 def _tokens(usage: Json) -> tuple[float, ...]:
@@ -234,60 +221,45 @@ def _own_shares(printed: Sequence[tuple[PrintCall, bool]]) -> list[PrintCall]:
         if is_cumulative and call.session in latest_of_session:
             shares[index] = _less(call, latest_of_session[call.session])
             # Plain JSON output names no client, but a count that falls shows one that starts each total at zero.
-            if _tokens_of(call).any() and (_tokens_of(shares[index]) < 0).any():
+            if call.tokens.any() and (shares[index].tokens < 0).any():
                 restarting.add(call.session)
         if is_cumulative and call.usd:
             latest_of_session[call.session] = call
     return [call if call.session in restarting else share for call, share in zip(calls, shares, strict=True)]
 
 
-def _tokens_of(call: PrintCall) -> Floats:
-    """Return a command's tokens by class, over all its models."""
-    return np.asarray(np.sum([_NO_TOKENS, *(spend.tokens for spend in call.spends)], axis=0))
-
-
 def _less(call: PrintCall, before: PrintCall) -> PrintCall:
     """Return a command without the totals of the one that it resumed."""
-    by_model: dict[str, Spend] = {}
-    for sign, spends in ((1, call.spends), (-1, before.spends)):
-        for spend in spends:
-            so_far = by_model.get(spend.model, Spend(spend.model, 0, (0,) * TOKEN_CLASSES))
-            tokens = tuple(had + sign * more for had, more in zip(so_far.tokens, spend.tokens, strict=True))
-            by_model[spend.model] = Spend(spend.model, so_far.usd + sign * spend.usd, tokens)
-    return replace(call, usd=call.usd - before.usd, spends=tuple(by_model.values()), resumed=True)
+    refunds = [Spend(spend.model, -spend.usd, tuple(np.negative(spend.tokens))) for spend in before.spends]
+    return replace(call, usd=call.usd - before.usd, spends=by_model([*call.spends, *refunds]), resumed=True)
 
 
-def _with_workflow_outcomes(calls: list[PrintCall]) -> tuple[list[PrintCall], list[str]]:
-    """Return the calls with the outcome that their sessions' records show, and the files of any left in doubt."""
-    explained = {call.session for call in calls if call.outcome != "success"}
-    outcomes = _last_outcomes({call.session for call in calls} - explained)
-    calls_in_session = Counter(call.session for call in calls)
-    checked = []
-    doubtful = []
-    for call in calls:
-        outcome = outcomes.get(call.session)
-        if outcome and calls_in_session[call.session] == 1:
-            call = replace(call, outcome=outcome)
-        elif outcome:  # Results have no time, so of several calls in one session none can be blamed.
-            doubtful.append(call.file)
-        checked.append(call)
-    return checked, doubtful
-
-
-def _last_outcomes(session_ids: set[str]) -> dict[str, str]:
-    """Return the outcome of each of these sessions that is on this machine, if its last run did not complete."""
+def _blame_workflows(calls: list[PrintCall]) -> list[str]:
+    """Give calls the outcome that their sessions' records show here, and return the files of any left in doubt."""
     folders = defaultdict(list)
     for session in map(Path, sessions_in(every_project())):
-        if session.name in session_ids:
-            folders[session.name].append(session)
-    outcomes = {}
-    for session_id, sessions in folders.items():
-        runs = newest_first(runs_in(sessions))
-        with suppress(InputError):
-            record = record_in(runs[0].record) if runs else None
-            if record and record.status in _OUTCOME_BY_STATUS:
-                outcomes[session_id] = _OUTCOME_BY_STATUS[record.status]
-    return outcomes
+        folders[session.name].append(session)
+    explained = {call.session for call in calls if call.outcome != "success"}
+    calls_in_session = Counter(call.session for call in calls)
+    outcomes = {session: _last_outcome(folders[session]) for session in calls_in_session.keys() - explained}
+
+    doubtful = []
+    for place, call in enumerate(calls):
+        outcome = outcomes.get(call.session)
+        if outcome and calls_in_session[call.session] == 1:
+            calls[place] = replace(call, outcome=outcome)
+        elif outcome:  # Results have no time, so of several calls in one session none can be blamed.
+            doubtful.append(call.file)
+    return list(dict.fromkeys(doubtful))
+
+
+def _last_outcome(folders: list[Path]) -> str | None:
+    """Return the outcome of the last run in a session's folders, if it did not complete."""
+    runs = newest_first(runs_in(folders))
+    with suppress(InputError):
+        if runs and (record := record_in(runs[0].record)):
+            return _OUTCOME_BY_STATUS.get(record.status or "")
+    return None
 
 
 def saved_files(

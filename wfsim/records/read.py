@@ -15,14 +15,13 @@ import numpy as np
 
 from wfsim.bill.print_mode import PrintInspection
 from wfsim.claude.model_pricing import organisation_settings
-from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.prices import price
 from wfsim.model.run import Conversation, ListedRun, Run
 from wfsim.model.settings import Settings
 from wfsim.records.conversation import workflow_calls_in
 from wfsim.records.files import is_folder, lines_of, names_in, noting, text_of
-from wfsim.records.find import EXPECTED, existing_path, run_at, run_named, run_told_of
+from wfsim.records.find import EXPECTED, existing_path, run_at, run_named, run_told_of, several_runs
 from wfsim.records.missing import estimate_missing_output
 from wfsim.records.pricing import Tariffs
 from wfsim.records.print_mode import read_results, saved_files
@@ -43,10 +42,8 @@ def read_run(reference: str | Path, settings: Settings | None = None, *, texts: 
     """Return the run that a reference names. With `texts`, each call keeps its prompt and its result."""
     found = read(reference, settings, texts=texts)
     if isinstance(found, PrintInspection):
-        message = (
-            "is the output of `claude -p`, which has totals but no agents. Give the run's id, or `last`."
-        )
-        raise InputError(Problem(message, str(reference)))
+        fault = "is the output of `claude -p`, which has totals but no agents. Give the run's id, or `last`."
+        raise InputError(Problem(fault, str(reference)))
     return found
 
 
@@ -62,16 +59,13 @@ def read(
     files = run_at(path)
     unread: list[Problem] = []
     if files is None:
-        results = read_results(path, settings)
-        if results:
+        if results := read_results(path, settings):
             return results
         files = run_told_of(_only_paste_in(path, unread) if is_folder(path) else path)
-    return read_files(files, settings, texts=texts, unread=unread)
+    return _read_files(files, settings, texts, unread)
 
 
-def read_files(
-    files: RunFiles, settings: Settings, *, texts: bool = False, unread: Sequence[Problem] = ()
-) -> Run:
+def _read_files(files: RunFiles, settings: Settings, texts: bool, unread: Sequence[Problem] = ()) -> Run:
     """Return the run in these files. An unreadable record is an error only if there is nothing else."""
     reader = RunReader(files, texts=texts)
     reader.catch_up()
@@ -141,34 +135,29 @@ def _by_name(name: str, settings: Settings, texts: bool) -> Run:
         runs = newest_first(find_runs(unread))
         for files in runs:
             with noting(unread):
-                return read_files(files, settings, texts=texts, unread=unread)
+                return _read_files(files, settings, texts, unread)
         if unread:
             raise InputError(*unread)
-    return read_files(run_named(name), settings, texts=texts)
+    return _read_files(run_named(name), settings, texts)
 
 
 def _only_paste_in(folder: Path, unread: list[Problem]) -> Path:
     """Return the record, task output or notification under a folder. Of several of one run, the fullest."""
     fullest: dict[tuple[int, float | None], tuple[Path, Record]] = {}
     for path in saved_files(folder, _PASTE_SUFFIXES, unread):
-        record = None
         with noting(unread):
             text = text_of(path)
-            if any(word in text for word in _PASTE_WORDS):
-                record = parse_record(text)
-        if record:
-            totals = (record.agent_count, record.total_tokens)
-            if totals not in fullest or len(record.rows) > len(fullest[totals][1].rows):
-                fullest[totals] = (path, record)
+            if any(word in text for word in _PASTE_WORDS) and (record := parse_record(text)):
+                totals = (record.agent_count, record.total_tokens)
+                if totals not in fullest or len(record.rows) > len(fullest[totals][1].rows):
+                    fullest[totals] = (path, record)
 
     paths = [path for path, _ in fullest.values()]
     if len(paths) > 1:
-        names = units.listed([path.relative_to(folder).as_posix() for path in paths])
-        raise InputError(Problem(f"holds {len(paths):,} runs: {names}. Name one of them.", str(folder)))
+        raise several_runs("holds", [path.relative_to(folder).as_posix() for path in paths], folder)
     if not paths:
-        raise InputError(
-            Problem(f"holds no run and no `claude -p` result. {EXPECTED}", str(folder)), *unread[:3]
-        )
+        problem = Problem(f"holds no run and no `claude -p` result. {EXPECTED}", str(folder))
+        raise InputError(problem, *unread[:3])
     return paths[0]
 
 
@@ -205,14 +194,7 @@ def _status(files: RunFiles, record: Record | None) -> str:
         return "running"
     if record is None:
         return "unreadable"
-    if _is_relaunched(files, record):
-        return "running"
+    is_active_since = bool(files.folders) and files.active_s() > record.ended_s + _RELAUNCH_SLACK_S
+    if is_active_since and replace(files, record=None).active_s() > record.ended_s:
+        return "running"  # An agent started after the record's launch had ended.
     return record.status or "completed"
-
-
-def _is_relaunched(files: RunFiles, record: Record) -> bool:
-    """Return whether an agent started after the launch that the record describes had ended."""
-    if not files.folders or files.active_s() <= record.ended_s + _RELAUNCH_SLACK_S:
-        return False
-    agents_alone = RunFiles(files.id, folders=files.folders)
-    return agents_alone.active_s() > record.ended_s

@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import Problem
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.records.agents import Agent
+from wfsim.records.agents import Agent, Journalled
 from wfsim.records.files import (
     GrowingFile,
     Json,
@@ -27,10 +27,9 @@ from wfsim.records.files import (
     size_bytes,
     text_of,
 )
-from wfsim.records.journal import Journalled, take_lines
 from wfsim.records.record import Record, record_in
+from wfsim.records.responses import SideLog
 from wfsim.records.run_files import RunFiles, earliest_first, transcripts_in
-from wfsim.records.side_requests import SideLog
 from wfsim.records.to_run import run_of_agents
 from wfsim.records.transcript import Transcript
 from wfsim.records.transcript_reader import TranscriptReader
@@ -111,26 +110,25 @@ class RunReader:
 
     def run(self, settings: Settings, unread: Sequence[Problem] = ()) -> Run:
         """Return the run as of the last `catch_up`. `unread` are other files that its warnings should name."""
-        agents = self.agents()
-        return run_of_agents(agents, self.files, self.record, settings, [*unread, *self.unread])
+        return run_of_agents(self.agents(), self.files, self.record, settings, [*unread, *self.unread])
 
     def agents(self) -> dict[str, Agent]:
         """Return every agent that has an entry in a journal or a transcript, by id."""
         agents = {agent_id: Agent(agent_id, entry=entry) for agent_id, entry in self._entries.items()}
         for agent_id, paths in self._paths.items():
             agent = agents.setdefault(agent_id, Agent(agent_id))
-            agent.has_transcript = self._has_transcript(agent_id)
-            agent.lost_transcript = not agent.has_transcript
-            if agent.has_transcript:
-                agent.transcript = self._fresh_transcript(agent_id)
+            agent.has_file = True
+            if transcript := self._fresh_transcript(agent_id):
+                agent.has_transcript = True
+                agent.transcript = transcript
             # A live forecast needs only the label from that file, and whether an unfinished agent has a worktree.
             # A thousand files take a while to open.
             if self.record or not self.follows or not agent.entry.label or agent.entry.outcome is None:
                 agent.meta = self._meta(agent_id, paths, self._unread)
         for agent_id, forks in self._forks.items():
-            readable = list(filter(self._has_transcript, forks))
-            agents[agent_id].forks = [self._fresh_transcript(fork) for fork in readable]
-            agents[agent_id].lost_forks = len(forks) - len(readable)
+            agent = agents[agent_id]
+            agent.forks = list(filter(None, map(self._fresh_transcript, forks)))
+            agent.lost_forks = len(forks) - len(agent.forks)
         return agents
 
     def _read_news(self) -> bool:
@@ -174,9 +172,8 @@ class RunReader:
         return bool(found)
 
     def _read_record(self) -> bool:
-        if not self.has_new_record():
+        if not self.has_new_record() or self.files.record is None:
             return False
-        assert self.files.record is not None
         written_s = modified_s(self.files.record)
         problems: list[Problem] = []
         record = None
@@ -201,8 +198,16 @@ class RunReader:
         return file.is_read
 
     def _take_journal(self, path: str, lines: Iterator[str]) -> None:
-        if not take_lines(self._entries, lines, self._texts):
-            raise InputError(Problem("holds no line of a journal.", path))
+        has_text = False
+        has_events = False
+        for line in lines:
+            event = as_object(parsed(line))
+            has_text = has_text or not line.isspace()
+            has_events = has_events or bool(event)
+            if agent_id := as_text(event.get("agentId")):
+                self._entries.setdefault(agent_id, Journalled()).take(event, texts=self._texts)
+        if has_text and not has_events:
+            self._unread.append(Problem("holds no line of a journal.", path))
 
     def _read_agents(self) -> bool:
         """Read what is new in the transcripts of the run's agents, and of all that they forked."""
@@ -251,7 +256,7 @@ class RunReader:
         if grown:
             reader = self._readers.get(agent_id) or TranscriptReader(self._texts)
             for path in earliest_first(list(grown)):
-                self.written_s = max(self.written_s, grown[path].written_s)
+                self.written_s = max(self.written_s, modified_s(path))
                 with noting(self._unread):
                     reader.feed(grown[path].new_lines())
                     self._transcripts[agent_id] = reader.transcript()
@@ -267,37 +272,29 @@ class RunReader:
         if path not in self._growing:
             self._growing[path] = GrowingFile(path, may_grow=self.follows)
         file = self._growing[path]
-        try:
+        with noting(self._unread):
             return file if file.has_grown() else None
-        except InputError as error:
-            self._unread += error.problems
+        return None
+
+    def _fresh_transcript(self, agent_id: str) -> Transcript | None:
+        """Return a copy of a transcript, since making a Run fills estimates into it. None if it is lost."""
+        transcript = self._transcripts.get(agent_id)
+        if transcript is None or transcript.is_junk:
             return None
-
-    def _has_transcript(self, agent_id: str) -> bool:
-        return agent_id in self._transcripts and not self._transcripts[agent_id].is_junk
-
-    def _fresh_transcript(self, agent_id: str) -> Transcript:
-        """Return a copy of a transcript, since making a Run fills estimates into it."""
-        transcript = self._transcripts[agent_id]
         usage = transcript.usage
         usage = replace(usage, tokens=usage.tokens.copy(), estimated=usage.estimated.copy())
-        return replace(transcript, usage=usage, side_requests=self._side_log.requests_of(agent_id))
+        side_requests = tuple(self._side_log.by_agent[agent_id].values())
+        return replace(transcript, usage=usage, side_requests=side_requests)
 
     def _meta(self, agent_id: str, copies: list[str], unread: list[Problem]) -> Json:
         """Return the small JSON file beside any copy of a transcript, or an empty object."""
-        for path in copies:
-            if not self._metas.get(agent_id):
-                self._metas[agent_id] = _meta_beside(path, unread)
-        return self._metas[agent_id]
-
-
-def _meta_beside(transcript: str, unread: list[Problem]) -> Json:
-    path = transcript.removesuffix(".jsonl") + ".meta.json"
-    if os.path.lexists(path):
-        with noting(unread):
-            text = text_of(path)
-            meta = parsed(text)
-            if meta is None and text:  # It is empty for a moment as an agent starts.
-                raise InputError(Problem("is not JSON.", path))
-            return as_object(meta)
-    return {}
+        for transcript in copies:
+            path = transcript.removesuffix(".jsonl") + ".meta.json"
+            if not self._metas.get(agent_id) and os.path.lexists(path):
+                with noting(unread):
+                    text = text_of(path)
+                    meta = parsed(text)
+                    if meta is None and text:  # It is empty for a moment as an agent starts.
+                        unread.append(Problem("is not JSON.", path))
+                    self._metas[agent_id] = as_object(meta)
+        return self._metas.get(agent_id, {})

@@ -1,7 +1,13 @@
-"""Reads a run's record (wf_ID.json), or the task output or notification that people paste in its place."""
+"""Reads a run's record (wf_ID.json), or the task output or notification that people paste in its place.
+
+A paste may have been through Markdown, have broken escapes or be cut off, so its figures are picked out of its text.
+The notification that ends a launch has a record's totals and no agents.
+"""
 
 from __future__ import annotations
 
+import html
+import re
 from dataclasses import dataclass, replace
 from math import inf, isnan, nan
 from statistics import fmean
@@ -10,13 +16,42 @@ from typing import Any
 from wfsim.model.client import MAX_AGENTS
 from wfsim.model.errors import InputError, Problem
 from wfsim.records.files import AnyPath, Json, as_moment_s, as_number, as_object, as_text, parsed, text_of
-from wfsim.records.pastes import count_runs, notifications_in, salvage
 
 UNLISTED = "unlisted"
 """The stage of agents that a record counts and does not list."""
 CLOCK_SLACK_S = 1.0
 """The record and a transcript stamp the same event no further apart than this."""
-_LONGEST_MS = 1e10
+
+_AGENT_ENTRY = re.compile(r'"type"\s*:\s*"workflow\\?_agent"')
+_PLAIN_FIELD = re.compile(r'"(\w{1,20})"\s*:\s*("[^"\n]{0,200}"(?=\s*[,}])|\d{1,15}(?=\s*[,}])|true)')
+_MARGIN = re.compile(r"^[ \t]*(?:\d{1,7}[→\t:]|[>│⎿+][> \t]{0,8})", re.MULTILINE)
+"""What a viewer or a reply puts before each line: a line number, or the mark of a quotation."""
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+_ESCAPED_KEY = re.compile(r'\\"(?:workflowProgress|agentCount|workflow_agent)\\"')
+_CURLY_QUOTES = str.maketrans("“”", '""')
+_RECORD_STATUS = re.compile(r'"status"\s*:\s*"(completed|failed|killed)"\s*,\s*"startTime"')
+_RUN_TOTAL = re.compile(r'"totalTokens"\s*:\s*(\d+)\s*,\s*"totalToolCalls"')
+_HEAD_KEYS = ("agentCount", "runId", "taskId", "workflowName", "defaultModel", "startTime", "durationMs")
+"""The fields that are taken from before the first agent."""
+
+_FIGURES = {
+    "agent_count": "agentCount",
+    "agents_error": "failedCount",
+    "subagent_tokens": "totalTokens",
+    "total_tokens": "totalTokens",
+    "tool_uses": "totalToolCalls",
+    "duration_ms": "durationMs",
+}
+"""A notification's names, and a record's for the same."""
+_MOST_USAGE_CHARS = 1000
+_USAGE_START = re.compile(r"agent_count(?:>\s{0,20}|: )(?=\d)")
+_FIGURE = re.compile(rf"({'|'.join(_FIGURES)})(?:>\s*|: )(\d[\d,]{{0,18}})(?=\s*<|\s+\w+: |\\n)")
+"""One that a cut may have shortened has no end, and is left out."""
+_NAMES = {
+    "status": re.compile(r"<status>\s*(completed|failed|killed|stopped)\s*<"),
+    "taskId": re.compile(r"<task-id>\s*([\w-]{1,40})\s*<"),
+    "runId": re.compile(r"""(?:resumeFromRunId:\s*\\?["']|subagents[/\\]+workflows[/\\]+)(wf_[\w-]{1,40})"""),
+}
 
 
 @dataclass(frozen=True)
@@ -124,11 +159,12 @@ def parse_record(text: str) -> Record | None:
     notifications: list[Json] = []
     runs = 1
     if "workflowProgress" not in data and "agentCount" not in data:
-        data = salvage(text)
+        data = _salvage(text)
         is_damaged = "workflowProgress" in data or "totalTokens" in data
-        notifications = notifications_in(text)
-        data, runs = _with_notification(data, notifications)
-        runs = max(runs, count_runs(text))
+        notifications = _notifications_in(text)
+        runs = _count_runs(text, data, notifications)
+        if notifications:
+            data |= notifications[0]
 
     progress = data.get("workflowProgress")
     if isinstance(progress, list):
@@ -159,16 +195,13 @@ def parse_record(text: str) -> Record | None:
     )
 
 
-def _with_notification(data: Json, notifications: list[Json]) -> tuple[Json, int]:
-    """Return a paste's data with what its notification adds, and how many runs they are of together."""
-    if not notifications:
-        return data, 1
-    first = notifications[0]
-    is_same_run = all(data.get(key, first[key]) == first[key] for key in ("agentCount", "totalTokens"))
-    runs = len(notifications)
-    if not is_same_run and "workflowProgress" in data:
-        runs += 1
-    return data | first, runs
+def _count_runs(text: str, salvaged: Json, notifications: list[Json]) -> int:
+    """Return how many different runs a paste tells of, in its notifications and its records' totals."""
+    runs = max(len(notifications), 1)
+    if notifications and "workflowProgress" in salvaged:
+        first = notifications[0]
+        runs += any(salvaged.get(key, first[key]) != first[key] for key in ("agentCount", "totalTokens"))
+    return max(runs, len(set(_RUN_TOTAL.findall(without_margin(text)))))
 
 
 def _rows(entries: list[Json]) -> tuple[ListedCall, ...]:
@@ -227,7 +260,7 @@ def _row(entry: Json, phase_titles: dict[float | None, str | None]) -> ListedCal
 
 
 def _as_seconds(value_ms: Any) -> float | None:
-    milliseconds = as_number(value_ms, most=_LONGEST_MS)
+    milliseconds = as_number(value_ms)
     return None if milliseconds is None else milliseconds / 1000
 
 
@@ -253,3 +286,83 @@ def why_unreadable(file: AnyPath) -> str:
     if "<task-notification>" in text:
         return "has no workflow's totals: the notification is cut off before its `<usage>`, or is of another task."
     return "is no run's record and no `claude -p` result, or is cut off before its figures."
+
+
+def _salvage(text: str) -> Json:
+    """Return what is left of a record, in the shape of a whole one. Only its short, plain fields survive."""
+    text = _unwrapped(text)
+    between_braces = parsed(text[text.find("{") : text.rfind("}") + 1])
+    if isinstance(between_braces, dict) and "workflowProgress" in between_braces:
+        return between_braces
+
+    pieces = _AGENT_ENTRY.split(text)
+    head = _plain_fields(pieces[0])
+    tail = _plain_fields(pieces[-1])
+    head_keys = _HEAD_KEYS if "runId" in head else ("agentCount",)
+    data = {key: head[key] for key in head_keys if key in head}
+    data |= {key: tail[key] for key in ("totalTokens", "totalToolCalls") if key in tail}
+    if status := _RECORD_STATUS.search(pieces[0]):
+        data["status"] = status[1]
+
+    entries = [_plain_fields(piece) | {"type": "workflow_agent"} for piece in pieces[1:]]
+    if entries and entries[-1].keys().isdisjoint({"toolCalls", "cached", "totalTokens"}):
+        is_whole = "tokens" in entries[-1] and "}" in pieces[-1]
+        if not is_whole:  # The cut took its figures.
+            entries.pop()
+    if entries:
+        data["workflowProgress"] = entries
+    indexes = [entry["index"] for entry in entries if isinstance(entry.get("index"), int)]
+    if indexes:  # Calls are numbered from 1, which tells how many went with a lost beginning.
+        data.setdefault("agentCount", max(*indexes, len(set(indexes))))
+    return data
+
+
+def without_margin(text: str) -> str:
+    """Return a paste without colours, line numbers or marks of quotation, and with plain spaces."""
+    text = _COLOUR.sub("", text)
+    return _MARGIN.sub("", text.replace("\N{NO-BREAK SPACE}", " "))
+
+
+def _unwrapped(text: str) -> str:
+    """Return a paste without what the place that it was copied from added."""
+    text = without_margin(text)
+    if _AGENT_ENTRY.search(text):
+        return text
+    if _ESCAPED_KEY.search(text):  # It was a string inside other JSON.
+        return text.replace("\\n", "\n").replace('\\"', '"')
+    return text.translate(_CURLY_QUOTES)
+
+
+def _plain_fields(text: str) -> Json:
+    """Return the first value of each key that has a short string, a whole number or `true`."""
+    fields: Json = {}
+    for key, value in _PLAIN_FIELD.findall(text):
+        if value.startswith('"'):
+            fields.setdefault(key, value.strip('"').replace("\\", ""))
+        else:
+            fields.setdefault(key, parsed(value))
+    return fields
+
+
+def _notifications_in(text: str) -> list[Json]:
+    """Return each different notification of a workflow in a text, under the keys of a record."""
+    text = text.replace("\\_", "_")  # Markdown's escape
+    if "agent_count&gt;" in text and "agent_count>" not in text:
+        text = html.unescape(text)
+
+    found: dict[tuple[int, ...], Json] = {}
+    for notification in text.split("<task-notification>"):
+        # The script's result may quote anything.
+        before, _, rest = notification.partition("<result>")
+        _, is_closed, after = rest.rpartition("</result>")
+        own_words = before + after if is_closed else notification
+        names = {key: match[1] for key, pattern in _NAMES.items() if (match := pattern.search(own_words))}
+        if names.get("status") == "stopped":
+            names["status"] = "killed"
+        for start in _USAGE_START.finditer(own_words):
+            figures: Json = {}
+            for name, digits in _FIGURE.findall(own_words, start.start(), start.start() + _MOST_USAGE_CHARS):
+                figures.setdefault(_FIGURES[name], int(digits.replace(",", "")))
+            if "agentCount" in figures and "totalTokens" in figures:
+                found.setdefault(tuple(figures.values()), figures | names)
+    return list(found.values())

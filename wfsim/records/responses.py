@@ -1,32 +1,29 @@
-"""Gathers a response from the several lines that it takes, and lays out the passes that it is billed for."""
+"""Gathers a response from the several lines that it takes, in a transcript or in the log of side requests."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Floats
-from wfsim.model.prices import OUTPUT, WRITE_1H
-from wfsim.records.files import Json, as_number, as_object, as_text, chars_in
-from wfsim.records.transcript import TOKEN_CLASSES, Billing, PassKind, Transcript, UsageTable
-
-_OWN_ITERATIONS = ("message", "fallback_message", None)
-_PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+from wfsim.model.prices import OUTPUT
+from wfsim.records.files import (
+    PROMPT_COUNTS,
+    Json,
+    as_moment_s,
+    as_number,
+    as_object,
+    as_text,
+    chars_in,
+    parsed,
+)
+from wfsim.records.transcript import Billing, Pass, PassKind, Transcript, UsageTable
 
 _MOST_CHARS_PER_TOKEN = 100
-
-
-class Pass(NamedTuple):
-    """One reading of a prompt by one model. Most responses take one, and `usage.iterations` lists any more."""
-
-    kind: PassKind
-    tokens: tuple[float, ...]
-    model: str | None = None
-    """Only if it is not that of the response."""
 
 
 @dataclass(slots=True)
@@ -84,52 +81,65 @@ class Response:
         else:
             self.chars += len(as_text(block.get("text") or block.get("thinking")) or "")
 
-    def web_searches(self) -> float:
+    def passes(self, billing: Billing) -> list[Pass]:
+        """Return what it is billed for. The last is always the pass that gave the answer.
+
+        The top-level counts add up the model's own passes, and leave out every other.
+        """
+        answer = Pass(
+            kind=PassKind.ANSWER,
+            tokens=tokens_in(self.usage),
+            start_s=self.start_s,
+            end_s=self.end_s,
+            billing=billing,
+            web_searches=self._web_searches(),
+            is_final=self.is_final,
+            size=(self.chars, self.signature_chars, self.tool_calls),
+        )
+        iterations = self.usage.get("iterations")
+        if not iterations or not isinstance(iterations, list):
+            return [answer]
+
+        entries = [as_object(entry) for entry in iterations]
+        fallback = next((entry for entry in entries if entry.get("type") == "fallback_message"), {})
+        passes = [self._pass_of(entry, billing, fallback.get("model")) for entry in entries]
+        # A model that declined before it wrote anything is not billed.
+        passes = [one for one in passes if one.kind != PassKind.DECLINED or one.tokens[OUTPUT]]
+        return _ending_in(answer, passes)
+
+    def _web_searches(self) -> float:
         """Return the searches that its usage counts or, if no line counts them, those that it shows."""
         counts = as_object(self.usage.get("server_tool_use"))
         if counts and self.is_final:
             return as_number(counts.get("web_search_requests")) or 0
         return self.server_tools.count("web_search")
 
-    def passes(self) -> list[Pass]:
-        """Return what it is billed for. The last is always the pass that gave the answer.
-
-        The top-level counts add up the model's own passes, and leave out every other.
-        """
-        total = tokens_in(self.usage)
-        iterations = self.usage.get("iterations")
-        if not iterations or not isinstance(iterations, list):
-            return [Pass(PassKind.ANSWER, total)]
-
-        entries = [as_object(entry) for entry in iterations]
-        fallback = next((entry for entry in entries if entry.get("type") == "fallback_message"), {})
-        passes = [self._pass_of(entry, fallback.get("model")) for entry in entries]
-        # A model that declined before it wrote anything is not billed.
-        passes = [one for one in passes if one.kind != PassKind.DECLINED or one.tokens[OUTPUT]]
-        return _ending_in_answer(passes, total)
-
-    def _pass_of(self, entry: Json, fallback_model: Any) -> Pass:
+    def _pass_of(self, entry: Json, billing: Billing, fallback_model: Any) -> Pass:
         """Return the pass that one entry of `usage.iterations` describes."""
-        tokens = tokens_in(entry)
         model = as_text(entry.get("model"))
+        kind = PassKind.EARLIER
         if entry.get("type") == "compaction":
-            return Pass(PassKind.COMPACTION, tokens, model)
-        if entry.get("type") not in _OWN_ITERATIONS:
-            return Pass(PassKind.ADVICE, tokens, model or self.advisor_model)
-        if fallback_model and model not in (None, fallback_model):
-            return Pass(PassKind.DECLINED, tokens, model)
-        return Pass(PassKind.EARLIER, tokens)
+            kind = PassKind.COMPACTION
+            billing = billing._replace(model=model or self.model)
+        elif entry.get("type") not in ("message", "fallback_message", None):
+            kind = PassKind.ADVICE
+            advisor = self.advisor_model  # The speed that was asked for is not the advisor's.
+            billing = billing._replace(model=model or advisor, fast=False, requested_model=advisor)
+        elif fallback_model and model not in (None, fallback_model):
+            kind = PassKind.DECLINED
+            billing = billing._replace(model=model)
+        return Pass(kind, tokens_in(entry), self.start_s, self.end_s, billing)
 
 
 def _updated(earlier: Json, later: Json) -> Json:
     """Return a response's usage after a later line. Some gateways count the prompt on the first line alone."""
     usage = earlier | later
     usage["iterations"] = later.get("iterations") or earlier.get("iterations")
-    for key in _PROMPT_COUNTS:
+    for key in PROMPT_COUNTS:
         if later.get(key) and later[key] != earlier.get(key):
             return usage
     # The later line has no news of the prompt, so its zeros are only blanks.
-    for key in _PROMPT_COUNTS:
+    for key in PROMPT_COUNTS:
         usage[key] = earlier.get(key)
     return usage
 
@@ -149,74 +159,42 @@ def tokens_in(usage: Json) -> tuple[float, ...]:
     )
 
 
-def _ending_in_answer(passes: list[Pass], total: tuple[float, ...]) -> list[Pass]:
-    """Return the passes with the model's last at the end. Its own are one pass if they do not add up to `total`."""
-    own = [one for one in passes if one.kind == PassKind.EARLIER]
-    own_total = tuple(map(sum, zip(*(one.tokens for one in own), strict=True)))
-    differs = own and (
-        _writes_as_one(own_total) != _writes_as_one(total) or own_total[WRITE_1H] < total[WRITE_1H]
-    )
-    if not own or (any(total) and differs):
-        others = [one for one in passes if one.kind != PassKind.EARLIER]
-        return [*others, Pass(PassKind.ANSWER, total)]
-
-    last = max(index for index, one in enumerate(passes) if one.kind == PassKind.EARLIER)
-    answer = passes[last]._replace(kind=PassKind.ANSWER)
-    return [*passes[:last], *passes[last + 1 :], answer]
+def _ending_in(answer: Pass, passes: list[Pass]) -> list[Pass]:
+    """Return the passes with the model's last as the answer. Its own are one if they do not add up to that."""
+    own = [place for place, one in enumerate(passes) if one.kind == PassKind.EARLIER]
+    if own and _add_up_to(answer.tokens, [passes[place] for place in own]):
+        last = passes.pop(own[-1])
+        return [*passes, answer._replace(tokens=last.tokens)]
+    others = [one for one in passes if one.kind != PassKind.EARLIER]
+    return [*others, answer]
 
 
-def _writes_as_one(tokens: tuple[float, ...]) -> tuple[float, ...]:
-    plain, written_5m, written_1h, read, output = tokens
-    return plain, written_5m + written_1h, read, output
+def _add_up_to(total: tuple[float, ...], passes: list[Pass]) -> bool:
+    """Return whether passes account for a total. They may tell of writes for an hour where it does not."""
+    plain, written_5m, written_1h, read, output = np.sum([one.tokens for one in passes], axis=0) - total
+    is_equal = plain == read == output == written_5m + written_1h == 0 and written_1h >= 0
+    return bool(is_equal) or not any(total)
 
 
 def fill_usage(transcript: Transcript, responses: Sequence[Response]) -> None:
-    """Set a transcript's usage, and what it keeps beside each column."""
-    billings = []
-    tokens = []
-    kinds = []
-    passes_per_response = []
+    """Set a transcript's usage, and count the calls of the advisor that it lacks."""
+    passes = []
     for response, billing in zip(responses, _billings(responses), strict=True):
-        passes = response.passes()
-        passes_per_response.append(len(passes))
-        for one in passes:
-            billings.append(_billing_of(one, billing, response.advisor_model))
-            tokens.append(one.tokens)
-            kinds.append(one.kind)
+        own = response.passes(billing)
+        passes += own
         if response.server_tools:
-            counted = sum(one.kind == PassKind.ADVICE for one in passes)
+            counted = sum(one.kind == PassKind.ADVICE for one in own)
             transcript.uncounted_advice += max(response.server_tools.count("advisor") - counted, 0)
 
-    usage = UsageTable(
-        billing=billings,
-        start_s=np.repeat([response.start_s for response in responses], passes_per_response or 0),
-        end_s=np.repeat([response.end_s for response in responses], passes_per_response or 0),
-        tokens=_columns(tokens, rows=TOKEN_CLASSES),
-        estimated=np.zeros((TOKEN_CLASSES, len(kinds))),
-        kinds=np.array(kinds, np.int64),
-        web_searches=np.zeros(len(kinds)),
-    )
-    is_answer = usage.kinds == PassKind.ANSWER
-    usage.web_searches[is_answer] = [response.web_searches() for response in responses]
-    transcript.usage = usage
-
-    sizes = [(response.chars, response.signature_chars, response.tool_calls) for response in responses]
-    transcript.sizes = np.zeros((3, len(kinds)))
-    transcript.sizes[:, is_answer] = _columns(sizes, rows=3)
-    transcript.is_final = ~is_answer
-    transcript.is_final[is_answer] = [response.is_final for response in responses]
-    transcript.is_final[_lacks_output_count(usage.tokens[OUTPUT], transcript.sizes.sum(axis=0))] = False
+    usage = transcript.usage = UsageTable.of(passes)
+    # Some gateways leave the count of output at the opening 0 or 1.
+    output = usage.tokens[OUTPUT]
+    usage.is_final[(output <= 1) & (usage.sizes.sum(axis=0) > output * _MOST_CHARS_PER_TOKEN)] = False
 
 
-def _lacks_output_count(output_tokens: Floats, chars: Floats) -> Bools:
-    """Return which responses hold more than their count allows. Some gateways leave it at the opening 0 or 1."""
-    return np.asarray((output_tokens <= 1) & (chars > output_tokens * _MOST_CHARS_PER_TOKEN))
-
-
-def _billings(responses: Sequence[Response]) -> list[Billing]:
-    """Return each response's billing. Only a final line says how it was served, so others go by the one before."""
+def _billings(responses: Sequence[Response]) -> Iterator[Billing]:
+    """Yield each response's billing. Only a final line says how it was served, so others go by the one before."""
     served = next((response.usage for response in responses if _says_how_served(response.usage)), {})
-    billings: list[Billing] = []
     for response in responses:
         if _says_how_served(response.usage):
             served = response.usage
@@ -229,27 +207,51 @@ def _billings(responses: Sequence[Response]) -> list[Billing]:
         us_only = None
         if served.get("inference_geo"):
             us_only = served["inference_geo"] == "us"
-
-        billing = Billing(response.model, fast, us_only, response.client, response.requested_model)
-        if billings and billings[-1] == billing:
-            billing = billings[-1]  # One object for a whole stretch saves memory.
-        billings.append(billing)
-    return billings
+        yield Billing(response.model, fast, us_only, response.client, response.requested_model)
 
 
 def _says_how_served(usage: Json) -> bool:
     return bool(usage.get("speed") or usage.get("inference_geo"))
 
 
-def _billing_of(one: Pass, of_response: Billing, advisor_model: str | None) -> Billing:
-    """Return a pass's billing. The speed that was asked for is not the advisor's."""
-    if one.kind == PassKind.ADVICE:
-        return of_response._replace(model=one.model, fast=False, requested_model=advisor_model)
-    if one.model:
-        return of_response._replace(model=one.model)
-    return of_response
+class SideLog:
+    """Takes the lines of a session's `subagents/model-calls`, in as many helpings as they come.
+
+    Newer clients log there what they request for an agent and leave out of its transcript, such as a compaction.
+    A request and its answer are lines of a chain, in which each names the one before. Chains are interleaved.
+    """
+
+    def __init__(self) -> None:
+        self._requests: dict[str, tuple[str | None, str | None, float]] = {}
+        """By the id of each line of its chain: a request's agent, its model, and when it was sent."""
+        self.by_agent: dict[str | None, dict[str, Pass]] = defaultdict(dict)
+        """Then by the id of the answer's line, so that a copy of the log adds nothing."""
+
+    def feed(self, lines: Iterable[str]) -> None:
+        """Take more whole lines."""
+        for text in lines:
+            line = as_object(parsed(text))
+            line_id = as_text(line.get("uuid"))
+            call = as_object(line.get("attachment"))
+            at_s = as_moment_s(line.get("timestamp"))
+            request = self._requests.get(as_text(line.get("parentUuid")) or "")
+            if "sent" in call:
+                sent = as_object(call["sent"])
+                request = (_sender(sent), as_text(sent.get("model")), at_s)
+            if request is None or line_id is None:
+                continue
+            self._requests[line_id] = request
+            agent_id, model, sent_s = request
+            usage = as_object(as_object(call.get("came")).get("usage"))
+            if any(tokens_in(usage)):
+                kind = PassKind.SUMMARY if call.get("source") == "compact" else PassKind.SIDE
+                billing = Billing(model, fast=usage.get("speed") == "fast")
+                self.by_agent[agent_id][line_id] = Pass(kind, tokens_in(usage), sent_s, at_s, billing)
 
 
-def _columns(values: Sequence[tuple[float, ...]], rows: int) -> Floats:
-    """Return an array with a column for each tuple, even if there is none."""
-    return np.array(values, np.float64).reshape(-1, rows).T
+def _sender(request: Json) -> str | None:
+    """Return the id of the agent whose conversation a request begins with."""
+    parts = as_object(request.get("from")).get("runs")
+    if isinstance(parts, list) and parts:
+        return as_text(as_object(parts[0]).get("agentId"))
+    return None

@@ -110,13 +110,10 @@ class RunFiles:
 
     def has_task(self, task_id: str) -> bool:
         """Return whether its record is that of the background task with this id."""
-        if self.record is None:
-            return False
-        try:
-            with opened(self.record) as file:
+        if self.record:
+            with suppress(InputError), opened(self.record) as file:
                 return f'"{task_id}"' in file.read(_HEAD_CHARS)
-        except InputError:
-            return False
+        return False
 
     def written_s(self) -> float:
         """Return when a file of it last changed."""

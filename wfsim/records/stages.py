@@ -9,18 +9,14 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
-from wfsim.model.naming import (
-    MOST_STEMS,
-    CallSite,
-    Kind,
-    StageNames,
-    phase_title,
-    stem_of,
-    unlabelled_name,
-)
+import numpy as np
+
+from wfsim.model.naming import MOST_STEMS, CallSite, Kind, StageNames, phase_title, stem_of, unlabelled_name
+from wfsim.records.agents import Call
+from wfsim.records.transcript import PROMPT_HEAD_CHARS
 from wfsim.script.prompts.roles import role_of
 
 _TOGETHER_S = 0.05
@@ -31,61 +27,35 @@ _LABEL_FROM_DATA = re.compile(r"\blabel\s*:\s*\w+\.label\b")
 _START_OF_STRING = re.compile(r"""['"`]([^\W\d_]+)""")
 
 
-class CallFacts(NamedTuple):
-    """What a call's stage is inferred from."""
-
-    label: str | None
-    phase: str | None
-    model: str | None
-    """As the script wrote it."""
-    is_model_known: bool
-    """False for a call whose files would not say, such as one that never started."""
-    agent_type: str | None
-    prompt_head: str
-    called_s: float
-
-
-class _LabelWords:
-    """The words with which a run's script and args could have begun a label."""
-
-    def __init__(self, script: str | None, args: Any) -> None:
-        self._has_script = script is not None
-        self._spelled_stems = {stem_of(text) for text in _SPELLED_LABEL.findall(script or "")} - {""}
-        self.stems_with_own_site = self._spelled_stems
-        if _LABEL_FROM_DATA.search(script or ""):
-            self.stems_with_own_site = set()
-        self._first_words = set(_START_OF_STRING.findall(f"{script} {json.dumps(args, ensure_ascii=False)}"))
-
-    def stem(self, label: str | None) -> str:
-        """Return a label's stem without what came from an agent's answer, which no forecast can know."""
-        stem = stem_of(label)
-        words = stem.split("-")
-        for count in range(len(words), 0, -1):
-            start = "-".join(words[:count])
-            if start in self._spelled_stems:
-                return start
-        first_word = re.split(r"[\W\d_]", stem, maxsplit=1)[0]
-        if self._has_script and first_word not in self._first_words:
-            return ""
-        return stem
+def _stems(calls: Sequence[Call], script: str | None, args: Any, spelled_stems: set[str]) -> Iterator[str]:
+    """Yield each label's stem without what came from an agent's answer, which no forecast can know."""
+    first_words = set(_START_OF_STRING.findall(f"{script} {json.dumps(args, ensure_ascii=False)}"))
+    for call in calls:
+        stem = stem_of(call.label)
+        spelled_starts = [start for start in spelled_stems if f"{stem}-".startswith(f"{start}-")]
+        if spelled_starts:
+            yield max(spelled_starts, key=len)
+        elif script is None or re.split(r"[\W\d_]", stem, maxsplit=1)[0] in first_words:
+            yield stem
+        else:
+            yield ""
 
 
-def stage_names(calls: Sequence[CallFacts], script: str | None, args: Any) -> list[str]:
+def stage_names(calls: Sequence[Call], script: str | None, args: Any) -> list[str]:
     """Return the name of each call's stage."""
-    wording = _LabelWords(script, args)
-    stems = [wording.stem(call.label) for call in calls]
+    spelled_stems = {stem_of(text) for text in _SPELLED_LABEL.findall(script or "")} - {""}
+    with_own_site = set() if _LABEL_FROM_DATA.search(script or "") else spelled_stems
+    stems = list(_stems(calls, script, args, spelled_stems))
     kinds = _kinds(calls, stems)
-    fan_out_of = _fan_outs(calls, stems, kinds, wording.stems_with_own_site)
+    fan_out_of = _fan_outs(calls, stems, kinds, with_own_site)
 
     sites: dict[Hashable, CallSite] = {}
     site_keys = []
     for call, stem, kind in zip(calls, stems, kinds, strict=True):
-        last_resort = ""
-        if not (stem or kind.phase):
-            last_resort = unlabelled_name(call.prompt_head, call.agent_type, role_of)
+        last_resort = "" if stem or kind.phase else _name_by_prompt(call)
         key = (kind, fan_out_of.get((kind, stem), stem), last_resort)
         if key not in sites:
-            last_resort = last_resort or unlabelled_name(call.prompt_head, call.agent_type, role_of)
+            last_resort = last_resort or _name_by_prompt(call)
             sites[key] = CallSite(kind, last_resort, is_side_by_side=(kind, stem) in fan_out_of)
         sites[key].stems[stem] = None
         site_keys.append(key)
@@ -96,28 +66,32 @@ def stage_names(calls: Sequence[CallFacts], script: str | None, args: Any) -> li
     return [names.stages[stage_of[key].get(stem, 0)].name for key, stem in zip(site_keys, stems, strict=True)]
 
 
-def _kinds(calls: Sequence[CallFacts], stems: Sequence[str]) -> list[Kind]:
-    """Return each call's kind. A call whose model is unknown takes that of its first sibling."""
+def _name_by_prompt(call: Call) -> str:
+    return unlabelled_name((call.last.prompt or "")[:PROMPT_HEAD_CHARS], call.agent_type, role_of)
+
+
+def _kinds(calls: Sequence[Call], stems: Sequence[str]) -> list[Kind]:
+    """Return each call's kind. One whose files would not name a model takes that of its first sibling."""
     families = [(phase_title(call.phase), stem) for call, stem in zip(calls, stems, strict=True)]
     model_of: dict[tuple[str | None, str], str | None] = {}
     for call, family in zip(calls, families, strict=True):
-        if call.is_model_known:
+        if call.last.meta:
             model_of.setdefault(family, call.model)
     kinds = []
     for call, (phase, stem) in zip(calls, families, strict=True):
-        model = call.model if call.is_model_known else model_of.get((phase, stem))
+        model = call.model if call.last.meta else model_of.get((phase, stem))
         kinds.append(Kind(phase, model, call.agent_type))
     return kinds
 
 
 def _fan_outs(
-    calls: Sequence[CallFacts], stems: Sequence[str], kinds: Sequence[Kind], with_own_site: set[str]
+    calls: Sequence[Call], stems: Sequence[str], kinds: Sequence[Kind], with_own_site: set[str]
 ) -> dict[tuple[Kind, str], int]:
     """Return a number for each kind and stem that seems to share its call site with other stems."""
     first_called_s: dict[Kind, dict[str, float]] = defaultdict(dict)
     for call, stem, kind in zip(calls, stems, kinds, strict=True):
         if stem and stem not in with_own_site:
-            first_called_s[kind].setdefault(stem, call.called_s)
+            first_called_s[kind].setdefault(stem, np.fmin(call.row.queued_s, call.attempts[0].started_s))
 
     fan_out_of = {}
     for kind, called_s in first_called_s.items():

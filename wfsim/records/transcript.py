@@ -17,7 +17,7 @@ PROMPT_HEAD_CHARS = 200
 TOKEN_CLASSES = 5
 """From `prices.INPUT` to `prices.OUTPUT`."""
 TOOL_CALLS = 2
-"""The row of `Transcript.sizes` that counts tool calls."""
+"""The row of `UsageTable.sizes` that counts tool calls."""
 
 _ERROR_OPENING = re.compile(
     r"""
@@ -65,70 +65,78 @@ class Billing(NamedTuple):
     """As the client asked for it. Only this may show the endpoint."""
 
 
+class Pass(NamedTuple):
+    """One reading of a prompt by one model. Most responses take one, and `usage.iterations` lists any more."""
+
+    kind: PassKind
+    tokens: tuple[float, ...]
+    start_s: float
+    end_s: float
+    billing: Billing = Billing(None)
+    is_estimate: bool = False
+    web_searches: float = 0
+    is_final: bool = True
+    """The line with its true output count was written."""
+    size: tuple[int, int, int] = (0, 0, 0)
+    """Of an answer: characters of text and tool input, characters of signatures, and tool calls."""
+
+
 @dataclass
 class UsageTable:
-    """An agent's requests: a column for each, or several for one that took several passes."""
+    """An agent's requests, with a column for each Pass."""
 
     billing: list[Billing]
-    start_s: Floats
-    end_s: Floats
+    kinds: Ints
     tokens: Floats
     """A row per class of token."""
     estimated: Floats
     """The part of `tokens` that no file states."""
-    kinds: Ints
-    """Each column's `PassKind`."""
+    start_s: Floats
+    end_s: Floats
     web_searches: Floats
+    is_final: Bools
+    sizes: Floats
+
+    @classmethod
+    def of(cls, passes: Sequence[Pass] = ()) -> UsageTable:
+        """Return the table of some passes."""
+        tokens = np.array([one.tokens for one in passes], np.float64).reshape(-1, TOKEN_CLASSES).T
+        return cls(
+            billing=[one.billing for one in passes],
+            kinds=np.array([one.kind for one in passes], np.int64),
+            tokens=tokens,
+            estimated=tokens * [one.is_estimate for one in passes],
+            start_s=np.array([one.start_s for one in passes]),
+            end_s=np.array([one.end_s for one in passes]),
+            web_searches=np.array([one.web_searches for one in passes], np.float64),
+            is_final=np.array([one.is_final for one in passes], np.bool_),
+            sizes=np.array([one.size for one in passes], np.float64).reshape(-1, 3).T,
+        )
+
+    @classmethod
+    def joined(cls, usages: Sequence[UsageTable]) -> UsageTable:
+        """Return the columns of some usages, one after another."""
+        usages = [cls.of(), *usages]  # NumPy joins no empty list.
+        arrays = {name: np.hstack([getattr(usage, name) for usage in usages]) for name in _ARRAYS}
+        return cls(billing=[billing for usage in usages for billing in usage.billing], **arrays)
+
+    def by_start(self) -> UsageTable:
+        """Return its columns in the order of time."""
+        columns = np.argsort(self.start_s, kind="stable")
+        arrays = {name: getattr(self, name)[..., columns] for name in _ARRAYS}
+        return UsageTable(billing=[self.billing[column] for column in columns], **arrays)
 
     @property
     def is_aside(self) -> Bools:
         """Whether each column is work done for the agent, which is billed but is no step of the agent's own."""
         return np.asarray(self.kinds >= PassKind.ADVICE)
 
-    @classmethod
-    def none(cls) -> UsageTable:
-        """Return the usage of an agent that made no request."""
-        return cls(
-            billing=[],
-            start_s=np.zeros(0),
-            end_s=np.zeros(0),
-            tokens=np.zeros((TOKEN_CLASSES, 0)),
-            estimated=np.zeros((TOKEN_CLASSES, 0)),
-            kinds=np.zeros(0, np.int64),
-            web_searches=np.zeros(0),
-        )
-
-    @classmethod
-    def joined(cls, usages: Sequence[UsageTable]) -> UsageTable:
-        """Return the columns of some usages, one after another."""
-        usages = [cls.none(), *usages]  # NumPy joins no empty list.
-        arrays = {name: np.hstack([getattr(usage, name) for usage in usages]) for name in _ARRAYS}
-        return cls(billing=[billing for usage in usages for billing in usage.billing], **arrays)
-
-    def take(self, columns: Ints) -> UsageTable:
-        """Return these of its columns, in this order."""
-        arrays = {name: getattr(self, name)[..., columns] for name in _ARRAYS}
-        return UsageTable(billing=[self.billing[column] for column in columns], **arrays)
-
 
 _ARRAYS = [column.name for column in fields(UsageTable) if column.name != "billing"]
 
 
-class SideRequest(NamedTuple):
-    """A request that the client made for an agent, and left out of its transcript."""
-
-    kind: PassKind
-    start_s: float
-    end_s: float
-    tokens: tuple[float, ...]
-    model: str | None = None
-    """None if it is taken to be the agent's."""
-    fast: bool = False
-    is_estimate: bool = False
-    web_searches: int = 0
-
-
-class Compaction(NamedTuple):
+@dataclass
+class Compaction:
     """What a transcript shows of a compaction by the client."""
 
     at_s: float
@@ -140,11 +148,7 @@ class Compaction(NamedTuple):
 class Transcript:
     """One agent's transcript, or a session's. `Transcript()` stands for one that is missing."""
 
-    usage: UsageTable = field(default_factory=UsageTable.none)
-    is_final: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))
-    """For each column of `usage`: whether the line with its true output count was written."""
-    sizes: Floats = field(default_factory=lambda: np.zeros((3, 0)))
-    """Of each response: characters of text and tool input, characters of signatures, and tool calls."""
+    usage: UsageTable = field(default_factory=UsageTable.of)
     started_s: float = nan
     ended_s: float = nan
     prompt: str | None = None
@@ -161,9 +165,9 @@ class Transcript:
     is_structured: bool = False
     """It answered through a schema."""
     compactions: tuple[Compaction, ...] = ()
-    searches: tuple[SideRequest, ...] = ()
+    searches: tuple[Pass, ...] = ()
     """An estimate for each call of WebSearch that was answered."""
-    side_requests: tuple[SideRequest, ...] = ()
+    side_requests: tuple[Pass, ...] = ()
     """Those that the session's log has for it."""
     fork_ids: tuple[str, ...] = ()
     """Of the skills that it ran as forks, and that have returned."""
@@ -176,6 +180,12 @@ class Transcript:
     bad_lines: int = 0
     session_usd: float | None = None
     """Claude Code's own figure, which only a session's transcript has."""
+
+    @property
+    def unlogged_compactions(self) -> Sequence[Compaction]:
+        """The compactions that the log lacks. They are the earliest, since only newer clients keep one."""
+        logged = sum(request.kind == PassKind.SUMMARY for request in self.side_requests)
+        return self.compactions[: max(len(self.compactions) - logged, 0)]
 
     @property
     def is_junk(self) -> bool:

@@ -22,9 +22,9 @@ from wfsim.records.files import (
     first_timestamp_s,
     parsed,
 )
+from wfsim.records.missing import search_request
 from wfsim.records.responses import Response, fill_usage, tokens_in
-from wfsim.records.side_requests import search_request
-from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, SideRequest, Transcript, is_error_text
+from wfsim.records.transcript import PROMPT_HEAD_CHARS, Compaction, Pass, Transcript, is_error_text
 
 _LINE_TYPE = re.compile(r'"type"\s*:\s*"(user|api-request|cost-state|system)"')
 _EDGE_CHARS = 600
@@ -57,10 +57,10 @@ class TranscriptReader:
         self._by_line: dict[tuple[str | None, str | None], Response] = {}
         self._compactions: dict[str, Compaction] = {}
         """By the id of the line that marks each."""
-        self._awaits_summary: str | None = None
+        self._awaits_summary: Compaction | None = None
         self._awaited_tools: dict[str, str] = {}
         """The name of each tool whose result bears on the bill and is still to come, by the call's id."""
-        self._searches: dict[str, SideRequest] = {}
+        self._searches: dict[str, Pass] = {}
         self._cue = ""
         """The latest line that a request could follow from."""
         self._cue_is_request = False
@@ -77,8 +77,8 @@ class TranscriptReader:
             may_be_response = '"assistant"' in (edges if line_type else line)
             if may_be_response and self._take_if_response(line):
                 continue
-            if not line.endswith("}\n") and _is_cut_off(line):
-                self._facts.bad_lines += 1
+            if not line.endswith("}\n") and line.strip() and not line.rstrip().endswith("}"):
+                self._facts.bad_lines += 1  # It is cut off.
             if line_type:
                 self._take_other(line_type[1], line)
 
@@ -118,8 +118,8 @@ class TranscriptReader:
         """Take the line that marks a compaction. The next user line is the summary."""
         line_id = as_text(line.get("uuid")) or str(len(self._compactions))
         context_tokens = as_number(as_object(line.get("compactMetadata")).get("preTokens"))
-        self._compactions[line_id] = Compaction(as_moment_s(line.get("timestamp")), context_tokens)
-        self._awaits_summary = line_id
+        self._awaits_summary = Compaction(as_moment_s(line.get("timestamp")), context_tokens)
+        self._compactions[line_id] = self._awaits_summary
         self._facts.cannot_continue = True
 
     def _take_awaited(self, text: str) -> None:
@@ -127,19 +127,15 @@ class TranscriptReader:
         if not (self._awaits_summary or any(call_id in text for call_id in self._awaited_tools)):
             return
         line = as_object(parsed(text))
-        message = as_object(line.get("message"))
         if self._awaits_summary:
-            compaction = self._compactions[self._awaits_summary]
-            self._compactions[self._awaits_summary] = compaction._replace(
-                summary_chars=len(_text_in(message) or "")
-            )
+            self._awaits_summary.summary_chars = len(_text_in(line.get("message")))
             self._awaits_summary = None
         for block in blocks_of(line):
             call_id = as_text(block.get("tool_use_id")) or ""
             tool = self._awaited_tools.pop(call_id, None)
             if tool == "WebSearch" and not block.get("is_error"):
                 at_s = as_moment_s(line.get("timestamp"))
-                self._searches[call_id] = search_request(_text_in(block) or "", at_s)
+                self._searches[call_id] = search_request(_text_in(block), at_s)
             elif tool == "Skill":
                 fork_id = as_text(as_object(line.get("toolUseResult")).get("agentId"))
                 if fork_id:
@@ -154,11 +150,7 @@ class TranscriptReader:
         if line.get("type") != "assistant":
             return False
         message = as_object(line.get("message"))
-        if (
-            message.get("model") == "<synthetic>"
-            or line.get("isApiErrorMessage")
-            or _is_relayed_error(message)
-        ):
+        if line.get("isApiErrorMessage") or _is_from_no_model(message):
             self._take_client_message(line)
         elif message:
             self._take_response(line, message)
@@ -168,7 +160,7 @@ class TranscriptReader:
 
     def _take_prompt(self, line: Json) -> None:
         """Keep a user line as the task. The last before a request wins: the user's own words may come first."""
-        prompt = _text_in(as_object(line.get("message")))
+        prompt = _text_in(line.get("message"))
         is_aside = line.get("isMeta") or line.get("interruptedBySystem")
         if not prompt or is_aside or prompt.startswith("[Request interrupted"):
             return
@@ -186,7 +178,7 @@ class TranscriptReader:
         if written_s < self._facts.ended_s:  # It is from a stale copy.
             return
         self._facts.ended_s = written_s
-        text = _text_in(as_object(line.get("message"))) or "API Error"
+        text = _text_in(line.get("message")) or "API Error"
         if text != _NO_ANSWER_NEEDED:
             self._facts.error = text[:PROMPT_HEAD_CHARS]
 
@@ -285,12 +277,13 @@ class TranscriptReader:
                 self._facts.ends_in_answer = True
 
 
-def _is_relayed_error(message: Json) -> bool:
-    """Return whether a message is an error that a gateway passed off as a response. No model counted a token of it."""
+def _is_from_no_model(message: Json) -> bool:
+    """Return whether a message is the client's own, or an error that a gateway passed off as a response."""
+    if message.get("model") == "<synthetic>":
+        return True
     usage = as_object(message.get("usage"))
-    if usage.get("output_tokens") or any(tokens_in(usage)):
-        return False
-    return is_error_text(_text_in(message))
+    is_counted = usage.get("output_tokens") or any(tokens_in(usage))
+    return not is_counted and is_error_text(_text_in(message))
 
 
 def _leaves_state(tool_call: Json) -> bool:
@@ -300,15 +293,12 @@ def _leaves_state(tool_call: Json) -> bool:
     return not _STATELESS_TOOL.fullmatch(as_text(tool_call.get("name")) or "")
 
 
-def _is_cut_off(line: str) -> bool:
-    return bool(line.strip()) and not line.rstrip().endswith("}")
-
-
-def _text_in(message: Json) -> str | None:
-    content = message.get("content")
+def _text_in(message: Any) -> str:
+    """Return the text of a message or of a tool's result, which may be none."""
+    content = as_object(message).get("content")
     if isinstance(content, list):
-        content = "".join(as_text(as_object(block).get("text")) or "" for block in content)
-    return as_text(content)
+        return "".join(as_text(as_object(block).get("text")) or "" for block in content)
+    return as_text(content) or ""
 
 
 def _without_frame(prompt: str) -> str:

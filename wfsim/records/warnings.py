@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wfsim.model.errors import Problem
-from wfsim.model.ledger import State
-from wfsim.model.prices import INPUT, OUTPUT, READ
+from wfsim.model.ledger import State, Status
+from wfsim.model.prices import INPUT, READ
 from wfsim.model.workflow import Notice
 from wfsim.notices import about_bill
 from wfsim.records.agents import Agent
+from wfsim.records.missing import TOKENS_PER_SEARCH
 from wfsim.records.record import UNLISTED, Record
 from wfsim.records.run_files import RunFiles
-from wfsim.records.side_requests import TOKENS_PER_SEARCH, unlogged_compactions
 from wfsim.records.transcript import TOOL_CALLS, PassKind, Transcript
 
 _MOST_NAMED_FILES = 3
@@ -31,19 +31,14 @@ _DOUBTS_ABOUT_TOTAL = (
 
 
 def run_warnings(
-    files: RunFiles,
-    record: Record | None,
-    agents: Sequence[Agent],
-    *,
-    is_running: bool,
-    is_time_partial: bool,
+    files: RunFiles, record: Record | None, agents: Sequence[Agent], status: Status, *, is_time_partial: bool
 ) -> Iterator[Notice]:
     """Yield the warnings about a run's files, in the order in which they are shown."""
     if files.record and record is None:
         yield about_bill.unreadable_record(file=files.path.name)
     elif record and record.is_damaged:
         yield about_bill.damaged_record()
-    elif is_running:
+    elif status == Status.RUNNING:
         yield about_bill.still_running()
     if record and record.is_notification:
         yield about_bill.notification()
@@ -54,13 +49,11 @@ def run_warnings(
             yield from _about_totals(files, record)
     if is_time_partial:
         yield about_bill.partial_time()
-    yield from _about_unpriced_agents(files, agents)
+    if unpriced := _unpriced_agents(files, agents):
+        yield about_bill.unpriced_agents(agents=unpriced)
     if errors := sum(agent.has_saved_error for agent in agents):
         yield about_bill.error_results(agents=errors)
-    transcripts = [transcript for agent in agents for transcript in agent.transcripts]
-    yield from _about_counts(transcripts)
-    yield from _about_damage(agents, transcripts)
-    yield from _about_side_requests(agents, transcripts)
+    yield from _about_transcripts(agents)
 
 
 def is_total_in_doubt(notices: Sequence[Notice]) -> bool:
@@ -88,37 +81,47 @@ def _about_totals(files: RunFiles, record: Record) -> Iterator[Notice]:
         yield about_bill.totals_differ(listed_tokens=record.listed_tokens, total_tokens=record.total_tokens)
 
 
-def _about_unpriced_agents(files: RunFiles, agents: Sequence[Agent]) -> Iterator[Notice]:
-    unpriced = sum(_answered_with_no_figures(agent) for agent in agents)
-    if not files.folders:  # A record alone has the figures of each call's last attempt.
-        retries = sum(round(agent.row.attempt) - 1 for agent in agents if agent.row)
-        unpriced += max(retries, 0)
-    if unpriced:
-        yield about_bill.unpriced_agents(agents=unpriced)
+def _unpriced_agents(files: RunFiles, agents: Sequence[Agent]) -> int:
+    unpriced = sum(map(_answered_with_no_figures, agents))
+    if files.folders:
+        return unpriced
+    # A record alone has the figures of each call's last attempt.
+    retries = sum(round(agent.listed.attempt) - 1 for agent in agents)
+    return unpriced + max(retries, 0)
 
 
 def _answered_with_no_figures(agent: Agent) -> bool:
     if agent.transcript.usage.billing or agent.listed.tokens:
         return False
-    return agent.lost_transcript or agent.state in (State.COMPLETED, State.REPLAYED)
+    lost_transcript = agent.has_file and not agent.has_transcript
+    return lost_transcript or agent.state in (State.COMPLETED, State.REPLAYED)
 
 
-def _about_counts(transcripts: Sequence[Transcript]) -> Iterator[Notice]:
-    """Yield warnings about token counts that the API left out, or that Claude Code does."""
-    unreported = sum(transcript.unreported for transcript in transcripts)
-    if unreported:
+def _about_transcripts(agents: Sequence[Agent]) -> Iterator[Notice]:
+    """Yield warnings about counts that are missing or wrong, about damage, and about requests that no file states."""
+    transcripts = [transcript for agent in agents for transcript in agent.transcripts]
+    if unreported := sum(one.unreported for one in transcripts):
         yield about_bill.no_usage(responses=unreported)
-    doubled = sum(_counts_cache_as_input(transcript) for transcript in transcripts)
-    if doubled:
+    if doubled := sum(map(_counts_cache_as_input, transcripts)):
         yield about_bill.cache_counted_twice(agents=doubled)
-    advice = sum(transcript.uncounted_advice for transcript in transcripts)
-    if advice:
+    if advice := sum(one.uncounted_advice for one in transcripts):
         yield about_bill.uncounted_advice(calls=advice)
-    compactions = sum(
-        int((transcript.usage.kinds == PassKind.COMPACTION).sum()) for transcript in transcripts
-    )
-    if compactions:
+    if compactions := sum(int((one.usage.kinds == PassKind.COMPACTION).sum()) for one in transcripts):
         yield about_bill.api_compactions(compactions=compactions)
+
+    if bad_lines := sum(one.bad_lines for one in transcripts):
+        yield about_bill.skipped_lines(lines=bad_lines)
+    if short := sum(map(_stops_short, agents)):
+        yield about_bill.short_transcripts(agents=short)
+
+    if unlogged := sum(len(one.unlogged_compactions) for one in transcripts):
+        yield about_bill.unlogged_compactions(compactions=unlogged)
+    if searches := sum(len(one.searches) for one in transcripts):
+        yield about_bill.web_searches(searches=searches, tokens_each=TOKENS_PER_SEARCH)
+    if lost_forks := sum(agent.lost_forks for agent in agents):
+        yield about_bill.unpriced_forks(forks=lost_forks)
+    if starters := sum(any(one.own_sessions for one in agent.transcripts) for agent in agents):
+        yield about_bill.own_sessions(agents=starters)
 
 
 def _counts_cache_as_input(transcript: Transcript) -> bool:
@@ -134,36 +137,10 @@ def _counts_cache_as_input(transcript: Transcript) -> bool:
 
 def _stops_short(agent: Agent) -> bool:
     """Return whether the record shows more work than the agent's transcript does."""
-    transcript = agent.transcript
-    if not transcript.usage.billing or (agent.listed.tool_calls or 0) < transcript.sizes[TOOL_CALLS].sum():
+    usage = agent.transcript.usage
+    if not usage.billing or (agent.listed.tool_calls or 0) < usage.sizes[TOOL_CALLS].sum():
         return False
-    if transcript.error or agent.state != State.COMPLETED:
+    if agent.transcript.error or agent.state != State.COMPLETED:
         return False
-    last_context = transcript.usage.tokens[: OUTPUT + 1, -1].sum()
+    last_context = usage.tokens[:, -1].sum()
     return bool(last_context < _LEAST_SHARE_OF_DISPLAYED * (agent.listed.tokens or 0))
-
-
-def _about_damage(agents: Sequence[Agent], transcripts: Sequence[Transcript]) -> Iterator[Notice]:
-    """Yield warnings about transcripts that are not whole."""
-    bad_lines = sum(transcript.bad_lines for transcript in transcripts)
-    if bad_lines:
-        yield about_bill.skipped_lines(lines=bad_lines)
-    short = sum(_stops_short(agent) for agent in agents)
-    if short:
-        yield about_bill.short_transcripts(agents=short)
-
-
-def _about_side_requests(agents: Sequence[Agent], transcripts: Sequence[Transcript]) -> Iterator[Notice]:
-    """Yield warnings about requests that agents caused, and that no file here states."""
-    compactions = sum(len(unlogged_compactions(transcript)) for transcript in transcripts)
-    if compactions:
-        yield about_bill.unlogged_compactions(compactions=compactions)
-    searches = sum(len(transcript.searches) for transcript in transcripts)
-    if searches:
-        yield about_bill.web_searches(searches=searches, tokens_each=TOKENS_PER_SEARCH)
-    lost_forks = sum(agent.lost_forks for agent in agents)
-    if lost_forks:
-        yield about_bill.unpriced_forks(forks=lost_forks)
-    starters = sum(any(transcript.own_sessions for transcript in agent.transcripts) for agent in agents)
-    if starters:
-        yield about_bill.own_sessions(agents=starters)
