@@ -6,7 +6,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -17,17 +17,7 @@ from wfsim.store import schema
 
 T = TypeVar("T")
 
-PATIENT_S = 10.0
-"""How long to wait for another process's lock, where no launch is waiting."""
-_TROUBLE = (
-    sqlite3.DatabaseError,
-    OSError,
-    UnicodeDecodeError,
-    schema.NewerStoreError,
-    schema.ForeignFileError,
-)
-_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_PRIMARY_CODE = 0xFF
+_TROUBLE = (sqlite3.DatabaseError, OSError, UnicodeDecodeError)
 _ATTEMPTS = 3
 """Damage and another process's renewal can each spoil one."""
 _OWNER_ONLY = 0o600
@@ -53,7 +43,8 @@ class Database:
     and one that cannot be written keeps those that it has. `notices` then says what happened.
     """
 
-    def __init__(self, wait_s: float = PATIENT_S) -> None:
+    def __init__(self, wait_s: float = 10.0) -> None:
+        """`wait_s` is how long to wait for another process's lock."""
         self.path = store_path()
         self.notices: list[Notice] = []
         self.is_saved = True
@@ -82,7 +73,11 @@ class Database:
         """Make a change, wholly or not at all. It may be called again if the first try fails."""
 
         def in_transaction(connection: sqlite3.Connection) -> None:
-            with _transaction(connection):
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                schema.version_of(
+                    connection
+                )  # A later release may have migrated the file since it was opened.
                 change(connection)
 
         if self.is_saved:
@@ -90,8 +85,13 @@ class Database:
 
     def check(self) -> None:
         """Read the whole file, so that damage is found even where no query has looked yet."""
+
+        def raise_if_damaged(connection: sqlite3.Connection) -> None:
+            if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                raise schema.DamageError("the file is damaged")
+
         if _inode_of(self.path) is not None:
-            self._attempt(_raise_if_damaged)
+            self._attempt(raise_if_damaged)
 
     def shrink(self) -> None:
         """Give the space of deleted rows back."""
@@ -125,7 +125,7 @@ class Database:
             self._inode = _inode_of(self.path)
             self._connection = _connect(self.path, self._wait_s)
             if not schema.version_of(self._connection):
-                raise _DamageError("the file is empty")
+                raise schema.DamageError("the file is empty")
             schema.migrate(self._connection)
         return self._connection
 
@@ -206,35 +206,16 @@ def _is_busy(path: Path) -> bool:
     return False
 
 
-@contextmanager
-def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    """Hold the lock to write, and commit at the end."""
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        schema.version_of(connection)  # A later release may have migrated the file since it was opened.
-        yield
-
-
-class _DamageError(sqlite3.DatabaseError):
-    """The file can be queried, but is not sound."""
-
-
-def _raise_if_damaged(connection: sqlite3.Connection) -> None:
-    [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
-    if verdict != "ok":
-        raise _DamageError("the file is damaged")
-
-
 def _is_damage(error: Exception) -> bool:
     # SQLite's message quotes a scrambled table's name, which Python then cannot decode.
-    if isinstance(error, _DamageError | schema.ForeignFileError | UnicodeDecodeError):
+    if isinstance(error, schema.DamageError | UnicodeDecodeError):
         return True
-    return _code_of(error) in _DAMAGE_CODES
+    return _code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _code_of(error: Exception) -> int:
     """Return SQLite's primary code for an error, or 0 if it is not SQLite's."""
-    return int(getattr(error, "sqlite_errorcode", 0)) & _PRIMARY_CODE
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def _inode_of(path: Path) -> int | None:
@@ -250,7 +231,7 @@ def _not_saved(path: Path, error: Exception) -> Notice:
         return about_history.store_newer(path=str(path))
     if _code_of(error) == sqlite3.SQLITE_BUSY:
         return about_history.store_busy(path=str(path))
-    cause = getattr(error, "strerror", None) or str(error) or "it is not a store"
+    cause = getattr(error, "strerror", None) or str(error)
     return about_history.store_unwritable(path=str(path), reason=cause)
 
 
@@ -262,9 +243,8 @@ def _set_aside(damaged: Path, scratch: Path, successor: sqlite3.Connection) -> N
 
     copy = shutil.copyfile(damaged, scratch / "copy")
     with closing(_connect(copy)) as source:
-        source.execute(
-            "PRAGMA writable_schema = ON"
-        )  # SQLite then reads what it can of a file that is cut short.
+        # SQLite then reads what it can of a file that is cut short.
+        source.execute("PRAGMA writable_schema = ON")
         schema.migrate(successor, _stated_version(source))
         _copy_rows(source, successor)
     schema.migrate(successor)
@@ -294,7 +274,8 @@ def _stated_version(damaged: sqlite3.Connection) -> int:
 
 def _copy_rows(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
     """Copy each table's rows from both of its ends, as far as the damage."""
-    with _transaction(target):
+    with target:
+        target.execute("BEGIN")
         for [table] in target.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             columns = [column["name"] for column in target.execute(f"PRAGMA table_info({table})")]
             insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})"
@@ -306,29 +287,3 @@ def _copy_rows(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
 def _readable_rows(source: sqlite3.Connection, query: str) -> Iterator[sqlite3.Row]:
     with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
         yield from source.execute(query)
-
-
-def delete_set_aside(path: Path) -> list[Path]:
-    """Delete the damaged files that once were this store, as far as the system allows, and return those left.
-
-    A database that another program may own stays, since only its name made it look like a store.
-    """
-    pattern = f"{path.name}.damaged-*"
-    for aside in path.parent.glob(pattern):
-        if aside.name.endswith("-journal"):
-            continue
-        with suppress(OSError):
-            if not _is_foreign(aside):
-                Path(f"{aside}-journal").unlink(missing_ok=True)
-                aside.unlink()
-    return sorted(path.parent.glob(pattern))
-
-
-def _is_foreign(path: Path) -> bool:
-    """Return whether a file is a database that is no store. It is not changed by the asking."""
-    with (
-        suppress(sqlite3.DatabaseError),
-        closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file,
-    ):
-        return bool(file.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID)
-    return False

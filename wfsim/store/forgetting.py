@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from typing import Any
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.serialise import as_json
 from wfsim.records.run_files import find_runs
-from wfsim.store.database import Database, delete_set_aside
-from wfsim.store.schema import kept_name, run_key
+from wfsim.store.database import Database
+from wfsim.store.schema import APPLICATION_ID, kept_name, run_key
 
 _NOTE_FOR_THE_PLUGIN = "forgotten-at-ms"
 """The plugin's tallies are in a file of Claude Code's. So claude-plugin/mod/tallies.js reads this, and erases them."""
@@ -49,7 +50,14 @@ def forget(*, dry_run: bool = False) -> Forgotten:
     """
     on_disk = [kept_name(files.id) for files in find_runs()]
     with Database() as database:
-        forgotten = _counted(database, on_disk)
+        stored = [run_id for [run_id] in database.read("SELECT id FROM runs")]
+        already = {key for [key] in database.read("SELECT run_key FROM forgotten")}
+        forgotten = Forgotten(
+            runs=len({run_key(run_id) for run_id in (*stored, *on_disk)} - already),
+            forecasts=len(database.read("SELECT 1 FROM forecasts")),
+            readings=len(database.read("SELECT 1 FROM readings")),
+            store=str(database.path),
+        )
         if not dry_run:
             database.write(lambda connection: _empty(connection, on_disk))
         if not database.is_saved:
@@ -57,20 +65,15 @@ def forget(*, dry_run: bool = False) -> Forgotten:
         if dry_run:
             return forgotten
         database.shrink()
-    left = delete_set_aside(database.path)
-    _tell_the_plugin(database.path.with_name(_NOTE_FOR_THE_PLUGIN))
+
+    left = _delete_set_aside(database.path)
+    note = database.path.with_name(_NOTE_FOR_THE_PLUGIN)
+    try:
+        note.write_text(str(round(time.time() * 1000)), encoding="ascii")
+    except OSError as error:
+        fault = f"cannot write here ({error.strerror}). The store is empty, but the plugin keeps its tallies."
+        raise InputError(Problem(fault, str(note))) from None
     return replace(forgotten, set_aside=tuple(map(str, left)))
-
-
-def _counted(database: Database, on_disk: list[str]) -> Forgotten:
-    stored = [run_id for [run_id] in database.read("SELECT id FROM runs")]
-    already = {key for [key] in database.read("SELECT run_key FROM forgotten")}
-    return Forgotten(
-        runs=len({run_key(run_id) for run_id in (*stored, *on_disk)} - already),
-        forecasts=len(database.read("SELECT 1 FROM forecasts")),
-        readings=len(database.read("SELECT 1 FROM readings")),
-        store=str(database.path),
-    )
 
 
 def _empty(connection: sqlite3.Connection, on_disk: list[str]) -> None:
@@ -82,11 +85,23 @@ def _empty(connection: sqlite3.Connection, on_disk: list[str]) -> None:
             connection.execute(f'DELETE FROM "{table}"')
 
 
-def _tell_the_plugin(note: Path) -> None:
-    try:
-        note.write_text(str(round(time.time() * 1000)), encoding="ascii")
-    except OSError as error:
-        message = (
-            f"cannot write here ({error.strerror}). The store is empty, but the plugin keeps its tallies."
-        )
-        raise InputError(Problem(message, str(note))) from None
+def _delete_set_aside(path: Path) -> list[Path]:
+    """Delete the damaged files that once were this store, as far as the system allows, and return those left.
+
+    A database that another program may own stays, since only its name made it look like a store.
+    """
+    pattern = f"{path.name}.damaged-*"
+    for aside in path.parent.glob(pattern):
+        with suppress(OSError):
+            if not (aside.name.endswith("-journal") or _is_foreign(aside)):
+                Path(f"{aside}-journal").unlink(missing_ok=True)
+                aside.unlink()
+    return sorted(path.parent.glob(pattern))
+
+
+def _is_foreign(path: Path) -> bool:
+    """Return whether a file is a database that is no store. It is not changed by the asking."""
+    address = f"{path.as_uri()}?immutable=1"
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as file:
+        return bool(file.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID)
+    return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,13 +24,13 @@ from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
 from wfsim.model.workflow import Notice
 from wfsim.records.files import as_moment_s, modified_s
-from wfsim.store.catching_up import catch_up
+from wfsim.records.run_files import every_project, runs_in, sessions_in
+from wfsim.store.catching_up import Progress, catch_up
 from wfsim.store.database import Database
 from wfsim.store.forecasts import GivenForecast, forecasts_by_run
-from wfsim.store.period import Period
 from wfsim.store.projects import Project
 from wfsim.store.readings import known_windows
-from wfsim.store.runs import StoredRun, stored_runs, usage_by_run
+from wfsim.store.runs import StoredRun, rows_among, stored_runs
 
 if TYPE_CHECKING:
     from wfsim.bill.print_mode import PrintCall
@@ -42,8 +43,13 @@ _DEAREST = 5
 _DIGITS_BEYOND_DOUBT = 5
 """Each stage's dollars were rounded, so their sum may miss the run's by a trifle."""
 
+_AGO = re.compile(r"(\d{1,4}(?:\.\d+)?)\s*(h|hours?|d|days?|w|weeks?|mo|months?|y|years?)(?:\s+ago)?")
+_MONTH = re.compile(r"\d{4}-\d\d")
+_HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24, "m": 30 * 24, "y": 365 * 24}
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class PastRun:
     """One run, over all of its launches."""
 
@@ -58,18 +64,18 @@ class PastRun:
     """`completed`, `failed`, `killed`, `running`, or `abandoned` if its session died. Or a result's outcome."""
     started_at: datetime
     seconds: float
-    agents: int | None
+    agents: int | None = None
     """A printed result does not say."""
     usd: float
-    estimated_usd: float
+    estimated_usd: float = 0
     """The part of `usd` that rests on inferred tokens, an assumed price or incomplete files."""
-    failed_usd: float
-    stopped_usd: float
-    repeated_usd: float
+    failed_usd: float = 0
+    stopped_usd: float = 0
+    repeated_usd: float = 0
     billed_tokens: int
-    displayed_tokens: int | None
-    is_relaunched: bool
-    forecast: GivenForecast | None
+    displayed_tokens: int | None = None
+    is_relaunched: bool = False
+    forecast: GivenForecast | None = None
     """What the hook said at its first launch."""
     usd_by_model: dict[str, float]
 
@@ -98,16 +104,8 @@ class PastRun:
             status="completed" if call.outcome == "success" else call.outcome,
             started_at=datetime.fromtimestamp(modified_s(call.file) if isnan(written_s) else written_s, UTC),
             seconds=call.seconds,
-            agents=None,
             usd=tidy(call.usd),
-            estimated_usd=0,
-            failed_usd=0,
-            stopped_usd=0,
-            repeated_usd=0,
-            billed_tokens=round(sum(sum(spend.tokens) for spend in call.spends)),
-            displayed_tokens=None,
-            is_relaunched=False,
-            forecast=None,
+            billed_tokens=round(call.tokens.sum()),
             usd_by_model=_by_model(call.usd, [(spend.model, spend.usd) for spend in call.spends]),
         )
 
@@ -199,12 +197,12 @@ class History:
     """Some of the user's runs, the newest first."""
 
     runs: tuple[PastRun, ...]
-    project: str | None
+    project: str | None = None
     """None for every project."""
-    since: datetime | None
-    by: str | None
+    since: datetime | None = None
+    by: str | None = None
     """One of GROUPINGS."""
-    store: str | None
+    store: str | None = None
     """None if the runs are from `paths`."""
     windows: tuple[Window, ...] = ()
     warnings: tuple[Notice, ...] = ()
@@ -314,11 +312,16 @@ def history(
     since: str | date | None = None,
     until: str | date | None = None,
     by: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> History:
     """Return the runs of the project at a directory, of every project, or else at some paths. Raises InputError."""
-    by = _grouping(by)
-    period = Period.of(since, until)
+    grouping = None if by is None else by.strip().lower().removesuffix("s")
+    if by is not None and grouping not in GROUPINGS:
+        raise InputError(Problem(str(unknown("grouping", by, GROUPINGS)), "--by"))
+    start = None if since is None else _span(since, "--since")[0]
+    end = None if until is None else _span(until, "--until")[1]
+    if start and end and end <= start:
+        raise InputError(Problem("this is no later than --since, so no run can count.", "--until"))
     if paths and project:
         raise InputError("Give `project` or `paths`. The runs at `paths` are of every project.")
     if paths:
@@ -326,69 +329,76 @@ def history(
     else:
         own = None if all_projects else Project.at(Path(project or Path.cwd()).expanduser())
         whole = _from_store(own, progress)
-    return replace(
-        whole,
-        runs=tuple(run for run in whole.runs if period.holds(run.started_at)),
-        since=period.since,
-        until=period.until,
-        by=by,
-        warnings=(*whole.warnings, *about_organisation_prices()),
-    )
+    runs = [run for run in whole.runs if start is None or start <= run.started_at]
+    runs = [run for run in runs if end is None or run.started_at < end]
+    warnings = (*whole.warnings, *about_organisation_prices())
+    return replace(whole, runs=tuple(runs), since=start, until=end, by=grouping, warnings=warnings)
 
 
-def _from_store(project: Project | None, progress: Callable[[int, int], None] | None) -> History:
+def _from_store(project: Project | None, progress: Progress | None) -> History:
     """Return all of the user's own runs, or a project's, once the store has caught up with them."""
+    unread: list[Problem] = []
+    folders = project.folders() if project else every_project(unread)
+    on_disk = runs_in(sessions_in(folders, unread), unread)
+    usage = defaultdict(list)
     with Database() as database:
         database.check()
-        left = catch_up(database, project, progress)
-        stored = stored_runs(database, project, unsaved=[summary.run for summary in left.unsaved])
-        usage = usage_by_run(database, [run.id for run in stored])
+        unsaved = catch_up(database, on_disk, unread, progress, look_elsewhere=project is not None)
+        stored = stored_runs(database, project, unsaved=[summary.run for summary in unsaved])
+        ids = [run.id for run in stored]
+        for run_id, text in rows_among(database, "SELECT run, usage FROM stages WHERE run", ids):
+            usage[run_id].append(text)
         forecasts = forecasts_by_run(database, stored)
         windows = known_windows(database)
 
-    unsaved_usage = {run: [stage.usage for stage in stages] for run, stages in left.unsaved}
+    warnings = database.notices
+    if unread:
+        from wfsim.records.warnings import about_unread
+
+        warnings += about_unread(unread)
+    unsaved_usage = {run: [stage.usage for stage in stages] for run, stages in unsaved}
     runs = [PastRun.of(run, unsaved_usage.get(run) or usage[run.id], forecasts.get(run.id)) for run in stored]
-    return History(
-        runs=tuple(runs),
-        project=str(project.root) if project else None,
-        since=None,
-        by=None,
-        store=str(database.path),
-        windows=windows,
-        warnings=(*database.notices, *_about(left.unread)),
-    )
+    root = str(project.root) if project else None
+    return History(tuple(runs), root, store=str(database.path), windows=windows, warnings=tuple(warnings))
 
 
-def _at_paths(paths: Sequence[str], progress: Callable[[int, int], None] | None) -> History:
+def _at_paths(paths: Sequence[str], progress: Progress | None) -> History:
     """Return all the runs in some Claude Code folders and printed results."""
     from wfsim.store.team import read_team  # the store alone needs no reader
 
-    team = read_team(paths, progress)
-    runs = [PastRun.of(run, [stage.usage for stage in stages], None) for run, stages in team.summaries]
-    runs += map(PastRun.of_call, team.calls)
-    return History(
-        runs=tuple(sorted(runs, key=lambda run: (run.started_at, run.id), reverse=True)),
-        project=None,
-        since=None,
-        by=None,
-        store=None,
-        warnings=tuple(team.notices),
-        paths=tuple(paths),
-    )
+    summaries, calls, warnings = read_team(paths, progress)
+    runs = [PastRun.of(run, [stage.usage for stage in stages], None) for run, stages in summaries]
+    runs += map(PastRun.of_call, calls)
+    runs.sort(key=lambda run: (run.started_at, run.id), reverse=True)
+    return History(tuple(runs), warnings=tuple(warnings), paths=tuple(paths))
 
 
-def _grouping(by: str | None) -> str | None:
-    if by is None:
-        return None
-    word = by.strip().lower().removesuffix("s")
-    if word not in GROUPINGS:
-        raise InputError(Problem(str(unknown("grouping", by, GROUPINGS)), "--by"))
-    return word
+def _span(when: str | date, flag: str) -> tuple[datetime, datetime]:
+    """Return where a day or a month starts and ends here. An age or a time is one moment, and does both there."""
+    text = str(when).strip()
+    try:
+        if days := _days(text.lower()):
+            first, after = (datetime(day.year, day.month, day.day).astimezone() for day in days)
+            return first, after
+        if ago := _AGO.fullmatch(text.lower()):
+            moment = datetime.now().astimezone() - timedelta(hours=float(ago[1]) * _HOURS_IN[ago[2][0]])
+            moment = moment.replace(second=0, microsecond=0)  # as a report states it
+        else:
+            moment = datetime.fromisoformat(text)
+        return moment.astimezone(), moment.astimezone()
+    except (ValueError, OverflowError, OSError):
+        message = f"`{text[:40]}` is no date or age. Write {date.today()}, today, 12h, 7d, 4w or 3mo."
+        raise InputError(Problem(message, flag)) from None
 
 
-def _about(unread: Sequence[Problem]) -> list[Notice]:
-    if not unread:
-        return []
-    from wfsim.records.warnings import about_unread
-
-    return about_unread(unread)
+def _days(text: str) -> tuple[date, date] | None:
+    """Return the first day that a text names, and the one after its last. None if it names no whole days."""
+    if text in _DAYS_BACK:
+        text = str(date.today() - timedelta(days=_DAYS_BACK[text]))
+    if _MONTH.fullmatch(text):
+        first = date.fromisoformat(f"{text}-01")
+        return first, (first + timedelta(days=31)).replace(day=1)
+    with suppress(ValueError):
+        first = date.fromisoformat(text)
+        return first, first + timedelta(days=1)
+    return None

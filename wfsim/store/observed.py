@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from itertools import islice
 from math import isfinite
-from typing import Any, TypeVar
+from typing import Any
 
 from wfsim.records.observations import Observation, ObservedAgent, ObservedResult
 from wfsim.store.schema import name_key
-
-T = TypeVar("T")
 
 _MOST_AGENTS = 48
 _MOST_LISTS = 16
@@ -23,14 +21,25 @@ _TEXT_FIELDS = ("model", "effort")
 
 def observation_as_json(observation: Observation) -> str:
     """Return what is kept of an observation. Of a wide stage, that is agents from every part of its range."""
-    smallest_first = sorted(observation.agents, key=lambda agent: agent.units)
+    agents = sorted(observation.agents, key=lambda agent: agent.units)
+    if len(agents) > _MOST_AGENTS:  # The middle one of each of that many equal parts.
+        agents = [agents[(2 * part + 1) * len(agents) // (2 * _MOST_AGENTS)] for part in range(_MOST_AGENTS)]
     kept = {
-        "agents": [_rounded(vars(agent)) for agent in _evenly(smallest_first, _MOST_AGENTS)],
+        "agents": [{name: _rounded(value) for name, value in vars(agent).items()} for agent in agents],
         "answers": [_answer_as_json(answer) for answer in observation.answers],
         "calls": observation.calls,
         "is_count_final": observation.is_count_final,
     }
     return json.dumps(kept, separators=(",", ":"))
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 3) if isinstance(value, float) else value
+
+
+def _answer_as_json(answer: ObservedResult) -> dict[str, Any]:
+    lists = {name_key(name): length for name, length in islice(answer.lists.items(), _MOST_LISTS)}
+    return {"lists": lists, "in_first_wave": answer.in_first_wave}
 
 
 def observation_from(text: str, *, run: str, stage: str) -> Observation | None:
@@ -44,9 +53,7 @@ def observation_from(text: str, *, run: str, stage: str) -> Observation | None:
             run=run,
             stage=stage,
             agents=tuple(_agent_from(agent) for agent in kept["agents"]),
-            answers=tuple(
-                ObservedResult(answer["lists"], answer["in_first_wave"]) for answer in kept["answers"]
-            ),
+            answers=tuple(ObservedResult(one["lists"], one["in_first_wave"]) for one in kept["answers"]),
             calls=kept["calls"],
             is_count_final=kept["is_count_final"],
         )
@@ -61,19 +68,3 @@ def _agent_from(kept: Mapping[str, Any]) -> ObservedAgent:
     if agent.requests < 1 or not all(map(isfinite, figures)):
         raise ValueError("no real agent has such figures")
     return agent
-
-
-def _answer_as_json(answer: ObservedResult) -> dict[str, Any]:
-    lists = {name_key(name): length for name, length in islice(answer.lists.items(), _MOST_LISTS)}
-    return {"lists": lists, "in_first_wave": answer.in_first_wave}
-
-
-def _rounded(figures: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: round(value, 3) if isinstance(value, float) else value for name, value in figures.items()}
-
-
-def _evenly(entries: Sequence[T], most: int) -> Sequence[T]:
-    """Return at most this many entries: the middle one of each of that many equal parts."""
-    if len(entries) <= most:
-        return entries
-    return [entries[(2 * part + 1) * len(entries) // (2 * most)] for part in range(most)]

@@ -10,7 +10,6 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -95,9 +94,8 @@ def known_windows(database: Database, now: float | None = None) -> tuple[Window,
             continue
         last = readings[-1]
         if last.resets_at > now:
-            windows.append(
-                Window(kind, worth, used=last.percent_used / 100, resets_in_s=last.resets_at - now)
-            )
+            used = last.percent_used / 100
+            windows.append(Window(kind, worth, used=used, resets_in_s=last.resets_at - now))
         else:
             windows.append(Window(kind, worth))
     return tuple(windows)
@@ -148,18 +146,14 @@ def _undisturbed_worth(spent_usd: Floats, rises: Floats) -> float:
 
 def _spells(readings: Sequence[WindowReading]) -> list[list[WindowReading]]:
     """Return the readings in series, each from one session and one window, with no long pause."""
-    by_session = defaultdict(list)
+    by_session: dict[str, list[list[WindowReading]]] = defaultdict(list)
     for reading in readings:
-        by_session[reading.session].append(reading)
-    spells = []
-    for own in by_session.values():
-        spells.append([own[0]])
-        for before, after in pairwise(own):
-            if _follows(before, after):
-                spells[-1].append(after)
-            else:
-                spells.append([after])
-    return spells
+        own = by_session[reading.session]
+        if own and _follows(own[-1][-1], reading):
+            own[-1].append(reading)
+        else:
+            own.append([reading])
+    return [spell for own in by_session.values() for spell in own]
 
 
 def _follows(before: WindowReading, after: WindowReading) -> bool:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
@@ -64,7 +63,7 @@ class StoredRun(NamedTuple):
     stamp: str
     """It changes when the run's files do."""
     reader: str
-    """It changes with the release and the prices."""
+    """It changes with the release and the prices, and is empty if the run was not read whole."""
 
     def status_at(self, now: float) -> str:
         """Return its status. A run whose session died has no record, and looks as if it were still running."""
@@ -102,14 +101,6 @@ class Summary(NamedTuple):
     stages: Sequence[StoredStage]
 
 
-class Stamp(NamedTuple):
-    """What the store last saw of a run's files."""
-
-    files: str
-    reader: str
-    """Empty if the run was not read whole."""
-
-
 _RUN_COLUMNS = ", ".join(StoredRun._fields)
 _STAGE_COLUMNS = ", ".join(StoredStage._fields)
 
@@ -125,23 +116,16 @@ def save_runs(database: Database, summaries: Sequence[Summary]) -> None:
         database.write(save_each)
 
 
-def stamps(database: Database, ids: Sequence[str]) -> Mapping[str, Stamp]:
-    """Return the stamp of each of these runs that is stored."""
-    rows = _rows_among(database, "SELECT id, stamp, reader FROM runs WHERE id", ids)
-    return {run_id: Stamp(*stamp) for run_id, *stamp in rows}
-
-
-def forgotten_keys(database: Database, ids: Sequence[str]) -> set[str]:
-    """Return the `run_key` of each of these runs that was forgotten."""
-    rows = _rows_among(database, "SELECT run_key FROM forgotten WHERE run_key", list(map(run_key, ids)))
-    return {key for [key] in rows}
-
-
-def _rows_among(database: Database, query: str, values: Sequence[str]) -> Iterator[sqlite3.Row]:
+def rows_among(database: Database, query: str, values: Sequence[str]) -> Iterator[sqlite3.Row]:
     """Yield the rows in which the column that ends a query has one of these values."""
     for start in range(0, len(values), _MOST_PARAMETERS):
         some = values[start : start + _MOST_PARAMETERS]
         yield from database.read(f"{query} IN ({_marks(some)})", some)
+
+
+def _marks(values: Sequence[object]) -> str:
+    """Return a query's placeholders for these values."""
+    return ", ".join("?" * len(values))
 
 
 def stored_runs(
@@ -160,7 +144,7 @@ def stored_runs(
     return [run for run in runs if holds(run.project, run.directory)]
 
 
-def latest_runs(
+def _latest_runs(
     database: Database, project: Project, most: int, workflow: str | None = None
 ) -> list[StoredRun]:
     """Return a project's newest runs, or those of one workflow, the newest first."""
@@ -176,25 +160,6 @@ def latest_runs(
     own = [run for run in runs if holds(run.project, run.directory)]
     own.sort(key=lambda run: (run.started_at, run.id), reverse=True)
     return own[:most]
-
-
-def stages_of(database: Database, run_id: str) -> list[StoredStage]:
-    """Return a run's stages, in their order."""
-    rows = database.read(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run = ? ORDER BY place", [run_id])
-    return list(map(StoredStage._make, rows))
-
-
-def usage_by_run(database: Database, ids: Sequence[str]) -> dict[str, list[str]]:
-    """Return the `usage` of each stage of these runs."""
-    usage = defaultdict(list)
-    for run_id, text in _rows_among(database, "SELECT run, usage FROM stages WHERE run", ids):
-        usage[run_id].append(text)
-    return usage
-
-
-def _marks(values: Sequence[object]) -> str:
-    """Return a query's placeholders for these values."""
-    return ", ".join("?" * len(values))
 
 
 def _save(connection: sqlite3.Connection, summary: Summary) -> None:
@@ -246,15 +211,6 @@ class Upcoming(NamedTuple):
         script_key = None if script is None else schema.script_key(script)
         return cls(schema.kept_name(workflow), script_key, schema.args_key(args), has_unknown_args)
 
-    def likeness_of(self, run: StoredRun) -> Likeness:
-        """Return how like this job a run was."""
-        if run.workflow != self.workflow:
-            return Likeness.PROJECT
-        has_same_args = self.has_unknown_args or run.args_key == self.args_key
-        if self.script_key and run.script_key == self.script_key and has_same_args:
-            return Likeness.JOB
-        return Likeness.WORKFLOW
-
 
 class EarlierRun(NamedTuple):
     """A stored run, beside a launch."""
@@ -268,8 +224,15 @@ class EarlierRun(NamedTuple):
     @classmethod
     def of(cls, run: StoredRun, stages: Sequence[StoredStage], *, job: Upcoming, now: float) -> EarlierRun:
         """Return a stored run as it stands to a job that is launched now."""
+        has_same_args = job.has_unknown_args or run.args_key == job.args_key
+        if run.workflow != job.workflow:
+            likeness = Likeness.PROJECT
+        elif job.script_key and run.script_key == job.script_key and has_same_args:
+            likeness = Likeness.JOB
+        else:
+            likeness = Likeness.WORKFLOW
         age_s = now - run.started_at - run.seconds
-        return cls(run, stages, job.likeness_of(run), is_recent=age_s < RECENT_S)
+        return cls(run, stages, likeness, is_recent=age_s < RECENT_S)
 
 
 def earlier_runs(database: Database, project: Project, job: Upcoming, now: float) -> list[EarlierRun]:
@@ -277,8 +240,12 @@ def earlier_runs(database: Database, project: Project, job: Upcoming, now: float
 
     One that is still going is left out: the agents that it has finished are its quickest.
     """
-    own = latest_runs(database, project, OWN_RUNS, job.workflow)
-    others = [run for run in latest_runs(database, project, OTHER_RUNS) if run.workflow != job.workflow]
+    own = _latest_runs(database, project, OWN_RUNS, job.workflow)
+    others = [run for run in _latest_runs(database, project, OTHER_RUNS) if run.workflow != job.workflow]
     ended = [run for run in own + others if run.status_at(now) != "running"]
     ended.sort(key=lambda run: (run.started_at, run.id), reverse=True)
-    return [EarlierRun.of(run, stages_of(database, run.id), job=job, now=now) for run in ended]
+    earlier = []
+    for run in ended:
+        rows = database.read(f"SELECT {_STAGE_COLUMNS} FROM stages WHERE run = ? ORDER BY place", [run.id])
+        earlier.append(EarlierRun.of(run, list(map(StoredStage._make, rows)), job=job, now=now))
+    return earlier

@@ -1,7 +1,7 @@
 """The store's format, as the steps that build it.
 
 A step that has been released never changes. To change the format, append a step to MIGRATIONS, and add a store
-of the new version to `tests/data/stores`. Times are seconds since 1970. A `_key` is a digest: see `keys`.
+of the new version to `tests/data/stores`. Times are seconds since 1970. A `_key` is a digest: see `digest`.
 """
 
 from __future__ import annotations
@@ -108,12 +108,12 @@ MIGRATIONS: Sequence[Sequence[str]] = ((_RUNS, _STAGES, _FORECASTS, _READINGS, _
 _LONGEST_NAME = 250
 
 
-class NewerStoreError(Exception):
+class NewerStoreError(sqlite3.DatabaseError):
     """The store has a format that only a later release knows."""
 
 
-class ForeignFileError(Exception):
-    """The file is a database, but not a store."""
+class DamageError(sqlite3.DatabaseError):
+    """The file can be queried, but is not a sound store."""
 
 
 def latest_version() -> int:
@@ -122,7 +122,7 @@ def latest_version() -> int:
 
 
 def version_of(connection: sqlite3.Connection) -> int:
-    """Return a store's version, which is 0 for an empty file. Raises NewerStoreError or ForeignFileError."""
+    """Return a store's version, which is 0 for an empty file. Raises NewerStoreError or DamageError."""
     # One statement sees one state of the file, although another process may be creating the tables.
     application_id, version, tables = connection.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
@@ -131,7 +131,7 @@ def version_of(connection: sqlite3.Connection) -> int:
     if version > latest_version():
         raise NewerStoreError
     if tables and (application_id != APPLICATION_ID or version < 1):
-        raise ForeignFileError
+        raise DamageError("it is not a store")
     return int(version)
 
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
 
 from wfsim.bill.run import Inspection
+from wfsim.model.arrays import Bools
+from wfsim.model.ledger import Ledger
 from wfsim.model.naming import phase_title, stem_of
-from wfsim.model.run import Run, list_lengths
+from wfsim.model.run import list_lengths
 from wfsim.model.settings import Settings
 from wfsim.records.files import modified_s
 from wfsim.records.observations import Observation, observe
@@ -24,14 +26,16 @@ from wfsim.records.warnings import is_total_in_doubt
 from wfsim.script.prompts.roles import role_of
 from wfsim.store.observed import observation_as_json
 from wfsim.store.projects import directory_in
-from wfsim.store.runs import Stamp, StoredRun, StoredStage, Summary
+from wfsim.store.runs import StoredRun, StoredStage, Summary
 from wfsim.store.schema import args_key, kept_name, name_key, script_key
 
 _MOST_ARG_LISTS = 16
 _SPELLED_NAME = re.compile(r"""\b(?:label|phase|title)['"]?\s*[:(]\s*['"`]([^'"`$\n]{1,120})""")
 
 
-def read_summary(files: RunFiles, reader: RunReader, stamp: Stamp, settings: Settings) -> Summary | None:
+def read_summary(
+    files: RunFiles, reader: RunReader, settings: Settings, stamp: str = "", release: str = ""
+) -> Summary | None:
     """Read a run, and return its rows, or None if nothing of it can be read.
 
     `files` are those in its project, and the reader may have more. A run that is not read whole is marked to be
@@ -45,13 +49,16 @@ def read_summary(files: RunFiles, reader: RunReader, stamp: Stamp, settings: Set
     session = Path(files.sessions[0])
     observations = {observation.stage: observation for observation in observe(run)}
     wasted_usd = {waste.cause: waste.usd for waste in bill.wasted}
+    arg_lists = islice(list_lengths(run.args).items(), _MOST_ARG_LISTS)
+    arg_lengths = {name_key(name): length for name, length in arg_lists}
+    of_an_agent = next(iter(files.transcripts().values()), [])
     row = StoredRun(
         id=kept_name(files.id),
         workflow=kept_name(run.name),
         script_key=script_key(run.script) if run.script else None,
         args_key=args_key(run.args),
         project=kept_name(session.parent.name),
-        directory=_directory(session, files),
+        directory=directory_in(map(Path, [f"{session}.jsonl", *of_an_agent]), session.parent.name),
         session=kept_name(session.name),
         client=kept_name(run.client) if run.client else None,
         status=bill.status,
@@ -66,21 +73,15 @@ def read_summary(files: RunFiles, reader: RunReader, stamp: Stamp, settings: Set
         failed_usd=wasted_usd["failed"],
         stopped_usd=wasted_usd["stopped"],
         repeated_usd=wasted_usd["repeated"],
-        arg_lengths=json.dumps(_arg_lengths(run.args)),
-        longest_list=_longest_list(run, observations),
+        arg_lengths=json.dumps(arg_lengths),
+        longest_list=max([*arg_lengths.values(), *map(_entries_returned, observations.values())], default=0),
         has_record=reader.record is not None,
         transcripts=reader.logged_agents,
         is_sampled=reader.is_sampled,
-        stamp=stamp.files,
-        reader="" if reader.is_sampled or reader.unread else stamp.reader,
+        stamp=stamp,
+        reader="" if reader.is_sampled or reader.unread else release,
     )
-    return Summary(row, _stages(bill, observations, row.id))
-
-
-def _directory(session: Path, files: RunFiles) -> str | None:
-    """Return the directory in which the run was launched, if a transcript states it."""
-    of_an_agent = next(iter(files.transcripts().values()), [])
-    return directory_in(map(Path, [f"{session}.jsonl", *of_an_agent]), session.parent.name)
+    return Summary(row, list(_stages(bill, observations, row.id)))
 
 
 def _uncertain_usd(bill: Inspection) -> float:
@@ -96,29 +97,22 @@ def _uncertain_usd(bill: Inspection) -> float:
     return min(bill.estimated.usd + assumed_usd, bill.usd)
 
 
-def _arg_lengths(args: Any) -> dict[str, int]:
-    """Return the length of each list in a launch's args, by `name_key`."""
-    kept = islice(list_lengths(args).items(), _MOST_ARG_LISTS)
-    return {name_key(name): length for name, length in kept}
+def _entries_returned(observation: Observation) -> int:
+    """Return the entries of the longest list of each of a stage's answers, together."""
+    return sum(max(answer.lists.values(), default=0) for answer in observation.answers)
 
 
-def _longest_list(run: Run, observations: Mapping[str, Observation]) -> int:
-    totals = list(_arg_lengths(run.args).values())
-    for observation in observations.values():
-        totals.append(sum(max(answer.lists.values(), default=0) for answer in observation.answers))
-    return max(totals, default=0)
-
-
-def _stages(bill: Inspection, observations: Mapping[str, Observation], run_id: str) -> list[StoredStage]:
+def _stages(bill: Inspection, observations: Mapping[str, Observation], run_id: str) -> Iterator[StoredStage]:
+    """Yield each stage's row. It has the phase of most of its agents, and a name that the script gives outright."""
     run = bill.run
-    spelled_keys = _spelled_keys(run.script or "")
-    phases = _phases(run)
-    usage = _usage(run)
-    rows = []
+    agents = run.ledger.agents
+    spelled_keys = {name_key(stem_of(text)) for text in _SPELLED_NAME.findall(run.script or "")}
+    stage_of_request = agents.stage[run.ledger.request_agent]
     for place, stage in enumerate(bill.stages):
         key = name_key(stage.name)
-        phase = phases.get(place)
-        row = StoredStage(
+        phase = mode(phase_title(run.calls[call].phase) for call in agents.call[agents.stage == place])
+        usage = _usage(run.ledger, is_own=stage_of_request == place)
+        yield StoredStage(
             run=run_id,
             place=place,
             name=kept_name(stage.name) if key in spelled_keys else None,
@@ -127,41 +121,20 @@ def _stages(bill: Inspection, observations: Mapping[str, Observation], run_id: s
             role=role_of(stage.name, phase),
             agents=stage.agents,
             usd=stage.usd,
-            usage=json.dumps(usage[place], separators=(",", ":")),
+            usage=json.dumps(list(usage), separators=(",", ":")),
             observation=observation_as_json(observations[stage.name]),
         )
-        rows.append(row)
-    return rows
 
 
-def _spelled_keys(script: str) -> set[str]:
-    """Return the keys of the names that a script gives outright, and not by way of a variable."""
-    return {name_key(stem_of(text)) for text in _SPELLED_NAME.findall(script)}
-
-
-def _phases(run: Run) -> dict[int, str | None]:
-    """Return the phase that most of a stage's agents were in, by the stage's place."""
-    agents = run.ledger.agents
-    titles: dict[int, Counter[str | None]] = defaultdict(Counter)
-    for stage, call in zip(agents.stage.tolist(), agents.call.tolist(), strict=True):
-        titles[stage][phase_title(run.calls[call].phase)] += 1
-    return {stage: counts.most_common(1)[0][0] for stage, counts in titles.items()}
-
-
-def _usage(run: Run) -> list[list[dict[str, Any]]]:
-    """Return, for each stage, its tokens and dollars at each tariff. The tokens go from input to output."""
-    ledger = run.ledger
-    stage_of_request = ledger.agents.stage[ledger.request_agent]
-    usage: list[list[dict[str, Any]]] = [[] for _ in ledger.stages]
-    used_pairs = set(zip(stage_of_request.tolist(), ledger.requests.tariff.tolist(), strict=True))
-    for stage, tariff in sorted(used_pairs):
-        is_own = (stage_of_request == stage) & (ledger.requests.tariff == tariff)
-        entry = {
-            "model": kept_name(ledger.tariffs[tariff].model),
-            "is_fast": ledger.tariffs[tariff].is_fast,
-            "requests": int(is_own.sum()),
-            "tokens": [round(count) for count in ledger.requests.tokens[:, is_own].sum(axis=1).tolist()],
-            "usd": round(float(ledger.request_usd[:, is_own].sum()), 8),
-        }
-        usage[stage].append(entry)
-    return usage
+def _usage(ledger: Ledger, is_own: Bools) -> Iterator[dict[str, Any]]:
+    """Yield the tokens and dollars of some requests at each tariff. The tokens go from input to output."""
+    for place, tariff in enumerate(ledger.tariffs):
+        rows = np.flatnonzero(is_own & (ledger.requests.tariff == place))
+        if len(rows):
+            yield {
+                "model": kept_name(tariff.model),
+                "is_fast": tariff.is_fast,
+                "requests": len(rows),
+                "tokens": [round(count) for count in ledger.requests.tokens[:, rows].sum(axis=1).tolist()],
+                "usd": round(float(ledger.request_usd[:, rows].sum()), 8),
+            }

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from math import isnan
 from pathlib import Path
 
@@ -23,7 +22,8 @@ from wfsim.records.print_mode import SUFFIXES, results_in, saved_files
 from wfsim.records.reader import RunReader
 from wfsim.records.run_files import runs_in, sessions_in, subfolders
 from wfsim.records.warnings import about_unread
-from wfsim.store.runs import Stamp, Summary
+from wfsim.store.catching_up import Progress
+from wfsim.store.runs import Summary
 from wfsim.store.summary import read_summary
 
 _PROJECTS_NAME = re.compile(r"-|[A-Za-z]--")
@@ -34,18 +34,10 @@ _NOTHING_HERE = (
 )
 
 
-@dataclass(frozen=True)
-class TeamRuns:
-    """What some paths hold. Nothing is in it twice."""
-
-    summaries: list[Summary]
-    calls: list[PrintCall]
-    """Those of the sessions that have no run among the summaries."""
-    notices: list[Notice]
-
-
-def read_team(paths: Sequence[str], progress: Callable[[int, int], None] | None) -> TeamRuns:
-    """Return the runs and the results at or under these paths. Raises InputError."""
+def read_team(
+    paths: Sequence[str], progress: Progress | None
+) -> tuple[list[Summary], list[PrintCall], list[Notice]]:
+    """Return the runs at or under some paths, the results of sessions with no run, and warnings. Raises InputError."""
     search = _Search()
     for path in paths:
         search.look_at(path)
@@ -60,7 +52,7 @@ def read_team(paths: Sequence[str], progress: Callable[[int, int], None] | None)
     sessions = set()
     for done, files in enumerate(runs, 1):
         reader = RunReader(files)
-        if summary := read_summary(files, reader, Stamp("", ""), settings):
+        if summary := read_summary(files, reader, settings):
             summaries.append(summary)
             sessions |= {Path(session).name for session in files.sessions}
         unread += reader.unread
@@ -72,7 +64,7 @@ def read_team(paths: Sequence[str], progress: Callable[[int, int], None] | None)
     notices = [notice for notice in results.notices if notice.code != "workflow_cut_short"]
     if undated := [call.file for call in calls if isnan(as_moment_s(call.written_at))]:
         notices.append(about_history.undated_results(files=list(dict.fromkeys(undated))))
-    return TeamRuns(summaries, calls, [*about_unread(unread), *notices])
+    return summaries, calls, [*about_unread(unread), *notices]
 
 
 class _Search:
