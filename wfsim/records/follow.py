@@ -6,7 +6,7 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -106,7 +106,7 @@ class Follower(RunReader):
 
     def _build(self) -> Snapshot:
         agents = self.agents()
-        relaunched_s = self._relaunched_s(list(agents.values()))
+        relaunched_s = self._relaunched_s(agents.values())
         is_recorded = self.record is not None and relaunched_s == -inf
         record = self.record
         if record and not is_recorded:  # its script and args are an earlier launch's
@@ -119,7 +119,7 @@ class Follower(RunReader):
             run = replace(run, args=self._launches[-1].args, script=run.script or self._launches[-1].script)
         elapsed_s = run.ledger.seconds.item(0)
         if len(self._launches) > 1 and not is_recorded:
-            elapsed_s = sum(self._spans_s(list(agents.values())))
+            elapsed_s = sum(self._spans_s(agents.values()))
         return Snapshot(
             run=run,
             elapsed_s=elapsed_s,
@@ -129,7 +129,7 @@ class Follower(RunReader):
             new_agents=frozenset(key for key, one in agents.items() if one.started_s >= relaunched_s),
         )
 
-    def _relaunched_s(self, agents: list[Agent]) -> float:
+    def _relaunched_s(self, agents: Iterable[Agent]) -> float:
         """Return a moment before which all was an earlier launch's, or minus infinity if none is under way."""
         launched_s = self._launches[-1].at_s if self._launches else -inf
         if self.record is None:
@@ -139,7 +139,7 @@ class Follower(RunReader):
         is_new_launch = launched_s > ended_s and launched_s > self.record.started_s + CLOCK_SLACK_S
         return ended_s if has_gone_on or is_new_launch else -inf
 
-    def _spans_s(self, agents: list[Agent]) -> Iterator[float]:
+    def _spans_s(self, agents: Iterable[Agent]) -> Iterator[float]:
         """Yield how long each launch went on: until the last response that came before the next launch."""
         answered_s = np.concatenate([[], *(agent.transcript.usage.end_s for agent in agents)])
         starts_s = [launch.at_s for launch in self._launches]

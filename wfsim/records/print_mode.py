@@ -43,8 +43,7 @@ from wfsim.records.run_files import every_project, newest_first, runs_in, sessio
 from wfsim.records.transcript import TOKEN_CLASSES, Billing, is_error_text
 from wfsim.records.warnings import about_unread
 
-KILLED = "workflow_killed"
-_OUTCOME_BY_STATUS = {"killed": KILLED, "failed": "workflow_failed"}
+_OUTCOME_BY_STATUS = {"killed": "workflow_killed", "failed": "workflow_failed"}
 _OUTCOME_BY_VERB = {"stopped": STOPPED, "refused": REFUSED}
 
 MAX_FILES = 100_000
@@ -143,16 +142,15 @@ def _call(command: _Command, file: str, number: int, tariffs: Tariffs, settings:
         spends.append(Spend("not stated", printed_usd, (0.0,) * TOKEN_CLASSES))
 
     outcome = as_text(data.get("subtype")) or "success"
-    is_error = (
-        data.get("is_error") or data.get("api_error_status") or is_error_text(as_text(data.get("result")))
-    )
+    text = as_text(data.get("result"))
+    is_error = data.get("is_error") or data.get("api_error_status") or is_error_text(text)
     reason = None
     if command.intervention:
         outcome, reason = command.intervention
     elif outcome == "success" and is_error:
         outcome = "error"
     elif outcome == "success" and command.was_killed:
-        outcome = KILLED
+        outcome = _OUTCOME_BY_STATUS["killed"]
     return PrintCall(
         file=file,
         session=as_text(data.get("session_id")) or f"{file}:{number}",

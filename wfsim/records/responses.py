@@ -135,13 +135,10 @@ def _updated(earlier: Json, later: Json) -> Json:
     """Return a response's usage after a later line. Some gateways count the prompt on the first line alone."""
     usage = earlier | later
     usage["iterations"] = later.get("iterations") or earlier.get("iterations")
-    for key in PROMPT_COUNTS:
-        if later.get(key) and later[key] != earlier.get(key):
-            return usage
+    if any(later.get(key) and later[key] != earlier.get(key) for key in PROMPT_COUNTS):
+        return usage
     # The later line has no news of the prompt, so its zeros are only blanks.
-    for key in PROMPT_COUNTS:
-        usage[key] = earlier.get(key)
-    return usage
+    return usage | {key: earlier.get(key) for key in PROMPT_COUNTS}
 
 
 def tokens_in(usage: Json) -> tuple[float, ...]:

@@ -63,7 +63,7 @@ class RunFiles:
         """The folder of each session that it has files in, that of its record first."""
         sessions = [session_of(folder) for folder in self.folders]
         if self.record:
-            sessions.insert(0, _session_above(self.record, "workflows"))
+            sessions.insert(0, session_of(self.record, below=("workflows",)))
         return [session for session in dict.fromkeys(sessions) if session]
 
     @property
@@ -214,15 +214,10 @@ def earliest_first(copies: list[str]) -> list[str]:
     return sorted(distinct.values(), key=lambda path: (_stated_s(path), -size_bytes(path)))
 
 
-def session_of(folder: str) -> str | None:
-    """Return the session of a run's folder, or None if it was copied out of the client's layout."""
-    return _session_above(folder, "subagents", "workflows")
-
-
-def _session_above(path: str, *folders: str) -> str | None:
-    """Return SESSION if a path is `SESSION/FOLDERS/NAME`."""
-    session, *below = path.rsplit(os.sep, len(folders) + 1)
-    return session if tuple(below[:-1]) == folders else None
+def session_of(path: str, below: tuple[str, ...] = ("subagents", "workflows")) -> str | None:
+    """Return SESSION if a path is `SESSION/BELOW/NAME`, or None if it was copied out of the client's layout."""
+    session, *folders = path.rsplit(os.sep, len(below) + 1)
+    return session if tuple(folders[:-1]) == below else None
 
 
 def _recency(record: str) -> tuple[float, int, float]:

@@ -46,7 +46,7 @@ def stage_names(calls: Sequence[Call], script: str | None, args: Any) -> list[st
     spelled_stems = {stem_of(text) for text in _SPELLED_LABEL.findall(script or "")} - {""}
     with_own_site = set() if _LABEL_FROM_DATA.search(script or "") else spelled_stems
     stems = list(_stems(calls, script, args, spelled_stems))
-    kinds = _kinds(calls, stems)
+    kinds = list(_kinds(calls, stems))
     fan_out_of = _fan_outs(calls, stems, kinds, with_own_site)
 
     sites: dict[Hashable, CallSite] = {}
@@ -70,18 +70,16 @@ def _name_by_prompt(call: Call) -> str:
     return unlabelled_name((call.last.prompt or "")[:PROMPT_HEAD_CHARS], call.agent_type, role_of)
 
 
-def _kinds(calls: Sequence[Call], stems: Sequence[str]) -> list[Kind]:
-    """Return each call's kind. One whose files would not name a model takes that of its first sibling."""
+def _kinds(calls: Sequence[Call], stems: Sequence[str]) -> Iterator[Kind]:
+    """Yield each call's kind. One whose files would not name a model takes that of its first sibling."""
     families = [(phase_title(call.phase), stem) for call, stem in zip(calls, stems, strict=True)]
     model_of: dict[tuple[str | None, str], str | None] = {}
     for call, family in zip(calls, families, strict=True):
         if call.last.meta:
             model_of.setdefault(family, call.model)
-    kinds = []
     for call, (phase, stem) in zip(calls, families, strict=True):
         model = call.model if call.last.meta else model_of.get((phase, stem))
-        kinds.append(Kind(phase, model, call.agent_type))
-    return kinds
+        yield Kind(phase, model, call.agent_type)
 
 
 def _fan_outs(

@@ -20,14 +20,6 @@ _MOST_NAMED_FILES = 3
 _LEAST_SHARE_OF_DISPLAYED = 0.9
 _LEAST_SHARE_REREAD = 0.9
 _LEAST_TELLING_REQUESTS = 3
-_DOUBTS_ABOUT_TOTAL = (
-    "unpriced_agents",
-    "unpriced_forks",
-    "own_sessions",
-    "skipped_lines",
-    "short_transcripts",
-    "cache_counted_twice",
-)
 
 
 def run_warnings(
@@ -54,11 +46,6 @@ def run_warnings(
     if errors := sum(agent.has_saved_error for agent in agents):
         yield about_bill.error_results(agents=errors)
     yield from _about_transcripts(agents)
-
-
-def is_total_in_doubt(notices: Sequence[Notice]) -> bool:
-    """Return whether a bill's warnings say that its files may be off by an amount that nothing estimates."""
-    return any(notice.code in _DOUBTS_ABOUT_TOTAL for notice in notices)
 
 
 def about_unread(unread: Sequence[Problem]) -> list[Notice]:

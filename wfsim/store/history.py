@@ -6,7 +6,7 @@ import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
@@ -89,8 +89,11 @@ class PastRun:
             started_at=datetime.fromtimestamp(run.started_at, UTC),
             is_relaunched=bool(run.is_relaunched),
         )
-        usd_by_model = _by_model(run.usd, _stated_usd(usage))
-        return cls(**shown, name=run.workflow, forecast=forecast, usd_by_model=usd_by_model)
+        parts = []
+        for text in usage:
+            with suppress(ValueError, TypeError, KeyError):  # A scrambled one is passed over.
+                parts += [(str(entry["model"]), float(entry["usd"])) for entry in json.loads(text)]
+        return cls(**shown, name=run.workflow, forecast=forecast, usd_by_model=_by_model(run.usd, parts))
 
     @classmethod
     def of_call(cls, call: PrintCall) -> PastRun:
@@ -140,13 +143,6 @@ class PastRun:
             figures = attributes_as_json(self.forecast, "usd", "seconds", "agents")
             entry["forecast"] = figures | {"is_in_range": self.is_in_range}
         return entry
-
-
-def _stated_usd(usage: Iterable[str]) -> Iterator[tuple[str, float]]:
-    """Yield each model and its dollars from stages' `usage`. A scrambled one is passed over."""
-    for text in usage:
-        with suppress(ValueError, TypeError, KeyError):
-            yield from [(str(entry["model"]), float(entry["usd"])) for entry in json.loads(text)]
 
 
 def _by_model(usd: float, parts: Iterable[tuple[str, float]]) -> dict[str, float]:
@@ -213,12 +209,12 @@ class History:
     @cached_property
     def usd(self) -> float:
         """What they cost together. Only a printed result includes its main conversation."""
-        return self._total(lambda run: run.usd)
+        return _total(run.usd for run in self.runs)
 
     @cached_property
     def estimated_usd(self) -> float:
         """The part of `usd` that rests on inferred tokens, an assumed price or incomplete files."""
-        return self._total(lambda run: run.estimated_usd)
+        return _total(run.estimated_usd for run in self.runs)
 
     @cached_property
     def agents(self) -> int:
@@ -234,18 +230,17 @@ class History:
     def wasted(self) -> Wasted:
         """What went on failures and repeats."""
         return Wasted(
-            usd=self._total(lambda run: run.wasted_usd),
-            failed_usd=self._total(lambda run: run.failed_usd),
-            stopped_usd=self._total(lambda run: run.stopped_usd),
-            repeated_usd=self._total(lambda run: run.repeated_usd),
+            usd=_total(run.wasted_usd for run in self.runs),
+            failed_usd=_total(run.failed_usd for run in self.runs),
+            stopped_usd=_total(run.stopped_usd for run in self.runs),
+            repeated_usd=_total(run.repeated_usd for run in self.runs),
         )
 
     @cached_property
     def forecasts(self) -> TrackRecord:
         """How often the hook's range held."""
-        judged = [
-            (run.usd, run.forecast.usd) for run in self.runs if run.forecast and run.is_in_range is not None
-        ]
+        whole = [run for run in self.runs if run.is_in_range is not None]
+        judged = [(run.usd, run.forecast.usd) for run in whole if run.forecast]
         log_ratios = [log(usd / said.p50) for usd, said in judged if usd > 0 and said.p50 > 0]
         return TrackRecord(
             runs=len(judged),
@@ -281,8 +276,9 @@ class History:
             **attributes_as_json(self, "windows", "store", "warnings"),
         }
 
-    def _total(self, usd: Callable[[PastRun], float]) -> float:
-        return tidy(fsum(map(usd, self.runs)))
+
+def _total(usd: Iterable[float]) -> float:
+    return tidy(fsum(usd))
 
 
 def _group(name: str, runs: Sequence[PastRun]) -> Subtotal:
@@ -291,8 +287,8 @@ def _group(name: str, runs: Sequence[PastRun]) -> Subtotal:
         name=name,
         runs=len(runs),
         agents=sum(agents) if agents else None,
-        usd=tidy(fsum(run.usd for run in runs)),
-        wasted_usd=tidy(fsum(run.wasted_usd for run in runs)),
+        usd=_total(run.usd for run in runs),
+        wasted_usd=_total(run.wasted_usd for run in runs),
     )
 
 
@@ -301,7 +297,7 @@ def _model_groups(runs: Sequence[PastRun]) -> list[Subtotal]:
     for run in runs:
         for model, usd in run.usd_by_model.items():
             parts[model].append(usd)
-    return [Subtotal(model, len(usd), None, tidy(fsum(usd)), None) for model, usd in parts.items()]
+    return [Subtotal(model, len(usd), None, _total(usd), None) for model, usd in parts.items()]
 
 
 def history(

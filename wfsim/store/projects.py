@@ -8,7 +8,6 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -55,7 +54,8 @@ class Project:
         """Return whether a folder of this name can have runs of the project. `app-v2` looks like `app/v2`."""
         if self._is_named(name) or name == self.session_name:
             return True
-        return self.is_repository and self._folded(name).startswith(self._start_of_names_below)
+        start_of_names_below = self._folded(f"{folder_name(str(self.root))}-")
+        return self.is_repository and self._folded(name).startswith(start_of_names_below)
 
     def holds(self, name: str, directory: str | None) -> bool:
         """Return whether a run is the project's, by its folder's name and, where known, its working directory."""
@@ -85,10 +85,6 @@ class Project:
 
     def _is_named(self, name: str) -> bool:
         return self._folded(name[:_LONGEST_NAME]) in map(self._folded, self.names)
-
-    @cached_property
-    def _start_of_names_below(self) -> str:
-        return self._folded(f"{folder_name(str(self.root))}-")
 
     def _folded(self, text: str) -> str:
         """Return a name or a path in a form that all its spellings share."""

@@ -22,7 +22,6 @@ from wfsim.records.files import modified_s
 from wfsim.records.observations import Observation, observe
 from wfsim.records.reader import RunReader
 from wfsim.records.run_files import RunFiles
-from wfsim.records.warnings import is_total_in_doubt
 from wfsim.script.prompts.roles import role_of
 from wfsim.store.observed import observation_as_json
 from wfsim.store.projects import directory_in
@@ -31,6 +30,15 @@ from wfsim.store.schema import args_key, kept_name, name_key, script_key
 
 _MOST_ARG_LISTS = 16
 _SPELLED_NAME = re.compile(r"""\b(?:label|phase|title)['"]?\s*[:(]\s*['"`]([^'"`$\n]{1,120})""")
+_DOUBTS_ABOUT_TOTAL = (
+    "unpriced_agents",
+    "unpriced_forks",
+    "own_sessions",
+    "skipped_lines",
+    "short_transcripts",
+    "cache_counted_twice",
+)
+"""The warnings that a bill may be off by an amount that nothing estimates."""
 
 
 def read_summary(
@@ -89,7 +97,7 @@ def _uncertain_usd(bill: Inspection) -> float:
 
     The store keeps no warnings, so a bill that is off by an unknown amount is uncertain as a whole.
     """
-    if is_total_in_doubt(bill.notices):
+    if any(notice.code in _DOUBTS_ABOUT_TOTAL for notice in bill.notices):
         return bill.usd
     ledger = bill.ledger
     is_assumed = np.array([tariff.source == "assumed" for tariff in ledger.tariffs], np.bool_)
