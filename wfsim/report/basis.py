@@ -10,7 +10,7 @@ from wfsim.forecast.results import Estimate
 from wfsim.model import units
 from wfsim.model.quantity import SOURCE_START
 from wfsim.model.workflow import Assumption, Workflow
-from wfsim.report.blocks import PAGE, TEXT, Block, Column, Facts, Priority, Section, Table, Text, giving_way
+from wfsim.report.blocks import PAGE, TEXT, Block, Column, Facts, Priority, Section, Table, Text
 from wfsim.report.headline import headline_input, prices_used
 from wfsim.report.text import clipped
 
@@ -30,17 +30,12 @@ class Ground(NamedTuple):
 
 def footing(estimate: Estimate) -> list[Block]:
     """Return what is known and what is guessed, and then every assumption."""
-    blocks = [
-        giving_way(
-            Facts(ground.heading, ground.parts, priority=Priority.DETAIL),
-            Facts(ground.heading, ground.parts, most_lines=2, priority=Priority.HIGH),
-            Facts(ground.heading, ground.parts, most_lines=1),
-        )
-        for ground in basis(estimate)
-    ]
+    blocks: list[Block] = []
+    for heading, parts in basis(estimate):
+        shorter = Facts(heading, parts, most_lines=1)
+        blocks.append(Facts(heading, parts, most_lines=2, priority=Priority.HIGH, shorter=shorter))
     if stated := _given(estimate):
-        brief = Facts("Stated", stated, most_lines=1, priority=Priority.LOW)
-        blocks.append(Facts("Stated", stated, priority=Priority.DETAIL, shorter=brief))
+        blocks.append(Facts("Stated", stated, most_lines=1, priority=Priority.LOW))
     blocks.append(Text(f"API usage at {prices_used(estimate.workflow)}.", lead="Dollars", only=PAGE))
     blocks.append(Section("Every assumption", list(_assumptions(estimate)), is_folded=True))
     blocks.append(Text(f"Not counted: {NOT_COUNTED}.", "aside", priority=Priority.DETAIL))
@@ -48,9 +43,8 @@ def footing(estimate: Estimate) -> list[Block]:
 
 
 def _assumptions(estimate: Estimate) -> Iterator[Block]:
-    entries = [
-        entry for entry in estimate.assumptions if entry.source != "role"
-    ]  # the stages' table has those
+    """Yield all that is assumed but the roles, which the table of stages has."""
+    entries = [entry for entry in estimate.assumptions if entry.source != "role"]
     columns = [
         Column("assumed", [entry.key for entry in entries], width=_KEY_WIDTH),
         Column("value (source)", [f"{entry.value} ({entry.source})".strip() for entry in entries], only=TEXT),
@@ -60,9 +54,8 @@ def _assumptions(estimate: Estimate) -> Iterator[Block]:
     yield Table(columns, kind="assumptions", priority=Priority.DETAIL)
     if unmeasured := stages_sized_by_role(estimate.workflow):
         who = units.listed([clipped(name, _NAME_WIDTH) for name in unmeasured])
-        yield Text(
-            f"Tokens of {who} come from roles, not from your repository.", "aside", priority=Priority.DETAIL
-        )
+        sentence = f"Tokens of {who} come from roles, not from your repository."
+        yield Text(sentence, "aside", priority=Priority.DETAIL)
 
 
 def basis(estimate: Estimate) -> list[Ground]:
@@ -113,9 +106,8 @@ def _read(estimate: Estimate) -> list[str]:
 def _expected(estimate: Estimate) -> list[str]:
     """Return the lengths and shares that are estimates, and the stages whose size is one."""
     workflow = estimate.workflow
-    parts = [
-        _stated(estimate, entry) for entry in _from(estimate, "expected") if entry.key in workflow.inputs
-    ]
+    expected = _from(estimate, "expected")
+    parts = [_stated(estimate, entry) for entry in expected if entry.key in workflow.inputs]
     stages = [stage.name for stage in estimated_stages(workflow) if stage.options.expect.sets_size]
     if stages:
         who = "each agent" if len(stages) == len(workflow.stages) else units.listed(stages, _MOST_NAMES)
@@ -125,9 +117,8 @@ def _expected(estimate: Estimate) -> list[str]:
 
 def _piloted(estimate: Estimate) -> list[str]:
     facts = _from(estimate, "pilot")
-    parts = _learnt(estimate, facts)
     runs = [fact.value for fact in facts if fact.key == "pilot"]
-    return [*runs, *parts]
+    return [*runs, *_learnt(estimate, facts)]
 
 
 def _recalled(estimate: Estimate) -> list[str]:

@@ -9,10 +9,12 @@ Where room is short, the block of the lowest priority gives way first, to its sh
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from enum import Enum, IntEnum, auto
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from enum import IntEnum, auto
+from heapq import nlargest
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from wfsim.model import units
 from wfsim.model.notice import Notice, ranked
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 REST = "rest"
 """The colour of what has none of its own."""
 _COLOURS = 24
-"""How many `colours.css` has."""
+"""How many `charts.css` has."""
 
 
 class Priority(IntEnum):
@@ -41,16 +43,10 @@ class Priority(IntEnum):
     ALWAYS = auto()
 
 
-class Medium(Enum):
-    """Where a block or a column suits, if not everywhere."""
-
-    TEXT = auto()
-    """The terminal and Markdown."""
-    PAGE = auto()
-
-
-TEXT = Medium.TEXT
-PAGE = Medium.PAGE
+Medium: TypeAlias = Literal["text", "page"]
+"""Where a block or a column suits, if not everywhere. Text is the terminal and Markdown."""
+TEXT: Medium = "text"
+PAGE: Medium = "page"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +56,8 @@ class Block:
     priority: Priority = Priority.ALWAYS
     shorter: Block | None = None
     """What takes its place when it gives way."""
+    most_lines: int | None = None
+    """Where a terminal cuts its text off, unless it is verbose."""
     only: Medium | None = None
 
 
@@ -74,8 +72,6 @@ class Text(Block):
     _: KW_ONLY
     lead: str = ""
     """A word that says what the paragraph is about, such as `Cap`."""
-    most_lines: int | None = None
-    """Where a terminal cuts it off."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +80,6 @@ class Facts(Block):
 
     lead: str
     parts: Sequence[str]
-    most_lines: int | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,6 @@ class Alert(Block):
     """A warning."""
 
     text: str
-    most_lines: int | None = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +95,6 @@ class Step(Block):
 
     text: str
     flag: str = ""
-    most_lines: int | None = None
 
 
 @dataclass(frozen=True)
@@ -147,22 +140,15 @@ class Tile(NamedTuple):
 class Tiles(Block):
     """The main figures, side by side."""
 
-    tiles: tuple[Tile, ...]
+    tiles: Sequence[Tile]
 
 
 @dataclass(frozen=True)
 class Chart(Block):
-    """A drawing: the name of a macro in `pages/templates/`, and what that is called with."""
+    """A drawing: the name by which `pages` knows its function, and what that is called with."""
 
     name: str
     data: tuple[object, ...]
-
-
-@dataclass(frozen=True)
-class Controls(Block):
-    """What the reader can change, with every answer. A page has it straight under its own answer."""
-
-    panel: object
 
 
 @dataclass(frozen=True)
@@ -317,16 +303,11 @@ def bars(values: Sequence[float], colours: Sequence[str] = (), *, width: int = 0
 
 def stage_colours(usd_by_stage: Mapping[str, float]) -> dict[str, str]:
     """Return a colour for each stage, no two alike. Where the colours run out, the cheapest stages are `REST`."""
-    coloured = set(usd_by_stage)
+    coloured = list(usd_by_stage)
     if len(coloured) > _COLOURS:
-        dearest_first = sorted(usd_by_stage, key=lambda name: -usd_by_stage[name])
-        coloured = set(dearest_first[: _COLOURS - 1])
-
-    colours = dict.fromkeys(usd_by_stage, REST)
-    in_order = [name for name in usd_by_stage if name in coloured]
-    for place, name in enumerate(in_order):
-        colours[name] = f"c{place}"
-    return colours
+        dearest = nlargest(_COLOURS - 1, coloured, key=lambda name: usd_by_stage[name])
+        coloured = [name for name in coloured if name in dearest]
+    return dict.fromkeys(usd_by_stage, REST) | {name: f"c{place}" for place, name in enumerate(coloured)}
 
 
 # Choosing what text shows.
@@ -336,7 +317,7 @@ def for_text(blocks: Iterable[Block]) -> list[Block]:
     """Return the blocks that suit text, in their longest forms, with each section's blocks in its place."""
     found: list[Block] = []
     for block in blocks:
-        if block.only is PAGE or isinstance(block, Tiles | Chart | Deferred):
+        if block.only == PAGE or isinstance(block, Tiles | Chart | Deferred):
             continue
         if isinstance(block, Section):
             found += for_text(block.blocks)
@@ -351,21 +332,12 @@ def without_details(blocks: Iterable[Block]) -> list[Block]:
     return [form for form in forms if form]
 
 
-def without_least(blocks: Sequence[Block]) -> list[Block]:
-    """Return the blocks once the last of those of the lowest priority has given way."""
-    place = min(reversed(range(len(blocks))), key=lambda place: blocks[place].priority)
-    shorter = blocks[place].shorter
-    return [*blocks[:place], *([shorter] if shorter else []), *blocks[place + 1 :]]
-
-
 def saying_what_is_left_out(shown: Sequence[Block], whole: Sequence[Block]) -> list[Block]:
     """Return the blocks that are shown, with a sentence for `LeftOut` on what else the whole report has."""
+    more = Counter(map(type, whole)) - Counter(map(type, shown))
     parts = []
     for kind, name in ((Alert, "more warning"), (Step, "more option")):
-        more = sum(isinstance(block, kind) for block in whole) - sum(
-            isinstance(block, kind) for block in shown
-        )
-        if more:
-            parts.append(units.counted(more, name))
+        if more[kind]:
+            parts.append(units.counted(more[kind], name))
     sentence = Text(f"--verbose adds {units.listed([*parts, 'all that is assumed'])}.", "aside")
     return [sentence if isinstance(block, LeftOut) else block for block in shown]

@@ -17,8 +17,8 @@ from wfsim.forecast.compare import (
     written,
 )
 from wfsim.forecast.guidelines import SAME_WORK
-from wfsim.forecast.ranking import NEGLIGIBLE, Ranking, Win
-from wfsim.forecast.results import LIKELY, Estimate
+from wfsim.forecast.ranking import NEGLIGIBLE, Ranking
+from wfsim.forecast.results import LIKELY
 from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.model.spread import Spread
@@ -50,6 +50,11 @@ from wfsim.report.headline import SURE_CHANCE
 
 _WHOLE_JOB_NOTE = "Costs are those of the whole job, even where a limit cuts a run short."
 _UNKNOWN = Cell("unknown", style="soft")
+_BATCHING_BADGES = {
+    Saving.SURE: Badge("cheapest for the same work", "wins"),
+    Saving.OPEN: Badge("may or may not save money", "doubt"),
+    Saving.NONE: Badge("saves no money", "ties"),
+}
 
 
 def comparison_blocks(comparison: Comparison) -> list[Block]:
@@ -80,11 +85,21 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
     ]
 
 
-def whole_cost(estimate: Estimate) -> Spread | None:
-    """Return the cost of the whole job, or None if every simulated run ends on an error before that shows."""
-    if not estimate.job.is_whole.any():
-        return None
-    return estimate.job.spread_usd
+def cost_of(row: Row) -> Spread | None:
+    """Return the cost of a row's whole job, or None if every simulated run ends on an error before that shows."""
+    if row.estimate and row.estimate.job.is_whole.any():
+        return row.estimate.job.spread_usd
+    return None
+
+
+def time_of(row: Row) -> Spread | None:
+    """Return the time of a row's whole job, or None if most launches cannot do it."""
+    return row.estimate.job.whole_seconds if row.estimate else None
+
+
+def finish_chance(row: Row) -> float:
+    """Return the chance that one launch of a row finishes with no stop."""
+    return row.estimate.unstopped_chance if row.estimate else 0
 
 
 def _may_be_cut_short(comparison: Comparison) -> bool:
@@ -97,16 +112,14 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
     rows = comparison.rows
     ranking = comparison.findings
     assert isinstance(ranking, Ranking)
-    costs = [whole_cost(row.estimate) if row.estimate else None for row in rows]
-    time_ratios = [row.seconds_ratio if _time(row) else None for row in rows]
+    costs = [cost_of(row) for row in rows]
 
     # In text, the rows of one workflow go by their values alone, under the keys.
     names = Column("", [row.label for row in rows], only=TEXT)
     if all(row.workflow_name is None for row in rows):
-        names = Column(", ".join(comparison.varied), [_values(row) for row in rows], only=TEXT)
-    labels = [
-        Cell(row.label, badges=_ranking_badges(row.label, ranking) + _limit_badges(row)) for row in rows
-    ]
+        values = [", ".join(map(written, row.values.values())) for row in rows]
+        names = Column(", ".join(comparison.varied), values, only=TEXT)
+    labels = [Cell(row.label, badges=[*_ranking_badges(row, ranking), *_limit_badges(row)]) for row in rows]
     columns = [
         names,
         Column("", labels, only=PAGE),
@@ -122,17 +135,11 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
         how_to_read += " The rows do different amounts of work, so they are ranked per item."
     columns += [*_time_columns(rows), Numbers("agents", [_agents(row) for row in rows], only=PAGE)]
     if _may_be_cut_short(comparison):
-        columns.append(Numbers("finishes", [_finishes(row) for row in rows]))
-    columns += [
-        Column(
-            "cost vs row 1",
-            ["", *(_ratio(row.usd_ratio) for row in rows[1:])],
-            only=TEXT,
-            has_notes_in_text=True,
-        ),
-        _ratio_column("cost ratio", [row.usd_ratio for row in rows]),
-        _ratio_column("time ratio", time_ratios),
-    ]
+        columns.append(Numbers("finishes", [_share(finish_chance(row)) for row in rows]))
+    ratios = [Cell(), *(_ratio(row.usd_ratio) for row in rows[1:])]
+    columns.append(Column("cost vs row 1", ratios, only=TEXT, has_notes_in_text=True))
+    columns.append(_ratio_column("cost ratio", [row.usd_ratio for row in rows]))
+    columns.append(_ratio_column("time ratio", [row.seconds_ratio if time_of(row) else None for row in rows]))
     legend = [("dot", "typical cost")]
     if any(usd and not usd.is_point for usd in costs):
         legend.append(("rare", "8 runs in 10"))
@@ -156,7 +163,7 @@ def _guidelines(comparison: Comparison, rows: Sequence[GuidelineRow]) -> Iterato
         *_time_columns(rows),
     ]
     if _may_be_cut_short(comparison):
-        columns.append(Numbers("finishes", [_finishes(row) for row in rows], only=PAGE))
+        columns.append(Numbers("finishes", [_share(finish_chance(row)) for row in rows], only=PAGE))
     columns += [
         Numbers("per item", [units.usd(usd) if usd else "" for usd in per_item]),
         bars(per_item, [REST if (row.work_share or 0) < LIKELY else "likely" for row in rows]),
@@ -189,7 +196,7 @@ def _warnings(comparison: Comparison) -> Block:
 
 def _cost_columns(rows: Sequence[Row]) -> list[Column]:
     """Return the typical cost and its range, which a page sets under it."""
-    costs = [whole_cost(row.estimate) if row.estimate else None for row in rows]
+    costs = [cost_of(row) for row in rows]
     return [
         Numbers("cost", [_typical(usd, units.usd) for usd in costs]),
         Numbers("range", [_usd_range(usd) if usd else "" for usd in costs], only=TEXT),
@@ -197,7 +204,7 @@ def _cost_columns(rows: Sequence[Row]) -> list[Column]:
 
 
 def _time_columns(rows: Sequence[Row]) -> list[Column]:
-    times = [_time(row) for row in rows]
+    times = [time_of(row) for row in rows]
     return [
         Numbers("time", [units.duration(seconds.p50) if seconds else "" for seconds in times], only=TEXT),
         Numbers("time", [_typical(seconds, units.duration) for seconds in times], only=PAGE),
@@ -217,16 +224,8 @@ def _ratio_column(name: str, ratios: Sequence[Spread | None]) -> Column:
     return Numbers(name, cells, only=PAGE)
 
 
-def _time(row: Row) -> Spread | None:
-    return row.estimate.job.whole_seconds if row.estimate else None
-
-
 def _agents(row: Row) -> Cell:
     return Cell(units.count(row.estimate.job.spread_agents.p50) if row.estimate else "")
-
-
-def _finishes(row: Row) -> Cell:
-    return _share(row.estimate.unstopped_chance if row.estimate else 0)
 
 
 def _share(share: float) -> Cell:
@@ -246,10 +245,6 @@ def _ratio(ratio: Spread | None) -> Cell:
     return Cell(units.ratio(ratio.p50), ranges.unless_level(ratio, units.ratio).replace("×", ""))
 
 
-def _values(row: Row) -> str:
-    return ", ".join(written(value) for value in row.values.values())
-
-
 def _usd_range(usd: Spread) -> str:
     if usd.is_point:
         return "exact"
@@ -263,60 +258,47 @@ def _guideline_label(row: GuidelineRow, comparison: Comparison) -> Cell:
     if row.estimate is first.estimate and row is not first:
         return Cell(row.label, "it fits as written")
     assert isinstance(comparison.findings, GuidelineFindings)
-    return Cell(row.label, row.reason or "", _guideline_badges(row, comparison.findings) + _limit_badges(row))
+    badges = [*_guideline_badges(row, comparison.findings), *_limit_badges(row)]
+    return Cell(row.label, row.reason, badges)
 
 
-def _limit_badges(row: Row) -> list[Badge]:
-    """Return what may stop a row's runs."""
+def _limit_badges(row: Row) -> Iterator[Badge]:
+    """Yield what may stop a row's runs."""
     estimate = row.estimate
-    if estimate is None:
-        return []
-    badges = []
-    chance = estimate.chance.finishes
-    if chance == 0:
-        badges.append(Badge("does not finish", "loses"))
-    elif chance < LIKELY:
-        badges.append(Badge("may be cut short", "loses"))
+    assert estimate
+    if estimate.chance.finishes == 0:
+        yield Badge("does not finish", "loses")
+    elif estimate.chance.finishes < LIKELY:
+        yield Badge("may be cut short", "loses")
     if estimate.cap and estimate.cap.chance > 1 - LIKELY:
-        badges.append(Badge(f"the cap stops {units.runs(estimate.cap.chance)}", "doubt"))
-    return badges
+        yield Badge(f"the cap stops {units.runs(estimate.cap.chance)}", "doubt")
 
 
-def _ranking_badges(label: str, ranking: Ranking) -> list[Badge]:
-    """Return what a row wins or ties in, or that it was not ranked."""
+def _ranking_badges(row: Row, ranking: Ranking) -> Iterator[Badge]:
+    """Yield what a row wins or ties in, or that it was not ranked."""
+    label = row.label
     if label in ranking.partly_priced:
-        return [Badge("not ranked: some calls have no price", "loses")]
-    if label in ranking.failing:
-        return [Badge(f"not ranked: {units.percent(ranking.failing[label])} of agents fail", "loses")]
-    if label in ranking.left_out:
-        return [Badge("not ranked", "ties")]
-    if len(ranking.contenders) < 2 or not ranking.is_any_likely_to_finish:
-        return []
-    basis = " per item" if ranking.is_per_item else ""
-    badges = [
-        _contest_badge(label, ranking.cheapest, name=f"cheapest{basis}", measure=f"cost{basis}"),
-        _contest_badge(label, ranking.fastest, name=f"fastest{basis}", measure=f"time{basis}"),
-    ]
-    return [badge for badge in badges if badge]
+        yield Badge("not ranked: some calls have no price", "loses")
+    elif label in ranking.failing:
+        yield Badge(f"not ranked: {units.percent(ranking.failing[label])} of agents fail", "loses")
+    elif label in ranking.left_out:
+        yield Badge("not ranked", "ties")
+    elif len(ranking.contenders) > 1 and ranking.is_any_likely_to_finish:
+        basis = " per item" if ranking.is_per_item else ""
+        for win, best, measure in (
+            (ranking.cheapest, "cheapest", "cost"),
+            (ranking.fastest, "fastest", "time"),
+        ):
+            if win is None:
+                yield Badge(f"tie in {measure}{basis}", "ties")
+            elif win.tied and label in (win.winner, *win.tied):
+                yield Badge(f"tied for {best}{basis}", "ties")
+            elif label == win.winner:
+                yield Badge(f"{best}{basis}", "wins")
 
 
-def _contest_badge(label: str, win: Win | None, *, name: str, measure: str) -> Badge | None:
-    if win is None:
-        return Badge(f"tie in {measure}", "ties")
-    if label not in (win.winner, *win.tied):
-        return None
-    if win.tied:
-        return Badge(f"tied for {name}", "ties")
-    return Badge(name, "wins")
-
-
-def _guideline_badges(row: GuidelineRow, findings: GuidelineFindings) -> list[Badge]:
-    """Return the verdict on batching, for the row that it is about."""
+def _guideline_badges(row: GuidelineRow, findings: GuidelineFindings) -> Iterator[Badge]:
+    """Yield the verdict on batching, for the row that it is about."""
     best = findings.batching
-    if not isinstance(best, BestBatching) or row.way != SAME_WORK or row.guideline != best.guideline:
-        return []
-    if best.saving is Saving.SURE:
-        return [Badge("cheapest for the same work", "wins")]
-    if best.saving is Saving.OPEN:
-        return [Badge("may or may not save money", "doubt")]
-    return [Badge("saves no money", "ties")]
+    if isinstance(best, BestBatching) and row.way == SAME_WORK and row.guideline == best.guideline:
+        yield _BATCHING_BADGES[best.saving]

@@ -11,17 +11,7 @@ from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
 from wfsim.model import client, units
 from wfsim.model.overrides import set_flag
-from wfsim.report.blocks import (
-    PAGE,
-    Block,
-    Gap,
-    Priority,
-    Step,
-    Text,
-    caption,
-    giving_way,
-    title,
-)
+from wfsim.report.blocks import PAGE, Block, Gap, Priority, Step, Text, caption, title
 from wfsim.report.estimate import forecast_blocks, headline_block
 from wfsim.report.headline import estimate_headline, is_plural, so_many
 
@@ -131,8 +121,9 @@ def _edit_blocks(fit: Fit) -> Iterator[Block]:
     yield Gap(priority=Priority.LOW)
     for place, edit in enumerate(fit.edits):
         priced = Text(_priced(edit), lead="Or" if place else "Edit")
-        told = Text(f"{priced.text} {edit.instruction}", lead=priced.lead, priority=Priority.HIGHEST)
-        yield giving_way(told, priced)
+        yield Text(
+            f"{priced.text} {edit.instruction}", lead=priced.lead, priority=Priority.HIGHEST, shorter=priced
+        )
     size = fit.as_written.workflow.inputs.get(str(fit.input))
     if size and size.is_open_ended:
         yield Text(

@@ -30,8 +30,7 @@ _NAME_WIDTH = 60
 def estimate_headline(estimate: Estimate) -> str:
     """Return a forecast in one sentence: the whole job's typical cost and time, and any real risk of not finishing."""
     subject = _subject(estimate.workflow)
-    usd = estimate.job.spread_usd
-    answer = units.usd(usd.p50)
+    answer = units.usd(estimate.job.spread_usd.p50)
     stop = _stop_of_most_runs(estimate)
     if needs_several_runs(estimate):
         if stop:
@@ -42,10 +41,9 @@ def estimate_headline(estimate: Estimate) -> str:
         answer += f" and {units.spoken_duration(estimate.job.spread_seconds.p50)}"
     else:
         answer += " for the whole job"
-    if not (usd.is_point and estimate.job.spread_seconds.is_point):
+    if not is_exact(estimate):
         answer = f"about {answer}"
-    open_list = dearest_open_list(estimate)
-    if open_list:
+    if open_list := dearest_open_list(estimate):
         answer += f" if `{open_list.key}` has only {open_list.assumed}"
     risk = 1 - estimate.chance.finishes
     if stop:
@@ -70,14 +68,18 @@ def _stop_of_most_runs(estimate: Estimate) -> str | None:
         return stop
 
     budget_usd = estimate.workflow.settings.max_budget_usd
-    if budget_usd is None or estimate.budget is None or estimate.budget.kill_chance <= _MOST_RUNS:
+    killed = estimate.budget.kill_chance if estimate.budget else 0
+    if budget_usd is None or killed <= _MOST_RUNS:
         return None
-    stop = (
-        f"the {units.exact_usd(budget_usd)} budget stops {units.runs(estimate.budget.kill_chance)} unfinished"
-    )
-    if risk - estimate.budget.kill_chance >= _NOTABLE_RISK:
-        stop += f", and {units.percent(risk - estimate.budget.kill_chance)} more do not finish"
+    stop = f"the {units.exact_usd(budget_usd)} budget stops {units.runs(killed)} unfinished"
+    if risk - killed >= _NOTABLE_RISK:
+        stop += f", and {units.percent(risk - killed)} more do not finish"
     return stop
+
+
+def is_exact(estimate: Estimate) -> bool:
+    """Return whether every run costs and takes the same."""
+    return estimate.job.spread_usd.is_point and estimate.job.spread_seconds.is_point
 
 
 def needs_several_runs(estimate: Estimate) -> bool:
@@ -126,12 +128,13 @@ def worst_case(estimate: Estimate) -> str | None:
     """Return how bad it can get, or None if every run is the same."""
     job = estimate.job
     open_list = dearest_open_list(estimate)
-    if open_list and open_list.most_usd > worst_usd(estimate) and not _has_dollar_cap(estimate.workflow):
+    has_budget = estimate.workflow.settings.max_budget_usd is not None
+    if open_list and open_list.most_usd > worst_usd(estimate) and not has_budget:
         usd = units.usd(units.significant(open_list.most_usd, 2))
         items = units.counted(units.significant(open_list.most_items, 2), "item")
         return f"Worst case: about {usd}, if `{open_list.key}` reaches {items}{_why_no_more(open_list)}."
 
-    if job.spread_usd.is_point and job.spread_seconds.is_point:
+    if is_exact(estimate):
         return None
     among = min(estimate.trials, 100)
     start = f"Worst case (1 run in {among})"
@@ -163,10 +166,6 @@ def prices_used(workflow: Workflow) -> str:
     if "prices" in workflow.settings.model_fields_set:
         return "your rates"
     return "list prices"
-
-
-def _has_dollar_cap(workflow: Workflow) -> bool:
-    return workflow.settings.max_budget_usd is not None
 
 
 def _subject(workflow: Workflow) -> str:

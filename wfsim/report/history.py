@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -30,7 +31,6 @@ from wfsim.report.blocks import (
     Tiles,
     alerts,
     bars,
-    giving_way,
     title,
 )
 from wfsim.report.text import clipped
@@ -45,6 +45,7 @@ _DEAREST_IN_TEXT = 3
 _NAME_WIDTH = 24
 _MOST_ROWS_ON_A_PAGE = 100
 _NOTABLE_ESTIMATED_SHARE = 0.02
+_FORECAST_BADGES = {"over": Badge("over its forecast", "loses"), "under": Badge("under its forecast", "ties")}
 
 
 def history_blocks(history: History) -> Iterator[Block]:
@@ -54,15 +55,11 @@ def history_blocks(history: History) -> Iterator[Block]:
     yield Gap()
     if history.runs:
         by = history.by or "workflow"
-        groups = giving_way(
-            _group_table(history, by, _MOST_ROWS_ON_A_PAGE, Priority.DETAIL),
-            _group_table(history, by, _MOST_GROUPS, Priority.ALWAYS),
-        )
-        runs = giving_way(
-            _run_table(history, _MOST_ROWS_ON_A_PAGE, Priority.DETAIL),
-            _run_table(history, _MOST_RUNS, Priority.ALWAYS),
-        )
-        yield Tiles(_tiles(history))
+        groups = _group_table(history, by, _MOST_ROWS_ON_A_PAGE)
+        groups = replace(groups, priority=Priority.DETAIL, shorter=_group_table(history, by, _MOST_GROUPS))
+        runs = _run_table(history, _MOST_ROWS_ON_A_PAGE)
+        runs = replace(runs, priority=Priority.DETAIL, shorter=_run_table(history, _MOST_RUNS))
+        yield Tiles(list(_tiles(history)))
         yield Chart("spending", (history,))
         yield Section(f"By {by}", [groups], only=None if history.by else PAGE)
         if len(history.runs) > 1:
@@ -74,8 +71,16 @@ def history_blocks(history: History) -> Iterator[Block]:
     yield from alerts(history.warnings)
     if len(history.runs) > 1:
         yield Text(_dearest(history), lead="Dearest", only=TEXT)
-    findings = {"Wasted": _wasted(history), "Forecast": _track_record(history), "Limit": _windows(history)}
-    yield from (Text(sentence, lead=word) for word, sentence in findings.items() if sentence)
+    if history.wasted.usd:
+        yield Text(_wasted(history), lead="Wasted")
+    if history.forecasts.runs:
+        yield Text(_track_record(history), lead="Forecast")
+    if history.windows:
+        worth = [
+            f"1% of your {WINDOW_NAMES[window.kind]} window is about {units.usd(window.usd_per_percent)}"
+            for window in history.windows
+        ]
+        yield Text(f"{units.listed(worth)}.", lead="Limit")
     if history.runs:
         yield Gap()
         yield Section("What this rests on", [Text(_footing(history), "aside")])
@@ -116,31 +121,25 @@ def _where_to_look(history: History) -> Iterator[Block]:
         yield Text("Set CLAUDE_CONFIG_DIR if Claude Code keeps its files elsewhere.", "aside")
 
 
-def _tiles(history: History) -> tuple[Tile, ...]:
-    tiles = [
-        Tile("Cost", units.exact_usd(history.usd)),
-        Tile("Runs", units.count(len(history.runs)), units.counted(history.agents, "agent")),
-        Tile("Wasted", units.exact_usd(history.wasted.usd), "failed, stopped or repeated"),
-    ]
+def _tiles(history: History) -> Iterator[Tile]:
+    yield Tile("Cost", units.exact_usd(history.usd))
+    yield Tile("Runs", units.count(len(history.runs)), units.counted(history.agents, "agent"))
+    yield Tile("Wasted", units.exact_usd(history.wasted.usd), "failed, stopped or repeated")
     record = history.forecasts
     if record.runs:
-        tiles.append(
-            Tile("Within their forecast", f"{record.in_range:,} of {record.runs:,}", "the aim is 8 in 10")
-        )
-    return tuple(tiles)
+        yield Tile("Within their forecast", f"{record.in_range:,} of {record.runs:,}", "the aim is 8 in 10")
 
 
-def _run_table(history: History, most: int, priority: Priority) -> Table:
+def _run_table(history: History, most: int) -> Table:
     """Return the newest runs, with the hook's forecasts beside them if it gave any."""
     runs = history.runs[:most]
     has_forecasts = any(run.forecast for run in runs)
-    names = [Cell(run.name, f"{_day(run.started_at)} · {run.id}", _badges(run)) for run in runs]
     remarks = [f"{_forecast_range(run)} {_remark(run)}".strip() for run in runs]
     dots = [Cell(dot=run.usd, band=run.forecast.usd if run.forecast else None) for run in runs]
     columns = [
         Column("day", [_day(run.started_at).rjust(len("31 Jan 2027")) for run in runs], only=TEXT),
-        Column("run", [_short_id(run) for run in runs], width=15, only=TEXT),
-        Column("workflow", names, width=16 if has_forecasts else 24),
+        Column("run", [PurePath(run.id).name for run in runs], width=15, only=TEXT),
+        Column("workflow", [_name(run) for run in runs], width=16 if has_forecasts else 24),
         Numbers("agents", [_count(run.agents) for run in runs], is_minor=True),
         Numbers("time", [units.duration(run.seconds) for run in runs], only=PAGE, is_minor=True),
         Numbers("cost", [Cell(units.exact_usd(run.usd), _forecast_range(run)) for run in runs]),
@@ -155,14 +154,13 @@ def _run_table(history: History, most: int, priority: Priority) -> Table:
     if earlier := history.runs[most:]:
         usd = units.exact_usd(sum(run.usd for run in earlier))
         footnote = f"and {len(earlier):,} earlier, for {usd}: see --by workflow or --json"
-    return Table(columns, kind="runs", footnote=footnote, legend=legend, priority=priority)
+    return Table(columns, kind="runs", footnote=footnote, legend=legend)
 
 
 def _dearest_table(history: History) -> Table:
     runs = history.dearest
-    names = [Cell(run.name, f"{_day(run.started_at)} · {run.id}", _badges(run)) for run in runs]
     columns = [
-        Column("workflow", names),
+        Column("workflow", [_name(run) for run in runs]),
         Column("project", [run.project for run in runs], is_minor=True),
         Numbers("cost", [units.exact_usd(run.usd) for run in runs]),
         bars([run.usd for run in runs]),
@@ -177,7 +175,7 @@ def _dearest(history: History) -> str:
     return f"{units.listed(named)}."
 
 
-def _group_table(history: History, by: str, most: int, priority: Priority) -> Table:
+def _group_table(history: History, by: str, most: int) -> Table:
     every_group = history.groups(by)
     groups = every_group[:most]
     wasted = [units.exact_usd(group.wasted_usd) if group.wasted_usd else "" for group in groups]
@@ -195,19 +193,15 @@ def _group_table(history: History, by: str, most: int, priority: Priority) -> Ta
     if rest := every_group[most:]:
         usd = units.exact_usd(sum(group.usd for group in rest))
         footnote = f"and {len(rest):,} more, for {usd}: see --json"
-    return Table(columns, kind="groups", footnote=footnote, priority=priority)
+    return Table(columns, kind="groups", footnote=footnote)
 
 
-def _badges(run: PastRun) -> list[Badge]:
-    match _remark(run):
-        case "":
-            return []
-        case "over":
-            return [Badge("over its forecast", "loses")]
-        case "under":
-            return [Badge("under its forecast", "ties")]
-        case remark:
-            return [Badge(remark, "doubt")]
+def _name(run: PastRun) -> Cell:
+    """Return a run's name, with its day, its id and what is unusual about it."""
+    badges = []
+    if remark := _remark(run):
+        badges.append(_FORECAST_BADGES.get(remark, Badge(remark, "doubt")))
+    return Cell(run.name, f"{_day(run.started_at)} · {run.id}", badges)
 
 
 def _headline(history: History) -> str:
@@ -244,11 +238,9 @@ def _moment(moment: datetime) -> str:
     return _day(local) if local.time() == time() else f"{_day(local)} {local:%H:%M}"
 
 
-def _wasted(history: History) -> str | None:
-    """Return what went on failures and repeats, or None if nothing did."""
+def _wasted(history: History) -> str:
+    """Return what went on failures and repeats."""
     waste = history.wasted
-    if not waste.usd:
-        return None
     causes = {
         "failed": waste.failed_usd,
         "were stopped": waste.stopped_usd,
@@ -259,11 +251,9 @@ def _wasted(history: History) -> str | None:
     return f"{units.exact_usd(waste.usd)}, or {share}, went on agents that {units.listed(parts, last='or')}."
 
 
-def _track_record(history: History) -> str | None:
-    """Return how often the hook's range held, or None if it forecast no run that completed."""
+def _track_record(history: History) -> str:
+    """Return how often the hook's range held, among the runs that completed."""
     record = history.forecasts
-    if not record.runs:
-        return None
     sentence = f"The hook's range held for {record.in_range:,} of {units.counted(record.runs, 'run')}"
     if record.above_range:
         sentence += f", and {record.above_range:,} cost more"
@@ -271,17 +261,6 @@ def _track_record(history: History) -> str | None:
     if record.median_ratio is not None:
         sentence += f" The median run cost {units.ratio(record.median_ratio)} its forecast."
     return sentence
-
-
-def _windows(history: History) -> str | None:
-    """Return what a percent of each usage window is worth, or None while that is unknown."""
-    parts = [
-        f"1% of your {WINDOW_NAMES[window.kind]} window is about {units.usd(window.usd_per_percent)}"
-        for window in history.windows
-    ]
-    if not parts:
-        return None
-    return f"{units.listed(parts)}."
 
 
 def _footing(history: History) -> str:
@@ -292,10 +271,8 @@ def _footing(history: History) -> str:
         sentence += f" Claude Code's own total, which includes it, stands for {calls} of claude -p."
     if history.estimated_usd > _NOTABLE_ESTIMATED_SHARE * history.usd:
         least_certain = max(history.runs, key=lambda run: run.estimated_usd)
-        sentence += (
-            f" {units.exact_usd(history.estimated_usd)} of it is inferred, from incomplete files or an assumed "
-            "price"
-        )
+        inferred = units.exact_usd(history.estimated_usd)
+        sentence += f" {inferred} of it is inferred, from incomplete files or an assumed price"
         sentence += "." if history.paths else f": see wfsim inspect {least_certain.id}"
     return sentence
 
@@ -316,11 +293,6 @@ def _remark(run: PastRun) -> str:
     if run.forecast is None or run.is_in_range:
         return ""
     return "over" if run.usd > run.forecast.usd.p90 else "under"
-
-
-def _short_id(run: PastRun) -> str:
-    """Return a run's id, or the last part of a result's path."""
-    return PurePath(run.id).name
 
 
 def _count(agents: int | None) -> str:

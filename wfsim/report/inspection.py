@@ -9,7 +9,6 @@ from statistics import median
 from wfsim.bill.print_mode import PrintCall, PrintInspection
 from wfsim.bill.run import Inspection, Listing
 from wfsim.model import units
-from wfsim.model.run import Conversation
 from wfsim.report.blocks import (
     PAGE,
     Block,
@@ -74,13 +73,17 @@ def _run_blocks(bill: Inspection) -> list[Block]:
     if bill.run.last_launch_s:
         how_to_read += " The gaps between launches are left out."
     fits_text = len(ledger.agents.row) <= _MOST_AGENT_ROWS or len(bill.stages) <= _MOST_TIMELINE_STAGES
+    # Agents without transcripts may have missed the cache unseen.
+    has_gaps = any(notice.code in ("no_usage", "unreadable_files") for notice in bill.notices)
+    is_all_seen = bool(bill.usd) and not bill.estimated.agents_by_proxy and not has_gaps
+    lost = losses(bill.wasted, bill.cache_misses, units.exact_usd, is_all_seen=is_all_seen)
     timeline = Timeline(ledger, colours, most_rows=_MOST_AGENT_ROWS, only=None if fits_text else PAGE)
     return [
         title(f"A real run · {bill.name}"),
         Text(_run_headline(bill), "headline"),
         Tiles(_run_tiles(bill)),
         Section("Where the money goes", costs),
-        Section("What bought nothing", _losses(bill)),
+        lost,
         Section("Slot by slot", [caption(how_to_read), timeline]),
         Deferred(lambda: agent_section(bill.agents)),
         *_notes(bill),
@@ -145,32 +148,23 @@ def _what_is_displayed(bill: Inspection) -> str:
     return "what /workflows shows"
 
 
-def _losses(bill: Inspection) -> list[Block]:
-    """Return what bought nothing. Agents without transcripts may have missed the cache unseen."""
-    is_all_seen = bool(bill.usd) and not bill.estimated.agents_by_proxy and not _has_gaps(bill)
-    return losses(bill.wasted, bill.cache_misses, units.exact_usd, is_all_seen=is_all_seen)
-
-
-def _has_gaps(bill: Inspection) -> bool:
-    return any(notice.code in ("no_usage", "unreadable_files") for notice in bill.notices)
-
-
 def _footnotes(bill: Inspection) -> Iterator[Block]:
     """Yield what the bill holds, estimates or leaves out."""
     run = bill.run
     yield Text(
         "The run's own token counts, priced as API usage. A subscription is not billed in dollars.", only=PAGE
     )
-    if run.advisor_usd:
-        yield Text(f"Included: {units.exact_usd(run.advisor_usd)} for the advisor.", "aside")
-    if run.forks_usd:
-        yield Text(
-            f"Included: {units.exact_usd(run.forks_usd)} for skills that agents ran as forks.", "aside"
-        )
+    for usd, what in ((run.advisor_usd, "the advisor"), (run.forks_usd, "skills that agents ran as forks")):
+        if usd:
+            yield Text(f"Included: {units.exact_usd(usd)} for {what}.", "aside")
     if bill.estimated.usd:
         yield Text(_estimated_part(bill), "aside")
-    for sentence in _not_counted(run.conversation):
-        yield Text(sentence, "aside")
+    conversation = run.conversation
+    cost = f", {units.exact_usd(conversation.usd)} in the whole session" if conversation else ""
+    yield Text(f"Not counted: the main conversation{cost}.", "aside")
+    if conversation and conversation.session_usd is not None:
+        total = units.exact_usd(conversation.session_usd)
+        yield Text(f"Claude Code's own total for the session, agents included: {total}.", "aside")
 
 
 def _estimated_part(bill: Inspection) -> str:
@@ -184,17 +178,6 @@ def _estimated_part(bill: Inspection) -> str:
         parts.append("requests with no token count")
     share = units.percent(min(estimated.usd / bill.usd, 1))
     return f"Estimated: {units.usd(estimated.usd)}, {share} of the bill, for {' and '.join(parts)}."
-
-
-def _not_counted(conversation: Conversation | None) -> list[str]:
-    if conversation is None:
-        return ["Not counted: the main conversation."]
-    cost = units.exact_usd(conversation.usd)
-    sentences = [f"Not counted: the main conversation, {cost} in the whole session."]
-    if conversation.session_usd is not None:
-        total = units.exact_usd(conversation.session_usd)
-        sentences.append(f"Claude Code's own total for the session, agents included: {total}.")
-    return sentences
 
 
 def _which_run(bill: Inspection) -> str:
@@ -212,6 +195,9 @@ def _which_run(bill: Inspection) -> str:
 
 def _calls_blocks(bill: PrintInspection) -> list[Block]:
     calls = bill.calls
+    story = f"{units.exact_usd(bill.usd)} for {units.counted(len(calls), 'call')} of claude -p"
+    if bill.conversations < len(calls):
+        story += f" in {units.counted(bill.conversations, 'conversation')}"
     tiles = [
         Tile("Cost", units.exact_usd(bill.usd), units.counted(bill.conversations, "conversation")),
         Tile("Time", units.duration(bill.seconds), "all calls together"),
@@ -225,8 +211,8 @@ def _calls_blocks(bill: PrintInspection) -> list[Block]:
     is_one_success = len(calls) == 1 and calls[0].outcome == "success"
     return [
         title(f"Real calls · {bill.name}"),
-        Text(_calls_headline(bill), "headline"),
-        Tiles(tuple(tiles)),
+        Text(f"{clipped(bill.name, _NAME_WIDTH)}: {story}, agents included.", "headline"),
+        Tiles(tiles),
         Section("By model", [_model_table(bill)] if bill.models else []),
         Section("By how they ended", [] if is_one_success else [_outcome_table(calls)]),
         _dearest_calls(calls),
@@ -235,15 +221,6 @@ def _calls_blocks(bill: PrintInspection) -> list[Block]:
         Gap(),
         Text(footnote, "aside"),
     ]
-
-
-def _calls_headline(bill: PrintInspection) -> str:
-    """Return what some calls of `claude -p` cost."""
-    calls = len(bill.calls)
-    story = f"{units.exact_usd(bill.usd)} for {units.counted(calls, 'call')} of claude -p"
-    if bill.conversations < calls:
-        story += f" in {units.counted(bill.conversations, 'conversation')}"
-    return f"{clipped(bill.name, _NAME_WIDTH)}: {story}, agents included."
 
 
 def _model_table(bill: PrintInspection) -> Table:
@@ -322,12 +299,10 @@ def listing_blocks(listing: Listing) -> Iterator[Block]:
             "elsewhere, or name a run's record or folder."
         )
         return
+    starts = [f"{run.started_at.astimezone():%b %d %H:%M}" if run.started_at else "" for run in runs]
     columns = [
         Column("run", [run.id for run in runs], width=15),
-        Column(
-            "started",
-            [f"{run.started_at.astimezone():%b %d %H:%M}" if run.started_at else "" for run in runs],
-        ),
+        Column("started", starts),
         Column("status", [run.status for run in runs], width=10),
         Numbers("agents", [units.count(run.agents) for run in runs]),
         Numbers("time", ["" if run.seconds is None else units.duration(run.seconds) for run in runs]),

@@ -9,6 +9,7 @@ from wfsim.forecast.results import Advice, Estimate
 from wfsim.model import units
 from wfsim.model.notice import SERIOUS_CHANCE, Rank
 from wfsim.model.overrides import set_flag
+from wfsim.notices.about_forecast import WINDOW_NAMES
 from wfsim.report import headline, windows
 from wfsim.report.blocks import Step
 from wfsim.shell import quoted
@@ -37,7 +38,6 @@ def next_steps(estimate: Estimate) -> list[Step]:
         *_to_finish(estimate),
         *_to_size(estimate),
         *map(saving, large[:1]),
-        *_to_give_args(estimate),
         *_to_narrow(estimate),
         *map(saving, large[1:] + small),
     ]
@@ -80,15 +80,9 @@ def limits_that_hold(estimate: Estimate) -> list[str]:
 def _to_price_the_right_job(estimate: Estimate) -> Iterator[Step]:
     if any(warning.rank is Rank.MISTAKE for warning in estimate.warnings):
         yield Step("Mend the script or its args first: this prices it as it stands.")
-    open_list = headline.dearest_open_list(estimate)
-    if open_list:
+    if open_list := headline.dearest_open_list(estimate):
         flag = open_list.example_flag
         yield Step(f"Give the real size of `{open_list.key}`, as in {flag}", flag)
-
-
-def _to_give_args(estimate: Estimate) -> Iterator[Step]:
-    if any(warning.code == "inferred_args" for warning in estimate.warnings):
-        yield Step("No args were given. If your launch has some, pass them with --args.")
 
 
 def _to_finish(estimate: Estimate) -> Iterator[Step]:
@@ -101,7 +95,11 @@ def _to_finish(estimate: Estimate) -> Iterator[Step]:
     elif estimate.chance.usage_limit >= SERIOUS_CHANCE:
         yield Step("Start after your usage limit resets, or run a part of it now.")
     elif window and windows.may_run_out(window):
-        yield Step(windows.remedy(window))
+        name = WINDOW_NAMES[window.kind]
+        if window.share.p50 > 1 or window.left is None:
+            yield Step(f"Spread it over several {name} windows, or take on less.")
+        else:
+            yield Step(f"Start after your {name} window resets, or run a part of it now.")
 
     if estimate.chance.prompt_too_long >= SERIOUS_CHANCE:
         yield Step("Summarise in rounds, so that no agent reads all the results at once.")
@@ -137,7 +135,9 @@ def _to_size(estimate: Estimate) -> Iterator[Step]:
 
 
 def _to_narrow(estimate: Estimate) -> Iterator[Step]:
-    """Yield a pilot, if much money hangs on the size of a wide stage that no real agent has shown."""
+    """Yield the args, and a pilot if much money hangs on the size of a wide stage that no real agent has shown."""
+    if any(warning.code == "inferred_args" for warning in estimate.warnings):
+        yield Step("No args were given. If your launch has some, pass them with --args.")
     usd = estimate.job.spread_usd
     if usd.p90 - usd.p10 < _WIDE_RANGE_USD:
         return

@@ -101,7 +101,7 @@ def class_table(
 
 def losses(
     wasted: Sequence[Waste], misses: CacheMisses, show: Callable[[float], str], *, is_all_seen: bool
-) -> list[Block]:
+) -> Block:
     """Return what bought nothing. That there was no such thing is said only if all of the run was seen."""
     usd_by_cause = {
         f"{units.counted(waste.agents, 'agent')} {_WASTE_VERBS[waste.cause]}": waste.usd
@@ -109,22 +109,18 @@ def losses(
         if waste.agents
     }
     if misses.requests:
-        usd_by_cause[_missed_requests(misses)] = misses.extra_usd
+        what = f"{units.counted(misses.requests, 'request')} missed the cache"
+        if misses.expired:
+            what += f", {misses.expired:,} of them after it had expired"
+        usd_by_cause[f"{what}: {units.tokens(misses.tokens)} tokens written again"] = misses.extra_usd
+    tables = []
     if usd_by_cause:
         causes = list(usd_by_cause)
         lost = Numbers("lost", [show(usd) for usd in usd_by_cause.values()])
-        return [Table([Column("", causes, only=PAGE), lost, Column("", causes, only=TEXT)], kind="plain")]
-    if is_all_seen:
-        return [Table([], footnote="No agent failed or ran twice, and no request missed its cache.")]
-    return []
-
-
-def _missed_requests(misses: CacheMisses) -> str:
-    """Return how many requests missed the cache, and how many tokens that wrote again."""
-    what = f"{units.counted(misses.requests, 'request')} missed the cache"
-    if misses.expired:
-        what += f", {misses.expired:,} of them after it had expired"
-    return f"{what}: {units.tokens(misses.tokens)} tokens written again"
+        tables = [Table([Column("", causes, only=PAGE), lost, Column("", causes, only=TEXT)], kind="plain")]
+    elif is_all_seen:
+        tables = [Table([], footnote="No agent failed or ran twice, and no request missed its cache.")]
+    return Section("What bought nothing", tables)
 
 
 def agent_section(agents: Sequence[AgentRow]) -> Block:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from wfsim.forecast.assumptions import NOT_COUNTED
 from wfsim.model import units
@@ -42,22 +41,18 @@ MOST_NAMED = 4
 """More agents that are paid for twice are only counted."""
 
 
-class _Event(NamedTuple):
-    """Something that comes before a relaunch, as a sentence about a real run and as a clause after `If`."""
-
-    past: str
-    supposed: str
-
-
 def relaunch_blocks(relaunch: Relaunch) -> list[Block]:
     """Return what runs again and why, then the timelines of both launches. A page can try other cases."""
     trial = "Both launches are one simulated trial"
     if relaunch.is_real:
         trial = "The first launch is real, and the relaunch is one simulated trial"
+    rules = f"This assumes Claude Code {relaunch.client}: `claude --version` shows yours."
+    if "client" in relaunch.workflow.settings.model_fields_set:
+        rules = f"These are the rules of Claude Code {relaunch.client}."
     footing = [
         Text(f"nothing fails on the relaunch. {trial}, seed {relaunch.seed}.", lead="Assumed", only=PAGE),
         Text(f"{NOT_COUNTED}.", lead="Not counted", only=PAGE),
-        Text(f"{_whose_rules(relaunch)} {_WHEN_POSSIBLE}", "aside", only=TEXT),
+        Text(f"{rules} {_WHEN_POSSIBLE}", "aside", only=TEXT),
         caption(_WHEN_POSSIBLE),
     ]
     return [
@@ -142,8 +137,12 @@ def _launches(relaunch: Relaunch) -> Iterator[Block]:
 
 
 def _outcomes(relaunch: Relaunch) -> list[Block]:
-    """Return what becomes of each agent, for text. A page has a board of cards."""
-    groups = _groups(relaunch)
+    """Return what becomes of each agent, for text. In a large run, those of a stage that fare alike share a row."""
+    by_row: dict[object, list[AgentOutcome]] = defaultdict(list)
+    for agent in relaunch.agents:
+        fate = (agent.stage, agent.first, agent.why, agent.cause)
+        by_row[fate if _is_large(relaunch) else agent.id].append(agent)
+    groups = by_row.values()
     firsts = [alike[0].first for alike in groups]
     columns = [
         Column("", [_name(alike) for alike in groups]),
@@ -157,18 +156,6 @@ def _outcomes(relaunch: Relaunch) -> list[Block]:
 
 def _is_large(relaunch: Relaunch) -> bool:
     return len(relaunch.agents) > _MOST_AGENT_ROWS
-
-
-def _groups(relaunch: Relaunch) -> list[list[AgentOutcome]]:
-    """Return the agents of each row: one, or in a large run all of a stage that fare alike."""
-    is_large = _is_large(relaunch)
-    groups: dict[object, list[AgentOutcome]] = defaultdict(list)
-    for agent in relaunch.agents:
-        if is_large:
-            groups[agent.stage, agent.first, agent.why, agent.cause].append(agent)
-        else:
-            groups[agent.id].append(agent)
-    return list(groups.values())
 
 
 def _name(alike: list[AgentOutcome]) -> str:
@@ -227,35 +214,28 @@ def headline(relaunch: Relaunch) -> str:
     answer = f"relaunch{when} replays {replays} and runs {runs}, for {units.usd(relaunch.relaunch_usd)}."
     events = _events(relaunch)
     if events and not relaunch.is_real:
-        return f"If {' and '.join(event.supposed for event in events)}, a {answer}"
-    return " ".join([*(event.past for event in events), f"A {answer}"])
+        return f"If {' and '.join(events.values())}, a {answer}"
+    return " ".join([*events, f"A {answer}"])
 
 
-def _events(relaunch: Relaunch) -> list[_Event]:
-    """Return each thing that comes before the relaunch."""
+def _events(relaunch: Relaunch) -> dict[str, str]:
+    """Return each thing that comes before the relaunch: its sentence about a real run, and its clause after `If`."""
     first = relaunch.first
     failed = [agent.id for agent in first.agents if agent.state == "failed"]
     edited = relaunch.incident.edit
-    events = []
+    events = {}
     if failed:
         who = units.listed(failed, 3)
         verb = "fails" if len(failed) == 1 else "fail"
-        events.append(_Event(past=f"{who} failed.", supposed=f"{who} {verb}"))
+        events[f"{who} failed."] = f"{who} {verb}"
     if first.status == "killed":
         stopped = f"stopped at {units.duration(first.seconds)}"
-        events.append(_Event(past=f"The run was {stopped}.", supposed=f"the run is {stopped}"))
+        events[f"The run was {stopped}."] = f"the run is {stopped}"
     if edited:
         who = units.listed(edited, 3)
         verb = "was" if len(edited) == 1 else "were"
-        events.append(_Event(past=f"{who} {verb} edited.", supposed=f"you edit {who}"))
+        events[f"{who} {verb} edited."] = f"you edit {who}"
     return events
-
-
-def _whose_rules(relaunch: Relaunch) -> str:
-    """Return which release of the client the answer is for, and whether that is only an assumption."""
-    if "client" in relaunch.workflow.settings.model_fields_set:
-        return f"These are the rules of Claude Code {relaunch.client}."
-    return f"This assumes Claude Code {relaunch.client}: `claude --version` shows yours."
 
 
 def outcome_word(agent: AgentOutcome, *, plural: bool = False) -> str:
@@ -283,9 +263,8 @@ def paid_twice(relaunch: Relaunch) -> str:
     if repeated:
         who = units.listed([agent.id for agent in repeated])
         if len(repeated) > MOST_NAMED:
-            had = (
-                "completed" if all(agent.first == "completed" for agent in repeated) else "begun or completed"
-            )
+            had_all_completed = all(agent.first == "completed" for agent in repeated)
+            had = "completed" if had_all_completed else "begun or completed"
             who = f"{len(repeated):,} agents that had {had}"
         return f"You pay {units.usd(relaunch.paid_twice_usd)} twice, for {who}."
     if any(agent.first == "completed" and not agent.is_replayed for agent in relaunch.agents):

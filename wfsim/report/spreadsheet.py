@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -15,21 +16,13 @@ if TYPE_CHECKING:
 
 Cell: TypeAlias = str | float | None
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+@-]")
 _GUIDELINE_COLUMNS = ("guideline", "way", "fits", "reason", "work_share", "usd_per_item")
-_STATISTICS = ("p10", "p50", "p90", "mean")
 _GROUP_COLUMNS = ("name", "runs", "agents", "usd", "wasted_usd")
 _RUN_COLUMNS = (
     *("id", "name", "project", "session", "status", "started_at", "seconds", "agents"),
-    *(
-        "usd",
-        "estimated_usd",
-        "failed_usd",
-        "stopped_usd",
-        "repeated_usd",
-        "billed_tokens",
-        "displayed_tokens",
-    ),
+    *("usd", "estimated_usd", "failed_usd", "stopped_usd", "repeated_usd"),
+    *("billed_tokens", "displayed_tokens"),
 )
 
 
@@ -81,30 +74,20 @@ def _figures(row: Row) -> dict[str, Cell]:
     """Return what was forecast for a row. A row with no estimate has the same columns, left empty."""
     figures: dict[str, Cell] = {}
     if isinstance(row, GuidelineRow):
-        for column in _GUIDELINE_COLUMNS:
-            figures[column] = getattr(row, column)
-
+        figures = {column: getattr(row, column) for column in _GUIDELINE_COLUMNS}
     estimate = row.estimate
-    spreads = {
-        "usd": estimate.usd if estimate else None,
-        "seconds": estimate.seconds if estimate else None,
-        "agents": estimate.agents if estimate else None,
-        "usd_ratio": row.usd_ratio,
-        "seconds_ratio": row.seconds_ratio,
-    }
-    for name, spread in spreads.items():
-        figures |= _statistics(name, spread)
-
+    figures |= _statistics("usd", estimate.usd if estimate else None)
+    figures |= _statistics("seconds", estimate.seconds if estimate else None)
+    figures |= _statistics("agents", estimate.agents if estimate else None)
+    figures |= _statistics("usd_ratio", row.usd_ratio)
+    figures |= _statistics("seconds_ratio", row.seconds_ratio)
     figures["chance_finishes"] = estimate.chance.finishes if estimate else None
     figures["warnings"] = " ".join(warning.code for warning in estimate.warnings) if estimate else None
-    figures |= _statistics("to_finish_usd", estimate.to_finish.usd if estimate else None)
-    return figures
+    return figures | _statistics("to_finish_usd", estimate.to_finish.usd if estimate else None)
 
 
 def _statistics(name: str, spread: Spread | None) -> dict[str, Cell]:
-    return {
-        f"{name}_{statistic}": getattr(spread, statistic) if spread else None for statistic in _STATISTICS
-    }
+    return {f"{name}_{part}": getattr(spread, part, None) for part in ("p10", "p50", "p90", "mean")}
 
 
 def _inert(cell: Cell) -> Cell:
@@ -114,10 +97,6 @@ def _inert(cell: Cell) -> Cell:
     """
     if isinstance(cell, bool):
         return str(cell).lower()
-    if isinstance(cell, str) and _looks_like_formula(cell):
+    if isinstance(cell, str) and _FORMULA_START.match(cell):
         return f"'{cell}"
     return cell
-
-
-def _looks_like_formula(text: str) -> bool:
-    return text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from wfsim.forecast.results import Estimate
 
 
-@dataclass(frozen=True)
-class StageRow:
+class StageRow(NamedTuple):
     """One stage's part of the whole job's typical cost."""
 
     name: str
@@ -32,26 +31,19 @@ def stage_rows(estimate: Estimate) -> list[StageRow]:
     Medians do not add up, and means add up to more than the headline. So the means only share out the headline.
     """
     job = estimate.job
-    places = range(len(estimate.stages))
-    mean_usd = [job.usd_of_stage(place).mean for place in places]
-    agents = [spread.p50 or spread.mean for spread in map(job.agents_of_stage, places)]
-
+    mean_usd = [job.usd_of_stage(place).mean for place in range(len(estimate.stages))]
     total_usd = sum(mean_usd)
     shares = [usd / total_usd if total_usd else 0.0 for usd in mean_usd]
     percents = _whole_percents(shares)
-    typical_usd = job.spread_usd.p50
-    return [
-        StageRow(
-            name=stage.name,
-            role=stage.role,
-            model=stage.model,
-            agents=agents[place],
-            share=shares[place],
-            percent=percents[place],
-            usd=shares[place] * typical_usd,
+    rows = []
+    for place, stage in enumerate(estimate.stages):
+        spread = job.agents_of_stage(place)
+        agents = spread.p50 or spread.mean
+        usd = shares[place] * job.spread_usd.p50
+        rows.append(
+            StageRow(stage.name, stage.role, stage.model, agents, shares[place], percents[place], usd)
         )
-        for place, stage in enumerate(estimate.stages)
-    ]
+    return rows
 
 
 def dearest_rows(rows: Sequence[StageRow], most: int) -> list[StageRow]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TextIO
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
@@ -28,9 +30,8 @@ from wfsim.report.blocks import (
     for_text,
     saying_what_is_left_out,
     without_details,
-    without_least,
 )
-from wfsim.report.text import clipped, one_line, shortened, wrapped
+from wfsim.report.text import clipped, one_line
 
 WIDTH = 80
 HEIGHT = 24
@@ -43,7 +44,9 @@ _LEAD_WIDTH = 9
 _INDENT = "  "
 _BETWEEN_CELLS = "  "
 _MOST_FACTS = 20
-_STYLES = {"title": "bold underline", "headline": "bold", "verdict": "bold", "aside": "dim", "rule": "green"}
+_UNBREAKABLE = re.compile(r"""\S*--set (?:'[^']*'|"[^"]*"|\S)+|\S+""")
+"""A word, or a flag with its value, which must stay on one line to be pasted."""
+_STYLES = {"title": "bold underline", "headline": "bold", "verdict": "bold", "aside": "dim"}
 _ASCII = str.maketrans({"█": "#", "▒": "~", "░": "-", "·": ".", "×": "x", "…": "~", "–": "-", "’": "'"})
 
 
@@ -62,7 +65,7 @@ def lines_of(blocks: Iterable[Block], *, verbose: bool = False) -> list[Line]:
     width = max(min(shutil.get_terminal_size().columns, WIDTH), _LEAST_WIDTH)
     whole = for_text(blocks)
     if verbose:
-        return _lines(whole, width, has_gaps=True)
+        return _lines([replace(block, most_lines=None) for block in whole], width, has_gaps=True)
 
     kept = without_details(whole)
     has_gaps = True
@@ -74,7 +77,9 @@ def lines_of(blocks: Iterable[Block], *, verbose: bool = False) -> list[Line]:
         if has_gaps and lowest is Priority.HIGHEST:
             has_gaps = False
         else:
-            kept = without_least(kept)
+            place = max(place for place, block in enumerate(kept) if block.priority is lowest)
+            shorter = kept[place].shorter
+            kept[place : place + 1] = [shorter] if shorter else []
 
 
 def show(lines: Iterable[Line], file: TextIO) -> None:
@@ -124,7 +129,7 @@ def _lines(blocks: Sequence[Block], width: int, has_gaps: bool) -> list[Line]:
 def _draw(block: Block, width: int, *, is_first_step: bool) -> Iterator[Line]:
     match block:
         case Text(style="rule"):
-            yield from _paragraph(block.text, width, "Rule: ", _STYLES["rule"])
+            yield from _paragraph(block.text, width, "Rule: ", "green")
         case Text():
             style = _STYLES.get(block.style, "")
             yield from _paragraph(block.text, width, _lead(block.lead), style, block.most_lines)
@@ -161,12 +166,28 @@ def _paragraph(
     With `most_lines`, what does not fit is cut off, but for the `ending` of the text.
     """
     width -= cell_len(lead)
-    lines = wrapped(text, width)
+    lines = _wrapped(text, width)
     if most_lines is not None:
-        lines = shortened(lines, width, most_lines, ending)
+        is_cut = len(lines) > most_lines
+        lines = [clipped(line, width) for line in lines[:most_lines]]
+        if is_cut:
+            tail = f"… {ending}".rstrip()
+            room = width - cell_len(tail)
+            lines[-1] = ending if room < 0 else set_cell_size(lines[-1], room).rstrip() + tail
     for place, line in enumerate(lines):
         start = " " * cell_len(lead) if place else lead
         yield unwrapped(start + line, style)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    """Return text in lines of this many columns, of which some characters take two. No word is broken."""
+    lines: list[str] = []
+    for word in _UNBREAKABLE.findall(one_line(text)):
+        if lines and cell_len(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
 
 
 def _facts(facts: Facts, width: int) -> Iterator[Line]:
@@ -178,7 +199,7 @@ def _facts(facts: Facts, width: int) -> Iterator[Line]:
         for shown in range(min(len(parts), _MOST_FACTS), 0, -1):
             more = f"and {len(parts) - shown:,} more" if shown < len(parts) else ""
             text = "; ".join(part for part in (*parts[:shown], more) if part)
-            if len(wrapped(text, width - _LEAD_WIDTH)) <= facts.most_lines:
+            if len(_wrapped(text, width - _LEAD_WIDTH)) <= facts.most_lines:
                 break
     yield from _paragraph(text, width, _lead(facts.lead), "", facts.most_lines, ending=more)
 

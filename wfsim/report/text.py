@@ -1,4 +1,4 @@
-"""Makes any text safe to show, and fits it to a width.
+"""Makes any text safe to show, and clips a name to a width.
 
 `harmless` is the one rule for users' text. The terminal, Markdown, pages, errors and the hook all pass through it.
 """
@@ -9,8 +9,6 @@ import re
 
 from rich.cells import cell_len, set_cell_size
 
-_UNBREAKABLE = re.compile(r"""\S*--set (?:'[^']*'|"[^"]*"|\S)+|\S+""")
-"""A word, or a flag with its value, which must stay on one line to be pasted."""
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 """Control codes but the line feed, marks that reorder text, and halves of a character."""
 
@@ -35,28 +33,3 @@ def clipped(text: str, width: int) -> str:
 def one_line(text: str) -> str:
     """Return the text made harmless, with a space for each line break."""
     return harmless(text).replace("\n", " ")
-
-
-def wrapped(text: str, width: int) -> list[str]:
-    """Return text in lines of this many columns, of which some characters take two. No word is broken."""
-    lines: list[str] = []
-    for word in _UNBREAKABLE.findall(one_line(text)):
-        if lines and cell_len(f"{lines[-1]} {word}") <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return lines
-
-
-def shortened(lines: list[str], width: int, most_lines: int, ending: str) -> list[str]:
-    """Return at most so many lines, none wider than `width`. An ellipsis marks a cut, and `ending` follows it."""
-    kept = [clipped(line, width) for line in lines[:most_lines]]
-    if len(lines) <= most_lines:
-        return kept
-    tail = f"… {ending}".rstrip()
-    room = width - cell_len(tail)
-    if room < 0:
-        kept[-1] = ending
-    else:
-        kept[-1] = set_cell_size(kept[-1], room).rstrip() + tail
-    return kept

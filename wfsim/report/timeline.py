@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from wfsim.model import units
-from wfsim.model.arrays import Bools, Columns, Floats, Ints
+from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.ledger import Ledger, State
 from wfsim.report.blocks import Column, Numbers, Table, Timeline
 from wfsim.report.text import clipped
@@ -20,27 +20,6 @@ _MARGINS_WIDTH = 9
 _LEAST_BAR_WIDTH = 12
 
 
-@dataclass(frozen=True)
-class _TimelineRow:
-    """One agent or one stage, and the text on either side of its bar."""
-
-    agents: Ints
-    name: str
-    cost: str
-    note: str
-
-
-@dataclass(frozen=True)
-class _Marks(Columns):
-    """Where each agent's life falls on the bar, in cells from its left end."""
-
-    queued: Floats
-    started: Floats
-    first_request: Floats
-    ended: Floats
-    has_worked: Bools
-
-
 def as_table(timeline: Timeline, width: int) -> Table:
     """Return when each agent or stage was queued and at work, as a table that fills this width."""
     ledger = timeline.ledger
@@ -48,52 +27,32 @@ def as_table(timeline: Timeline, width: int) -> Table:
     if not len(agents.row):
         return Table([])
     by_agent = len(agents.row) <= timeline.most_rows
-    rows = _agent_rows(ledger) if by_agent else _stage_rows(ledger)
-    bar_width = _bar_width(width, rows)
+    if by_agent:
+        rows = [np.array([agent]) for agent in range(len(agents.row))]
+        ids = ledger.ids()
+        names = [clipped(ids[call], _NAME_WIDTH) for call in agents.call]
+        notes = [_agent_note(ledger, row[0]) for row in rows]
+    else:
+        stages = np.unique(agents.stage)
+        rows = [np.flatnonzero(agents.stage == stage) for stage in stages]
+        names = [clipped(ledger.stages[stage], _NAME_WIDTH) for stage in stages]
+        notes = [_stage_note(agents.state[row]) for row in rows]
+    usd = ledger.agent_usd.sum(axis=0)
+    costs = [units.usd(usd[row].sum()) for row in rows]
+    text_width = sum(max(map(len, texts)) for texts in (names, ["cost", *costs], notes))
+    bar_width = max(width - _MARGINS_WIDTH - text_width, _LEAST_BAR_WIDTH)
 
     end_s = np.nanmax(agents.ended_s, initial=ledger.seconds[0])
     origin_s = np.nanmin(agents.started_s, initial=0)
     shown_s = max((timeline.span_s or end_s) - origin_s, 1e-9)
-    marks = _marks(ledger, origin_s=origin_s, end_s=end_s, shown_s=shown_s, width=bar_width)
+    marks = (_moments_s(ledger, end_s) - origin_s) / shown_s * bar_width
+    has_worked = ~np.isnan(agents.first_request_s)
+    bars = [_bar(marks[:, row], has_worked[row], bar_width, by_agent) for row in rows]
 
     axis = "0" + units.duration(shown_s).rjust(bar_width - 1)
-    columns = [
-        Column("", [row.name for row in rows]),
-        Column(axis, [_bar(marks.take(row.agents), bar_width, by_agent) for row in rows]),
-        Numbers("cost", [row.cost for row in rows]),
-        Column("", [row.note for row in rows]),
-    ]
+    columns = [Column("", names), Column(axis, bars), Numbers("cost", costs), Column("", notes)]
     legend = _AGENT_LEGEND if by_agent else _STAGE_LEGEND
     return Table(columns, footnote=legend if timeline.has_legend else "")
-
-
-def _agent_rows(ledger: Ledger) -> list[_TimelineRow]:
-    ids = ledger.ids()
-    usd = ledger.agent_usd.sum(axis=0)
-    return [
-        _TimelineRow(
-            agents=np.array([agent]),
-            name=clipped(ids[call], _NAME_WIDTH),
-            cost=units.usd(usd[agent]),
-            note=_agent_note(ledger, agent),
-        )
-        for agent, call in enumerate(ledger.agents.call)
-    ]
-
-
-def _stage_rows(ledger: Ledger) -> list[_TimelineRow]:
-    usd = ledger.agent_usd.sum(axis=0)
-    rows = []
-    for stage in np.unique(ledger.agents.stage):
-        agents = np.flatnonzero(ledger.agents.stage == stage)
-        row = _TimelineRow(
-            agents=agents,
-            name=clipped(ledger.stages[stage], _NAME_WIDTH),
-            cost=units.usd(usd[agents].sum()),
-            note=_stage_note(ledger.agents.state[agents]),
-        )
-        rows.append(row)
-    return rows
 
 
 def _agent_note(ledger: Ledger, agent: int) -> str:
@@ -116,40 +75,24 @@ def _stage_note(states: Ints) -> str:
     return ", ".join([f"×{len(states):,}", *unusual[:2]])
 
 
-def _bar_width(width: int, rows: list[_TimelineRow]) -> int:
-    """Return how many cells the text leaves for the bars."""
-    name_width = max(len(row.name) for row in rows)
-    cost_width = max(len("cost"), *(len(row.cost) for row in rows))
-    note_width = max(len(row.note) for row in rows)
-    return max(width - _MARGINS_WIDTH - name_width - cost_width - note_width, _LEAST_BAR_WIDTH)
+def _moments_s(ledger: Ledger, end_s: float) -> Floats:
+    """Return when each agent was queued, started, made its first request and ended, as four rows.
 
-
-def _marks(ledger: Ledger, *, origin_s: float, end_s: float, shown_s: float, width: int) -> _Marks:
-    """Return the agents' times as cells. What never came is put at the end, and a replay takes no time."""
+    What never came is put at the end, and a replay takes no time.
+    """
     agents = ledger.agents
     queued_s = np.where(np.isnan(agents.queued_s), agents.started_s, agents.queued_s)
-    is_replayed = agents.state == State.REPLAYED
-
-    def in_cells(times_s: Floats) -> Floats:
-        times_s = np.where(is_replayed, queued_s, times_s)
-        times_s = np.where(np.isnan(times_s), end_s, times_s)
-        return (times_s - origin_s) / shown_s * width
-
-    return _Marks(
-        queued=in_cells(queued_s),
-        started=in_cells(agents.started_s),
-        first_request=in_cells(agents.first_request_s),
-        ended=in_cells(agents.ended_s),
-        has_worked=~np.isnan(agents.first_request_s),
-    )
+    moments_s = np.array([queued_s, agents.started_s, agents.first_request_s, agents.ended_s])
+    moments_s = np.where(agents.state == State.REPLAYED, queued_s, moments_s)
+    return np.where(np.isnan(moments_s), end_s, moments_s)
 
 
-def _bar(marks: _Marks, width: int, by_agent: bool) -> str:
-    """Return the bar of one agent, or of a stage, which is darker where more of its agents work."""
-    queued = _coverage(marks.queued, marks.started, width)
-    held = _coverage(marks.started, marks.first_request, width)
-    working = _coverage(marks.first_request, marks.ended, width)
+def _bar(marks: Floats, has_worked: Bools, width: int, by_agent: bool) -> str:
+    """Return the bar of one agent, or of a stage, which is darker where more of its agents work.
 
+    `marks` has the four moments of each agent, in cells from the bar's left end.
+    """
+    queued, held, working = (_coverage(lefts, rights, width) for lefts, rights in pairwise(marks))
     cells = np.where(queued > 0.5, "·", " ")
     if by_agent:
         cells[held > 0.25] = "▒"
@@ -157,8 +100,8 @@ def _bar(marks: _Marks, width: int, by_agent: bool) -> str:
     else:
         for share_of_peak, shade in ((0, "░"), (0.33, "▒"), (0.66, "█")):
             cells[working > share_of_peak * working.max()] = shade
-    if marks.has_worked.any() and "█" not in cells:  # however short the work, it shows
-        first_cell = int(marks.first_request[marks.has_worked].min())
+    if has_worked.any() and "█" not in cells:  # however short the work, it shows
+        first_cell = int(marks[2, has_worked].min())
         cells[min(first_cell, width - 1)] = "█"
     return "".join(cells)
 

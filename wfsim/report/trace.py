@@ -64,8 +64,7 @@ def trace_blocks(trace: Trace) -> list[Block]:
 def _what_bought_nothing(ledger: Ledger) -> Block:
     was_blocked = (ledger.agents.state == State.BLOCKED) & (ledger.agents.requests > 0)
     waste = wasted(ledger, blocked=was_blocked)
-    found = losses(waste, cache_misses(ledger), units.usd, is_all_seen=bool(ledger.agents.requests.any()))
-    return Section("What bought nothing", found)
+    return losses(waste, cache_misses(ledger), units.usd, is_all_seen=bool(ledger.agents.requests.any()))
 
 
 def _headline(trace: Trace) -> str:

@@ -51,7 +51,7 @@ def watch_blocks(live: LiveForecast) -> Iterator[Block]:
     yield Gap()
     if not live.has_ended:
         yield from _ranges(live)
-        yield from (Text(f"{surprise_words(one)}.", lead="Size") for one in live.surprises[:_MOST_SURPRISES])
+        yield from map(_surprise, live.surprises[:_MOST_SURPRISES])
     elif live.earlier:
         yield Text(_against_forecast(live, live.earlier))
     yield _stage_table(live)
@@ -62,11 +62,11 @@ def watch_blocks(live: LiveForecast) -> Iterator[Block]:
         yield Text(f"`wfsim inspect {live.run}` has the whole bill.", lead="Next")
 
 
-def surprise_words(surprise: Surprise) -> str:
-    """Return `discover returned 400 files; about 20 were expected`."""
+def _surprise(surprise: Surprise) -> Block:
+    """Return `discover returned 400 files; about 20 were expected.`"""
     each = " for each agent" if surprise.is_per_agent else ""
-    returned = f"{surprise.actual:,g} {surprise.noun}{each}"
-    return f"{clipped(surprise.stage, _NAME_WIDTH)} returned {returned}; about {surprise.expected:,.0f} were expected"
+    returned = f"{clipped(surprise.stage, _NAME_WIDTH)} returned {surprise.actual:,g} {surprise.noun}{each}"
+    return Text(f"{returned}; about {surprise.expected:,.0f} were expected.", lead="Size")
 
 
 def _headline(live: LiveForecast) -> str:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.forecast.trials import FIRST_TRIALS
-from wfsim.forecast.what_ifs import BUDGET_KEY, Setting, WhatIf, WhatIfs
+from wfsim.forecast.what_ifs import BUDGET_KEY, WhatIf, WhatIfs
 from wfsim.model import units
 from wfsim.model.overrides import set_flag
-from wfsim.report.blocks import PAGE, Block, Controls, Tile
-from wfsim.report.figures import ranged
+from wfsim.report.blocks import PAGE, Block, Tile
+from wfsim.report.estimate import ranged
 from wfsim.shell import quoted
 
 
@@ -33,8 +34,9 @@ class Control(NamedTuple):
     options: Sequence[Option]
 
 
-class Panel(NamedTuple):
-    """All that the page shows and looks up."""
+@dataclass(frozen=True)
+class Controls(Block):
+    """What the reader can change, with every answer. A page has it straight under its own answer."""
 
     controls: Sequence[Control]
     command: str
@@ -53,36 +55,30 @@ def what_if_blocks(estimate: Estimate, grid: WhatIfs | None, flags: Sequence[str
     places_of_tiles: dict[Tile, int] = {}
     places = {}
     for setting, answer in grid.answers.items():
-        tiles = _tiles(estimate, answer)
-        places[_key(grid, setting)] = [
-            places_of_tiles.setdefault(tile, len(places_of_tiles)) for tile in tiles
+        model = list(grid.models).index(setting.model)
+        key = f"{grid.sizes.index(setting.size)}-{model}-{grid.budgets_usd.index(setting.budget_usd)}"
+        places[key] = [
+            places_of_tiles.setdefault(tile, len(places_of_tiles)) for tile in _tiles(estimate, answer)
         ]
 
     # The flags of the controls come last, each once, so the user's own for them move there.
-    values = dict(estimate.workflow.values)
-    controls = [_size(grid, values), _model(grid, values), _budget(grid, values)]
-    panel = Panel(
-        controls=controls,
-        command=_command(estimate, values, flags),
-        own_tiles=_tiles(estimate, grid.answers[grid.own]),
-        tiles=list(places_of_tiles),
-        places=places,
-    )
-    return [Controls(panel, only=PAGE)]
+    own_flags = {key: _flag(key, value) for key, value in estimate.workflow.values.items()}
+    controls = [
+        _size(grid, own_flags.pop(grid.size.key, "") if grid.size else ""),
+        _model(grid, own_flags.pop(grid.model_key, "")),
+        _budget(grid, own_flags.pop(BUDGET_KEY, "")),
+    ]
+    command = " ".join([_command(estimate, flags), *own_flags.values()])
+    own_tiles = _tiles(estimate, grid.answers[grid.own])
+    return [Controls(controls, command, own_tiles, list(places_of_tiles), places, only=PAGE)]
 
 
-def _key(grid: WhatIfs, setting: Setting) -> str:
-    size = grid.sizes.index(setting.size)
-    model = list(grid.models).index(setting.model)
-    return f"{size}-{model}-{grid.budgets_usd.index(setting.budget_usd)}"
-
-
-def _size(grid: WhatIfs, values: dict[str, Any]) -> Control:
+def _size(grid: WhatIfs, own_flag: str) -> Control:
     size = grid.size
     if size is None:
         return Control("size", "", [Option("", "", is_own=True)])
     own_label = f"{size.quantity.low:,.10g}" if size.quantity.is_exact else str(size.quantity)
-    own = Option(own_label, _taken_flag(values, size.key), is_own=True)
+    own = Option(own_label, own_flag, is_own=True)
     options = [
         own if items is None else Option(f"{items:,}", set_flag(size.key, items), is_own=False)
         for items in grid.sizes
@@ -90,8 +86,7 @@ def _size(grid: WhatIfs, values: dict[str, Any]) -> Control:
     return Control("size", f"`{size.key}` per agent" if size.is_per_agent else f"`{size.key}`", options)
 
 
-def _model(grid: WhatIfs, values: dict[str, Any]) -> Control:
-    own_flag = _taken_flag(values, grid.model_key)
+def _model(grid: WhatIfs, own_flag: str) -> Control:
     options = [
         Option(units.model(model), set_flag(grid.model_key, value) if value else own_flag, is_own=not value)
         for value, model in grid.models.items()
@@ -100,8 +95,7 @@ def _model(grid: WhatIfs, values: dict[str, Any]) -> Control:
     return Control("model", f"Model of {whose}", options)
 
 
-def _budget(grid: WhatIfs, values: dict[str, Any]) -> Control:
-    own_flag = _taken_flag(values, BUDGET_KEY)
+def _budget(grid: WhatIfs, own_flag: str) -> Control:
     options = []
     for usd in grid.budgets_usd:
         is_own = usd == grid.own.budget_usd
@@ -110,26 +104,19 @@ def _budget(grid: WhatIfs, values: dict[str, Any]) -> Control:
     return Control("budget", "Budget", options)
 
 
-def _taken_flag(values: dict[str, Any], key: str) -> str:
-    """Take a key out of the user's values, and return its flag, or nothing if they did not set it."""
-    if key not in values:
-        return ""
-    return _flag(key, values.pop(key))
-
-
 def _flag(key: str, value: Any) -> str:
     if isinstance(value, dict | list | bool | None):
         value = json.dumps(value, default=str)
     return set_flag(key, value)
 
 
-def _command(estimate: Estimate, values: Mapping[str, Any], flags: Sequence[str]) -> str:
+def _command(estimate: Estimate, flags: Sequence[str]) -> str:
     words = ["wfsim", "estimate", estimate.workflow.origin, *flags]
     if estimate.seed:
         words += ["--seed", str(estimate.seed)]
     if estimate.trials < FIRST_TRIALS and "--trials" not in flags:
         words += ["--trials", str(estimate.trials)]
-    return " ".join([*map(quoted, words), *(_flag(key, value) for key, value in values.items())])
+    return " ".join(map(quoted, words))
 
 
 def _tiles(estimate: Estimate, answer: WhatIf) -> list[Tile]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wfsim.model.notice import Notice
 from wfsim.notices import about_forecast
-from wfsim.notices.about_forecast import NEARLY_SURE, WINDOW_NAMES
+from wfsim.notices.about_forecast import NEARLY_SURE
 
 if TYPE_CHECKING:
     from wfsim.forecast.results import WindowShare
@@ -33,15 +33,3 @@ def as_notice(own: WindowShare) -> Notice:
 def standing(own: WindowShare) -> str:
     """Return a job's share of a window, and whether it fits."""
     return as_notice(own).message
-
-
-def fitting(own: WindowShare) -> str:
-    """Return whether a job fits in what is left of a window."""
-    return about_forecast.fitting(own.fits_chance, own.share.p50, own.left)
-
-
-def remedy(own: WindowShare) -> str:
-    """Return what to do about a job that may not fit."""
-    if own.share.p50 > 1 or own.left is None:
-        return f"Spread it over several {WINDOW_NAMES[own.kind]} windows, or take on less."
-    return f"Start after your {WINDOW_NAMES[own.kind]} window resets, or run a part of it now."

@@ -1,5 +1,6 @@
 """The pages of `compare`."""
 
+import re
 from itertools import combinations, pairwise
 
 import pytest
@@ -7,7 +8,6 @@ import pytest
 import wfsim
 from tests.report.pages.samples import exact, html_of, in_a_row, over_files
 from wfsim.report.pages import render
-from wfsim.report.pages.curves import sweep
 
 COST_POINTS = ".panels figure:first-child .point"
 
@@ -23,13 +23,14 @@ def middle(box):
 
 
 def test_a_sweep_is_drawn_to_scale_in_rising_order():
-    drawn = sweep(wfsim.compare(exact(stagger=0), vary={"cache_ttl": ["5m", "1h"], "concurrency": [4, 1, 2]}))
-    assert drawn.key == "concurrency"
-    assert [curve.name for curve in drawn.curves] == ["cache_ttl=5m", "cache_ttl=1h"]
-    one, two, four = drawn.panels[1].points[drawn.curves[0]]
-    assert four.x - two.x == pytest.approx(2 * (two.x - one.x))
+    html = render(wfsim.compare(exact(stagger=0), vary={"cache_ttl": ["5m", "1h"], "concurrency": [4, 1, 2]}))
+    assert "<h2>By concurrency</h2>" in html
+    assert re.findall("</svg>([^<]+)</li>", html) == ["cache_ttl=5m", "cache_ttl=1h"]
+    line = re.search('<h3>Time.*?points="(.*?)"', html)[1]
+    (one, two, four), tops = zip(*(map(float, point.split(",")) for point in line.split()), strict=True)
+    assert four - two == pytest.approx(2 * (two - one))
     # 120, 60 and 30 seconds.
-    heights = [100 - point.typical for point in (one, two, four)]
+    heights = [100 - top for top in tops]
     assert heights == pytest.approx([heights[0], heights[0] / 2, heights[0] / 4], abs=0.01)
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
-from collections.abc import Iterable, Sequence
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from hashlib import sha256
 from importlib.resources import files
 from typing import TypeAlias
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
 from wfsim.bill.print_mode import PrintInspection
@@ -20,8 +20,7 @@ from wfsim.forecast.fit import Fit
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.trace import Trace
 from wfsim.forecast.what_ifs import what_ifs
-from wfsim.model import units
-from wfsim.model.spread import Spread
+from wfsim.model.client import GENERATIONS
 from wfsim.relaunching.lessons import Course
 from wfsim.relaunching.results import Relaunch
 from wfsim.report.blocks import PAGE, TEXT, Block, Cell, Chart, Deferred, Gap, LeftOut, Section, Step, Text
@@ -30,7 +29,7 @@ from wfsim.report.estimate import estimate_blocks
 from wfsim.report.fit import fit_blocks
 from wfsim.report.history import history_blocks
 from wfsim.report.inspection import inspection_blocks
-from wfsim.report.pages import axes, boards, curves, histogram, spending, timeline
+from wfsim.report.pages import bars, boards, curves, drawing, timeline
 from wfsim.report.relaunch import course_blocks, relaunch_blocks
 from wfsim.report.text import harmless
 from wfsim.report.trace import trace_blocks
@@ -43,9 +42,14 @@ Result: TypeAlias = (
     Estimate | Fit | Comparison | Trace | Relaunch | Course | Inspection | PrintInspection | History
 )
 
-_STYLE_SHEETS = ("colours.css", "page.css", "charts.css", "what_if.css", "relaunch.css")
-_FRAME = ("title", "headline", "footer")
-"""The styles of text that have a place of their own."""
+_CHARTS: dict[str, Callable[..., Block | None]] = {
+    "histogram": bars.histogram,
+    "spending": bars.spending,
+    "sweep": curves.sweep,
+    "board": boards.board,
+    "explorer": boards.explorer,
+    "quiz": boards.quiz,
+}
 
 
 def render(result: Result, *, flags: Sequence[str] = ()) -> str:
@@ -77,29 +81,27 @@ def render(result: Result, *, flags: Sequence[str] = ()) -> str:
 def page(blocks: Iterable[Block]) -> str:
     """Return a page that holds its own style and script.
 
-    The answer comes first, which is all that is in no section. Then come the steps, and the sections and charts.
+    The answer comes first, which is all that is in no section. Then come the steps, and the sections.
     """
-    frame = dict.fromkeys(_FRAME, "")
+    frame = {"title": "", "headline": "", "footer": ""}
     answer, steps, sections = [], [], []
     for block in _for_page(blocks):
         if isinstance(block, Text) and block.style in frame:
             frame[block.style] = block.text
         elif isinstance(block, Step):
             steps.append(block)
-        elif isinstance(block, Section | Chart):
+        elif isinstance(block, Section):
             sections.append(block)
         else:
             answer.append(block)
 
-    style = Markup().join(_asset(name) for name in _STYLE_SHEETS)
-    script = _asset("page.js")
+    style = _assets("page.css", "charts.css", "controls.css")
+    script = _assets("page.js")
     policy = _security_policy(style, script)
-    template = _environment().get_template("page.html")
-    return harmless(
-        template.render(
-            frame, answer=answer, steps=steps, sections=sections, style=style, script=script, policy=policy
-        )
+    html = _template().render(
+        frame, answer=answer, steps=steps, sections=sections, style=style, script=script, policy=policy
     )
+    return harmless(html)
 
 
 def _for_page(blocks: Iterable[Block]) -> list[Block]:
@@ -108,7 +110,9 @@ def _for_page(blocks: Iterable[Block]) -> list[Block]:
     for block in blocks:
         if isinstance(block, Deferred):
             block = block.make()
-        if block.only is TEXT or isinstance(block, Gap | LeftOut):
+        if isinstance(block, Chart):
+            block = _CHARTS[block.name](*block.data) or Gap()
+        if block.only == TEXT or isinstance(block, Gap | LeftOut):
             continue
         if not isinstance(block, Section):
             found.append(block)
@@ -122,20 +126,16 @@ def _security_policy(style: str, script: str) -> str:
 
     A `style` attribute or an event handler in a template would therefore be refused.
     """
-    directives = [
-        "default-src 'none'",
-        "base-uri 'none'",
-        "form-action 'none'",
-        "img-src data:",
-        f"style-src {_hash_source(style)}",
-        f"script-src {_hash_source(script)}",
-    ]
-    return "; ".join(directives)
+    style_hash, script_hash = (b64encode(sha256(text.encode()).digest()).decode() for text in (style, script))
+    return (
+        "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
+        f"style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'"
+    )
 
 
 @cache
-def _environment() -> Environment:
-    """Return the Jinja environment, with what templates may call."""
+def _template() -> Template:
+    """Return the page's template, with what it may call."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -145,60 +145,39 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {
-        "number": units.count,
-        "counted": units.counted,
-        "listed": units.listed,
-        "prose": _prose,
-        "kind": lambda value: type(value).__name__,
-    }
+    environment.filters |= {"prose": _prose, "kind": lambda value: type(value).__name__}
     environment.globals |= {
         "PAGE": PAGE,
+        "GENERATIONS": GENERATIONS,
         "dot_axis": _dot_axis,
-        "board_of": boards.board,
-        "explorer_of": boards.explorer_view,
-        "histogram_of": histogram.histogram,
-        "spending_of": spending.spending,
-        "sweep_of": curves.sweep,
-        "timeline_of": timeline.timeline,
+        "legend": drawing.legend,
+        "timeline": timeline.timeline,
     }
-    return environment
+    return environment.get_template("page.html")
 
 
-def _dot_axis(rows: Sequence[Sequence[Cell]]) -> axes.Axis:
+def _dot_axis(rows: Sequence[Sequence[Cell]]) -> drawing.Axis:
     """Return an axis that holds all the dots and bands of a table."""
     cells = [cell for row in rows for cell in row]
-    dots = [cell.dot for cell in cells if cell.dot is not None]
-    spreads = [Spread(p10=usd, p50=usd, p90=usd, p95=usd, mean=usd) for usd in dots]
+    spreads = [drawing.point(cell.dot) for cell in cells if cell.dot is not None]
     spreads += [cell.band for cell in cells if cell.band]
-    return axes.axis_for(spreads, linear=axes.usd_axis, log=axes.log_usd_axis)
+    return drawing.axis_for(spreads, linear=drawing.usd_axis, log=drawing.log_usd_axis)
 
 
 def _prose(text: str, code: str = "") -> Markup:
     """Return a sentence as HTML, with what stands between backticks as code, and so too `code` if it is given."""
     if code and code in text:
         before, _, after = text.rpartition(code)
-        return _prose(before) + Markup("<code>{}</code>").format(code) + _prose(after)
+        return _prose(before) + drawing.element("code", code) + _prose(after)
     has_unpaired_backtick = text.count("`") % 2 == 1
     if has_unpaired_backtick:
         return escape(text)
-    pieces = []
-    for place, piece in enumerate(text.split("`")):
-        is_code = place % 2 == 1
-        if is_code:
-            pieces.append(Markup("<code>{}</code>").format(piece))
-        else:
-            pieces.append(escape(piece))
+    pieces = text.split("`")
+    pieces[1::2] = [drawing.element("code", piece) for piece in pieces[1::2]]
     return Markup().join(pieces)
 
 
-def _asset(name: str) -> Markup:
-    """Return one of wfsim's own files, to go into a page unescaped."""
-    path = files(__package__) / "templates" / name
-    return Markup(path.read_text(encoding="utf-8"))
-
-
-def _hash_source(content: str) -> str:
-    """Return the words by which a security policy allows exactly this content."""
-    digest = hashlib.sha256(content.encode()).digest()
-    return f"'sha256-{base64.b64encode(digest).decode()}'"
+def _assets(*names: str) -> Markup:
+    """Return some of wfsim's own files, to go into a page unescaped."""
+    folder = files(__package__) / "templates"
+    return Markup("".join((folder / name).read_text(encoding="utf-8") for name in names))

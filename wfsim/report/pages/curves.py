@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from wfsim.forecast.compare import Comparison, Row, row_label, written
 from wfsim.forecast.ranking import NEGLIGIBLE
-from wfsim.forecast.results import LIKELY, Estimate
+from wfsim.forecast.results import LIKELY
 from wfsim.model import units
 from wfsim.model.spread import Spread
-from wfsim.report.blocks import REST
-from wfsim.report.comparison import whole_cost
-from wfsim.report.pages import axes
-from wfsim.report.pages.axes import Axis, Tick
+from wfsim.report.blocks import REST, Block, Section, caption
+from wfsim.report.comparison import cost_of, finish_chance, time_of
+from wfsim.report.pages import drawing
+from wfsim.report.pages.drawing import Axis, Html, Tick, element
 
 _MARKS = (
     "M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0z",  # circle
@@ -34,113 +35,61 @@ _MARK_WIDTH = 4.5
 _MARK_HEIGHT = 6
 _WHISKER_WIDTH = 1
 _NOTABLE_CHANCE_GAP = 0.05
+_CHARACTER_WIDTH = 3.2
+"""Percent of the narrowest chart that one character of a label takes."""
+_MARGIN_WIDTH = 10
+"""How far a label may reach beyond the chart."""
+_MOST_LABEL_LINES = 4
+_PLOT_PX = 200
 
 
-@dataclass(frozen=True)
-class Dot:
-    """One row on a curve. Heights are percentages from the top."""
-
-    value: float
-    x: float
-    """Where the line passes. It is never moved aside, or a tie on a slope would look like a win."""
-    mark_x: float
-    """Beside `x`, where rows would otherwise hide each other."""
-    low: float
-    typical: float
-    high: float
-    title: str
-    is_cut_short: bool
-
-
-@dataclass(frozen=True)
-class Curve:
-    """How the rows that differ only along the axis are drawn."""
+class _Curve(NamedTuple):
+    """The rows that differ only along the axis, each under its place there, from left to right."""
 
     name: str
     colour: str
     mark: str
+    rows: dict[float, Row]
 
 
-@dataclass(frozen=True)
-class Panel:
-    """The curves of one figure, such as the cost."""
+class _Figure(NamedTuple):
+    """What a panel plots, such as the cost. A row for which that is unknown has no point."""
 
-    title: str
+    name: str
+    of: Callable[[Row], Spread | None]
+    show: Callable[[float], str]
     axis: Axis
-    points: dict[Curve, list[Dot]]
-    ties: list[list[Curve]]
-    """The groups of curves that are level all along. Each has one line, in no curve's colour."""
 
-    @property
-    def lines(self) -> list[tuple[str, list[Dot]]]:
-        """The CSS class and the points of each line."""
-        tied = [curve for group in self.ties for curve in group]
-        own = [(curve.colour, points) for curve, points in self.points.items() if curve not in tied]
-        return own + [(REST, self.points[group[0]]) for group in self.ties]
+    def points(self, curve: _Curve) -> dict[float, Spread]:
+        return {x: spread for x, row in curve.rows.items() if (spread := self.of(row))}
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """What the template needs to draw the panels, which share the axis of `key`."""
-
-    key: str
-    ticks: list[Tick]
-    is_ordered: bool
-    """Whether a line between neighbouring values means anything. It does not between models."""
-    scale_note: str
-    """Such as `log scale`. Empty for a plain axis."""
-    curves: list[Curve]
-    panels: list[Panel]
-
-    @property
-    def has_cut_rows(self) -> bool:
-        """Whether some point is drawn hollow."""
-        lines = [points for panel in self.panels for points in panel.points.values()]
-        return any(point.is_cut_short for points in lines for point in points)
-
-
-class _PlacedRow(NamedTuple):
-    x: float
-    label: str
-    estimate: Estimate
-
-
-_Curves = dict[Curve, list[_PlacedRow]]
-
-
-def sweep(comparison: Comparison) -> Sweep | None:
+def sweep(comparison: Comparison) -> Block | None:
     """Return the curves, or None if nothing was varied or they would be too many to tell apart."""
-    values_by_key = _varied_values(comparison)
-    if not values_by_key:
-        return None
-    key = max(values_by_key, key=lambda key: _fitness_for_axis(values_by_key[key]))
-    places, scale_note = axes.places_of(values_by_key[key])
-
-    rows_by_name = _rows_by_curve(comparison.rows, key, places)
-    if len(rows_by_name) > len(_MARKS):
-        return None
-    curves = {}
-    for number, (name, rows) in enumerate(rows_by_name.items()):
-        curves[Curve(name=name, colour=f"c{number}", mark=_MARKS[number])] = rows
-    room = 0.8 * axes.least_gap(places)
-    return Sweep(
-        key=key,
-        ticks=axes.value_ticks(places),
-        is_ordered=_is_ordered(values_by_key[key]),
-        scale_note=scale_note,
-        curves=list(curves),
-        panels=[_with_marks_apart(panel, room) for panel in _panels(curves)],
-    )
-
-
-def _varied_values(comparison: Comparison) -> dict[str, list[str]]:
-    """Return the distinct values of each key that has more than one."""
     values_by_key = {}
     for key in comparison.varied:
         values = list(dict.fromkeys(written(row.values[key]) for row in comparison.rows))
         if len(values) > 1:
             values_by_key[key] = values
-    return values_by_key
+    if not values_by_key:
+        return None
+    key = max(values_by_key, key=lambda key: _fitness_for_axis(values_by_key[key]))
+    places, scale_note = _places(values_by_key[key])
+
+    rows_by_name = _rows_by_curve(comparison.rows, key, places)
+    figures = list(_figures(comparison.rows))
+    if len(rows_by_name) > len(_MARKS) or not figures:
+        return None
+    curves = [
+        _Curve(name, f"c{number}", _MARKS[number], rows)
+        for number, (name, rows) in enumerate(rows_by_name.items())
+    ]
+    panels = [_panel(figure, curves, key, places, scale_note) for figure in figures]
+    how_to_read = "A mark is the typical run, and its upright line the range of 8 runs in 10."
+    if not all(map(time_of, comparison.rows)):
+        how_to_read += " A row that is mostly cut short has no time."
+    markup = _legend(curves, figures) + element("div", *panels, class_="panels")
+    return Section(f"By {key}", [caption(how_to_read), Html(markup)], "sweep")
 
 
 def _fitness_for_axis(values: Sequence[str]) -> tuple[bool, int]:
@@ -150,124 +99,176 @@ def _fitness_for_axis(values: Sequence[str]) -> tuple[bool, int]:
 
 
 def _is_ordered(values: Sequence[str]) -> bool:
-    """Return whether the values are amounts, such as `8` or `5m`."""
+    """Return whether the values are amounts, such as `8` or `5m`. A line between models would mean nothing."""
     return all(value[:1].isdigit() for value in values)
 
 
-def _rows_by_curve(rows: Sequence[Row], key: str, places: dict[str, float]) -> dict[str, list[_PlacedRow]]:
-    """Return each curve's rows from left to right, under a name made of all that is not on the axis."""
+def _rows_by_curve(rows: Sequence[Row], key: str, places: dict[str, float]) -> dict[str, dict[float, Row]]:
+    """Return each curve's rows, under a name made of all that is not on the axis."""
 
     def place(row: Row) -> float:
         return places[written(row.values[key])]
 
-    curves: dict[str, list[_PlacedRow]] = {}
+    curves: dict[str, dict[float, Row]] = {}
     for row in sorted(rows, key=place):
-        if row.estimate is None:
-            continue
         other_values = {other: value for other, value in row.values.items() if other != key}
-        name = row_label(row.workflow_name, other_values)
-        curves.setdefault(name, []).append(_PlacedRow(place(row), row.label, row.estimate))
+        curves.setdefault(row_label(row.workflow_name, other_values), {})[place(row)] = row
     return curves
 
 
-def _with_marks_apart(panel: Panel, room: float) -> Panel:
-    """Return the panel with the marks of each value side by side, within `room` percent of the axis."""
-    all_points = [point for points in panel.points.values() for point in points]
-    middle = (len(panel.points) - 1) / 2
-
-    def step_at(x: float) -> float:
-        heights = sorted(point.typical for point in all_points if point.x == x)
-        is_crowded = any(lower - upper < _MARK_HEIGHT for upper, lower in pairwise(heights))
-        return min(_MARK_WIDTH if is_crowded else _WHISKER_WIDTH, room / len(panel.points))
-
-    moved = {}
-    for number, (curve, points) in enumerate(panel.points.items()):
-        steps = number - middle
-        moved[curve] = [
-            replace(point, mark_x=round(point.x + steps * step_at(point.x), 2)) for point in points
-        ]
-    return replace(panel, points=moved)
+def _figures(rows: Sequence[Row]) -> Iterator[_Figure]:
+    """Yield cost and time where they are known, and the chance to finish if the rows differ in it."""
+    if costs := [usd for usd in map(cost_of, rows) if usd]:
+        axis = drawing.axis_for(costs, linear=drawing.usd_axis, log=drawing.log_usd_axis)
+        yield _Figure("Cost", cost_of, units.usd, axis)
+    if times := [seconds for seconds in map(time_of, rows) if seconds]:
+        axis = drawing.axis_for(times, linear=drawing.time_axis, log=drawing.log_time_axis)
+        yield _Figure("Time", time_of, units.duration, axis)
+    chances = [finish_chance(row) for row in rows]
+    if max(chances) - min(chances) > _NOTABLE_CHANCE_GAP:
+        axis = Axis(0, 1, (0, 0.25, 0.5, 0.75, 1), units.percent)
+        yield _Figure("Runs that finish", lambda row: drawing.point(finish_chance(row)), units.percent, axis)
 
 
-def _ties(points: dict[Curve, list[Dot]]) -> list[list[Curve]]:
-    """Return the groups of two or more curves that are level all along."""
-    groups: list[list[Curve]] = []
-    for curve, own in points.items():
+def _legend(curves: list[_Curve], figures: list[_Figure]) -> Markup:
+    def entry(colour: str, mark: Markup, meaning: str) -> Markup:
+        return element("li", element("svg", mark, class_=f"mark {colour}", viewBox="-6 -6 12 12"), meaning)
+
+    entries = []
+    if len(curves) > 1:
+        entries = [entry(curve.colour, element("path", d=curve.mark), curve.name) for curve in curves]
+    drawn = [curve.rows[x] for curve in curves for figure in figures for x in figure.points(curve)]
+    if any(finish_chance(row) < LIKELY for row in drawn):
+        hollow = element("path", class_="hollow", d=_MARKS[0])
+        entries.append(entry(REST, hollow, "hollow: over 1 run in 10 is cut short"))
+    return element("ul", *entries, class_="legend")
+
+
+def _panel(
+    figure: _Figure, curves: list[_Curve], key: str, places: dict[str, float], scale_note: str
+) -> Markup:
+    """Return the curves of one figure. Those that are level all along have one line, in no curve's colour."""
+    plot = [drawing.left_axis(figure.axis)]
+    groups = _level_groups(figure, curves)
+    if _is_ordered(list(places)):
+        plot += [_line(figure, group) for group in sorted(groups, key=lambda group: len(group) > 1)]
+    plot += _marks(figure, curves, room=0.8 * _least_gap(places))
+
+    ticks = _ticks(places)
+    key_y = _PLOT_PX + 38 + drawing.TICK_LINE_PX * max((tick.line for tick in ticks), default=0)
+    chart = drawing.chart(
+        f"{figure.name} by {key}",
+        key_y + 4,
+        drawing.bottom_axis(ticks, _PLOT_PX, _PLOT_PX),
+        element("text", key, scale_note, x="50%", y=key_y, text_anchor="middle"),
+        element("svg", *plot, height=_PLOT_PX),
+    )
+    heading = element("h3", figure.name, " (log scale)" if figure.axis.is_log else "")
+    ties = [units.listed([curve.name for curve in group], 8) for group in groups if len(group) > 1]
+    notes = [element("small", f"A tie: {names}.", class_="tie") for names in ties]
+    return element("figure", heading, chart, *notes)
+
+
+def _level_groups(figure: _Figure, curves: list[_Curve]) -> list[list[_Curve]]:
+    """Return the curves, with those that are level all along in one group."""
+    groups: list[list[_Curve]] = []
+    for curve in curves:
         for group in groups:
-            if _are_level(own, points[group[0]]):
+            if _are_level(figure.points(curve), figure.points(group[0])):
                 group.append(curve)
                 break
         else:
             groups.append([curve])
-    return [group for group in groups if len(group) > 1]
+    return groups
 
 
-def _are_level(points: list[Dot], others: list[Dot]) -> bool:
-    if not points or [point.x for point in points] != [other.x for other in others]:
+def _are_level(points: dict[float, Spread], others: dict[float, Spread]) -> bool:
+    if not points or points.keys() != others.keys():
         return False
-    pairs = zip(points, others, strict=True)
-    return all(math.isclose(point.value, other.value, rel_tol=NEGLIGIBLE) for point, other in pairs)
+    return all(math.isclose(points[x].p50, others[x].p50, rel_tol=NEGLIGIBLE) for x in points)
 
 
-def _panels(curves: _Curves) -> list[Panel]:
-    """Return cost and time where they are known, and the chance to finish if the rows differ in it."""
-    estimates = [row.estimate for rows in curves.values() for row in rows]
-    panels = []
-
-    costs = [usd for usd in map(whole_cost, estimates) if usd]
-    if costs:
-        axis = axes.axis_for(costs, linear=axes.usd_axis, log=axes.log_usd_axis)
-        panels.append(_panel("Cost", curves, axis=axis, figure=whole_cost, show=units.usd))
-
-    times = [seconds for seconds in map(_whole_time, estimates) if seconds]
-    if times:
-        axis = axes.axis_for(times, linear=axes.time_axis, log=axes.log_time_axis)
-        panels.append(_panel("Time", curves, axis=axis, figure=_whole_time, show=units.duration))
-
-    chances = [estimate.unstopped_chance for estimate in estimates]
-    if max(chances) - min(chances) > _NOTABLE_CHANCE_GAP:
-        axis = axes.share_axis()
-        panels.append(_panel("Runs that finish", curves, axis=axis, figure=_finishes, show=units.percent))
-    return panels
+def _line(figure: _Figure, group: list[_Curve]) -> Markup:
+    """Return the line of a group. Unlike a mark it is never moved aside, or a tie on a slope would look like a win."""
+    colour = REST if len(group) > 1 else group[0].colour
+    points = [f"{x},{figure.axis.from_top(spread.p50)}" for x, spread in figure.points(group[0]).items()]
+    line = element("polyline", class_=f"curve {colour}", points=" ".join(points))
+    return element("svg", line, viewBox="0 0 100 100", preserveAspectRatio="none")
 
 
-def _whole_time(estimate: Estimate) -> Spread | None:
-    return estimate.job.whole_seconds
+def _marks(figure: _Figure, curves: list[_Curve], room: float) -> Iterator[Markup]:
+    """Yield each curve's marks and ranges. Those of one value are side by side, within `room` percent of the axis."""
+    from_top = figure.axis.from_top
+    all_points = [figure.points(curve) for curve in curves]
+
+    def step_at(x: float) -> float:
+        heights = sorted(from_top(points[x].p50) for points in all_points if x in points)
+        is_crowded = any(lower - upper < _MARK_HEIGHT for upper, lower in pairwise(heights))
+        return min(_MARK_WIDTH if is_crowded else _WHISKER_WIDTH, room / len(curves))
+
+    for number, curve in enumerate(curves):
+        steps = number - (len(curves) - 1) / 2
+        parts = []
+        for x, spread in all_points[number].items():
+            row = curve.rows[x]
+            at = f"{round(x + steps * step_at(x), 2)}%"
+            low, typical, high = (f"{from_top(value)}%" for value in (spread.p10, spread.p50, spread.p90))
+            tooltip = element("title", f"{row.label}: {figure.show(spread.p50)}")
+            kind = "point hollow" if finish_chance(row) < LIKELY else "point"
+            parts.append(element("line", class_="whisker", x1=at, x2=at, y1=low, y2=high))
+            parts.append(element("svg", element("path", tooltip, class_=kind, d=curve.mark), x=at, y=typical))
+        yield element("g", *parts, class_=curve.colour)
 
 
-def _finishes(estimate: Estimate) -> Spread:
-    chance = estimate.unstopped_chance
-    return Spread(p10=chance, p50=chance, p90=chance, p95=chance, mean=chance)
+# The values of the key, along the bottom.
 
 
-def _panel(
-    title: str,
-    curves: _Curves,
-    *,
-    axis: Axis,
-    figure: Callable[[Estimate], Spread | None],
-    show: Callable[[float], str],
-) -> Panel:
-    """Return the curves of one figure. A row for which it is unknown has no point."""
+def _places(values: Sequence[str]) -> tuple[dict[str, float], str]:
+    """Return each value's place along the axis, and a note on the scale to follow the key.
 
-    def height(value: float) -> float:
-        return round(100 - axis.at(value), 2)
+    Plain numbers go to scale, unless some would then crowd each other. Other values are evenly spaced, in the
+    order in which they were typed.
+    """
+    try:
+        numbers = sorted({float(value) for value in values})
+    except ValueError:
+        numbers = []
+    if len(numbers) < len(values) or not all(map(math.isfinite, numbers)):
+        return _evenly_spaced(values), ""
 
-    points: dict[Curve, list[Dot]] = {curve: [] for curve in curves}
-    for curve, rows in curves.items():
-        for row in rows:
-            spread = figure(row.estimate)
-            if spread is None:
-                continue
-            point = Dot(
-                value=spread.p50,
-                x=row.x,
-                mark_x=row.x,
-                low=height(spread.p10),
-                typical=height(spread.p50),
-                high=height(spread.p90),
-                title=f"{row.label}: {show(spread.p50)}",
-                is_cut_short=row.estimate.unstopped_chance < LIKELY,
-            )
-            points[curve].append(point)
-    return Panel(title=title, axis=axis, points=points, ties=_ties(points))
+    low, middle, high = numbers[0], numbers[(len(numbers) - 1) // 2], numbers[-1]
+    crowds_at_the_low_end = len(numbers) > 2 and 0 < low <= high / 8 and middle - low < 0.3 * (high - low)
+    axis = Axis(low, high, is_log=crowds_at_the_low_end)
+    to_scale = {value: round(8 + 0.84 * axis.at(float(value)), 2) for value in values}
+    evenly = _evenly_spaced(sorted(values, key=float))
+    if _least_gap(to_scale) < _least_gap(evenly) / 2:
+        return evenly, " (not to scale)"
+    return to_scale, " (log scale)" if axis.is_log else ""
+
+
+def _evenly_spaced(values: Sequence[str]) -> dict[str, float]:
+    return {value: round(100 * (place + 0.5) / len(values), 2) for place, value in enumerate(values)}
+
+
+def _least_gap(places: dict[str, float]) -> float:
+    return min(right - left for left, right in pairwise(sorted(places.values())))
+
+
+def _ticks(places: dict[str, float]) -> list[Tick]:
+    """Return a tick for each value, on the first line that has room for its label.
+
+    Only very long labels, or very many, are left out. The table has them all.
+    """
+    taken_until = [-math.inf] * _MOST_LABEL_LINES
+    ticks = []
+    for value, at in sorted(places.items(), key=lambda entry: entry[1]):
+        label = units.model(value)
+        half_width = _CHARACTER_WIDTH * (len(label) + 1) / 2
+        if half_width > min(at, 100 - at) + _MARGIN_WIDTH:
+            continue
+        for line, right in enumerate(taken_until):
+            if right <= at - half_width:
+                ticks.append(Tick(at, label, line))
+                taken_until[line] = at + half_width
+                break
+    return ticks

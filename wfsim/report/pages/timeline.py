@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
-from wfsim.bill.totals import assign_slots
+from wfsim.bill.totals import AgentRow, agent_rows, assign_slots
 from wfsim.model import units
 from wfsim.model.ledger import Ledger, State
-from wfsim.report.blocks import REST
-from wfsim.report.pages.axes import Axis, time_axis
+from wfsim.report.blocks import REST, Timeline
+from wfsim.report.pages import drawing
+from wfsim.report.pages.drawing import element
 
-WIDTH = 4000
+_WIDTH = 4000
 """Of the drawing, which is stretched to the page. Whole numbers keep a thousand bars small."""
-MOST_TITLED = 150
+_MOST_TITLED = 150
 """Beyond this many agents, bars are too thin to point at, and those of one colour become one shape."""
-
 _HEIGHT_PX = 340
 """What the lanes share, as far as the two limits below allow."""
 _LEAST_LANE_PX = 2
@@ -31,212 +32,123 @@ _LABEL_MARGINS_PX = 9
 _MOST_STAGES_IN_LEGEND = 8
 """Colour alone does not tell more apart, so each then gets a named strip."""
 _LONGEST_UNSHOWN_HOLD_S = 0.5
-_KIND_OF_ENDING = {State.FAILED: "failed", State.STOPPED: "stopped", State.BLOCKED: "blocked"}
-"""Agents that end so lose their stage's colour."""
+_BAD_ENDINGS = ("failed", "stopped", "blocked")
+"""Agents that end so have that colour, and not their stage's."""
 
 
-@dataclass(frozen=True)
-class SvgPath:
-    """An SVG path, with its CSS class and its tooltip."""
-
-    kind: str
-    path: str
-    title: str = ""
-
-
-@dataclass(frozen=True)
-class Label:
-    """An agent's id on its bar. `at` is a percentage of the drawing's width, and `top` is in pixels."""
-
-    at: float
-    top: float
-    text: str
-    colour: str
-    least_chart_px: int
-    """In a narrower chart it would not fit on its bar, and is left out."""
-
-
-@dataclass(frozen=True)
-class Strip:
-    """When one stage was at work, on the timeline's axis."""
-
-    name: str
-    colour: str
-    path: str
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """Everything that the template needs to draw one launch."""
-
-    axis: Axis
-    lanes: int
-    lane_px: int
-    shapes: list[SvgPath]
-    labels: list[Label]
-    strips: list[Strip]
-    legend: list[tuple[str, str]]
-    """A kind of shape, and what it means."""
-    width: int = WIDTH
-
-
-@dataclass(frozen=True)
-class _Stay:
+class _Stay(NamedTuple):
     """One agent's time in a slot: a hold, then its work."""
 
-    id: str
-    stage: str
+    agent: AgentRow
     colour: str
-    state: State
     slot: int
     started_s: float
     working_from_s: float
     ended_s: float
-    usd: float
-    is_billed: bool
-    prefix_read: bool
-
-    @property
-    def held_s(self) -> float:
-        return self.working_from_s - self.started_s
 
     @property
     def was_held(self) -> bool:
-        return self.held_s > _LONGEST_UNSHOWN_HOLD_S
-
-    @property
-    def wrote_prefix(self) -> bool:
-        return self.is_billed and not self.prefix_read
+        return self.working_from_s - self.started_s > _LONGEST_UNSHOWN_HOLD_S
 
     @property
     def kind(self) -> str:
-        return _KIND_OF_ENDING.get(self.state, self.colour)
+        return self.agent.state if self.agent.state in _BAD_ENDINGS else self.colour
 
 
-def timeline(ledger: Ledger, colours: Mapping[str, str], until_s: float = 0.0) -> Drawing | None:
-    """Return a launch's timeline, or None if no agent took a slot. `until_s` puts two on one scale."""
-    stays = _stays(ledger, colours)
+def timeline(block: Timeline) -> Markup:
+    """Return the drawing of a launch."""
+    stays = _stays(block.ledger, block.colours)
     if not stays:
-        return None
+        return element("p", "No agent ran.", class_="aside")
     last_end_s = max(stay.ended_s for stay in stays)
-    axis = time_axis(max(until_s, float(ledger.seconds[0]), last_end_s))
+    axis = drawing.time_axis(max(block.span_s, float(block.ledger.seconds[0]), last_end_s))
     lanes = max(stay.slot for stay in stays) + 1
     lane_px = min(max(_HEIGHT_PX // lanes, _LEAST_LANE_PX), _MOST_LANE_PX)
-    shapes, labels = _draw(stays, full_width_s=axis.high, lane_px=lane_px)
-
-    stages = _named_colours(stays, colours)
-    strips = []
-    legend = _events(ledger, stays)
-    if len(stages) > _MOST_STAGES_IN_LEGEND:
-        strips = [Strip(name, colour, _strip_path(stays, colour, axis.high)) for colour, name in stages]
-    else:
-        legend = stages + legend
-    return Drawing(
-        axis=axis, lanes=lanes, lane_px=lane_px, shapes=shapes, labels=labels, strips=strips, legend=legend
+    height = lanes * lane_px
+    shapes = _shapes(stays, axis.high, lane_px)
+    chart = drawing.chart(
+        f"Agents over time, in {units.counted(lanes, 'slot')}",
+        height + 26,
+        drawing.bottom_axis(axis.ticks, 0, height + 2),
+        element("svg", *shapes, height=height, viewBox=f"0 0 {_WIDTH} {height}", preserveAspectRatio="none"),
+        *_labels(stays, axis.high, lane_px),
     )
+
+    stages = _named_colours(stays, block.colours)
+    events = _events(block.ledger, stays)
+    if len(stages) <= _MOST_STAGES_IN_LEGEND:
+        return element("figure", chart, drawing.legend(stages + events), class_="timeline")
+    strips = [_strip(stays, colour, name, axis.high) for colour, name in stages]
+    strip_list = element("ul", *strips, class_="strips", aria_label="When each stage was at work")
+    return element("figure", chart, drawing.legend(events), strip_list, class_="timeline")
 
 
 def _stays(ledger: Ledger, colours: Mapping[str, str]) -> list[_Stay]:
     """Return the agents that took a slot. One that never ended stays until the launch does."""
     agents = ledger.agents
-    ids = ledger.ids()
-    usd = ledger.agent_usd.sum(axis=0)
-    slots = assign_slots(agents.started_s, agents.ended_s)
+    slots = assign_slots(agents.started_s, agents.ended_s).tolist()
     ended_s = np.where(np.isnan(agents.ended_s), ledger.seconds[0], agents.ended_s)
     working_from_s = np.where(np.isnan(agents.first_request_s), ended_s, agents.first_request_s)
-    took_slot = np.isfinite(agents.started_s) & (agents.state != State.REPLAYED)
-    stages = [ledger.stages[stage] for stage in agents.stage]
+    times_s = np.column_stack([agents.started_s, working_from_s, ended_s]).tolist()
     return [
-        _Stay(
-            id=ids[agents.call[agent]],
-            stage=stages[agent],
-            colour=colours[stages[agent]],
-            state=State(agents.state[agent]),
-            slot=int(slots[agent]),
-            started_s=float(agents.started_s[agent]),
-            working_from_s=float(working_from_s[agent]),
-            ended_s=float(ended_s[agent]),
-            usd=float(usd[agent]),
-            is_billed=bool(agents.requests[agent]),
-            prefix_read=bool(agents.prefix_read[agent]),
-        )
-        for agent in np.flatnonzero(took_slot)
+        _Stay(agent, colours[agent.stage], slots[place], *times_s[place])
+        for place, agent in enumerate(agent_rows(ledger, time_digits=3))
+        if agent.started_s is not None and agent.state != "replayed"
     ]
 
 
-def _draw(stays: list[_Stay], *, full_width_s: float, lane_px: int) -> tuple[list[SvgPath], list[Label]]:
-    """Return the bars and marks of all agents, and the ids that fit on their bars."""
-    bar_px = _bar_height_px(lane_px)
+def _shapes(stays: list[_Stay], full_width_s: float, lane_px: int) -> Iterator[Markup]:
+    """Yield the bars of all agents, and the marks of their holds and cache misses."""
+    bar_px = max(lane_px - (3 if lane_px > 14 else 1), _LEAST_LANE_PX)
     marks_misses = _marks_misses(stays)
-    shapes = []
-    labels = []
     untitled_paths: dict[str, list[str]] = defaultdict(list)
     for stay in stays:
         top = stay.slot * lane_px
         left, width = _left_and_width(stay, full_width_s)
         if stay.was_held:
-            hold_left = _position(stay.started_s, full_width_s)
+            hold_left = round(_WIDTH * stay.started_s / full_width_s)
             untitled_paths["hold"].append(_box(hold_left, top, max(left - hold_left, 1), bar_px))
-        if stay.wrote_prefix and marks_misses:
+        if marks_misses and stay.agent.prefix == "written":
             untitled_paths["miss"].append(f"M{left} {top}v{bar_px}")
 
         bar = _box(left, top, width, bar_px)
-        if len(stays) > MOST_TITLED:
+        if len(stays) > _MOST_TITLED:
             untitled_paths[stay.kind].append(bar)
-            continue
-        shapes.append(SvgPath(stay.kind, bar, _tooltip(stay)))
-        least_chart_px = _least_chart_px(stay.id, bar_share=width / WIDTH)
-        if least_chart_px and lane_px >= _LEAST_LABELLED_LANE_PX:
-            label = Label(
-                at=100 * left / WIDTH,
-                top=top,
-                text=stay.id,
-                colour=stay.kind,
-                least_chart_px=least_chart_px,
-            )
-            labels.append(label)
+        else:
+            yield element("path", element("title", _tooltip(stay)), class_=stay.kind, d=bar)
 
     # Holds and misses sort after the colours, so that those bars do not cover them.
-    shapes += [SvgPath(kind, "".join(untitled_paths[kind])) for kind in sorted(untitled_paths)]
-    return shapes, labels
+    for kind in sorted(untitled_paths):
+        yield element("path", class_=kind, d="".join(untitled_paths[kind]))
+
+
+def _labels(stays: list[_Stay], full_width_s: float, lane_px: int) -> Iterator[Markup]:
+    """Yield each id that can fit on its bar, with the narrowest chart in which it does."""
+    if len(stays) > _MOST_TITLED or lane_px < _LEAST_LABELLED_LANE_PX:
+        return
+    for stay in stays:
+        left, width = _left_and_width(stay, full_width_s)
+        # The font is monospaced. Counting bytes leaves room for the wider letters of other scripts.
+        text_px = _CHARACTER_PX * len(stay.agent.id.encode(errors="replace")) + _LABEL_MARGINS_PX
+        if wide_enough := [px for px in _CHART_WIDTHS_PX if text_px <= width / _WIDTH * px]:
+            kind = f"name {stay.kind} from-{wide_enough[0]}"
+            y = stay.slot * lane_px + lane_px // 2 + 3
+            yield element("text", stay.agent.id, class_=kind, x=f"{100 * left / _WIDTH}%", dx=5, y=y)
 
 
 def _marks_misses(stays: list[_Stay]) -> bool:
     """Return whether cache misses are few enough to mark. Hundreds of marks would black out the bars."""
-    return sum(stay.wrote_prefix for stay in stays) <= MOST_TITLED
-
-
-def _least_chart_px(text: str, *, bar_share: float) -> int | None:
-    """Return the narrowest chart in which the whole text fits on its bar, or None if it fits in none."""
-    # The font is monospaced. Counting bytes leaves room for the wider letters of other scripts.
-    text_px = _CHARACTER_PX * len(text.encode(errors="replace")) + _LABEL_MARGINS_PX
-    for chart_px in _CHART_WIDTHS_PX:
-        if text_px <= bar_share * chart_px:
-            return chart_px
-    return None
-
-
-def _bar_height_px(lane_px: int) -> int:
-    """Return a lane's height, less whatever gap it has room for."""
-    if lane_px > 14:
-        return lane_px - 3
-    if lane_px > _LEAST_LANE_PX:
-        return lane_px - 1
-    return lane_px
-
-
-def _position(time_s: float, full_width_s: float) -> int:
-    return round(WIDTH * time_s / full_width_s)
+    return sum(stay.agent.prefix == "written" for stay in stays) <= _MOST_TITLED
 
 
 def _left_and_width(stay: _Stay, full_width_s: float) -> tuple[int, int]:
     """Return where an agent's bar lies. It leaves a gap to the next, and is never too thin to see."""
-    left = _position(stay.working_from_s, full_width_s)
-    true_width = _position(stay.ended_s, full_width_s) - left
+    left = round(_WIDTH * stay.working_from_s / full_width_s)
+    true_width = round(_WIDTH * stay.ended_s / full_width_s) - left
     gap = min(5, true_width // 5)
-    least_width = 16 if stay.state in _KIND_OF_ENDING else 2
+    least_width = 16 if stay.kind in _BAD_ENDINGS else 2
     width = max(true_width - gap, least_width)
-    return min(left, WIDTH - width), width
+    return min(left, _WIDTH - width), width
 
 
 def _box(left: int, top: int, width: int, height: int) -> str:
@@ -244,26 +156,26 @@ def _box(left: int, top: int, width: int, height: int) -> str:
 
 
 def _tooltip(stay: _Stay) -> str:
-    facts = [stay.state.name.lower(), units.duration(stay.ended_s - stay.working_from_s), units.usd(stay.usd)]
+    agent = stay.agent
+    facts = [agent.state, units.duration(stay.ended_s - stay.working_from_s), units.usd(agent.usd)]
     if stay.was_held:
-        facts.append(f"held {units.duration(stay.held_s)}")
-    if stay.is_billed:
-        facts.append("read the prefix" if stay.prefix_read else "wrote the prefix")
-    return f"{stay.id}: {', '.join(facts)}"
+        facts.append(f"held {units.duration(stay.working_from_s - stay.started_s)}")
+    if agent.prefix:
+        facts.append("read the prefix" if agent.prefix == "read" else "wrote the prefix")
+    return f"{agent.id}: {', '.join(facts)}"
 
 
 def _named_colours(stays: list[_Stay], colours: Mapping[str, str]) -> list[tuple[str, str]]:
     """Return the colour and name of each stage that is drawn in its colour, and one entry for all the rest."""
-    drawn = {stay.stage for stay in stays if stay.state not in _KIND_OF_ENDING}
+    drawn = {stay.agent.stage for stay in stays if stay.kind not in _BAD_ENDINGS}
     named = [(colour, name) for name, colour in colours.items() if name in drawn and colour != REST]
-    others = len(drawn) - len(named)
-    if others:
+    if others := len(drawn) - len(named):
         named.append((REST, units.counted(others, "more stage")))
     return named
 
 
-def _strip_path(stays: list[_Stay], colour: str, full_width_s: float) -> str:
-    """Return a box, 1 high, for each stretch of time in which some agent of this colour was at work."""
+def _strip(stays: list[_Stay], colour: str, name: str, full_width_s: float) -> Markup:
+    """Return a stage's name, over a box for each stretch of time in which some agent of its colour was at work."""
     bars = sorted(_left_and_width(stay, full_width_s) for stay in stays if stay.colour == colour)
     stretches: list[tuple[int, int]] = []
     for left, width in bars:
@@ -272,22 +184,24 @@ def _strip_path(stays: list[_Stay], colour: str, full_width_s: float) -> str:
             left, earlier_right = stretches.pop()
             right = max(right, earlier_right)
         stretches.append((left, right))
-    return "".join(_box(left, 0, right - left, 1) for left, right in stretches)
+    path = element("path", d="".join(_box(left, 0, right - left, 1) for left, right in stretches))
+    strip = element("svg", path, height=6, viewBox=f"0 0 {_WIDTH} 1", preserveAspectRatio="none")
+    return element("li", element("span", class_="key"), name, strip, class_=colour)
 
 
 def _events(ledger: Ledger, stays: list[_Stay]) -> list[tuple[str, str]]:
     """Return the legend's entries for what happened to agents. A state has the word that the tables use."""
     states = Counter(ledger.agents.state.tolist())
-    endings = Counter(stay.state for stay in stays)
-    miss_key = "miss" if _marks_misses(stays) else ""
+    endings = Counter(stay.agent.state for stay in stays)
+    prefixes = Counter(stay.agent.prefix for stay in stays)
     counts = [
-        ("failed", endings[State.FAILED], "failed"),
-        ("stopped", endings[State.STOPPED], "stopped"),
-        ("blocked", endings[State.BLOCKED], "blocked by the usage limit"),
-        ("", endings[State.RUNNING], "still running"),
+        ("failed", endings["failed"], "failed"),
+        ("stopped", endings["stopped"], "stopped"),
+        ("blocked", endings["blocked"], "blocked by the usage limit"),
+        ("", endings["running"], "still running"),
         ("hold", sum(stay.was_held for stay in stays), "held before the first request"),
-        (miss_key, sum(stay.wrote_prefix for stay in stays), "wrote the prefix (cache miss)"),
-        ("", sum(stay.is_billed and stay.prefix_read for stay in stays), "read the prefix (cache hit)"),
+        ("miss" if _marks_misses(stays) else "", prefixes["written"], "wrote the prefix (cache miss)"),
+        ("", prefixes["read"], "read the prefix (cache hit)"),
         ("", states[State.REPLAYED], "replayed, in no time"),
         ("", states[State.QUEUED], "still queued at the end"),
     ]
