@@ -12,9 +12,9 @@ from wfsim.report.blocks import (
     TEXT,
     Alert,
     Cell,
+    Chart,
     Code,
     Column,
-    Deferred,
     Facts,
     LeftOut,
     Numbers,
@@ -27,7 +27,7 @@ from wfsim.report.blocks import (
     giving_way,
 )
 from wfsim.report.markdown import Markdown
-from wfsim.report.pages import page, render
+from wfsim.report.pages import _CHARTS, page, render
 from wfsim.report.terminal import lines_of
 
 CONTROL = "a\x1b[31mb\x9bc\u202ed\ud800"
@@ -109,16 +109,18 @@ def test_each_medium_shows_what_suits_it():
     assert [word for word in words if word in html] == ["shared", "painted", "Boxed"]
 
 
-def test_text_does_none_of_a_pages_work():
+def test_text_does_none_of_a_pages_work(monkeypatch):
     made = []
 
     def make():
         made.append("once")
         return Text("costly")
 
-    assert terminal([Deferred(make)]) == markdown([Deferred(make)]).strip() == ""
+    monkeypatch.setitem(_CHARTS, "costly", make)
+    blocks = [Chart("costly", ())]
+    assert terminal(blocks) == markdown(blocks).strip() == ""
     assert made == []
-    assert "costly" in page([Deferred(make)])
+    assert "costly" in page(blocks)
 
 
 @pytest.mark.parametrize("draw", [terminal, markdown, page])

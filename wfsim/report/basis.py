@@ -14,10 +14,7 @@ from wfsim.report.blocks import PAGE, TEXT, Block, Column, Facts, Priority, Sect
 from wfsim.report.headline import headline_input, prices_used
 from wfsim.report.text import clipped
 
-_GUESSES = ("guess", "inferred", "published ratios")
 _MOST_NAMES = 3
-_NAME_WIDTH = 22
-_KEY_WIDTH = 40
 
 
 class Ground(NamedTuple):
@@ -46,22 +43,23 @@ def _assumptions(estimate: Estimate) -> Iterator[Block]:
     """Yield all that is assumed but the roles, which the table of stages has."""
     entries = [entry for entry in estimate.assumptions if entry.source != "role"]
     columns = [
-        Column("assumed", [entry.key for entry in entries], width=_KEY_WIDTH),
+        Column("assumed", [entry.key for entry in entries], width=40),
         Column("value (source)", [f"{entry.value} ({entry.source})".strip() for entry in entries], only=TEXT),
         Column("value", [entry.value for entry in entries], only=PAGE),
         Column("source", [entry.source for entry in entries], only=PAGE),
     ]
     yield Table(columns, kind="assumptions", priority=Priority.DETAIL)
     if unmeasured := stages_sized_by_role(estimate.workflow):
-        who = units.listed([clipped(name, _NAME_WIDTH) for name in unmeasured])
+        who = units.listed([clipped(name, 22) for name in unmeasured])
         sentence = f"Tokens of {who} come from roles, not from your repository."
         yield Text(sentence, "aside", priority=Priority.DETAIL)
 
 
 def basis(estimate: Estimate) -> list[Ground]:
     """Return each kind of evidence that is in use. What the user has said, and settings, are not among them."""
+    counted = [entry for entry in estimate.assumptions if entry.source.startswith(SOURCE_START)]
     grounds = [
-        Ground("Counted", _counted(estimate)),
+        Ground("Counted", [f"{_stated(estimate, entry)}, from the {entry.source}" for entry in counted]),
         Ground("Pilot", _piloted(estimate)),
         Ground("History", _recalled(estimate)),
         Ground("Expected", _expected(estimate)),
@@ -89,11 +87,6 @@ def _is_news(stated: Assumption, workflow: Workflow) -> bool:
         return True
     is_setting = stated.key in workflow.settings.model_fields_set
     return not is_setting and stated.key != headline_input(workflow)
-
-
-def _counted(estimate: Estimate) -> list[str]:
-    counted = [entry for entry in estimate.assumptions if entry.source.startswith(SOURCE_START)]
-    return [f"{_stated(estimate, entry)}, from the {entry.source}" for entry in counted]
 
 
 def _read(estimate: Estimate) -> list[str]:
@@ -143,7 +136,7 @@ def _learnt(estimate: Estimate, facts: list[Assumption]) -> list[str]:
 
 def _guessed(estimate: Estimate) -> list[str]:
     workflow = estimate.workflow
-    guesses = _from(estimate, *_GUESSES)
+    guesses = _from(estimate, "guess", "inferred", "published ratios")
     other_args = [
         entry for entry in guesses if entry.source == "inferred" and entry.key not in workflow.inputs
     ]

@@ -10,7 +10,7 @@ Where room is short, the block of the lowest priority gives way first, to its sh
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import IntEnum, auto
 from heapq import nlargest
@@ -145,17 +145,10 @@ class Tiles(Block):
 
 @dataclass(frozen=True)
 class Chart(Block):
-    """A drawing: the name by which `pages` knows its function, and what that is called with."""
+    """A drawing: the name by which `pages` knows its function, and what that is called with. Text makes none."""
 
     name: str
     data: tuple[object, ...]
-
-
-@dataclass(frozen=True)
-class Deferred(Block):
-    """A block that takes work to make, and so is made only for a page."""
-
-    make: Callable[[], Block]
 
 
 # Tables and timelines.
@@ -317,7 +310,7 @@ def for_text(blocks: Iterable[Block]) -> list[Block]:
     """Return the blocks that suit text, in their longest forms, with each section's blocks in its place."""
     found: list[Block] = []
     for block in blocks:
-        if block.only == PAGE or isinstance(block, Tiles | Chart | Deferred):
+        if block.only == PAGE or isinstance(block, Tiles | Chart):
             continue
         if isinstance(block, Section):
             found += for_text(block.blocks)

@@ -13,21 +13,12 @@ from wfsim.model.workflow import Unpriced
 from wfsim.report.blocks import Alert, Block, Column, Gap, Numbers, Table, Text
 from wfsim.report.gate import unpriced_parts, why_unfinished
 
-_MOST_LEADS = 5
-_SHORT_COMMIT = 7
-_CHANGES = {
-    Status.UNCHANGED: "none",
-    Status.NEW: "new",
-    Status.DELETED: "deleted",
-    Status.REPAIRED: "repaired",
-}
-
 
 def check_blocks(check: Check) -> Iterator[Block]:
     """Yield the report. It leads with the changes, or else with the verdict."""
     labels = _labels(check)
     changed = [(label, one) for label, one in labels if one.status not in (None, Status.UNCHANGED)]
-    for label, workflow in changed[:_MOST_LEADS]:
+    for label, workflow in changed[:5]:
         yield Text(f"{label}: {_story(workflow)}", "headline")
     yield Text(_verdict(check), "plain" if changed else "headline")
     yield _table(check, labels)
@@ -90,8 +81,10 @@ def _story(workflow: Checked) -> str:
 
 
 def _change(workflow: Checked) -> str:
+    if workflow.status is None or workflow.status is Status.BROKEN:
+        return ""
     if workflow.status is not Status.CHANGED:
-        return _CHANGES.get(workflow.status, "") if workflow.status else ""
+        return "none" if workflow.status is Status.UNCHANGED else workflow.status.value
     if workflow.rise is None:
         return "from nothing"
     return f"{workflow.rise:+,.1%}" if abs(workflow.rise) < 0.01 else f"{workflow.rise:+,.0%}"
@@ -142,7 +135,7 @@ def _notes(workflow: Checked) -> Iterator[str]:
 def _footing(check: Check) -> str:
     sentences = ["Costs are of the whole job, by the repository's own settings and files."]
     if check.base_commit:
-        sentences.append(f"The base is `{check.base_commit[:_SHORT_COMMIT]}`, from `{check.base}`.")
+        sentences.append(f"The base is `{check.base_commit[:7]}`, from `{check.base}`.")
     if any(workflow.open_ended for workflow in check.workflows):
         sentences.append("An open-ended list is priced at an assumed length.")
     return " ".join(sentences)

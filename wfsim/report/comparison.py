@@ -34,7 +34,6 @@ from wfsim.report.blocks import (
     Cell,
     Chart,
     Column,
-    Deferred,
     Gap,
     Numbers,
     Plot,
@@ -48,7 +47,6 @@ from wfsim.report.blocks import (
 )
 from wfsim.report.headline import SURE_CHANCE
 
-_WHOLE_JOB_NOTE = "Costs are those of the whole job, even where a limit cuts a run short."
 _UNKNOWN = Cell("unknown", style="soft")
 _BATCHING_BADGES = {
     Saving.SURE: Badge("cheapest for the same work", "wins"),
@@ -61,13 +59,11 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
     """Return the report of a comparison. Text ends in the verdict, and a page begins with it."""
     guideline_rows = [row for row in comparison.rows if isinstance(row, GuidelineRow)]
     table = _guidelines(comparison, guideline_rows) if guideline_rows else _rows(comparison)
-    notes = [_WHOLE_JOB_NOTE] if _may_be_cut_short(comparison) else []
-    side_by_side = [
-        *table,
-        Gap(),
-        *(Text(note, "aside") for note in (*notes, *comparison.notes)),
-        Deferred(lambda: _warnings(comparison)),
-    ]
+    notes = [Text(note, "aside") for note in comparison.notes]
+    if _may_be_cut_short(comparison):
+        notes.insert(
+            0, Text("Costs are those of the whole job, even where a limit cuts a run short.", "aside")
+        )
     first = comparison.rows[0].estimate
     assert first
     winner, *rest = comparison.verdict_sentences
@@ -76,11 +72,11 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
         Text(f"{comparison.name}: typical runs, and the range of 8 runs in 10.", "headline", only=TEXT),
         Text(winner, "headline", only=PAGE),
         Text(" ".join(rest), "lead", only=PAGE),
-        Section("Side by side", side_by_side),
+        Section("Side by side", [*table, Gap(), *notes, _warnings(comparison)]),
         Gap(),
         Text(comparison.verdict, "verdict", only=TEXT),
         Chart("sweep", (comparison,)),
-        Deferred(lambda: Section("What the first row rests on", footing(first), "footing")),
+        Section("What the first row rests on", footing(first), "footing", only=PAGE),
         footer(f"{units.counted(first.trials, 'simulated run')} for each row, seed {first.seed}."),
     ]
 
@@ -191,7 +187,9 @@ def _warnings(comparison: Comparison) -> Block:
     for row in comparison.rows:
         if row.estimate and (own := risks.main_risks(row.estimate)):
             sections.append(Section(row.label, [Alert(risk.message) for risk in own]))
-    return Section(f"Warnings, for {units.counted(len(sections), 'row')}", sections, is_folded=True)
+    return Section(
+        f"Warnings, for {units.counted(len(sections), 'row')}", sections, is_folded=True, only=PAGE
+    )
 
 
 def _cost_columns(rows: Sequence[Row]) -> list[Column]:

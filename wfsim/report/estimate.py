@@ -25,7 +25,6 @@ from wfsim.report.blocks import (
     Chart,
     Code,
     Column,
-    Deferred,
     Facts,
     Gap,
     LeftOut,
@@ -37,7 +36,6 @@ from wfsim.report.blocks import (
     Text,
     Tile,
     Tiles,
-    Timeline,
     bars,
     caption,
     footer,
@@ -107,7 +105,7 @@ def forecast_blocks(
         Chart("histogram", (estimate, budget_usd)),
         Section("Ranges and limits", [range_table]),
         Section("Where the money goes", _cost_tables(estimate, rows, colours)),
-        Deferred(lambda: _one_run(estimate, colours)),
+        Chart("median_run", (estimate, colours)),
         *_risks(estimate),
         Gap(priority=_DETAIL),
         *_steps(steps),
@@ -178,20 +176,6 @@ def _cost_by_size(open_list: OpenList) -> Block:
     return Section(
         f"What it costs by the size of `{open_list.key}`", [why, Table(columns, kind="sizes")], only=PAGE
     )
-
-
-def _one_run(estimate: Estimate, colours: dict[str, str]) -> Block:
-    """Simulate the median run again, and return its timeline."""
-    from wfsim.forecast.trace import trace
-
-    run = trace(estimate.workflow, estimate.seed, 0)
-    which = "The run" if headline.is_exact(estimate) else "One of the simulated runs"
-    how_to_read = caption(
-        f"It spends {units.usd(run.usd)} in {units.duration(run.seconds)}. "
-        "Each bar is an agent, and each lane a slot, which runs one agent at a time."
-    )
-    warnings = [caption(notice.message) for notice in run.warnings]
-    return Section(f"{which}, slot by slot", [how_to_read, Timeline(run.ledger, colours), *warnings])
 
 
 # The table of ranges.

@@ -41,8 +41,6 @@ if TYPE_CHECKING:
 
 _MOST_RUNS = 20
 _MOST_GROUPS = 31
-_DEAREST_IN_TEXT = 3
-_NAME_WIDTH = 24
 _MOST_ROWS_ON_A_PAGE = 100
 _NOTABLE_ESTIMATED_SHARE = 0.02
 _FORECAST_BADGES = {"over": Badge("over its forecast", "loses"), "under": Badge("under its forecast", "ties")}
@@ -170,8 +168,8 @@ def _dearest_table(history: History) -> Table:
 
 def _dearest(history: History) -> str:
     """Return the runs that cost most, each with the id by which to inspect it."""
-    runs = history.dearest[:_DEAREST_IN_TEXT]
-    named = [f"{units.exact_usd(run.usd)} for {clipped(run.name, _NAME_WIDTH)} ({run.id})" for run in runs]
+    runs = history.dearest[:3]
+    named = [f"{units.exact_usd(run.usd)} for {clipped(run.name, 24)} ({run.id})" for run in runs]
     return f"{units.listed(named)}."
 
 

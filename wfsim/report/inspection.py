@@ -15,7 +15,6 @@ from wfsim.report.blocks import (
     Cell,
     Code,
     Column,
-    Deferred,
     Gap,
     Numbers,
     Section,
@@ -35,8 +34,6 @@ from wfsim.report.text import clipped
 
 _MOST_AGENT_ROWS = 24
 _MOST_TIMELINE_STAGES = 40
-_MOST_MODELS = 20
-_MOST_CALLS = 40
 _ENOUGH_CALLS_FOR_A_CAP = 5
 _NAME_WIDTH = 40
 _MOST_ESTIMATED_SHARE = 0.01
@@ -85,7 +82,7 @@ def _run_blocks(bill: Inspection) -> list[Block]:
         Section("Where the money goes", costs),
         lost,
         Section("Slot by slot", [caption(how_to_read), timeline]),
-        Deferred(lambda: agent_section(bill.agents)),
+        agent_section(bill.agents),
         *_notes(bill),
         Gap(),
         Section("What this rests on", list(_footnotes(bill))),
@@ -94,8 +91,12 @@ def _run_blocks(bill: Inspection) -> list[Block]:
 
 
 def _run_headline(bill: Inspection) -> str:
-    """Return what a run cost, for how many agents, and in what time."""
-    cost = _cost(bill)
+    """Return what a run cost, with no false precision, for how many agents, and in what time."""
+    cost = units.exact_usd(bill.usd)
+    if bill.estimated.usd > _MOST_ESTIMATED_SHARE * bill.usd:
+        cost = f"about {units.usd(bill.usd)}"
+    elif not bill.usd and any(notice.code == "unpriced_agents" for notice in bill.notices):
+        cost = "an unknown sum"
     agents = units.counted(sum(stage.agents for stage in bill.stages), "agent")
     time = units.spoken_duration(bill.seconds)
     if bill.run.is_time_partial:
@@ -109,15 +110,6 @@ def _run_headline(bill: Inspection) -> str:
     if bill.run.last_launch_s:
         story += ", over more than one launch"
     return f"{clipped(bill.name, _NAME_WIDTH)}: {story}."
-
-
-def _cost(bill: Inspection) -> str:
-    """Return a run's cost, with no more precision than it has."""
-    if bill.estimated.usd > _MOST_ESTIMATED_SHARE * bill.usd:
-        return f"about {units.usd(bill.usd)}"
-    if not bill.usd and any(notice.code == "unpriced_agents" for notice in bill.notices):
-        return "an unknown sum"
-    return units.exact_usd(bill.usd)
 
 
 def _run_tiles(bill: Inspection) -> tuple[Tile, ...]:
@@ -224,7 +216,7 @@ def _calls_blocks(bill: PrintInspection) -> list[Block]:
 
 
 def _model_table(bill: PrintInspection) -> Table:
-    costs = bill.models[:_MOST_MODELS]
+    costs = bill.models[:20]
     names = [
         Cell(units.model(cost.model), f"{units.tokens(cost.tokens.billed)} tokens billed") for cost in costs
     ]
@@ -257,7 +249,7 @@ def _outcome_table(calls: Sequence[PrintCall]) -> Table:
 
 
 def _dearest_calls(calls: Sequence[PrintCall]) -> Block:
-    dearest = sorted(calls, key=lambda call: -call.usd)[:_MOST_CALLS]
+    dearest = sorted(calls, key=lambda call: -call.usd)[:40]
     names = [
         Cell(call.file, f"{call.outcome}, resumed" if call.resumed else call.outcome) for call in dearest
     ]

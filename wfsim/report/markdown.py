@@ -85,12 +85,10 @@ class Markdown:
         text = _words(text)
         if self._has_backticks_in_names:
             return _not_a_list(_as_text(text))
-        written = ""
-        end = 0
-        for name in _QUOTED_NAME.finditer(text):
-            written += _as_text(text[end : name.start()]) + _code(name[1])
-            end = name.end()
-        return _not_a_list(written + _as_text(text[end:]))
+        pieces = _QUOTED_NAME.split(text)
+        pieces[::2] = map(_as_text, pieces[::2])
+        pieces[1::2] = map(_code, pieces[1::2])
+        return _not_a_list("".join(pieces))
 
 
 def _words(text: str) -> str:

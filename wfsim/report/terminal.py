@@ -147,11 +147,11 @@ def _draw(block: Block, width: int, *, is_first_step: bool) -> Iterator[Line]:
         case Table():
             yield from _table(block, width)
         case Timeline():
-            from wfsim.report.timeline import as_table  # it needs NumPy, which not every command does
+            from wfsim.report.one_run import timeline_table  # not every command needs NumPy
 
             if block.title:
                 yield unwrapped(block.title)
-            yield from _table(as_table(block, width), width)
+            yield from _table(timeline_table(block, width), width)
 
 
 def _lead(word: str) -> str:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from wfsim.bill.run import cache_misses, wasted
 from wfsim.forecast.assumptions import NOT_COUNTED
 from wfsim.forecast.trace import Trace
 from wfsim.model import client, units
-from wfsim.model.ledger import Ledger, State
+from wfsim.model.ledger import State
 from wfsim.report.blocks import (
     PAGE,
     TEXT,
     Block,
-    Deferred,
     Section,
     Text,
     Tile,
@@ -41,6 +41,9 @@ def trace_blocks(trace: Trace) -> list[Block]:
     )
     how_to_read = caption("Each bar is an agent, and each lane a slot, which runs one agent at a time.")
     costs = [stage_table(ledger, colours, units.usd), class_table(ledger, units.usd)]
+    was_blocked = (ledger.agents.state == State.BLOCKED) & (ledger.agents.requests > 0)
+    waste = wasted(ledger, blocked=was_blocked)
+    lost = losses(waste, cache_misses(ledger), units.usd, is_all_seen=bool(ledger.agents.requests.any()))
     return [
         title(f"One simulated run · {trace.name}"),
         Text(_headline(trace), "headline"),
@@ -55,16 +58,10 @@ def trace_blocks(trace: Trace) -> list[Block]:
             only=TEXT,
         ),
         Section("Where the money goes", costs, only=PAGE),
-        Deferred(lambda: _what_bought_nothing(ledger)),
+        replace(lost, only=PAGE),
         agent_section(trace.agents),
         footer(f"Not counted: {NOT_COUNTED}."),
     ]
-
-
-def _what_bought_nothing(ledger: Ledger) -> Block:
-    was_blocked = (ledger.agents.state == State.BLOCKED) & (ledger.agents.requests > 0)
-    waste = wasted(ledger, blocked=was_blocked)
-    return losses(waste, cache_misses(ledger), units.usd, is_all_seen=bool(ledger.agents.requests.any()))
 
 
 def _headline(trace: Trace) -> str:

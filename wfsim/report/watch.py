@@ -11,7 +11,6 @@ from wfsim.report.blocks import Block, Column, Gap, Numbers, Table, Text, alerts
 from wfsim.report.text import clipped
 
 _MOST_STAGES = 12
-_MOST_SURPRISES = 2
 _NAME_WIDTH = 28
 _BAR_WIDTH = 14
 _NOTABLE_QUIET_S = 120
@@ -51,7 +50,7 @@ def watch_blocks(live: LiveForecast) -> Iterator[Block]:
     yield Gap()
     if not live.has_ended:
         yield from _ranges(live)
-        yield from map(_surprise, live.surprises[:_MOST_SURPRISES])
+        yield from map(_surprise, live.surprises[:2])
     elif live.earlier:
         yield Text(_against_forecast(live, live.earlier))
     yield _stage_table(live)
@@ -101,6 +100,7 @@ def _will_not_finish(live: LiveForecast, cut: CutShort) -> str:
 
 def _ranges(live: LiveForecast) -> Iterator[Block]:
     figures = [(live.usd, units.usd), (live.seconds, units.duration), (live.agents, units.count)]
+    when = "if no more agents start" if live.is_floor else "at the end, 8 times in 10"
     so_far = [units.exact_usd(live.spent_usd), units.duration(live.elapsed_s), units.count(live.agents_done)]
     columns = [
         Column("", ["cost", "time", "agents"]),
@@ -108,9 +108,7 @@ def _ranges(live: LiveForecast) -> Iterator[Block]:
         Numbers("low", [show(spread.p10) for spread, show in figures]),
         Numbers("typical", [show(spread.p50) for spread, show in figures]),
         Numbers("high", [show(spread.p90) for spread, show in figures]),
-        Column(
-            "if no more agents start" if live.is_floor else "at the end, 8 times in 10", [""] * len(figures)
-        ),
+        Column(when, [""] * len(figures)),
     ]
     yield Table(columns)
     sentence = f"Agents: {_agents(live)}."

@@ -23,7 +23,7 @@ from wfsim.forecast.what_ifs import what_ifs
 from wfsim.model.client import GENERATIONS
 from wfsim.relaunching.lessons import Course
 from wfsim.relaunching.results import Relaunch
-from wfsim.report.blocks import PAGE, TEXT, Block, Cell, Chart, Deferred, Gap, LeftOut, Section, Step, Text
+from wfsim.report.blocks import PAGE, TEXT, Block, Cell, Chart, Gap, LeftOut, Section, Step, Text
 from wfsim.report.comparison import comparison_blocks
 from wfsim.report.estimate import estimate_blocks
 from wfsim.report.fit import fit_blocks
@@ -36,14 +36,13 @@ from wfsim.report.trace import trace_blocks
 from wfsim.report.what_ifs import what_if_blocks
 from wfsim.store.history import History
 
-__all__ = ["Result", "page", "render"]
-
 Result: TypeAlias = (
     Estimate | Fit | Comparison | Trace | Relaunch | Course | Inspection | PrintInspection | History
 )
 
 _CHARTS: dict[str, Callable[..., Block | None]] = {
     "histogram": bars.histogram,
+    "median_run": timeline.median_run,
     "spending": bars.spending,
     "sweep": curves.sweep,
     "board": boards.board,
@@ -105,14 +104,11 @@ def page(blocks: Iterable[Block]) -> str:
 
 
 def _for_page(blocks: Iterable[Block]) -> list[Block]:
-    """Return the blocks that suit a page, in their longest forms. A section with nothing in it is left out."""
+    """Return the blocks that suit a page, in their longest forms. An empty section or chart is left out."""
     found: list[Block] = []
-    for block in blocks:
-        if isinstance(block, Deferred):
-            block = block.make()
-        if isinstance(block, Chart):
-            block = _CHARTS[block.name](*block.data) or Gap()
-        if block.only == TEXT or isinstance(block, Gap | LeftOut):
+    for given in blocks:
+        block = _CHARTS[given.name](*given.data) if isinstance(given, Chart) else given
+        if block is None or block.only == TEXT or isinstance(block, Gap | LeftOut):
             continue
         if not isinstance(block, Section):
             found.append(block)

@@ -1,4 +1,4 @@
-"""What charts are made of: SVG elements, axes and legends.
+"""What charts are made of: elements, axes and legends.
 
 Places are percentages of a chart's side, so a chart stretches to any screen and its text does not.
 """

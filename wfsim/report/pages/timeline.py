@@ -10,9 +10,12 @@ import numpy as np
 from markupsafe import Markup
 
 from wfsim.bill.totals import AgentRow, agent_rows, assign_slots
+from wfsim.forecast.results import Estimate
+from wfsim.forecast.trace import trace
 from wfsim.model import units
 from wfsim.model.ledger import Ledger, State
-from wfsim.report.blocks import REST, Timeline
+from wfsim.report.blocks import REST, Block, Section, Timeline, caption
+from wfsim.report.headline import is_exact
 from wfsim.report.pages import drawing
 from wfsim.report.pages.drawing import element
 
@@ -53,6 +56,18 @@ class _Stay(NamedTuple):
     @property
     def kind(self) -> str:
         return self.agent.state if self.agent.state in _BAD_ENDINGS else self.colour
+
+
+def median_run(estimate: Estimate, colours: dict[str, str]) -> Block:
+    """Simulate the median run again, and return its timeline."""
+    run = trace(estimate.workflow, estimate.seed, 0)
+    which = "The run" if is_exact(estimate) else "One of the simulated runs"
+    how_to_read = caption(
+        f"It spends {units.usd(run.usd)} in {units.duration(run.seconds)}. "
+        "Each bar is an agent, and each lane a slot, which runs one agent at a time."
+    )
+    warnings = [caption(notice.message) for notice in run.warnings]
+    return Section(f"{which}, slot by slot", [how_to_read, Timeline(run.ledger, colours), *warnings])
 
 
 def timeline(block: Timeline) -> Markup:

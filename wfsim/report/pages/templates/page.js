@@ -14,11 +14,13 @@ function explainOnTap(figure) {
   });
 }
 
-/**
- * Show the figures and the command for the setting of an estimate's controls.
- *
- * The setting is kept in the address, as in `#4-1-0`, so that Back, a reload and a link return to it.
- */
+/** Call `restore` with the choice that is kept in the address, so that Back, a reload and a link return to it. */
+function followAddress(restore) {
+  addEventListener("pageshow", () => restore(location.hash.slice(1)));
+  addEventListener("hashchange", () => restore(location.hash.slice(1)));
+}
+
+/** Show the figures and the command for the setting of an estimate's controls, such as `#4-1-0`. */
 function answerWhatIfs(panel) {
   const { tiles, places } = JSON.parse(panel.dataset.grid);
   const form = panel.querySelector("form");
@@ -36,28 +38,20 @@ function answerWhatIfs(panel) {
     panel.querySelector(".flags").textContent = flags.map((flag) => ` ${flag}`).join("");
   }
 
-  function showWhatTheAddressSays() {
+  followAddress((asked) => {
     form.reset();
-    const asked = location.hash.slice(1);
     if (Object.hasOwn(places, asked)) {
       asked.split("-").forEach((place, column) => (controls[column].selectedIndex = place));
     }
     show();
-  }
-
+  });
   form.addEventListener("change", () => {
     show();
     history.replaceState(null, "", `#${setting()}`);
   });
-  addEventListener("pageshow", showWhatTheAddressSays);
-  addEventListener("hashchange", showWhatTheAddressSays);
 }
 
-/**
- * Let the reader try other incidents and versions on a relaunch page.
- *
- * The choice is kept in the address, as in `#fail-2-3`, so that Back and a reload return to it.
- */
+/** Let the reader try other incidents and versions on a relaunch page, such as `#fail-2-3`. */
 function exploreRelaunch(explorer) {
   const form = explorer.querySelector("form");
   const ownClient = form.querySelector("[name=client][checked]").value;
@@ -103,10 +97,9 @@ function exploreRelaunch(explorer) {
     history.replaceState(null, "", `#${chosenKey()}`);
   }
 
-  function showWhatTheAddressSays() {
+  followAddress((key) => {
     form.reset();
     target = null;
-    const key = location.hash.slice(1);
     if (cases.has(key)) {
       const words = key.split("-");
       form.elements.client.value = words.pop();
@@ -116,8 +109,7 @@ function exploreRelaunch(explorer) {
       }
     }
     show();
-  }
-
+  });
   form.addEventListener("change", () => showAndRemember());
   explorer.querySelector("[data-slot=board]").addEventListener("click", (event) => {
     const clicked = event.target.closest("[data-target]")?.dataset.target;
@@ -134,8 +126,6 @@ function exploreRelaunch(explorer) {
     showAndRemember();
     form.querySelector(":checked").focus({ preventScroll: true });
   });
-  addEventListener("pageshow", showWhatTheAddressSays);
-  addEventListener("hashchange", showWhatTheAddressSays);
 }
 
 /** Mark the reader's prediction in a lesson. */
