@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -107,7 +107,7 @@ class Editable:
     """What comes on top, whatever the edit."""
     begun_stages: frozenset[int] = frozenset()
     """Their models must stay."""
-    keeps_paid_work: Callable[[Workflow], bool] = field(default=lambda _edited: True)
+    keeps_paid_work: Callable[[Workflow], bool] = lambda _edited: True
 
     def edit(self, edited: Workflow, changes: Sequence[Change]) -> Edit:
         """Return the edit that these changes make up."""
@@ -368,9 +368,8 @@ def _model_change(workflow: Workflow, stage: int, family: str) -> Change:
     option = f"`model: '{family}'`"
     if written := workflow.stages[stage].options.model:
         option += f" in place of '{written}'"
-    instruction = (
-        f"Give the `{name}` agents {option}, in the options of the `agent()` call on {_lines(lines)}"
-    )
+    where = f"in the options of the `agent()` call on {_lines(lines)}"
+    instruction = f"Give the `{name}` agents {option}, {where}"
     others = (_paths_to(workflow, other) for other in range(len(workflow.stages)) if other != stage)
     if {path[-1] for path in paths} & {path[-1] for own in others for path in own}:
         instruction += ". That call starts other agents too, whose options must stay as they are"
@@ -426,9 +425,8 @@ def _cut(handle: Handle, size: int) -> Change:
         instruction = f"On {_lines(lines)}, replace the list `{span.text}` with `{enclosed}{sliced}`."
         places = [f"before `{one.followed_by}` on line {one.line}" for one in handle.spans if one.followed_by]
         if places:
-            instruction += (
-                f" Change it only {units.listed(places, most=len(places))}, not elsewhere on the line."
-            )
+            where = units.listed(places, most=len(places))
+            instruction += f" Change it only {where}, not elsewhere on the line."
     else:
         start = span.text[:_LONGEST_QUOTE].partition("\n")[0].partition("`")[0].strip()
         last_line = span.line + span.text.count("\n")

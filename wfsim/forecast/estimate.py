@@ -91,10 +91,8 @@ def _figures_of_each(study: Study, workflows: Sequence[Workflow], *, with_advice
 def _figures(study: Study, workflow: Workflow, first: Outcomes, ideas: Mapping[Advice, Task]) -> Estimate:
     """Sum a workflow's first launches and their follow-ups."""
     job = job_of(study, workflow, first)
-    tokens = by_class(first.tokens) | {
-        "billed": first.tokens.sum(axis=0),
-        "displayed": first.displayed_tokens,
-    }
+    tokens = by_class(first.tokens)
+    tokens |= {"billed": first.tokens.sum(axis=0), "displayed": first.displayed_tokens}
     return Estimate(
         launch=Cost(stage_usd=first.stage_usd, stage_agents=first.stage_agents, seconds=first.seconds),
         job=job,
@@ -179,11 +177,8 @@ def _best_advice(study: Study, first: Outcomes, ideas: Mapping[Advice, Task]) ->
         seconds = before.uncut_seconds.sum()
         if not usd or not seconds or _is_sound(after).sum() < _is_sound(before).sum():
             continue
-        advice = replace(
-            idea,
-            usd_ratio=tidy(after.uncut_usd.sum() / usd),
-            seconds_ratio=tidy(after.uncut_seconds.sum() / seconds),
-        )
+        usd_ratio = tidy(after.uncut_usd.sum() / usd)
+        advice = replace(idea, usd_ratio=usd_ratio, seconds_ratio=tidy(after.uncut_seconds.sum() / seconds))
         # Of a handful of trials, one may go against a cheaper model by chance. Batching gets no such allowance.
         may_be_dearer = _MOST_DEARER_SHARE * len(task.trials) + (1 if idea.key.endswith("model") else 0)
         if advice.usd_ratio <= 1 - _LEAST_SAVING:

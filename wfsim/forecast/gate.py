@@ -93,11 +93,9 @@ class Judgement:
 
     @property
     def passes(self) -> bool:
-        """Whether the job may go ahead with no question asked: it finishes, and its figure is within the limit."""
-        may_cost_more = (
-            self.unpriced or self.unbounded or self.trusted or self.is_size_cut or self.advisor_may_pass
-        )
-        return not (self.is_over or self.unfinished or may_cost_more)
+        """Whether the job may go ahead with no question asked: it finishes, and cannot cost far more than it seems."""
+        is_unbounded = self.unbounded or self.trusted or self.is_size_cut
+        return not (self.is_over or self.unfinished or self.unpriced or is_unbounded or self.advisor_may_pass)
 
 
 def judge(estimate: Estimate, limit_usd: float) -> Judgement:

@@ -52,9 +52,8 @@ def compare_guidelines(study: Study, workflow: Workflow) -> Comparison:
     if as_written.job.is_whole.mean() < 0.5:  # to end on an error is no way to meet a guideline
         agents = _median_agents(study, workflow)
 
-    options: list[_Option] = [
-        (GuidelineRow(label=AS_WRITTEN, guideline=None, way=AS_WRITTEN, fits=True, reason=""), workflow)
-    ]
+    first = GuidelineRow(label=AS_WRITTEN, guideline=None, way=AS_WRITTEN, fits=True, reason="")
+    options: list[_Option] = [(first, workflow)]
     capped = _options(study, as_written, agents, way=LESS_WORK)
     batched = _options(study, as_written, agents, way=SAME_WORK)
     for pair in zip(capped, batched, strict=True):
@@ -67,13 +66,12 @@ def compare_guidelines(study: Study, workflow: Workflow) -> Comparison:
     if _changed_rows(rows, SAME_WORK):
         notes.append("Whether an agent does as well on many items as on one is not modelled.")
     notes += dict.fromkeys(about_prices([as_written]))
+    cappings = _contenders(rows, LESS_WORK, as_written)
     findings = GuidelineFindings(
         agents=agents,
         met=tuple(guideline for guideline, limit in GUIDELINE_AGENTS.items() if agents < limit),
         batching=_best_batching(rows, as_written),
-        capping=max(
-            _contenders(rows, LESS_WORK, as_written), key=lambda row: row.work_share or 0, default=None
-        ),
+        capping=max(cappings, key=lambda row: row.work_share or 0, default=None),
     )
     return Comparison(
         name=workflow.name,
@@ -115,16 +113,17 @@ def _options(study: Study, as_written: Estimate, agents: float, *, way: str) -> 
             resized = curve(size)
             reason = _how_batched(as_written, size) if batched else f"{workflow.work_unit} cut to {size:,}"
         label = f"{guideline}, {way}"
-        yield (
-            GuidelineRow(label=label, guideline=guideline, way=way, fits=bool(resized), reason=reason),
-            resized,
-        )
+        row = GuidelineRow(label=label, guideline=guideline, way=way, fits=bool(resized), reason=reason)
+        yield row, resized
 
 
 def _why_too_large(workflow: Workflow, agents: str, *, batched: bool) -> str:
+    if not batched:
+        unit = "round" if workflow.work_unit == "rounds" else "item"
+        return f"even one {unit} takes {agents}"
     if workflow.work_unit == "rounds":
-        return f"rounds cannot be batched: {agents}" if batched else f"even one round takes {agents}"
-    return f"even one {'batch' if batched else 'item'} takes {agents}"
+        return f"rounds cannot be batched: {agents}"
+    return f"even one batch takes {agents}"
 
 
 def _how_batched(as_written: Estimate, batches: int) -> str:
@@ -169,9 +168,8 @@ def _priced(row: GuidelineRow, estimate: Estimate, as_written: Estimate) -> Guid
     usd_per_item = None
     if len(whole_work) and (typical_items := Spread.of(items).p50):
         usd_per_item = tidy(estimate.job.spread_usd.p50 / typical_items)
-    return replace(
-        row.priced(estimate, first=as_written), work_share=tidy(work_share), usd_per_item=usd_per_item
-    )
+    row = row.priced(estimate, first=as_written)
+    return replace(row, work_share=tidy(work_share), usd_per_item=usd_per_item)
 
 
 def _shares(parts: Floats, wholes: Floats) -> Floats:
@@ -259,10 +257,8 @@ def _verdict_sentences(
         each = "about the same"
         if abs(change) >= NEGLIGIBLE:
             each = f"{units.percent(abs(change))} {'more' if change > 0 else 'less'}"
-        done = (
-            f"{capping.guideline} does {units.percent(capping.work_share or 0)} of the {workflow.work_unit}"
-        )
-        yield f"With less work, {done}, and each costs {each}."
+        done = f"{units.percent(capping.work_share or 0)} of the {workflow.work_unit}"
+        yield f"With less work, {capping.guideline} does {done}, and each costs {each}."
 
 
 def _batching(best: BestBatching) -> list[str]:

@@ -78,15 +78,15 @@ def relaunch_tasks(study: Study, workflow: Workflow, first: Outcomes) -> list[Ta
 
 def cost_to_finish(study: Study, workflow: Workflow, first: Outcomes, job: Job) -> Finishing:
     """Return the whole job's cost plus what relaunches waste."""
-    tasks = relaunch_tasks(study, workflow, first)
-    if not tasks:
-        return Finishing(usd=job.spread_usd, relaunch_chance=0.0, gives_up_chance=0.0)
-    [task] = tasks
-    relaunched = study.outcomes(*task)
     needs_relaunch = _needs_relaunch(first)
+    if not needs_relaunch.any():
+        return Finishing(usd=job.spread_usd, relaunch_chance=0.0, gives_up_chance=0.0)
+    [task] = relaunch_tasks(study, workflow, first)
+    relaunched = study.outcomes(*task)
+    waste_usd = _waste_usd(job, needs_relaunch, sample=task.trials, paid_usd=relaunched.usd)
     relaunch_chance = needs_relaunch.mean()
     return Finishing(
-        usd=Spread.of(job.usd + _waste_usd(job, needs_relaunch, sample=task.trials, paid_usd=relaunched.usd)),
+        usd=Spread.of(job.usd + waste_usd),
         relaunch_chance=tidy(relaunch_chance),
         gives_up_chance=tidy(relaunch_chance * (1 - relaunched.finishes.mean())),
     )
@@ -110,12 +110,11 @@ def cap_risk(study: Study, workflow: Workflow, first: Outcomes, job: Job) -> Cap
     cap_usd = workflow.settings.cap_usd
     if cap_usd is None:
         return None
-    tasks = stop_tasks(study, workflow, first)
-    if not tasks:
-        return CapRisk(cap_usd, chance=0.0, unstopped_chance=tidy(first.finishes.mean()))
-    [task] = tasks
-    resumed = study.outcomes(*task)
     passes_cap = first.usd > cap_usd
+    if not passes_cap.any():
+        return CapRisk(cap_usd, chance=0.0, unstopped_chance=tidy(first.finishes.mean()))
+    [task] = stop_tasks(study, workflow, first)
+    resumed = study.outcomes(*task)
     loan = Loan(passes_cap, sample=task.trials, scale_usd=first.usd, by_rank=True)
     # A run that only its last requests take past the cap completes.
     is_stopped = loan.copied(resumed.killed) > 0
@@ -241,15 +240,15 @@ def suggested_cap(workflow: Workflow, first: Outcomes, job: Job) -> SuggestedCap
     is_healthy = job.is_whole & ~first.item_cap
     launch_usd = np.where(first.uncut_refused & ~job.outgrows, job.usd, first.uncut_usd)
     launch_usd = launch_usd + advisor_usd(workflow.settings, first)
-    least_usd = max(_CENT, _least_cap_usd(launch_usd))
-    if is_healthy.any():
-        least_usd = max(least_usd, _least_cap_usd(launch_usd[is_healthy]))
+    least_usd = _CENT
+    for usd in (launch_usd, launch_usd[is_healthy]):
+        if len(usd):
+            high_usd = percentile(usd, _PERCENT_BELOW_CAP)
+            least_usd = max(least_usd, high_usd * _JUST_ABOVE, percentile(usd, 50) * _ABOVE_TYPICAL)
 
     cap_usd = _rounded_up(least_usd)
-    launch = (
-        f'claude -p "PROMPT" --max-budget-usd {cap_usd:.10g} --allowedTools Workflow --output-format json'
-    )
-    command = with_variable("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", 0, launch)
+    flags = f"--max-budget-usd {cap_usd:.10g} --allowedTools Workflow --output-format json"
+    command = with_variable("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", 0, f'claude -p "PROMPT" {flags}')
     return SuggestedCap(usd=cap_usd, chance=tidy((first.uncut_usd >= cap_usd).mean()), command=command)
 
 
@@ -266,12 +265,6 @@ def budget_risk(workflow: Workflow, first: Outcomes, job: Job) -> BudgetRisk | N
         lost_usd=Spread.of(killed.unfinished_usd),
         work_left_share=Spread.of(1 - useful_usd / np.maximum(job.usd[first.killed], killed.usd)),
     )
-
-
-def _least_cap_usd(usd: Floats) -> float:
-    """Return the lowest cap that would do for runs of these costs."""
-    high_usd = percentile(usd, _PERCENT_BELOW_CAP)
-    return max(high_usd * _JUST_ABOVE, percentile(usd, 50) * _ABOVE_TYPICAL)
 
 
 def _rounded_up(usd: float) -> float:

@@ -87,13 +87,14 @@ class Outcomes(Columns):
 class _Sums:
     """Adds up figures of a Ledger's agents. An agent may stand for several, where a large job is sampled."""
 
-    def __init__(self, launch: Launch, times: Schedule, ledger: Ledger) -> None:
+    def __init__(self, workflow: Workflow, launch: Launch, times: Schedule, ledger: Ledger) -> None:
         agents = ledger.agents
         self._shape = (len(ledger.stages), len(ledger.seconds))
         self._weight = launch.plan.calls.weight[agents.call]
         self._agents_in_trial = np.bincount(agents.row, minlength=len(ledger.seconds))
         self._stage_and_trial = agents.stage * len(ledger.seconds) + agents.row
 
+        self.seconds, self.rate_load = throttle(workflow, ledger)
         self.agent_usd = ledger.agent_usd.sum(axis=0)
         self.stage_usd = self.by_stage(self.agent_usd)
         self.stage_agents = self.by_stage(agents.is_first_attempt)
@@ -121,26 +122,26 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
     ledger = launch.ledger
     agents = ledger.agents
     calls = launch.plan.calls
-    sums = uncut = _Sums(launch, launch.times, ledger)
-    seconds, rate_load = throttle(workflow, ledger)
-    uncut_seconds = seconds
-    if launch.uncut is not ledger:
-        uncut = _Sums(launch, launch.times, launch.uncut)
-        uncut_seconds, _ = throttle(workflow, launch.uncut)
-    free, free_seconds = uncut, uncut_seconds
-    if launch.free is not launch.uncut:
-        free = _Sums(launch, launch.free_times, launch.free)
-        free_seconds, _ = throttle(workflow, launch.free)
+    sums = _Sums(workflow, launch, launch.times, ledger)
+    uncut = sums if launch.uncut is ledger else _Sums(workflow, launch, launch.times, launch.uncut)
+    free = uncut if launch.free is launch.uncut else _Sums(workflow, launch, launch.free_times, launch.free)
+
+    meets_usage_limit = np.zeros(len(ledger.seconds), np.bool_)
+    waited_s = np.zeros(len(ledger.seconds))
+    for row, outages in enumerate(launch.outages):
+        for from_s, until_s in outages:
+            meets_usage_limit[row] |= from_s <= ledger.seconds[row]
+            if until_s <= ledger.seconds[row]:
+                waited_s[row] += until_s - from_s
 
     usd = sums.stage_usd.sum(axis=0)
-    meets_usage_limit, waited_s = _usage_waits(launch)
     return Outcomes(
         usd=usd,
         uncut_usd=np.maximum(uncut.stage_usd.sum(axis=0), usd),
         unfinished_usd=sums.by_trial(np.where(agents.state == State.COMPLETED, 0, sums.agent_usd)),
-        seconds=seconds,
-        uncut_seconds=np.maximum(uncut_seconds, seconds),
-        free_seconds=free_seconds,
+        seconds=sums.seconds,
+        uncut_seconds=np.maximum(uncut.seconds, sums.seconds),
+        free_seconds=free.seconds,
         agents=sums.stage_agents.sum(axis=0),
         failed_agents=sums.failed_agents,
         class_usd=sums.by_trial(ledger.agent_usd),
@@ -153,7 +154,7 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         stage_read_tokens=sums.by_stage(calls.read_tokens[agents.call]),
         stage_items=sums.by_stage(calls.items[agents.call] * agents.is_first_attempt),
         work=launch.plan.work,
-        rate_load=rate_load,
+        rate_load=sums.rate_load,
         waited_s=waited_s,
         finishes=(ledger.status == Status.COMPLETED) & ~(sums.outgrows | sums.too_long | sums.refused),
         throws=sums.throws,
@@ -169,17 +170,3 @@ def outcomes_of(workflow: Workflow, launch: Launch) -> Outcomes:
         refused=sums.refused,
         uncut_refused=uncut.refused,
     )
-
-
-def _usage_waits(launch: Launch) -> tuple[Bools, Floats]:
-    """Return, for each trial, whether it meets the usage limit and how long it waits for resets."""
-    ends_s = launch.ledger.seconds
-    meets_limit = np.zeros(len(ends_s), np.bool_)
-    waited_s = np.zeros(len(ends_s))
-    for row, outages in enumerate(launch.outages):
-        for outage in outages:
-            if outage.from_s <= ends_s[row]:
-                meets_limit[row] = True
-            if outage.until_s <= ends_s[row]:
-                waited_s[row] += outage.until_s - outage.from_s
-    return meets_limit, waited_s

@@ -408,13 +408,10 @@ class Estimate:
         """Return what `wfsim estimate --json` prints."""
         answer: dict[str, Any] = {"name": self.workflow.name}
         answer |= attributes_as_json(self, "usd", "seconds", "agents", "worst_case", "trials", "seed")
-        answer |= attributes_as_json(
-            self, "tokens", "usd_by_token_class", "chance", "stages", "suggested_cap"
-        )
-        answer |= attributes_as_json(
-            self, "to_finish", "without_limits", "budget", "usage_limit", "rate_limit"
-        )
-        answer |= attributes_as_json(self, "advice", "cap", "split", "open_ended", "suggested_max_budget_usd")
+        answer |= attributes_as_json(self, "tokens", "usd_by_token_class", "chance", "stages")
+        answer |= attributes_as_json(self, "suggested_cap", "to_finish", "without_limits", "budget")
+        answer |= attributes_as_json(self, "usage_limit", "rate_limit", "advice", "cap", "split")
+        answer |= attributes_as_json(self, "open_ended", "suggested_max_budget_usd")
         answer |= attributes_as_json(self, "warnings", "assumptions", "windows")
         answer["job"] = self.job.to_json([stage.name for stage in self.stages])
         answer["earlier_runs"] = list(self.workflow.earlier_runs)

@@ -255,15 +255,6 @@ def _lengths_to_try(estimate: Estimate, size: Input) -> list[int]:
     return sorted({1, full_size_items, max(top // 6, 2), top})
 
 
-class _Part(NamedTuple):
-    """One run's share of the job, in each trial."""
-
-    workflow: Workflow
-    usd: Floats
-    seconds: Floats
-    agents: Floats
-
-
 def split_of(study: Study, estimate: Estimate) -> Split | None:
     """Return the fewest equal runs that each fit, or None if one run will do or even one item is too much."""
     concerned = estimate.job.outgrows
@@ -347,26 +338,31 @@ class _Parts:
         """Return the items in each of the fewest equal runs that have at most so many."""
         return math.ceil(self.items / math.ceil(self.items / most_items))
 
-    def _part(self, items: int) -> _Part:
-        """Return a run of so many items: simulated, or by proportion if the workflow has no size to change."""
-        if items == self.items or self._step is None or self._curve is None:
-            return self._in_proportion(items)
-        smaller = self._curve(items)
-        jobs = whole_jobs(self._study, smaller, _TRIALS)
-        # A range gives some trials a shorter list. Those with a full one take their places, in turn.
-        own_items = self._items_in(jobs)
-        is_full = own_items >= min(items, own_items.max())
-        jobs = jobs.take(np.where(is_full, np.arange(_TRIALS), np.resize(np.flatnonzero(is_full), _TRIALS)))
-        return _Part(smaller, usd=jobs.usd, seconds=jobs.seconds, agents=jobs.agents)
+    def _part(self, items: int) -> tuple[Workflow, Outcomes]:
+        """Return a run of so many items, with its dollars, time and agents in each trial."""
+        if items < self.items and self._step is not None and self._curve:
+            jobs = whole_jobs(self._study, self._curve(items), _TRIALS)
+            # A range gives some trials a shorter list. Those with a full one take their places, in turn.
+            own_items = self._items_in(jobs)
+            is_full = own_items >= min(items, own_items.max())
+            trials = np.where(is_full, np.arange(_TRIALS), np.resize(np.flatnonzero(is_full), _TRIALS))
+            return self._curve(items), jobs.take(trials)
+
+        # With no size to change, it is in proportion. A stage of a few agents, such as a report, is in every run whole.
+        whole = self._whole
+        share = items / np.maximum(self._trial_items, 1)
+        is_shared = whole.stage_agents.mean(axis=1) <= min(_MOST_SHARED_AGENTS, self.items / 10)
+        stage_shares = np.where(is_shared[:, None], 1, share)
+        usd = (whole.stage_usd * stage_shares).sum(axis=0)
+        agents = (whole.stage_agents * stage_shares).sum(axis=0)
+        return self._workflow, replace(whole, usd=usd, seconds=whole.seconds * share, agents=agents)
 
     def loads(self, items: int) -> dict[str, float]:
         """Return how much of each limit a run of so many items is planned to take, where 1 is all of it."""
-        part = self._part(items)
+        workflow, part = self._part(items)
         meets_item_cap = items > client.MAX_ITEMS
         if meets_item_cap:  # unless the items go to agents in batches
-            meets_item_cap = any(
-                self._study.outcomes(part.workflow, np.arange(_ITEM_CAP_TRIALS)).free_item_cap
-            )
+            meets_item_cap = any(self._study.outcomes(workflow, np.arange(_ITEM_CAP_TRIALS)).free_item_cap)
         loads = {
             "agent_cap": percentile(part.agents / client.MAX_AGENTS, _FITTING_PERCENT),
             "item_cap": items / client.MAX_ITEMS if meets_item_cap else 0,
@@ -376,7 +372,7 @@ class _Parts:
 
     def split(self, items: int, limited_by: str) -> Split:
         """Return the plan of runs of so many items, one after another."""
-        part = self._part(items)
+        _, part = self._part(items)
         runs = math.ceil(self.items / items)
         full_runs = self.items / items  # the last one may be smaller
         plan_usd = part.usd * full_runs
@@ -393,19 +389,6 @@ class _Parts:
         job_usd = np.sort(self._job.usd[self._job.counted])
         usd = job_usd * ratios[np.arange(len(job_usd)) * _TRIALS // len(job_usd)]
         return Split(runs, items, self.items, Spread.of(usd), Spread.of(seconds), limited_by)
-
-    def _in_proportion(self, items: int) -> _Part:
-        """Return a run of so many items. A stage of a few agents, such as a report, is in every run whole."""
-        whole = self._whole
-        share = items / np.maximum(self._trial_items, 1)
-        is_shared = whole.stage_agents.mean(axis=1) <= min(_MOST_SHARED_AGENTS, self.items / 10)
-        stage_shares = np.where(is_shared[:, None], 1, share)
-        return _Part(
-            self._workflow,
-            usd=(whole.stage_usd * stage_shares).sum(axis=0),
-            seconds=whole.seconds * share,
-            agents=(whole.stage_agents * stage_shares).sum(axis=0),
-        )
 
     def _items_in(self, outcomes: Outcomes) -> Floats:
         """Return each trial's items: those of the widest step or, with no such step, the first large stage's agents."""

@@ -128,8 +128,9 @@ class Study:
         """Raise InputError if the outcomes of all the trials of a workflow would be too many to keep."""
         most = _room_for_trials(workflow)
         if self.trials > most:
-            stages = len(workflow.stages)
-            raise InputError(Problem(f"with {stages:,} stages, use at most {most:,}.", "--trials"))
+            raise InputError(
+                Problem(f"with {len(workflow.stages):,} stages, use at most {most:,}.", "--trials")
+            )
 
     def draws(self, workflow: Workflow, trials: Ints) -> Draws:
         """Return the luck of these trials."""

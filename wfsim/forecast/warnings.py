@@ -226,6 +226,5 @@ def _overruled_models(estimate: Estimate) -> Iterator[Notice]:
         return
     for key in ("workflow_subagent_model", "subagent_model"):
         if settings.is_in_force(key) and sources.get(key, "").startswith("CLAUDE_CODE"):
-            yield about_prices.session_model_overruled(
-                variable=sources[key], asked=settings.model, setting=key
-            )
+            variable = sources[key]
+            yield about_prices.session_model_overruled(variable=variable, asked=settings.model, setting=key)

@@ -15,8 +15,7 @@ import numpy as np
 import yaml
 
 from wfsim.bill.totals import peak_slots
-from wfsim.forecast.estimate import estimate_each
-from wfsim.forecast.trials import Study
+from wfsim.forecast.trials import run_trials
 from wfsim.learning.sizing import Sample, shape_of
 from wfsim.model import client, units
 from wfsim.model.arrays import starts, unroll
@@ -65,13 +64,12 @@ def scenario_from(run: Run) -> str:
 def _tune(run: Run, text: str, sizes: Mapping[Group, GroupUsage]) -> None:
     """Ask the engine what each stage's agents cost as written, and scale their tokens to the real figure."""
     scenario = read_scenario(Document(run.id, text.encode()), run.id)
-    [forecast] = estimate_each(Study(_TUNING_TRIALS), [scenario])
+    trials = run_trials(scenario, _TUNING_TRIALS)
     places = {stage.name: place for place, stage in enumerate(scenario.stages)}
     for group, size in sizes.items():
         place = places[group.name]
-        stage = forecast.stages[place]
-        if stage.usd.mean:
-            forecast_usd = stage.usd.mean / stage.agents.mean
+        if trials.stage_usd[place].any():
+            forecast_usd = trials.stage_usd[place].sum() / trials.stage_agents[place].sum()
             real_usd = _mean_usd(run, group, size.prefix_tokens, scenario.tariffs[place])
             scale = size.scale * real_usd / forecast_usd
             size.scale = min(max(scale, 1 / _MOST_SCALE), _MOST_SCALE)
