@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 from tests.paths import ROOT
-from wfsim.cli.plugin import PROTOCOL
+from wfsim.cli.hook import PROTOCOL
 
 PYTHON = Path(sys.executable).resolve()
 POWERSHELL = shutil.which("pwsh")

@@ -16,7 +16,7 @@ import pytest
 import wfsim
 from tests.paths import ROOT
 from tests.plugin.machine import ECHOING_WFSIM, EVENT, PRICE, UV, Machine
-from wfsim.cli.plugin import PROTOCOL
+from wfsim.cli.hook import PROTOCOL
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
 

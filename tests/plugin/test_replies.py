@@ -8,18 +8,38 @@ from dataclasses import replace
 import pytest
 
 from tests.plugin.test_hook import FOUR, META
-from wfsim.learning.results import Repeat, Resume, Surprise
+from wfsim.learning.results import CutShort, LiveForecast, Repeat, Resume, Surprise
 from wfsim.model.spread import Spread
 from wfsim.plugin import wording
 from wfsim.plugin.messages import Cap, Limit, Risk, RunRequest, Size
-from wfsim.plugin.outlook import Outlook
+from wfsim.plugin.replies import progress
 
 RUN = {"name": "audit", "folder": "gone", "transcript": "gone.jsonl", "spent_usd": 12}
 REST = Spread(p10=20, p50=29, p90=45, p95=50, mean=31)
 AGENTS = Spread(p10=25, p50=30, p90=40, p95=45, mean=31)
 HOUR = Spread(*[3600] * 5)
 RESUME = Resume(REST, HOUR, AGENTS, agents_kept=9, repeats=())
-OUTLOOK = Outlook(REST, rest_s=3600, agents=AGENTS, resume=RESUME, usd_per_percent={"five_hour": 2})
+LIVE = LiveForecast(
+    run="wf_1",
+    name="audit",
+    status="running",
+    spent_usd=12,
+    elapsed_s=0,
+    quiet_s=0,
+    agents_done=9,
+    agents_failed=0,
+    agents_running=0,
+    agents_to_come=AGENTS,
+    usd=REST,
+    seconds=HOUR,
+    agents=AGENTS,
+    rest_usd=REST,
+    is_floor=False,
+    stages=(),
+    resume=RESUME,
+    bill=None,
+)
+WORTHS = {"five_hour": 2}
 OPEN_LIST = META + (
     "const schema = { type: 'object', properties: { files: { type: 'array', items: { type: 'string' } } } }\n"
     "const { files } = await agent('List them', { label: 'list', schema, expect: { tool_calls: 2 } })\n"
@@ -76,7 +96,7 @@ def price(send, tmp_path):
     ],
 )
 def test_a_cap_is_at_risk_if_the_typical_end_is_past_it(cap, risks):
-    assert OUTLOOK.risks(run(caps=[cap])) == risks
+    assert progress(run(caps=[cap]), LIVE, WORTHS).risks == risks
 
 
 @pytest.mark.parametrize(
@@ -91,26 +111,24 @@ def test_a_cap_is_at_risk_if_the_typical_end_is_past_it(cap, risks):
     ],
 )
 def test_a_limit_is_judged_again_on_the_high_cost_of_a_job_that_has_grown(kind, more, is_over):
-    risks = OUTLOOK.risks(run(limits=[Limit(kind=kind, usd=50, setting="")], **more))
+    risks = progress(run(limits=[Limit(kind=kind, usd=50, setting="")], **more), LIVE, WORTHS).risks
     assert risks == [Risk(kind, is_sure=False)] * is_over
 
 
 def test_the_status_line_has_the_runs_share_of_the_window_or_else_its_level():
     request = run(windows={"five_hour": 23.5}, spent_usd=11)
-    assert wording.progress(request, OUTLOOK) == "about $40 at the end, 20% of a five-hour window"
-    assert wording.progress(request, Outlook(REST)).endswith("the five-hour window is 23.5% used")
+    assert progress(request, LIVE, WORTHS).text == "about $40 at the end, 20% of a five-hour window"
+    assert progress(request, LIVE, {}).text.endswith("the five-hour window is 23.5% used")
 
 
 def test_a_question_says_why_what_finishing_takes_and_what_a_stop_keeps():
-    grown = replace(OUTLOOK, surprise=Surprise("discover", "files", "files", 400, 20, is_per_agent=False))
+    grown = [Surprise("discover", "files", "files", 400, 20, is_per_agent=False)]
     assert wording.why(grown) == "discover returned 400 files; about 20 were expected."
-    figures = wording.figures(run("question"), OUTLOOK)
+    figures = wording.figures(run("question"), LIVE, WORTHS)
     assert (
         "another $20 to $45 (typically $29), and take about 60 minutes. That is about $41 in all" in figures
     )
-    assert wording.after_a_stop(OUTLOOK).startswith(
-        "A stop keeps 9 finished agents of about 30, and a resume"
-    )
+    assert wording.after_a_stop(LIVE).startswith("A stop keeps 9 finished agents of about 30, and a resume")
 
 
 def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
@@ -122,24 +140,25 @@ def test_what_a_resume_pays_twice_is_named_and_is_in_the_cost_to_finish():
         Repeat("sum", "failure", 1, 0.5),
     )
     dearer = Spread(p10=28, p50=37, p90=53, p95=58, mean=39)
-    outlook = replace(OUTLOOK, resume=replace(RESUME, usd=dearer, repeats=repeats))
-    keeps = wording.after_a_stop(outlook)
+    live = replace(LIVE, resume=replace(RESUME, usd=dearer, repeats=repeats))
+    keeps = wording.after_a_stop(live)
     assert "2 agents of `fix` in a worktree, where a stopped agent starts over ($3.50)" in keeps
     assert "5 agents of `test` and `sum` that came after one that failed ($2.50)" in keeps
     assert "1 agent of `vet` that Claude Code cannot continue, as after a skill or a compaction ($2)" in keeps
-    assert "($49 after a stop)" in wording.figures(run("question"), outlook)
-    assert "(typically $29)" in wording.figures(run("question"), outlook)
-    assert "(typically $37)" in wording.figures(run("stop"), outlook)
+    assert "($49 after a stop)" in wording.figures(run("question"), live, WORTHS)
+    assert "(typically $29)" in wording.figures(run("question"), live, WORTHS)
+    assert "(typically $37)" in wording.figures(run("stop"), live, WORTHS)
 
 
 def test_a_run_that_will_not_finish_is_not_given_a_cost_of_finishing():
-    figures = wording.figures(run("question"), replace(OUTLOOK, will_finish=False))
+    cut_short = replace(LIVE, cut_short=CutShort("agent_cap", REST, AGENTS))
+    figures = wording.figures(run("question"), cut_short, WORTHS)
     assert figures.startswith("It will probably not finish its job. Going on would cost")
 
 
 def test_a_forecast_that_leaves_agents_out_is_not_given_as_the_cost_to_finish():
-    floor = replace(OUTLOOK, is_floor=True)
-    assert wording.figures(run("question"), floor) == "What finishing would cost is not known."
+    floor = replace(LIVE, is_floor=True)
+    assert wording.figures(run("question"), floor, WORTHS) == "What finishing would cost is not known."
     assert wording.after_a_stop(floor).startswith("A stop keeps 9 finished agents, ")
 
 

@@ -10,31 +10,32 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from importlib import import_module
-from os import PathLike, fspath
+from os import fspath
 from typing import TYPE_CHECKING, Any
 
-from wfsim.api.budgets import check_varied_shares, in_dollars, usd_of_share
-from wfsim.api.loading import PathOrName, Values, load, load_script, loads
+from wfsim.api.budgets import grid_in_dollars, usd_of_share
+from wfsim.api.loading import PathOrName, Values, listed, load, load_alike, load_script, loads
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.workflow import Workflow
 
 if TYPE_CHECKING:
     from datetime import date
 
+    from wfsim.api.checking import check
+    from wfsim.api.inspecting import inspect, runs
     from wfsim.api.sizing import Sizes
-    from wfsim.api.watching import LiveForecast, progress, watch
+    from wfsim.api.watching import progress, watch
     from wfsim.bill.price_list import PriceList
-    from wfsim.bill.print_mode import PrintInspection
-    from wfsim.bill.run import Inspection, Listing
     from wfsim.forecast.check import Check
     from wfsim.forecast.compare import Comparison
     from wfsim.forecast.fit import Fit
     from wfsim.forecast.results import Estimate
     from wfsim.forecast.trace import Trace
     from wfsim.forecast.trials import Progress
+    from wfsim.learning.results import LiveForecast
     from wfsim.relaunching.lessons import Course
     from wfsim.relaunching.results import Relaunch
-    from wfsim.store.forgetting import Forgotten
+    from wfsim.store.forgetting import forget
     from wfsim.store.history import History
 
 __all__ = [
@@ -71,26 +72,29 @@ __all__ = [
     "watch",
 ]
 
-_MODULE_OF_LATE_NAME = {
-    "Check": "wfsim.forecast.check",
-    "Comparison": "wfsim.forecast.compare",
-    "Course": "wfsim.relaunching.lessons",
-    "Estimate": "wfsim.forecast.results",
-    "Fit": "wfsim.forecast.fit",
-    "LiveForecast": "wfsim.api.watching",
-    "PriceList": "wfsim.bill.price_list",
-    "Relaunch": "wfsim.relaunching.results",
-    "Trace": "wfsim.forecast.trace",
-    "progress": "wfsim.api.watching",
-    "watch": "wfsim.api.watching",
+_LATE_NAMES = {
+    "wfsim.api.checking": ["check"],
+    "wfsim.api.inspecting": ["inspect", "runs"],
+    "wfsim.api.watching": ["progress", "watch"],
+    "wfsim.bill.price_list": ["PriceList"],
+    "wfsim.forecast.check": ["Check"],
+    "wfsim.forecast.compare": ["Comparison"],
+    "wfsim.forecast.fit": ["Fit"],
+    "wfsim.forecast.results": ["Estimate"],
+    "wfsim.forecast.trace": ["Trace"],
+    "wfsim.learning.results": ["LiveForecast"],
+    "wfsim.relaunching.lessons": ["Course"],
+    "wfsim.relaunching.results": ["Relaunch"],
+    "wfsim.store.forgetting": ["forget"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Import on first use what only some commands need, as the functions below do too."""
-        if name in _MODULE_OF_LATE_NAME:
-            return getattr(import_module(_MODULE_OF_LATE_NAME[name]), name)
+        for module, names in _LATE_NAMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
         raise AttributeError(f"module 'wfsim.api' has no attribute {name!r}")
 
 
@@ -127,34 +131,6 @@ def estimate(
     return estimate_in_full(study, _loaded(workflow), with_advice=advice, limits_usd=limits_usd)
 
 
-def check(
-    paths: PathOrName | Iterable[PathOrName] = (),
-    values: Values | None = None,
-    *,
-    args: Any = None,
-    base: str | None = None,
-    fail_over_usd: float | None = None,
-    fail_rise: float | None = None,
-    trials: int | None = None,
-    seed: int = 0,
-    executor: Executor | None = None,
-    progress: Progress | None = None,
-) -> Check:
-    """What does each workflow of this repository cost, or each of those at `paths`, and does it pass?
-
-    `base` is a git ref, and `fail_rise` a share of the typical cost there: 0.5 for 50%. Only the repository's own
-    files count, so every machine gets the same answer. A workflow that cannot run fails, and raises nothing.
-    """
-    from wfsim.api.checking import TRIALS, Terms, check_repository
-
-    if isinstance(paths, str | PathLike):
-        paths = [paths]
-    terms = Terms(
-        dict(values or {}), args, fail_over_usd, fail_rise, TRIALS if trials is None else trials, seed
-    )
-    return check_repository(list(paths), base, terms, executor, progress)
-
-
 def compare(
     workflows: Workflow | PathOrName | Iterable[Workflow | PathOrName],
     *more: Workflow | PathOrName,
@@ -166,14 +142,11 @@ def compare(
     progress: Progress | None = None,
 ) -> Comparison:
     """Which way is better? A row for each workflow and each combination in `vary`, or for each guideline."""
-    from wfsim.api.comparing import load_alike
     from wfsim.forecast import compare as comparing
     from wfsim.forecast.guidelines import compare_guidelines
     from wfsim.forecast.trials import Study
 
-    if isinstance(workflows, Workflow | str | PathLike):
-        workflows = [workflows]
-    named = [*workflows, *more]
+    named = [*listed(workflows), *more]
     sources = [source for source in named if not isinstance(source, Workflow)]
     if len(sources) == len(named):
         given = load_alike(sources, lambda source, history: load(source, history=history))
@@ -181,15 +154,7 @@ def compare(
         given = [_loaded(workflow) for workflow in named]
     study = Study.of(trials, seed, executor, progress)
     if not guidelines:
-        grid = dict(vary or {})
-        for key, values in grid.items():
-            if isinstance(values, str):
-                grid[key] = values.split(",")
-        check_varied_shares(grid)
-        if given:
-            for key, values in grid.items():
-                grid[key] = [in_dollars(key, value, given[0].settings) for value in values]
-        return comparing.compare(study, given, grid)
+        return comparing.compare(study, given, grid_in_dollars(vary or {}, given))
     if vary or len(given) != 1:
         raise InputError(
             Problem("this takes one workflow and no --vary. Fix other values with --set.", "--guidelines")
@@ -240,7 +205,7 @@ def relaunch(
     from wfsim.relaunching import relaunch as relaunching
     from wfsim.relaunching.results import Incident
 
-    incident = Incident(fail=_names(fail), edit=_names(edit), stop_at_s=stop_at_s, after_s=after_s)
+    incident = Incident(fail=listed(fail), edit=listed(edit), stop_at_s=stop_at_s, after_s=after_s)
     return relaunching.relaunch(_loaded(workflow), incident, seed)
 
 
@@ -284,25 +249,6 @@ def relaunch_run(
     return replace(result, warnings=(*resumed.notices, *result.warnings))
 
 
-def inspect(
-    run: PathOrName, *, values: Values | None = None, took: str | float | None = None
-) -> Inspection | PrintInspection:
-    """What did this real run cost? Name its record, folder or id, `last`, or the output of `claude -p`.
-
-    `values` change its pricing, as `--set` does. `took` is its share of a usage window: `"19%"` or `0.19`.
-    """
-    import wfsim.api.inspecting  # no forecast should wait for the readers of real runs
-
-    return wfsim.api.inspecting.inspect(run, values=values, took=took)
-
-
-def runs(limit: int = 20) -> Listing:
-    """The newest real runs under CLAUDE_CONFIG_DIR, or else ~/.claude."""
-    import wfsim.api.inspecting
-
-    return wfsim.api.inspecting.runs(limit)
-
-
 def history(
     project: PathOrName | None = None,
     *,
@@ -320,27 +266,15 @@ def history(
     """
     import wfsim.store.history
 
-    if isinstance(paths, str | PathLike):
-        paths = [paths]
     return wfsim.store.history.history(
         project,
-        paths=[fspath(path) for path in paths],
+        paths=[fspath(path) for path in listed(paths)],
         all_projects=all_projects,
         since=since,
         until=until,
         by=by,
         progress=progress,
     )
-
-
-def forget(*, dry_run: bool = False) -> Forgotten:
-    """Empty the store, for every project. The runs that Claude Code still has do not come back.
-
-    With `dry_run`, it only counts what would go.
-    """
-    import wfsim.store.forgetting
-
-    return wfsim.store.forgetting.forget(dry_run=dry_run)
 
 
 def learn(lesson: int | None = None) -> Course:
@@ -356,19 +290,17 @@ def prices(models: str | Iterable[str] = (), values: Values | None = None) -> Pr
 
     workflow = loads("steps: [agent: any]", values)
     adjusted_by = [own for own in workflow.assumptions if own.key == "prices"]
-    return price_list(list(_names(models)), workflow.settings, adjusted_by)
+    return price_list(list(listed(models)), workflow.settings, adjusted_by)
 
 
 def schema() -> dict[str, Any]:
     """The JSON Schema of a scenario, for editors."""
     from wfsim.scenario.language import ScenarioFile
 
-    generated = ScenarioFile.model_json_schema()
-    anchors: dict[str, Any] = {"patternProperties": {"^(x-|\\.)": {}}}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **generated,
-        **anchors,
+        **ScenarioFile.model_json_schema(),
+        "patternProperties": {"^(x-|\\.)": {}},  # the keys that only hold anchors
         "title": "wfsim scenario",
     }
 
@@ -377,10 +309,3 @@ def _loaded(workflow: Workflow | PathOrName) -> Workflow:
     if isinstance(workflow, Workflow):
         return workflow
     return load(workflow)
-
-
-def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    """Return one name or several as a tuple."""
-    if isinstance(names, str):
-        return (names,)
-    return tuple(names)

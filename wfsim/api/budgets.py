@@ -24,8 +24,13 @@ def usd_of_limit(text: str, where: str, settings: Settings) -> float:
     """Return the dollars in a limit such as `$50` or `40%`. `where` names what set it. Raises InputError."""
     if is_share(text):
         return usd_of_share(text, where, settings)
+    return amount_in(text, Unit.USD, where)
+
+
+def amount_in(text: str, unit: Unit, where: str) -> float:
+    """Return the one amount that a flag or a setting gives. Raises InputError."""
     try:
-        return parse_exact(text, Unit.USD)
+        return parse_exact(text, unit)
     except BadValueError as error:
         raise InputError(Problem(str(error), where)) from None
 
@@ -55,29 +60,39 @@ def without_shares(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if not _is_cap_in_percent(key, value)}
 
 
-def in_dollars(key: str, value: Any, settings: Settings) -> Any:
-    """Return a key's value as it is, unless it is a cap in percent. Raises InputError."""
-    if _is_cap_in_percent(key, value):
-        return usd_of_share(value, f"--set {key}", settings)
-    return value
-
-
 def with_shares(workflow: Workflow, values: Mapping[str, Any]) -> Workflow:
     """Return the workflow with the caps that `without_shares` left out. Raises InputError."""
     if not any(_is_cap_in_percent(key, value) for key, value in values.items()):
         return workflow
     # Those in dollars are set again, since the last of two spellings of one cap must win.
-    caps = {key: in_dollars(key, value, workflow.settings) for key, value in values.items() if _is_cap(key)}
+    caps = {key: _in_dollars(key, value, workflow.settings) for key, value in values.items() if _is_cap(key)}
     return workflow.with_values(caps)
 
 
-def check_varied_shares(grid: Mapping[str, Sequence[Any]]) -> None:
-    """Raise InputError if a cap in percent is varied along with what a percent is worth."""
+def grid_in_dollars(
+    vary: Mapping[str, Sequence[Any]], workflows: Sequence[Workflow]
+) -> dict[str, Sequence[Any]]:
+    """Return the values that a comparison varies, with any caps in percent as the first workflow's dollars.
+
+    Raises InputError if such a cap is varied along with what a percent is worth.
+    """
+    grid = {key: values.split(",") if isinstance(values, str) else values for key, values in vary.items()}
     has_shares = any(_is_cap_in_percent(key, value) for key, values in grid.items() for value in values)
     varies_worth = any(fold(key).endswith((fold("usd_per_percent"), fold("usage_limit"))) for key in grid)
     if has_shares and varies_worth:
         message = "a cap in percent needs one worth for a percent. Give the caps in dollars."
         raise InputError(Problem(message, "--vary"))
+    if workflows:
+        for key, values in grid.items():
+            grid[key] = [_in_dollars(key, value, workflows[0].settings) for value in values]
+    return grid
+
+
+def _in_dollars(key: str, value: Any, settings: Settings) -> Any:
+    """Return a key's value as it is, unless it is a cap in percent. Raises InputError."""
+    if _is_cap_in_percent(key, value):
+        return usd_of_share(value, f"--set {key}", settings)
+    return value
 
 
 def _is_cap_in_percent(key: str, value: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wfsim.api.loading import PathOrName
+from wfsim.api.loading import PathOrName, Values, listed
 from wfsim.api.repository import Project, name_in, workflow_paths
 from wfsim.forecast import gate
 from wfsim.forecast.check import Check, Checked, Failure, Fault, Status
@@ -35,14 +35,13 @@ TRIALS = 512
 _LEAST_LIKENESS = 0.5
 """A new file is a deleted one under another name if they share so much of their text, as git has it."""
 _MOST_COMPARED_WORDS = 2000
-_ENDS_EVERY_RUN = ("script_throws", "script_hangs")
 
 
 @dataclass(frozen=True)
-class Terms:
+class _Terms:
     """What applies to every workflow of a check."""
 
-    values: Mapping[str, Any]
+    values: Values
     args: Any
     fail_over_usd: float | None
     fail_rise: float | None
@@ -57,41 +56,56 @@ class _Pair(NamedTuple):
     base_path: str | None
 
 
-def check_repository(
-    paths: Sequence[PathOrName],
-    base_ref: str | None,
-    terms: Terms,
-    executor: Executor | None,
-    progress: Progress | None,
+def check(
+    paths: PathOrName | Iterable[PathOrName] = (),
+    values: Values | None = None,
+    *,
+    args: Any = None,
+    base: str | None = None,
+    fail_over_usd: float | None = None,
+    fail_rise: float | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
 ) -> Check:
-    """Check the workflows at these paths, or all in the current folder's repository. Raises InputError."""
-    _check_terms(terms, base_ref)
+    """What does each workflow of this repository cost, or each of those at `paths`, and does it pass?
+
+    `base` is a git ref, and `fail_rise` a share of the typical cost there: 0.5 for 50%. Only the repository's own
+    files count, so every machine gets the same answer. A workflow that cannot run fails, and raises nothing.
+    """
+    paths = listed(paths)
+    terms = _Terms(
+        dict(values or {}), args, fail_over_usd, fail_rise, TRIALS if trials is None else trials, seed
+    )
+    _check_terms(terms, base)
     root, places = _root_and_places(paths)
     try:
-        commit = None if base_ref is None else branch_point(root, base_ref)
+        commit = None if base is None else branch_point(root, base)
         head = working_snapshot(root)
-        base = commit_snapshot(root, commit) if commit else None
+        at_base = commit_snapshot(root, commit) if commit else None
     except GitError as error:
         raise InputError(Problem(f"cannot read this repository: {error}", str(root))) from None
-    pairs = _pairs(head, base, places)
+    pairs = _pairs(head, at_base, places)
     _require_workflows(pairs, paths, places)
 
     workflows = []
     run_each = executor.map if executor and len(pairs) > 1 else map
-    for checked in run_each(partial(_checked, head, base, terms), pairs):
+    for checked in run_each(partial(_checked, head, at_base, terms), pairs):
         workflows.append(checked)
         if progress:
             progress(len(workflows), len(pairs))
+    workflows.sort(key=_order)
     return Check(
-        workflows=tuple(sorted(workflows, key=_order)),
-        base=base_ref,
+        workflows=tuple(workflows),
+        base=base,
         base_commit=commit,
-        fail_over_usd=terms.fail_over_usd,
-        fail_rise=terms.fail_rise,
+        fail_over_usd=fail_over_usd,
+        fail_rise=fail_rise,
     )
 
 
-def _check_terms(terms: Terms, base_ref: str | None) -> None:
+def _check_terms(terms: _Terms, base_ref: str | None) -> None:
     Study(terms.trials)  # which refuses a bad number of trials
     if terms.fail_over_usd is not None and not 0 < terms.fail_over_usd < inf:
         raise InputError(Problem("must be more than 0.", "--fail-over"))
@@ -115,9 +129,8 @@ def _root_and_places(paths: Sequence[PathOrName]) -> tuple[Path, list[str]]:
         root = cwd if first.is_relative_to(cwd) else first.parent if first.is_file() else first
     for written, path in zip(paths, whole, strict=True):
         if not path.is_relative_to(root):
-            raise InputError(
-                Problem(f"this is outside {root}. Check one repository at a time.", str(written))
-            )
+            message = f"this is outside {root}. Check one repository at a time."
+            raise InputError(Problem(message, str(written)))
     return root, ["/".join(path.relative_to(root).parts) for path in whole]
 
 
@@ -126,10 +139,9 @@ def _require_workflows(pairs: Sequence[_Pair], paths: Sequence[PathOrName], plac
     found = [Path(path) for pair in pairs for path in pair if path]
     for written, place in zip(paths, places, strict=True):
         if not any(path.is_relative_to(place) for path in found):
-            cause = "no script or scenario is here, or git ignores it."
-            raise InputError(
-                Problem(cause if os.path.lexists(written) else "no such file or folder.", str(written))
-            )
+            if not os.path.lexists(written):
+                raise InputError(Problem("no such file or folder.", str(written)))
+            raise InputError(Problem("no script or scenario is here, or git ignores it.", str(written)))
     if not found:
         raise InputError(
             "There is no script in a `.claude/workflows` folder here, and no scenario, that git does not ignore. "
@@ -170,22 +182,22 @@ def _moves(head: Snapshot, added: set[str], base: Snapshot, deleted: set[str]) -
     return moved_from
 
 
-def _checked(head: Snapshot, base: Snapshot | None, terms: Terms, pair: _Pair) -> Checked:
+def _checked(head: Snapshot, base: Snapshot | None, terms: _Terms, pair: _Pair) -> Checked:
     """Price one workflow, and what it was at the base."""
     now = before = None
-    failures = []
+    failures: tuple[Failure, ...] = ()
     is_untouched = False
     if pair.path:
         project = Project(head, pair.path)
         try:
             now = _priced(project, terms)
         except InputError as error:
-            _raise_if_about_flag(error, pair.path)
-            failures.append(Failure(Fault.CANNOT_RUN, str(error)))
-        else:
-            is_untouched = (
-                base is not None and pair.path == pair.base_path and project.reads_the_same_in(base)
-            )
+            if any((problem.file or "").startswith("--") for problem in error.problems):  # a flag's fault
+                which = f"This is about {pair.path}. A flag applies to every file."
+                raise InputError(*error.problems, which) from None
+            failures = (Failure(Fault.CANNOT_RUN, str(error)),)
+        if now and base and pair.path == pair.base_path:
+            is_untouched = project.reads_the_same_in(base)
     if is_untouched:
         before = now
     elif base and pair.base_path:
@@ -204,7 +216,7 @@ def _checked(head: Snapshot, base: Snapshot | None, terms: Terms, pair: _Pair) -
         base_usd=before.job.spread_usd if before else None,
     )
     if now is None:
-        return replace(checked, failures=tuple(failures))
+        return replace(checked, failures=failures)
     checked = replace(
         checked,
         usd=now.job.spread_usd,
@@ -216,17 +228,11 @@ def _checked(head: Snapshot, base: Snapshot | None, terms: Terms, pair: _Pair) -
     return replace(checked, failures=tuple(_failures(checked, now, before, terms)))
 
 
-def _raise_if_about_flag(error: InputError, path: str) -> None:
-    """Raise InputError if the fault is the command line's, and not the workflow's."""
-    if any((problem.file or "").startswith("--") for problem in error.problems):
-        raise InputError(*error.problems, f"This is about {path}. A flag applies to every file.")
-
-
-def _priced(project: Project, terms: Terms) -> Estimate:
+def _priced(project: Project, terms: _Terms) -> Estimate:
     """Return a workflow's forecast. Raises InputError if it cannot be read, or no run gets to its end."""
     workflow = project.load(terms.values, terms.args)
     for notice in workflow.notices:
-        if notice.code in _ENDS_EVERY_RUN:
+        if notice.code in ("script_throws", "script_hangs"):
             raise InputError(notice.message)
 
     study = Study(terms.trials, terms.seed)
@@ -255,7 +261,7 @@ def _status(pair: _Pair, now: Estimate | None, before: Estimate | None) -> Statu
     return Status.UNCHANGED if now.job.spread_usd == before.job.spread_usd else Status.CHANGED
 
 
-def _failures(checked: Checked, now: Estimate, before: Estimate | None, terms: Terms) -> Iterator[Failure]:
+def _failures(checked: Checked, now: Estimate, before: Estimate | None, terms: _Terms) -> Iterator[Failure]:
     """Yield a failure for each limit that a workflow does not pass. What has lost its price has not got cheaper."""
     if terms.fail_over_usd is not None:
         judgement = gate.judge(now, terms.fail_over_usd)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
+from wfsim.api.budgets import amount_in
+from wfsim.api.loading import PathOrName, Values
 from wfsim.bill.print_mode import PrintInspection
 from wfsim.bill.run import Inspection, Listing
 from wfsim.claude.folders import user_folder
@@ -14,10 +14,10 @@ from wfsim.claude.model_pricing import about_organisation_prices, organisation_p
 from wfsim.model.errors import BadValueError, InputError, Problem, unknown
 from wfsim.model.fields import KeyPath, spelled, validate
 from wfsim.model.overrides import Flag, Overrides
-from wfsim.model.quantity import Unit, parse_exact
+from wfsim.model.quantity import Unit
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Notice, Session
+from wfsim.model.workflow import Notice
 from wfsim.records.read import read, recent_runs
 from wfsim.records.warnings import about_unread
 
@@ -26,18 +26,14 @@ _PRICING_KEYS = (*_ACCOUNT_KEYS, "client", "model", "fast")
 
 
 def inspect(
-    reference: str | os.PathLike[str],
-    *,
-    values: Mapping[str, Any] | None = None,
-    took: str | float | None = None,
+    run: PathOrName, *, values: Values | None = None, took: str | float | None = None
 ) -> Inspection | PrintInspection:
-    """Return the bill of a real run, or of a `claude -p` result. Raises InputError.
+    """What did this real run cost? Name its record, folder or id, `last`, or the output of `claude -p`.
 
-    `values` change how it is priced, as `--set` does. `took` is the share of a usage window that it used.
+    `values` change its pricing, as `--set` does. `took` is its share of a usage window: `"19%"` or `0.19`.
     """
     percent = None if took is None else _percent(str(took))
-    settings = _settings(values or {}, organisation_prices())
-    found = read(os.fspath(reference), settings)
+    found = read(os.fspath(run), _settings(values or {}))
     found = replace(found, notices=(*found.notices, *about_prices(values or {})))
     bill = Inspection(found, percent) if isinstance(found, Run) else replace(found, took_percent=percent)
     if percent and not bill.usd:
@@ -46,36 +42,35 @@ def inspect(
 
 
 def runs(limit: int = 20) -> Listing:
-    """Return the most recent runs that Claude Code has kept on this machine."""
+    """The newest real runs under CLAUDE_CONFIG_DIR, or else ~/.claude."""
     unread: list[Problem] = []
     listed, total = recent_runs(limit, unread)
     return Listing(str(user_folder()), tuple(listed), total, tuple(about_unread(unread)))
 
 
-def account_settings(values: Mapping[str, Any]) -> Settings:
+def account_settings(values: Values) -> Settings:
     """Return the rates at which a past run is billed beside a forecast with these values.
 
     Only what belongs to the account counts. Another model, or fast mode, would change the next run alone.
     """
-    of_account = {key: value for key, value in values.items() if _sets_any([key], _ACCOUNT_KEYS)}
-    return _settings(of_account, organisation_prices())
+    return _settings({key: value for key, value in values.items() if _sets_any(key, _ACCOUNT_KEYS)})
 
 
-def about_prices(values: Mapping[str, Any]) -> list[Notice]:
+def about_prices(values: Values) -> list[Notice]:
     """Return the note that a bill follows the organisation's prices, unless these values give others."""
-    if _sets_any(values, ("prices",)):
+    if any(_sets_any(key, ("prices",)) for key in values):
         return []
     return about_organisation_prices()
 
 
-def _sets_any(keys: Iterable[str], settings: tuple[str, ...]) -> bool:
-    """Return whether any of these keys of `--set` points into one of the settings."""
-    return any(spelled(key.removeprefix("settings.").split(".")[0], settings) for key in keys)
+def _sets_any(key: str, settings: tuple[str, ...]) -> bool:
+    """Return whether a key of `--set` points into one of these settings."""
+    return bool(spelled(key.removeprefix("settings.").split(".")[0], settings))
 
 
-def _settings(values: Mapping[str, Any], organisation: Session) -> Settings:
+def _settings(values: Values) -> Settings:
     """Return the organisation's prices as `--set` leaves them. A run has happened, so nothing else can change."""
-    overrides = Overrides(dict(organisation.settings))
+    overrides = Overrides(dict(organisation_prices().settings))
     for key, value in values.items():
         flag = Flag(key, value)
         path = tuple(key.removeprefix("settings.").split("."))
@@ -96,10 +91,7 @@ def _settings(values: Mapping[str, Any], organisation: Session) -> Settings:
 
 def _percent(text: str) -> float:
     """Return the percentage that `--took` gives. A bare `1` is refused: it could mean 1% or 100%."""
-    try:
-        share = parse_exact(text, Unit.SHARE)
-    except BadValueError as error:
-        raise InputError(Problem(str(error), "--took")) from None
+    share = amount_in(text, Unit.SHARE, "--took")
     if not share or text.strip() == "1":
         raise InputError(Problem("give a percentage above 0, with its sign, as in `--took 19%`.", "--took"))
     return round(share * 100, 10)

@@ -45,21 +45,21 @@ def workflow_paths(snapshot: Snapshot, places: Sequence[str]) -> set[str]:
         letters = content.replace(b"\0", b"")  # which UTF-16 has between them
         if _STEPS.search(letters) and _AGENT_STEP.search(letters):
             found.add(path)
-    scripts = [path for path in paths if places and is_script(path)]
+    scripts = [path for path in paths if places and _is_script(path)]
     for path, content in zip(scripts, snapshot.contents(scripts), strict=True):
         if starts_as_workflow(content) and _CALL.search(content):
             found.add(path)
     return found
 
 
-def is_script(path: str) -> bool:
+def _is_script(path: str) -> bool:
     """Return whether a workflow's file is a script, and not a scenario."""
     return path.lower().endswith(SCRIPT_SUFFIXES)
 
 
 def name_in(path: str, content: bytes) -> str:
     """Return what a workflow is called, as far as that can be told without running it."""
-    name = _meta_name(content) if is_script(path) else None
+    name = _meta_name(content) if _is_script(path) else None
     return name or PurePosixPath(path).stem
 
 
@@ -97,7 +97,7 @@ class Project:
         """Read a scenario, or a script with these args. Raises InputError."""
         path = self.path
         content = self._snapshot.read(path)
-        if not is_script(path):
+        if not _is_script(path):
             from wfsim.scenario.reading import read_scenario
 
             return read_scenario(Document(path, content), path, values, count_files=self._folder.count)
@@ -124,7 +124,7 @@ class Project:
         other = Project(snapshot, self.path)
         return (
             self._own_files() == other._own_files()
-            and (not is_script(self.path) or self._instructions == other._instructions)
+            and (not _is_script(self.path) or self._instructions == other._instructions)
             and self._folder.agrees_with(other._folder)
             and all(other._saved_workflow(name) == found for name, found in self._saved_workflows.items())
             and all(other._script_file(path) == found for path, found in self._script_files.items())
@@ -138,10 +138,10 @@ class Project:
 
     def _settings_files(self) -> SettingsFiles:
         """Return those of the nearest folder that has any, as the client reads only one folder's."""
-        paths: list[str] = []
         for folder in self._claude_folders:
             usual = [f"{folder}/{name}" for name in PROJECT_FILE_NAMES]
-            paths = paths or [path for path in usual if path in self._snapshot.files]
+            if paths := [path for path in usual if path in self._snapshot.files]:
+                break
         return SettingsFiles.of_project_alone(
             settings_file(Path(path), self._snapshot.read(path)) for path in paths
         )
@@ -160,9 +160,8 @@ class Project:
         snapshot = self._snapshot
         rules = self._matching("rules", "*.md")
         skills = self._matching("skills", "skills/*/SKILL.md")
-        contents = dict(
-            zip(rules + skills, snapshot.contents(rules + skills), strict=True)
-        )  # in one call of git
+        # These are read in one call of git.
+        contents = dict(zip(rules + skills, snapshot.contents(rules + skills), strict=True))
 
         def resolved(path: Path) -> str:
             name = posixpath.normpath(path.as_posix()).lstrip("/")

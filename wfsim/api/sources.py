@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from wfsim.claude.folders import project_folders, user_folder
@@ -24,15 +25,12 @@ def find_source(source: str) -> Path:
         if found := _own_file(path) or _by_name(source):
             return found
         if path.is_dir():
-            message = (
-                "this is a folder. Name a scenario or a script in it, or price them all with `wfsim check`."
-            )
-            raise InputError(Problem(message, source))
+            remedy = "Name a scenario or a script in it, or price them all with `wfsim check`."
+            raise InputError(Problem(f"this is a folder. {remedy}", source))
         beside = [str(path.with_name(entry.name)) for entry in path.parent.glob("*") if entry.is_file()]
     except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            Problem(f"cannot read this ({getattr(error, 'strerror', error)}).", source[:200])
-        ) from None
+        cause = getattr(error, "strerror", error)
+        raise InputError(Problem(f"cannot read this ({cause}).", source[:200])) from None
     close = nearest(source, [*beside, *bundled()], cutoff=0.7)
     remedy = f"Did you mean `{close[0]}`?" if close else f"The bundled scenarios are {', '.join(bundled())}."
     raise InputError(Problem(f"no such file, bundled scenario or saved workflow. {remedy}", source))
@@ -77,15 +75,11 @@ def find_saved(name: str, cwd: Path) -> Path | None:
 
     It goes by `meta.name` alone, and a plugin's workflow is `PLUGIN:NAME`.
     """
-    for path in _saved_scripts(cwd):
-        if _meta_name(path) == name:
-            return path
+    saved = _first_called(name, _saved_scripts(cwd))
     plugin_name, colon, own_name = name.partition(":")
-    if colon:
-        for path in _plugin_scripts(plugin_name, cwd):
-            if _meta_name(path) == own_name:
-                return path
-    return None
+    if saved or not colon:
+        return saved
+    return _first_called(own_name, _plugin_scripts(plugin_name, cwd))
 
 
 def find_saved_as_typed(name: str, cwd: Path) -> Path | None:
@@ -118,13 +112,12 @@ def _scripts_at(place: Path) -> list[Path]:
     return [path for path in paths if path.suffix == ".js" and os.path.isfile(path)]  # noqa: PTH113
 
 
-def _meta_name(path: Path) -> str | None:
-    """Return the name that a script gives itself, or None if it cannot be read."""
-    from wfsim.script.syntax.parse import meta_name  # with no saved script, nothing waits for the parser
+def _first_called(name: str, scripts: Iterator[Path]) -> Path | None:
+    """Return the first script that can be read, and that gives itself this name."""
+    for path in scripts:
+        from wfsim.script.syntax.parse import meta_name  # with no saved script, nothing waits for the parser
 
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            head = file.read(_HEAD_CHARS)
-    except OSError:
-        return None
-    return meta_name(head)
+        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            if meta_name(file.read(_HEAD_CHARS)) == name:
+                return path
+    return None

@@ -5,20 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from wfsim.api.inspecting import about_prices, account_settings
-from wfsim.api.loading import PathOrName, Values
-from wfsim.api.scripts import read_launched_script
+from wfsim.api.loading import PathOrName, Values, read_launched_script
 from wfsim.api.sizing import Sizes, with_sizes
 from wfsim.claude.settings import read_claude_settings
 from wfsim.forecast.edits import Edit, Editable, edits_within, smallest_edit
 from wfsim.forecast.trials import Study
-from wfsim.learning.edits import resumed_job
 from wfsim.learning.history import with_job_sizes
-from wfsim.learning.live import Method, live_forecast, unusable_script
+from wfsim.learning.live import Method, live_forecast, resumed_job, unusable_script
 from wfsim.learning.relevance import weighed_observations
 from wfsim.learning.results import EarlierForecast, LiveForecast
 from wfsim.model.errors import InputError
@@ -33,15 +31,11 @@ from wfsim.store.forecasts import given_forecast
 from wfsim.store.projects import Project
 from wfsim.store.runs import Upcoming, earlier_runs
 
-__all__ = ["Edit", "LiveForecast", "Watcher", "progress", "watch"]
-
 _REST_PER_WORK = 14
 """It sleeps for at least this many times as long as it has computed, and so uses little of a core."""
 _FIRST_REST_S_PER_AGENT = 0.03
 _LAST_LINES_WITHIN_S = 0.3
 """An agent's last lines can reach the disk just after the run's record."""
-
-_STORE_WAIT_S = 1.0
 
 
 def progress(
@@ -63,9 +57,7 @@ def progress(
     earlier runs speak for the stages that have not begun. `with_resume` fills in `resume` for any run: for a
     running one, what a stop now and a relaunch after it would keep and cost.
     """
-    return Watcher(
-        run, values=values, args=args, sizes=sizes, script=script, history=history, trials=trials, seed=seed
-    ).look(with_resume)
+    return Watcher(run, values, args, sizes, script, history, trials, seed).look(with_resume)
 
 
 def watch(
@@ -84,45 +76,27 @@ def watch(
 
     A large run is forecast anew less often than that, and in between only `elapsed_s` moves.
     """
-    return Watcher(
-        run, values=values, args=args, sizes=sizes, script=script, history=history, trials=trials, seed=seed
-    ).looks(every_s)
+    return Watcher(run, values, args, sizes, script, history, trials, seed).looks(every_s)
 
 
-class _Options(NamedTuple):
-    """The caller's arguments."""
-
-    values: Values
-    args: Any
-    sizes: Sizes | None
-    script: str | None
-    history: bool
-    trials: int | None
-    seed: int
-
-
+@dataclass
 class Watcher:
-    """One run, with all that need not be read or worked out again at the next look. See `progress` for the rest."""
+    """One run, with all that need not be read or worked out again at the next look. `progress` explains the fields."""
 
-    def __init__(
-        self,
-        run: PathOrName | None = None,
-        *,
-        values: Values | None = None,
-        args: Any = None,
-        sizes: Sizes | None = None,
-        script: str | None = None,
-        history: bool = True,
-        trials: int | None = None,
-        seed: int = 0,
-    ) -> None:
-        options = _Options(values or {}, args, sizes, script, history, trials, seed)
-        if options.trials is not None:
-            Study(options.trials)  # it refuses a bad count
-        self._options = options
-        self._account = account_settings(options.values)
-        files = files_to_follow(None if run is None else str(run))
-        self._follower = Follower(files, self._account)
+    run: PathOrName | None = None
+    values: Values | None = None
+    args: Any = None
+    sizes: Sizes | None = None
+    script: str | None = None
+    history: bool = True
+    trials: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.trials is not None:
+            Study(self.trials)  # it refuses a bad count
+        self._account = account_settings(self.values or {})
+        self._follower = Follower(files_to_follow(None if self.run is None else str(self.run)), self._account)
         self._loaded: tuple[tuple[Any, ...], Method] | None = None
         """The method, after what it was made from."""
         self._latest: LiveForecast | None = None
@@ -152,7 +126,7 @@ class Watcher:
         if self._latest and not (has_news or snapshot.is_silent or lacks_resume):
             return self._latest.later(snapshot.elapsed_s, snapshot.quiet_s)
 
-        is_given = self._options.script is not None or self._options.args is not None
+        is_given = self.script is not None or self.args is not None
         with_resume = with_resume or (is_given and _is_over(snapshot))
         live = live_forecast(*self._prepared(snapshot, with_resume), with_resume=with_resume)
         if self._earlier is None:
@@ -180,9 +154,8 @@ class Watcher:
         if self._follower.catch_up():
             self._latest = None
         snapshot = self._as_given(self._follower.snapshot())
-        return resumed_job(
-            snapshot, self._method(snapshot, with_resume=True), keeps_unfinished=keeps_unfinished
-        )
+        method = self._method(snapshot, with_resume=True)
+        return resumed_job(snapshot, method, keeps_unfinished=keeps_unfinished)
 
     def _forecast_at_launch(self, snapshot: Snapshot) -> EarlierForecast | None:
         """Return the forecast that the hook gave for the run's first launch, if the store has it."""
@@ -223,10 +196,10 @@ class Watcher:
 
     def _as_given(self, snapshot: Snapshot) -> Snapshot:
         """Return the snapshot with the caller's own script and args."""
-        run = replace(snapshot.run, script=self._options.script or snapshot.run.script)
-        if self._options.args is None:
+        run = replace(snapshot.run, script=self.script or snapshot.run.script)
+        if self.args is None:
             return replace(snapshot, run=run)
-        return replace(snapshot, run=replace(run, args=self._options.args), has_args=True)
+        return replace(snapshot, run=replace(run, args=self.args), has_args=True)
 
     def _method(self, snapshot: Snapshot, with_resume: bool) -> Method:
         """Return what the forecast is made with. The script is read again only if a relaunch has changed it."""
@@ -237,70 +210,57 @@ class Watcher:
             method = Method(
                 script=about_launch.no_script(error=None),
                 account=self._account,
-                trials=self._options.trials,
-                seed=self._options.seed,
-                notices=tuple(about_prices(self._options.values)),
+                trials=self.trials,
+                seed=self.seed,
+                notices=tuple(about_prices(self.values or {})),
             )
             if run.script and has_rest:
-                method = _with_script(method, snapshot, self._options)
+                method = self._with_script(method, snapshot)
             self._loaded = (made_from, method)
         return self._loaded[1]
+
+    def _with_script(self, method: Method, snapshot: Snapshot) -> Method:
+        """Return the method with the run's script, or the reason why that is of no use.
+
+        It is read as its last launch had it or, if that folder is not on this machine, in the current one.
+        Raises InputError only for the caller's `values` and `sizes`.
+        """
+        run = snapshot.run
+        folder = model = effort = None
+        if snapshot.launches:
+            launch = snapshot.launches[-1]
+            folder, model, effort = launch.cwd, launch.model, launch.effort
+        cwd = Path(folder) if folder and is_folder(Path(folder)) else Path.cwd()
+        try:
+            script = read_launched_script(
+                str(run.script).encode(errors="replace"),
+                f"{run.name}.js",
+                values=None,
+                args=run.args,
+                cwd=cwd,
+                session=read_claude_settings(cwd, model=model, effort=effort),
+                infer_args=not snapshot.has_args,
+            )
+        except InputError as error:
+            return replace(method, script=unusable_script(error))
+        script = script.with_values(self.values or {})
+        if self.sizes is not None:
+            script = with_sizes(script, self.sizes)
+        if self.history:
+            with suppress(Exception):  # Whatever is in the store, it must not cost the user a forecast.
+                return _with_history(method, script, snapshot, cwd)
+        return replace(method, script=script)
 
 
 def _is_over(snapshot: Snapshot) -> bool:
     return bool(snapshot.is_silent or snapshot.run.ledger.status[0] != Status.RUNNING)
 
 
-def _with_script(method: Method, snapshot: Snapshot, options: _Options) -> Method:
-    """Return the method with the run's script, or the reason why that is of no use.
-
-    Raises InputError only for the caller's `values` and `sizes`.
-    """
-    cwd = _working_folder(snapshot)
-    try:
-        script = _read(snapshot, cwd)
-    except InputError as error:
-        return replace(method, script=unusable_script(error))
-    script = script.with_values(options.values)
-    if options.sizes is not None:
-        script = with_sizes(script, options.sizes)
-    if options.history:
-        with suppress(Exception):  # Whatever is in the store, it must not cost the user a forecast.
-            return _with_history(method, script, snapshot, cwd)
-    return replace(method, script=script)
-
-
-def _working_folder(snapshot: Snapshot) -> Path:
-    """Return where the run was launched or, if that is not on this machine, the current folder."""
-    cwd = snapshot.launches[-1].cwd if snapshot.launches else None
-    if cwd and is_folder(Path(cwd)):
-        return Path(cwd)
-    return Path.cwd()
-
-
-def _read(snapshot: Snapshot, cwd: Path) -> Script:
-    run = snapshot.run
-    if snapshot.launches:
-        launch = snapshot.launches[-1]
-        session = read_claude_settings(cwd, model=launch.model, effort=launch.effort)
-    else:
-        session = read_claude_settings(cwd)
-    return read_launched_script(
-        str(run.script).encode(errors="replace"),
-        f"{run.name}.js",
-        values=None,
-        args=run.args,
-        cwd=cwd,
-        session=session,
-        infer_args=not snapshot.has_args,
-    )
-
-
 def _with_history(method: Method, script: Script, snapshot: Snapshot, cwd: Path) -> Method:
     """Return the method with what the store holds of earlier runs, as the price at the launch had it."""
     run = snapshot.run
     job = Upcoming.of(script.name, run.script, run.args, has_unknown_args=not snapshot.has_args)
-    with Database(_STORE_WAIT_S) as database:
+    with Database(wait_s=1.0) as database:
         stored = earlier_runs(database, Project.at(cwd), job, now=time.time())
     earlier = [one for one in stored if one.run.id != run.id]
 

@@ -6,8 +6,7 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,12 +15,12 @@ import typer
 from typer.core import TyperCommand
 
 from wfsim import __version__
-from wfsim.cli.output import guarded_stdout, print_text
+from wfsim.cli.output import guarded_stdout, print_error, print_text
 from wfsim.model.errors import InputError
 
 COMMANDS = {
     "estimate": "forecasts",
-    "check": "checking",
+    "check": "forecasts",
     "size": "forecasts",
     "compare": "forecasts",
     "fit": "forecasts",
@@ -32,13 +31,12 @@ COMMANDS = {
     "watch": "runs",
     "history": "runs",
     "hook": "hook",
-    "init": "starting",
-    "schema": "starting",
-    "prices": "starting",
+    "init": "forecasts",
+    "schema": "forecasts",
+    "prices": "forecasts",
 }
 """The module in which each command is the function of its name."""
-_UNLISTED = {"plugin": "plugin"}
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_UNLISTED = {"plugin": "hook"}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -49,15 +47,13 @@ def main(argv: list[str] | None = None) -> None:
     if argv[:1] == ["hook"] and "--help" not in argv:  # it must never exit with 2, as a parser would
         import_module("wfsim.cli.hook").main(argv[1:])
         return
+    argv = argv or ["--help"]
+    is_help = "--help" in argv or "-h" in argv  # which the parser prints itself
     try:
-        argv = argv or ["--help"]
-        is_help = "--help" in argv or "-h" in argv  # which the parser prints itself
         with guarded_stdout() if is_help else nullcontext():
             _app(argv)(argv, prog_name="wfsim")
     except InputError as error:
-        from wfsim.report.text import harmless
-
-        print(harmless(str(error)), file=sys.stderr)
+        print_error(str(error))
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
@@ -68,33 +64,14 @@ def _prepare_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(150_000)  # more objects than the imports make, so that those are never scanned
     atexit.register(gc.freeze)  # or leaving would take a tenth of a second, to collect them
-    _stand_in_for_closed_streams()
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # as after a shell's `>&-`, when the exit code must still answer
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # Into a pipe or a file, Windows would write its code page, which lacks most letters.
             keeps_encoding = stream.isatty() or os.environ.get("PYTHONIOENCODING")
             stream.reconfigure(encoding=None if keeps_encoding else "utf-8", errors="backslashreplace")
-
-
-@contextmanager
-def seldom_collecting() -> Iterator[None]:
-    """Collect garbage seldom.
-
-    Much of a short process's time goes to scanning what its imports built, which frees next to nothing.
-    """
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-def _stand_in_for_closed_streams() -> None:
-    """Put the null device where a shell's `>&-` left Python no stream, so that the exit code still answers."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
 
 
 def _app(argv: list[str]) -> typer.Typer:

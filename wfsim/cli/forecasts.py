@@ -1,25 +1,26 @@
-"""The commands that simulate a workflow: `estimate`, `compare`, `fit` and `trace`; and `size`, which serves them."""
+"""The commands about a workflow that has not run.
+
+`estimate`, `check`, `compare`, `fit` and `trace` simulate it, `size` serves them, and `init`, `schema` and `prices`
+help to write one.
+"""
 
 from __future__ import annotations
 
 import re
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wfsim.cli import options
-from wfsim.cli.output import check_one_format, check_report_paths, deliver, print_text, write_report
-from wfsim.model.errors import InputError, Problem
+from wfsim.cli import options, output
+from wfsim.model.errors import InputError, Problem, unknown
+from wfsim.model.windows import is_share
+from wfsim.scenario.bundled import STARTER, bundled
+from wfsim.shell import quoted
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from wfsim.forecast.results import Estimate
     from wfsim.model.workflow import Workflow
-    from wfsim.report.blocks import Block
 
 
 def estimate(
@@ -52,11 +53,12 @@ def estimate(
 
     from wfsim import api
     from wfsim.cli.workers import workers
+    from wfsim.forecast.gate import judge
     from wfsim.report.estimate import estimate_blocks
     from wfsim.report.markdown import Markdown
 
-    check_one_format(as_json=as_json, as_markdown=as_markdown)
-    check_report_paths(html)
+    output.check_one_format(as_json=as_json, as_markdown=as_markdown)
+    output.check_report_paths(html)
     workflow = options.workflow_from(file, sets, args, pilot, history, options.sizes_from(sizes))
     limits_usd = []
     if fail_over is not None:
@@ -64,35 +66,94 @@ def estimate(
     with workers(trials, seed) as how:
         result = api.estimate(workflow, limits_usd=limits_usd, **how)
         controls = []
-        if html:
+        if html:  # no other report should wait for the what-ifs
+            from wfsim.forecast.what_ifs import what_ifs
+            from wfsim.report.what_ifs import what_if_blocks
+
             flags = options.flags_of(args=args, sizes=sizes, pilots=pilot, history=history, trials=trials)
-            controls = _controls(result, flags, how["executor"])
+            controls = what_if_blocks(result, what_ifs(result, how["executor"]), flags)
     markdown = Markdown([workflow]) if as_markdown else None
     lay_out = partial(estimate_blocks, controls=controls)
-    deliver(result, lay_out, as_json, html, verbose=verbose, markdown=markdown)
+    output.deliver(result, lay_out, as_json, html, verbose=verbose, markdown=markdown)
     for limit_usd in limits_usd:
-        _fail_unless_it_passes(result, limit_usd)
+        judgement = judge(result, limit_usd)
+        if not judgement.passes:
+            from wfsim.report.gate import fail_over_reasons
+
+            output.print_error("\n".join(fail_over_reasons(judgement)))
+            raise typer.Exit(1)
 
 
-def _controls(estimate: Estimate, flags: list[str], executor: Executor | None) -> list[Block]:
-    """Return the what-ifs of a page. No other report should wait for them."""
-    from wfsim.forecast.what_ifs import what_ifs
-    from wfsim.report.what_ifs import what_if_blocks
+def check(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH...]", help="Files or folders; the whole repository by default."),
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REF", help="Show each change in cost since this git ref.")
+    ] = None,
+    fail_over: Annotated[
+        str | None,
+        typer.Option(metavar="USD", help="Exit with 1 unless each job's high cost is within these dollars."),
+    ] = None,
+    fail_rise: Annotated[
+        str | None,
+        typer.Option(metavar="PERCENT", help="Exit with 1 if a typical cost has risen by more, such as 50%."),
+    ] = None,
+    sets: options.Set = None,
+    args: options.Args = None,
+    trials: Annotated[
+        int | None, typer.Option(metavar="N", help="How many runs of each to simulate; 512 by default.")
+    ] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+    as_markdown: options.AsMarkdown = False,
+) -> None:
+    """What does each workflow of this repository cost, and what has changed?
 
-    return what_if_blocks(estimate, what_ifs(estimate, executor), flags)
+    Only the repository's own files count, so every machine gets the same answer. A workflow that cannot run fails.
+    """
+    from wfsim import api
+    from wfsim.cli.workers import workers
+    from wfsim.report.check import check_blocks, failure_lines
+    from wfsim.report.markdown import Markdown
 
-
-def _fail_unless_it_passes(estimate: Estimate, limit_usd: float) -> None:
-    """Say why and exit with 1, unless the job passes the gate."""
-    from wfsim.forecast.gate import judge
-    from wfsim.report import gate
-    from wfsim.report.text import harmless
-
-    judgement = judge(estimate, limit_usd)
-    if judgement.passes:
+    output.check_one_format(as_json=as_json, as_markdown=as_markdown)
+    with workers(trials, seed) as how:
+        result = api.check(
+            paths or (),
+            options.values_from(sets),
+            args=options.args_from(args),
+            base=base,
+            fail_over_usd=None if fail_over is None else _dollars(fail_over),
+            fail_rise=None if fail_rise is None else _share(fail_rise),
+            **how,
+        )
+    names = [name or "" for one in result.workflows for name in (one.name, one.path, one.base_path)]
+    output.deliver(result, check_blocks, as_json, markdown=Markdown(labels=names) if as_markdown else None)
+    if result.passes:
         return
-    print(harmless("\n".join(gate.fail_over_reasons(judgement))), file=sys.stderr)
+    if as_json or as_markdown:  # these go to a file, and the job's log should say why it failed
+        output.print_error("\n".join(failure_lines(result)))
     raise typer.Exit(1)
+
+
+def _dollars(text: str) -> float:
+    from wfsim.model.settings import Settings
+
+    if is_share(text):
+        message = "give dollars, since each user has a usage window of their own."
+        raise InputError(Problem(f"{message} For a rise, use --fail-rise.", "--fail-over"))
+    return options.dollars_from("--fail-over", text, Settings())
+
+
+def _share(text: str) -> float:
+    """Read `50%` as 0.5. A bare number could be either, and is refused."""
+    written = re.fullmatch(r"\+?(\d+(?:\.\d+)?) ?%", text.strip())
+    if written is None:
+        message = f"`{text}` is not a percentage. Write it as in `--fail-rise 50%`."
+        raise InputError(Problem(message, "--fail-rise"))
+    return float(written[1]) / 100
 
 
 def size(
@@ -106,7 +167,7 @@ def size(
     """
     from wfsim import api
 
-    print_text(api.size_question(script, options.values_from(sets), args=options.args_from(args)))
+    output.print_text(api.size_question(script, options.values_from(sets), args=options.args_from(args)))
 
 
 def compare(
@@ -132,13 +193,13 @@ def compare(
 ) -> None:
     """Which way is better?"""
     from wfsim import api
-    from wfsim.api.comparing import load_alike
+    from wfsim.api.loading import load_alike
     from wfsim.cli.workers import workers
     from wfsim.report.comparison import comparison_blocks
     from wfsim.report.markdown import Markdown
 
-    check_one_format(as_json=as_json, as_markdown=as_markdown)
-    check_report_paths(csv, html)
+    output.check_one_format(as_json=as_json, as_markdown=as_markdown)
+    output.check_report_paths(csv, html)
     grid = _grid(vary or [])
     answer = options.sizes_from(sizes)
 
@@ -157,9 +218,9 @@ def compare(
     if csv:
         from wfsim.report.spreadsheet import csv_text
 
-        write_report(csv, csv_text(comparison))
+        output.write_report(csv, csv_text(comparison))
     markdown = Markdown(workflows, [row.label for row in comparison.rows]) if as_markdown else None
-    deliver(comparison, comparison_blocks, as_json, html, markdown=markdown)
+    output.deliver(comparison, comparison_blocks, as_json, html, markdown=markdown)
 
 
 def _grid(flags: list[str]) -> dict[str, list[Any]]:
@@ -217,7 +278,7 @@ def fit(
     budget_usd = options.budget_from("--budget", budget, workflow.settings)
     with workers(trials, seed) as how:
         result = api.fit(workflow, budget_usd, name, **how)
-    deliver(result, fit_blocks, as_json, html, verbose=verbose)
+    output.deliver(result, fit_blocks, as_json, html, verbose=verbose)
 
 
 def trace(
@@ -240,4 +301,81 @@ def trace(
     from wfsim.report.trace import trace_blocks
 
     workflow = options.workflow_from(file, sets, args, pilot, history, options.sizes_from(sizes))
-    deliver(api.trace(workflow, seed=seed, trial=trial), trace_blocks, as_json, html)
+    output.deliver(api.trace(workflow, seed=seed, trial=trial), trace_blocks, as_json, html)
+
+
+def init(
+    shape: Annotated[
+        str | None, typer.Argument(metavar="[SHAPE]", help=f"One of {', '.join(bundled())}.")
+    ] = None,
+    run: Annotated[
+        str | None, typer.Option("--from", metavar="RUN", help="Describe a real run instead.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - for stdout.")
+    ] = None,
+) -> None:
+    """Write a commented scenario to start from. Never overwrites."""
+    if shape and shape.lower().endswith((".yaml", ".yml")) and not file:
+        file = Path(shape)  # `wfsim init review.yaml` names the file, and perhaps a shape too
+        shape = None
+        if run is None and file.stem in bundled():
+            shape = file.stem
+    if run is not None and shape:
+        raise InputError("give a shape or --from, not both.")
+    if run is not None:
+        name, text = _from_run(run)
+    else:
+        name = (shape or STARTER).lower()
+        if name not in bundled():
+            raise InputError(str(unknown("shape", name, bundled())))
+        text = bundled()[name].read_text(encoding="utf-8")
+    if file == Path("-"):
+        output.print_text(text)
+        return
+    path = options.home_expanded(file or f"{name}.yaml")
+    _write_new_file(path, text)
+    output.print_text(f"Wrote {path}. Edit it, then run: wfsim estimate {quoted(str(path))}\n")
+
+
+def _write_new_file(path: Path, text: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        message = "this file exists, and init never overwrites. Name another with -o FILE."
+        raise InputError(Problem(message, str(path))) from None
+    except OSError as error:
+        raise output.unwritable(path, error) from None
+
+
+def _from_run(reference: str) -> tuple[str, str]:
+    """Return a file name, and the text of a scenario that describes a real run."""
+    from wfsim.model.settings import Settings
+    from wfsim.records.read import read_run
+    from wfsim.starter.write import scenario_from
+
+    run = read_run(reference, Settings())  # at list prices, since the scenario is for any machine
+    name = "".join(letter if letter.isalnum() else "-" for letter in run.name[:60]).strip("-")
+    return name or "workflow", scenario_from(run)
+
+
+def schema(as_json: options.AlwaysJson = True) -> None:
+    """Print a scenario's JSON Schema, for completion in an editor."""
+    from wfsim import api
+
+    output.print_json(api.schema())
+
+
+def prices(
+    models: Annotated[
+        list[str] | None, typer.Argument(metavar="[MODEL]...", help="Aliases or ids; all by default.")
+    ] = None,
+    sets: options.SetPrices = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the rates in use, and their date."""
+    from wfsim import api
+    from wfsim.report.prices import price_blocks
+
+    output.deliver(api.prices(models or (), options.values_from(sets)), price_blocks, as_json)

@@ -1,4 +1,7 @@
-"""`wfsim hook`. Claude Code takes exit code 2 for a block, so whatever goes wrong here is told in the answer."""
+"""The commands that only Claude Code calls: `hook` and `plugin`.
+
+It takes a hook's exit code 2 for a block, so whatever goes wrong there is told in the answer.
+"""
 
 import json
 import re
@@ -7,15 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wfsim.cli import options, seldom_collecting
+from wfsim.cli import options
 from wfsim.cli.output import print_text
 from wfsim.model.errors import InputError
 from wfsim.model.windows import is_share
-from wfsim.plugin.answer import TRIALS, Limits, answer, cause_of, no_estimate
-from wfsim.plugin.launch import killed_after_s, launched_workflow, read_event
+from wfsim.plugin.answer import TRIALS, Limits, answer, cause_of, no_estimate, read_event
 
 if TYPE_CHECKING:
     from wfsim.model.settings import Settings
+
+PROTOCOL = "wfsim-plugin 2"
+"""Raise it here and in claude-plugin/scripts/finding.py when the plugin can no longer use an older wfsim."""
 
 
 def hook(
@@ -42,7 +47,7 @@ def hook(
         int, typer.Option(metavar="N", help="How many runs to simulate. A launch near a limit gets more.")
     ] = TRIALS,
     seed: options.Seed = 0,
-    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+    as_json: options.AlwaysJson = True,
 ) -> None:
     """Price a workflow as Claude Code launches it.
 
@@ -51,7 +56,7 @@ def hook(
     from wfsim import api
     from wfsim.api.budgets import with_shares, without_shares
     from wfsim.cli.workers import workers
-    from wfsim.plugin.memory import keep_forecast, resumed_run, with_past_evidence
+    from wfsim.plugin.launch import keep_forecast, launched_workflow, resumed_run, with_past_evidence
 
     event = context.obj
     values = options.values_from(sets)
@@ -63,7 +68,7 @@ def hook(
     with workers(trials, seed) as how:
         estimate = api.estimate(workflow, advice=False, limits_usd=limits.given_usd, **how)
     resumed = resumed_run(workflow, event, values=plain_values, history=history)
-    given = answer(estimate, limits, resumed, killed_after_s=killed_after_s())
+    given = answer(estimate, limits, resumed)
     print_text(json.dumps(given) + "\n")
     if history and not resumed:
         keep_forecast(estimate, event, given.get("hookSpecificOutput", {}).get("permissionDecision"))
@@ -85,7 +90,6 @@ def _limits(ask_over: str | None, deny_over: str | None, settings: "Settings") -
     return Limits(usd_by_flag.get("--ask-over"), usd_by_flag.get("--deny-over"), unchecked)
 
 
-@seldom_collecting()
 def main(argv: list[str]) -> None:
     """Run the hook, and turn any error into an answer."""
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -99,3 +103,26 @@ def main(argv: list[str]) -> None:
         # Going by the look of a flag, so that a misspelt limit does not open the gate.
         is_limited = any(re.match(r"\W*(?:ask|deny|fail|over|max|limit|budget)", word, re.I) for word in argv)
         print_text(json.dumps(no_estimate(cause_of(error), is_limited=is_limited)) + "\n")
+
+
+def plugin(
+    protocol: Annotated[
+        bool, typer.Option("--protocol", help="Show which plugins this wfsim serves.")
+    ] = False,
+) -> None:
+    """Answer the Claude Code plugin: a line of JSON for each line on stdin, until that is closed."""
+    if protocol:
+        print(PROTOCOL)
+        return
+    from pydantic_core import to_jsonable_python
+
+    from wfsim.plugin.replies import Replier, read_request
+
+    replier = Replier()
+    for line in sys.stdin.buffer:
+        request = read_request(line)
+        try:
+            reply = replier.reply_to(request)
+        except Exception as error:  # the next request may fare better
+            reply = {"error": cause_of(error)}
+        print(json.dumps(to_jsonable_python(reply)), flush=True)

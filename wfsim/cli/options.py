@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wfsim.model import units
-from wfsim.model.errors import BadValueError, InputError, Problem
+from wfsim.model.errors import InputError, Problem
 from wfsim.model.windows import is_share
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ Trials = Annotated[
 ]
 OneTrial = Annotated[int, typer.Option("--trials", hidden=True)]
 """Accepted where only one trial is run, so that one set of flags serves every command."""
+AlwaysJson = Annotated[bool, typer.Option("--json", hidden=True)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Verbose = Annotated[
     bool, typer.Option("--verbose", "-v", help="Show every stage, warning, saving and assumption.")
@@ -177,17 +178,10 @@ def budget_from(flag: str, text: str, settings: Settings) -> float:
 
 def seconds_from(flag: str, text: str) -> float:
     """Read a duration such as `90s` or `1h30m`."""
-    return _exact(flag, text, "SECONDS")
+    from wfsim.api.budgets import amount_in
+    from wfsim.model.quantity import Unit
 
-
-def _exact(flag: str, text: str, unit: str) -> float:
-    """Read one amount. `unit` is the name of a `Unit`, whose module is too heavy to import for `--help`."""
-    from wfsim.model.quantity import Unit, parse_exact
-
-    try:
-        return parse_exact(text, Unit[unit])
-    except BadValueError as error:
-        raise InputError(Problem(str(error), flag)) from None
+    return amount_in(text, Unit.SECONDS, flag)
 
 
 def args_from(text: str | None) -> Any:

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from wfsim.report.terminal import Line
 
 
-_HEAD_BYTES = 16_384
 _MOST_SHEET_BYTES = 10_000_000
 _PAGE_START = re.compile(
     rb'<!doctype html>\s+<html lang="en">\s+<head>\s+<meta charset="utf-8">\s+'
@@ -104,6 +103,13 @@ def print_text(text: str) -> None:
         sys.stdout.write(text)
 
 
+def print_error(text: str) -> None:
+    """Print to stderr a text that may quote the user's files."""
+    from wfsim.report.text import harmless
+
+    print(harmless(text), file=sys.stderr)
+
+
 @contextmanager
 def guarded_stdout() -> Iterator[None]:
     """Guard a write to stdout.
@@ -123,9 +129,7 @@ def guarded_stdout() -> Iterator[None]:
 def check_report_paths(*paths: Path | None) -> None:
     """Raise InputError unless each path that was given can take a report of its own."""
     targets = set()
-    for path in paths:
-        if path is None:
-            continue
+    for path in filter(None, paths):
         target = _replaceable_target(path)
         if target is not None and target in targets:
             raise InputError(Problem("two flags name this file. Give each report its own.", str(path)))
@@ -157,9 +161,8 @@ def _replaceable_target(path: Path) -> Path | None:
     Raises InputError if the file holds anything but a report.
     """
     if str(path).startswith("-"):
-        raise InputError(
-            Problem("the flag before this one needs a file's name, such as `report.html`.", str(path))
-        )
+        message = "the flag before this one needs a file's name, such as `report.html`."
+        raise InputError(Problem(message, str(path)))
     try:
         expanded = path.expanduser()
         if expanded.exists() and not expanded.is_file():
@@ -178,10 +181,10 @@ def _replaceable_target(path: Path) -> Path | None:
 def _is_empty_or_report(file: Path) -> bool:
     """Return whether nothing is lost by replacing a file. `mktemp` makes an empty one."""
     with file.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
-        if _CSV_START.match(head):
-            return _has_only_own_lines(head + stream.read(_MOST_SHEET_BYTES))
-    return not head or bool(_PAGE_START.match(head))
+        content = stream.read(_MOST_SHEET_BYTES)
+    if _CSV_START.match(content):
+        return _has_only_own_lines(content)
+    return not content or bool(_PAGE_START.match(content))
 
 
 def _has_only_own_lines(sheet: bytes) -> bool:

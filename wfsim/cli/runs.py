@@ -5,21 +5,13 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wfsim.cli import options, seldom_collecting
-from wfsim.cli.output import (
-    check_report_paths,
-    deliver,
-    guarded_stdout,
-    print_json,
-    print_lines,
-    write_report,
-)
+from wfsim.cli import options
+from wfsim.cli.output import check_report_paths, deliver, print_json, print_lines, print_text, write_report
 from wfsim.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
@@ -83,38 +75,28 @@ def watch(
     ] = False,
 ) -> None:
     """What has this run spent so far, and where will it end?"""
-    collector = seldom_collecting() if once else nullcontext()
-    try:
-        with collector:
-            from wfsim import api
+    from wfsim import api
 
-            looks = api.watch(
-                run,
-                values=options.values_from(sets),
-                args=options.args_from(args),
-                sizes=options.sizes_from(sizes),
-                history=history,
-                trials=trials,
-                seed=seed,
-            )
-            if once:
-                _print_one(next(looks), as_json)
-            elif as_json:
-                _print_json_lines(looks)
-            else:
-                _follow(looks)
-    except KeyboardInterrupt:
-        raise typer.Exit(130) from None
+    looks = api.watch(
+        run,
+        values=options.values_from(sets),
+        args=options.args_from(args),
+        sizes=options.sizes_from(sizes),
+        history=history,
+        trials=trials,
+        seed=seed,
+    )
+    if once and as_json:  # which need not wait for the imports of the report
+        print_json(next(looks).to_json())
+    elif as_json:
+        for live in _changes(looks):
+            print_text(json.dumps(live.to_json(), allow_nan=False) + "\n")
+    elif once:
+        from wfsim.report.watch import watch_blocks
 
-
-def _print_one(live: LiveForecast, as_json: bool) -> None:
-    """Print one look. JSON does not wait for the imports of the report."""
-    if as_json:
-        print_json(live.to_json())
-        return
-    from wfsim.report.watch import watch_blocks
-
-    deliver(live, watch_blocks, as_json=False)
+        deliver(next(looks), watch_blocks, as_json)
+    else:
+        _follow(looks)
 
 
 def _follow(looks: Iterator[LiveForecast]) -> None:
@@ -153,13 +135,6 @@ def _log(looks: Iterator[LiveForecast]) -> None:
             lines = [Line()] if place else []
             lines += lines_of(watch_blocks(live))
         print_lines(lines)
-
-
-def _print_json_lines(looks: Iterator[LiveForecast]) -> None:
-    """Print a line of JSON whenever the run has moved."""
-    for live in _changes(looks):
-        with guarded_stdout():
-            print(json.dumps(live.to_json(), allow_nan=False))
 
 
 def _changes(looks: Iterator[LiveForecast]) -> Iterator[LiveForecast]:
@@ -208,10 +183,8 @@ def history(
 
     if forget:
         if paths or html or csv or (since, until, by) != (None, None, None):
-            message = (
-                "this forgets everything, so it takes no PATH and no flag of a report. Nothing was forgotten."
-            )
-            raise InputError(Problem(message, "--forget"))
+            message = "this forgets everything, so it takes no PATH and no flag of a report."
+            raise InputError(Problem(f"{message} Nothing was forgotten.", "--forget"))
         _forget(asks=not yes and sys.stdin.isatty() and sys.stderr.isatty(), as_json=as_json)
         return
     progress = _show_progress if sys.stderr.isatty() else None

@@ -7,11 +7,11 @@ narrow it here, and differ only in their weights.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import exp, log, sqrt
 from statistics import median
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,29 +20,25 @@ from wfsim.model import units
 from wfsim.model.draws import Draws
 from wfsim.model.fields import fold, spelled
 from wfsim.model.inputs import Input, Source
-from wfsim.model.plan import PlanTooLargeError
+from wfsim.model.plan import Calls, PlanTooLargeError
 from wfsim.model.profiles import Measurement
 from wfsim.model.quantity import Z90, Quantity, Unit
-from wfsim.model.roles import Calibration, Profile, blend
+from wfsim.model.roles import Calibration, blend
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Workflow
-from wfsim.records.observations import FIRST_CONTEXT, Observation, ObservedAgent
-
-_TRIALS = 4
-
-W = TypeVar("W", bound=Workflow)
+from wfsim.model.workflow import Assumption, W, Workflow
+from wfsim.records.observations import FIRST_CONTEXT, Observation
 
 UNREACHED_CONTEXT_SD = 0.2
 """A stage that was not observed has the same tools and CLAUDE.md, and a task of its own."""
-_Measured = Mapping[str, tuple[Measurement, ...]]
-"""By stage."""
-
 LIST_DRIFT_SD = 0.2
 """However many lists were seen, the next run meets other items."""
 POISSON_AGENTS = 3
 """Until more agents than this show otherwise, lists are taken to vary as Poisson counts do."""
 _LEAST_ENTRIES = 0.4
 """A few empty lists do not prove that all will be."""
+
+_Measured = Mapping[str, tuple[Measurement, ...]]
+"""By stage."""
 
 
 def with_observations(workflow: W, observations: Sequence[Observation]) -> W:
@@ -53,22 +49,28 @@ def with_observations(workflow: W, observations: Sequence[Observation]) -> W:
     """
     if not observations:
         return workflow
+    sizing = [seen for seen in observations if seen.agents and seen.weights.size]
     by_stage = {
-        stage.name: [seen for seen in observations if seen.stage == stage.name] for stage in workflow.stages
+        stage.name: [seen for seen in sizing if seen.stage == stage.name] for stage in workflow.stages
     }
-    calibration = _with_cache_misses(workflow.calibration, observations)
-    measured = _measurements(workflow, by_stage, calibration)
+    calibration = _with_cache_misses(workflow.calibration, sizing)
+    measured = {
+        stage.name: _measurements(workflow, place, by_stage[stage.name], calibration)
+        for place, stage in enumerate(workflow.stages)
+        if by_stage[stage.name]
+    }
     calls = typical_calls(replace(workflow, measured=measured))
-    calls_seen = {name: _as_observed(call, by_stage[name]) for name, call in calls.items()}
-    measured = _as_planned(measured, calls_seen)
-    assumptions = list(_about_sizes(workflow.stages, observations, measured, calls_seen))
+    calls = {name: _as_observed(call, by_stage[name]) for name, call in calls.items()}
+    workflow = replace(workflow, calibration=calibration, measured=_as_planned(measured, calls))
 
-    if context := _first_context(observations, measured):
-        calibration = with_first_context(calibration, context.tokens, context.prefix_tokens, context.trust)
-        assumptions.append(Assumption(FIRST_CONTEXT, f"{context.tokens:,.0f} tokens", context.source.value))
-
-    narrowed = replace(workflow, calibration=calibration, measured=measured).with_assumptions(*assumptions)
-    return _with_lists(narrowed, observations, calls_seen)
+    strongest = _strongest_source(observations)
+    for stage in workflow.stages:
+        own = by_stage[stage.name]
+        if own or strongest is not Source.HISTORY:  # That history has not measured a stage is no news.
+            source = _strongest_source(own or observations)
+            words = _what_sizes(workflow, stage, own, calls[stage.name])
+            workflow = workflow.with_assumptions(Assumption(stage.name, words, source.value))
+    return _with_lists(_with_seen_context(workflow, observations), observations, calls)
 
 
 def _strongest_source(observations: Sequence[Observation]) -> Source:
@@ -77,54 +79,37 @@ def _strongest_source(observations: Sequence[Observation]) -> Source:
 
 def _with_cache_misses(usual: Calibration, observations: Sequence[Observation]) -> Calibration:
     """Return the calibration with the rate at which the observed agents missed their own cache."""
-    telling = [seen for seen in observations if seen.weights.size and seen.agents]
-    settled = trust(seen.weights.size for seen in telling)
-    prefix_tokens = shared_prefix(seen.agents for seen in telling) or 0
-    seen_rate = cache_miss_rate(_agents_of(telling), prefix_tokens, usual.cache_miss_rate)
+    settled = trust(seen.weights.size for seen in observations)
+    prefix_tokens = shared_prefix(seen.agents for seen in observations) or 0
+    # An agent that matches two stages is in an observation of each, and counts once.
+    agents = {id(agent): agent for seen in observations for agent in seen.agents}.values()
+    seen_rate = cache_miss_rate(agents, prefix_tokens, usual.cache_miss_rate)
     return replace(usual, cache_miss_rate=settled * seen_rate + (1 - settled) * usual.cache_miss_rate)
 
 
-def _agents_of(observations: Sequence[Observation]) -> list[ObservedAgent]:
-    """Return each agent once, although one that matches two stages is in an observation of each."""
-    by_identity = {id(agent): agent for seen in observations for agent in seen.agents}
-    return list(by_identity.values())
-
-
 def _measurements(
-    workflow: Workflow, by_stage: Mapping[str, Sequence[Observation]], calibration: Calibration
-) -> _Measured:
-    """Return, for each stage that was observed, a measurement of each model and effort that its agents had."""
-    measured = {}
-    for place, stage in enumerate(workflow.stages):
-        observations = [seen for seen in by_stage[stage.name] if seen.agents and seen.weights.size]
-        if not observations:
-            continue
-        sample = Sample.of(observations)
-        settled = trust(seen.weights.size for seen in observations)
-        role = calibration.roles[stage.options.role]
-        drift = min(seen.weights.drift for seen in observations)
-        measurements = []
-        for (model, effort), part in sample.by_model_and_effort().items():
-            if effort is None and model == workflow.models[place].id:
-                effort = workflow.efforts[place]  # its files name none, so it is taken to have run as planned
-            profile = measure(part, role, calibration, workflow.tariffs[place].least_cached_tokens)
-            profile = _with_drift(profile, role, drift)
-            share = settled * sum(part.weights) / sum(sample.weights)
-            measurements.append(Measurement(profile, model, effort, share))
-        measured[stage.name] = tuple(measurements)
-    return measured
-
-
-def _with_drift(profile: Profile, role: Profile, drift: float) -> Profile:
-    """Return a measured profile with this share of its role's doubt added to its own."""
-    if not drift:
-        return profile
-    return replace(
-        profile,
-        run_sd=sqrt(profile.run_sd**2 + drift * role.run_sd**2),
-        stage_sd=sqrt(profile.stage_sd**2 + drift * role.stage_sd**2),
-        pace_sd=sqrt(profile.pace_sd**2 + drift * role.pace_sd**2),
-    )
+    workflow: Workflow, place: int, observations: Sequence[Observation], calibration: Calibration
+) -> tuple[Measurement, ...]:
+    """Return a measurement of each model and effort that a stage's agents had."""
+    sample = Sample.of(observations)
+    settled = trust(seen.weights.size for seen in observations)
+    role = calibration.roles[workflow.stages[place].options.role]
+    drift = min(seen.weights.drift for seen in observations)
+    measurements = []
+    for (model, effort), part in sample.by_model_and_effort().items():
+        if effort is None and model == workflow.models[place].id:
+            effort = workflow.efforts[place]  # its files name none, so it is taken to have run as planned
+        profile = measure(part, role, calibration, workflow.tariffs[place].least_cached_tokens)
+        if drift:  # this share of its role's doubt is added to its own
+            profile = replace(
+                profile,
+                run_sd=sqrt(profile.run_sd**2 + drift * role.run_sd**2),
+                stage_sd=sqrt(profile.stage_sd**2 + drift * role.stage_sd**2),
+                pace_sd=sqrt(profile.pace_sd**2 + drift * role.pace_sd**2),
+            )
+        share = settled * sum(part.weights) / sum(sample.weights)
+        measurements.append(Measurement(profile, model, effort, share))
+    return tuple(measurements)
 
 
 class TypicalCall(NamedTuple):
@@ -137,13 +122,17 @@ class TypicalCall(NamedTuple):
     is_one_of_many: bool = False
 
 
+def planned_calls(workflow: Workflow, trials: int) -> Calls:
+    """Return the calls of the first few trials, with no failure and no limit. The very first is the median one."""
+    failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
+    return workflow.plan(Draws(0, np.arange(trials), workflow.factors), failures, limits=False).calls
+
+
 def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:
     """Return each stage's typical call, from the Plans of a few trials in which nothing fails."""
     typical = {stage.name: TypicalCall() for stage in workflow.stages}
-    draws = Draws(0, np.arange(_TRIALS), workflow.factors)
-    failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
     try:
-        calls = workflow.plan(draws, failures, limits=False).calls
+        calls = planned_calls(workflow, trials=4)
     except PlanTooLargeError:  # the forecast itself will say so
         return typical
 
@@ -162,11 +151,10 @@ def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:
 
 def _as_observed(call: TypicalCall, observations: Sequence[Observation]) -> TypicalCall:
     """Return a stage's typical call with the items that its observed agents had, where those were fewer."""
-    telling = [seen for seen in observations if seen.agents and seen.weights.size]
-    if all(seen.most_items >= call.items for seen in telling):
+    if all(seen.most_items >= call.items for seen in observations):
         return call
-    items = [min(seen.most_items, call.items) for seen in telling]
-    weights = [sum(Sample.of([seen]).weights) for seen in telling]
+    items = [min(seen.most_items, call.items) for seen in observations]
+    weights = [sum(Sample.of([seen]).weights) for seen in observations]
     return call._replace(items=float(np.average(items, weights=weights)))
 
 
@@ -195,15 +183,8 @@ def _as_planned(measured: _Measured, calls: Mapping[str, TypicalCall]) -> _Measu
     }
 
 
-class _FirstContext(NamedTuple):
-    tokens: float
-    prefix_tokens: float | None
-    trust: float
-    source: Source
-
-
-def _first_context(observations: Sequence[Observation], measured: _Measured) -> _FirstContext | None:
-    """Return the typical first context of the agents with transcripts, or None if there are none."""
+def _with_seen_context(workflow: W, observations: Sequence[Observation]) -> W:
+    """Return the workflow with the typical first context of the agents with transcripts, if there are any."""
     firsts = []
     telling = []
     for seen in observations:
@@ -211,56 +192,41 @@ def _first_context(observations: Sequence[Observation], measured: _Measured) -> 
         if not logged or not seen.weights.context:
             continue
         telling.append(seen)
-        if seen.stage in measured:  # its profile is net of the results that it read
-            firsts += [median(own.profile.first_tokens for own in measured[seen.stage])] * len(logged)
+        if measurements := workflow.measured.get(
+            seen.stage
+        ):  # its profile is net of the results that it read
+            firsts += [median(own.profile.first_tokens for own in measurements)] * len(logged)
         else:
             firsts += [agent.first_tokens for agent in logged]
     if not firsts:
-        return None
-    weight_by_run = {seen.run: seen.weights.context for seen in telling}
+        return workflow
+    weight = trust({seen.run: seen.weights.context for seen in telling}.values())
     prefix_tokens = shared_prefix(seen.agents for seen in telling)
-    return _FirstContext(
-        median(firsts), prefix_tokens, trust(weight_by_run.values()), _strongest_source(telling)
+    return with_first_context(
+        workflow, median(firsts), prefix_tokens, weight, _strongest_source(telling).value
     )
 
 
 def with_first_context(
-    calibration: Calibration, tokens: float, prefix_tokens: float | None, weight: float
-) -> Calibration:
-    """Return the calibration with every role's first context drawn this far towards one that is known."""
+    workflow: W, tokens: float, prefix_tokens: float | None, weight: float, source: str
+) -> W:
+    """Return the workflow with every role's first context drawn this far towards one that is known."""
     roles = {}
-    for name, role in calibration.roles.items():
+    for name, role in workflow.calibration.roles.items():
         seen = role.with_first_context(tokens, prefix_tokens, UNREACHED_CONTEXT_SD)
         roles[name] = blend([seen, role], [weight, 1 - weight])
-    return replace(calibration, roles=roles)
+    workflow = replace(workflow, calibration=replace(workflow.calibration, roles=roles))
+    return workflow.with_assumptions(Assumption(FIRST_CONTEXT, f"{tokens:,.0f} tokens", source))
 
 
-def _about_sizes(
-    stages: Sequence[Stage],
-    observations: Sequence[Observation],
-    measured: _Measured,
-    calls: Mapping[str, TypicalCall],
-) -> Iterator[Assumption]:
-    """Yield where each stage's size comes from. That history has not measured a stage is no news."""
-    strongest = _strongest_source(observations)
-    for stage in stages:
-        telling = [
-            seen for seen in observations if seen.stage == stage.name and seen.weights.size and seen.agents
-        ]
-        if not telling and strongest is Source.HISTORY:
-            continue
-        agents = Sample.of(telling).agents
-        if telling and all(seen.is_of_other_workflow for seen in telling):
-            share = sum(own.share for own in measured[stage.name])
-            words = f"{units.percent(share)} from {units.counted(len(agents), 'agent')} of other workflows"
-        else:
-            words = _what_sizes(stage, agents, calls[stage.name])
-        source = _strongest_source(telling) if telling else strongest
-        yield Assumption(stage.name, words, source.value)
-
-
-def _what_sizes(stage: Stage, agents: Sequence[ObservedAgent], call: TypicalCall) -> str:
+def _what_sizes(
+    workflow: Workflow, stage: Stage, observations: Sequence[Observation], call: TypicalCall
+) -> str:
     """Return the report's words for where a stage's size comes from."""
+    agents = Sample.of(observations).agents
+    if agents and all(seen.is_of_other_workflow for seen in observations):
+        share = sum(own.share for own in workflow.measured[stage.name])
+        return f"{units.percent(share)} from {units.counted(len(agents), 'agent')} of other workflows"
     usage = stage.options.usage
     if usage.is_exact:
         return "not measured: sized by your usage"
@@ -284,58 +250,40 @@ def _with_lists(workflow: W, observations: Sequence[Observation], calls: Mapping
     """Return the workflow with a range for each list that was seen, unless a stronger source has spoken."""
     for found in workflow.yields:
         call = calls[found.stage or ""]
-        seen = seen_lists(workflow, found, observations)
-        if seen is None or is_size_of_job(workflow, found, call.is_one_of_many):
+        shown = _shown_lengths(workflow, found, observations)
+        if not shown or _is_size_of_job(workflow, found, call.is_one_of_many):
             continue
+        lengths = [length for _, own in shown for length in own]
         items = call.items if found.is_per_item else 1
-        is_confirmed = found.quantity.is_exact and set(seen.lengths) == {found.quantity.low * items}
-        if not is_confirmed:
-            basis = f"{sum(seen.lengths):,.0f} from {units.counted(len(seen.lengths), 'agent')}"
-            workflow = workflow.given(
-                found.key, likely_range(seen, items, found.quantity), seen.source, basis
-            )
+        if found.quantity.is_exact and set(lengths) == {found.quantity.low * items}:
+            continue  # they confirm it
+        weights = [agent_weight(seen.weights.lists, len(own)) for seen, own in shown for _ in own]
+        settled = trust(seen.weights.lists for seen, _ in shown)
+        quantity = _likely_range(lengths, weights, settled, items, found.quantity)
+        basis = f"{sum(lengths):,.0f} from {units.counted(len(lengths), 'agent')}"
+        workflow = workflow.given(found.key, quantity, _strongest_source([seen for seen, _ in shown]), basis)
     return workflow
 
 
-class SeenLists(NamedTuple):
-    """One list of a stage, as real agents returned it."""
-
-    lengths: list[float]
-    weights: list[float]
-    """What each length counts for."""
-    trust: float
-    """The share of the doubt in the workflow's own figure that they settle."""
-    source: Source
-
-
-def seen_lists(workflow: Workflow, found: Input, observations: Sequence[Observation]) -> SeenLists | None:
-    """Return the length of a list for each observed agent that answered, or None if none did."""
+def _shown_lengths(
+    workflow: Workflow, found: Input, observations: Sequence[Observation]
+) -> list[tuple[Observation, list[float]]]:
+    """Return each observation that shows a list, with its length for each agent that answered."""
     # In a loop the figure is the first round's, and later rounds find less.
     in_rounds = workflow.work_unit == "rounds" or "decay" in workflow.inputs
     by_run: dict[str, dict[str, Observation]] = defaultdict(dict)
     for observation in observations:
         by_run[observation.run][observation.stage] = observation
 
-    lengths: list[float] = []
-    weights: list[float] = []
-    telling = []
+    shown = []
     for stages in by_run.values():
-        if found.stage not in stages or not stages[found.stage].weights.lists:
-            continue
-        own = _lengths_in_run(found, stages, in_rounds)
-        if own:
-            weight = stages[found.stage].weights.lists
-            lengths += own
-            weights += [agent_weight(weight, len(own))] * len(own)
-            telling.append(stages[found.stage])
-    if not telling:
-        return None
-    return SeenLists(
-        lengths, weights, trust(seen.weights.lists for seen in telling), _strongest_source(telling)
-    )
+        seen = stages.get(found.stage or "")
+        if seen and seen.weights.lists and (lengths := _lengths_in_run(found, stages, in_rounds)):
+            shown.append((seen, lengths))
+    return shown
 
 
-def is_size_of_job(workflow: Workflow, found: Input, is_one_of_many: bool) -> bool:
+def _is_size_of_job(workflow: Workflow, found: Input, is_one_of_many: bool) -> bool:
     """Return whether a list is the job itself, which a pilot keeps small on purpose.
 
     That is a list that a lone agent returns, or that explorers gather for the outermost step.
@@ -346,18 +294,19 @@ def is_size_of_job(workflow: Workflow, found: Input, is_one_of_many: bool) -> bo
     return role == "explore" and fold(found.name) == fold(workflow.work_unit)
 
 
-def likely_range(seen: SeenLists, items: float, guess: Quantity) -> Quantity:
-    """Return the 80% range of the mean entries for an item."""
-    weights = np.array(seen.weights) / max(seen.weights)
-    agents = float(weights.sum())
-    entries = float(weights @ seen.lengths)
-    middle = max(entries, _LEAST_ENTRIES) / agents / items
-    variance = _dispersion(seen.lengths) / (entries + 1) + LIST_DRIFT_SD**2
+def _likely_range(
+    lengths: Sequence[float], weights: Sequence[float], settled: float, items: float, guess: Quantity
+) -> Quantity:
+    """Return the 80% range of the mean entries for an item. The lengths settle this share of the guess's doubt."""
+    shares = np.array(weights) / max(weights)
+    entries = float(shares @ lengths)
+    middle = max(entries, _LEAST_ENTRIES) / float(shares.sum()) / items
+    variance = _dispersion(lengths) / (entries + 1) + LIST_DRIFT_SD**2
 
-    if seen.trust < 1 and guess.median > 0:
+    if settled < 1 and guess.median > 0:
         guess_sd = log(guess.high / guess.median) / Z90
-        middle = middle**seen.trust * guess.median ** (1 - seen.trust)
-        variance = seen.trust * variance + (1 - seen.trust) * guess_sd**2
+        middle = middle**settled * guess.median ** (1 - settled)
+        variance = settled * variance + (1 - settled) * guess_sd**2
 
     reach = exp(Z90 * sqrt(variance))
     return Quantity(_rounded(middle / reach, guess.unit), _rounded(middle * reach, guess.unit), guess.unit)

@@ -6,28 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import exp, log, sqrt
 from statistics import fmean, pvariance
-from typing import TypeVar
 
 import numpy as np
 
-from wfsim.learning.apply import with_observations
+from wfsim.learning.apply import planned_calls, with_observations
 from wfsim.learning.relevance import observed_stage, weighed_observations
 from wfsim.model import units
 from wfsim.model.arrays import Floats
-from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.inputs import Input, Source
 from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.quantity import Z90, Quantity, Unit
-from wfsim.model.workflow import Assumption, Workflow
+from wfsim.model.workflow import Assumption, W, Workflow
 from wfsim.records.observations import NO_STAGE, Observation
 from wfsim.store.runs import EarlierRun, Likeness
 from wfsim.store.schema import name_key
 
-W = TypeVar("W", bound=Workflow)
-
 _NAME_CHARS = 30
-
 TRIAL_ITEMS = 10
 """A list of at most this many entries may have been a trial."""
 _LENGTH_DRIFT_SD = {Likeness.WORKFLOW: 0.7, Likeness.JOB: 0.3}
@@ -90,7 +85,7 @@ def with_job_sizes(workflow: W, earlier: Sequence[EarlierRun]) -> W:
             continue
         lengths = {likeness: list[int]() for likeness in _LENGTH_DRIFT_SD}
         for run in own_runs:
-            if length := length_in(run, workflow, size):
+            if length := _length_in(run, workflow, size):
                 lengths[run.likeness].append(length)
         likeness, telling = _telling_lengths(lengths, guess=size.quantity.median)
         if telling:
@@ -100,7 +95,7 @@ def with_job_sizes(workflow: W, earlier: Sequence[EarlierRun]) -> W:
     return workflow
 
 
-def length_in(earlier: EarlierRun, workflow: Workflow, size: Input) -> int | None:
+def _length_in(earlier: EarlierRun, workflow: Workflow, size: Input) -> int | None:
     """Return how long a list was in a run, if the run shows it."""
     name = size.key.rpartition(".")[2]
     if size.stage is None:
@@ -114,13 +109,12 @@ def length_in(earlier: EarlierRun, workflow: Workflow, size: Input) -> int | Non
         return seen.answers[0].lists[name]
 
     # Its result was text or a bare list, so the length is told by the agents that followed.
-    found = next((found for found in workflow.yields if found.key == size.key), None)
-    if found is None or found.follower is None or not found.agents_per_item or len(seen.answers) > 1:
+    if size.follower is None or not size.agents_per_item or len(seen.answers) > 1:
         return None
-    followers = observed_stage(workflow, stages[found.follower], earlier)
+    followers = observed_stage(workflow, stages[size.follower], earlier)
     if followers is None or not followers.is_count_final:
         return None
-    return round(followers.calls / found.agents_per_item)
+    return round(followers.calls / size.agents_per_item)
 
 
 def _telling_lengths(lengths: dict[Likeness, list[int]], guess: float) -> tuple[Likeness, list[int]]:
@@ -188,7 +182,7 @@ def _lengths_then(workflow: Workflow, runs: Sequence[EarlierRun]) -> dict[str, f
     for size in workflow.sizes:
         if size.is_per_agent or (size.source is Source.SCRIPT and size.quantity.is_exact):
             continue
-        known = [length for run in runs if (length := length_in(run, workflow, size)) is not None]
+        known = [length for run in runs if (length := _length_in(run, workflow, size)) is not None]
         if len(known) == len(runs):
             lengths[size.key] = round(fmean(known))
         elif size.stage or not size.quantity.is_exact:
@@ -203,9 +197,7 @@ def _real_calls(workflow: Workflow, run: EarlierRun) -> list[int]:
 
 def _planned_calls(workflow: Workflow, values: Mapping[str, float]) -> Floats:
     """Return each stage's calls in the median trial, in which nothing fails."""
-    variant = workflow.with_values(values)
-    failures = replace(variant.failures(), at_given_rates=False, at_default_rate=False)
-    calls = variant.plan(Draws(0, np.arange(1), variant.factors), failures, limits=False).calls
+    calls = planned_calls(workflow.with_values(values), trials=1)
     return np.bincount(calls.stage, minlength=len(workflow.stages)).astype(np.float64)
 
 

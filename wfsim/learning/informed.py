@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from wfsim.model.inputs import Source
 from wfsim.model.run import Run
-from wfsim.model.workflow import Assumption, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.notices import about_history
 from wfsim.store.catching_up import ReadingLimit, catch_up_briefly
 from wfsim.store.database import Database
@@ -26,7 +26,6 @@ AT_A_COMMAND = ReadingLimit(runs=OWN_RUNS + OTHER_RUNS, bytes=12_000_000)
 AT_A_LAUNCH = ReadingLimit(runs=2, bytes=800_000)
 _WAIT_S = 1.0
 """For another process's lock."""
-_SESSION_CONTEXT_TRUST = 0.8
 
 
 def informed(
@@ -48,48 +47,19 @@ def informed(
 
         workflow, observations = read_pilots(workflow, pilots, cwd)
 
-    if history:
-        try:
-            return _with_store(workflow, observations, cwd, transcript, effort)
-        except Exception as error:  # Whatever is in the store, it must not cost the user a forecast.
-            workflow = workflow.with_notices(
-                about_history.history_failed(error=f"{type(error).__name__}: {error}")
-            )
-    return _narrowed(workflow, [], observations)
-
-
-def with_session_context(workflow: Workflow, transcript: Path) -> Workflow:
-    """Return the workflow with the first context that a session's transcript implies, unless real agents showed it."""
-    from wfsim.records.conversation import first_context_tokens
-    from wfsim.records.observations import FIRST_CONTEXT
-
-    if any(fact.key == FIRST_CONTEXT for fact in workflow.added_assumptions):
-        return workflow
-    tokens = first_context_tokens(transcript)
-    if tokens is None:
-        return workflow
-    from wfsim.learning.apply import with_first_context
-
-    calibration = with_first_context(workflow.calibration, tokens, None, _SESSION_CONTEXT_TRUST)
-    fact = Assumption(FIRST_CONTEXT, f"{tokens:,.0f} tokens", "this session")
-    return replace(workflow, calibration=calibration).with_assumptions(fact)
-
-
-def _with_store(
-    workflow: Workflow,
-    pilots: Sequence[Observation],
-    cwd: Path,
-    transcript: Path | None,
-    effort: ReadingLimit,
-) -> Workflow:
-    project = Project.at(cwd, transcript)
-    job = _job_of(workflow)
-    with Database(_WAIT_S) as database:
-        catch_up_briefly(database, project, workflow=workflow.name, limit=effort)
-        earlier = earlier_runs(database, project, job, now=time.time())
-        windows = known_windows(database)
-    learnt = replace(_narrowed(workflow, earlier, pilots), windows=windows)
-    return learnt.with_notices(*database.notices)
+    if not history:
+        return _narrowed(workflow, [], observations)
+    try:
+        project = Project.at(cwd, transcript)
+        with Database(_WAIT_S) as database:
+            catch_up_briefly(database, project, workflow=workflow.name, limit=effort)
+            earlier = earlier_runs(database, project, _job_of(workflow), now=time.time())
+            windows = known_windows(database)
+        learnt = _narrowed(workflow, earlier, observations)
+        return replace(learnt, windows=windows).with_notices(*database.notices)
+    except Exception as error:  # Whatever is in the store, it must not cost the user a forecast.
+        notice = about_history.history_failed(error=f"{type(error).__name__}: {error}")
+        return _narrowed(workflow.with_notices(notice), [], observations)
 
 
 def _narrowed(workflow: Workflow, earlier: Sequence[EarlierRun], pilots: Sequence[Observation]) -> Workflow:
@@ -109,6 +79,5 @@ def _job_of(workflow: Workflow) -> Upcoming:
     outline = workflow.reading.outline
     is_inferred = any(own.source == Source.INFERRED for own in workflow.assumptions)
     has_unknown_args = outline.args is None and is_inferred
-    return Upcoming.of(
-        workflow.name, outline.program.main.text, outline.args, has_unknown_args=has_unknown_args
-    )
+    text = outline.program.main.text
+    return Upcoming.of(workflow.name, text, outline.args, has_unknown_args=has_unknown_args)

@@ -11,7 +11,6 @@ from math import ceil
 from os import PathLike
 from os.path import lexists
 from pathlib import Path
-from typing import TypeVar
 
 from wfsim.learning.apply import typical_calls, with_observations
 from wfsim.model import units
@@ -21,7 +20,7 @@ from wfsim.model.inputs import Source
 from wfsim.model.naming import LONGEST_ID, label_stem
 from wfsim.model.run import RealCall, Run, list_lengths
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.model.workflow import Assumption, Notice, W, Workflow
 from wfsim.notices import about_history
 from wfsim.records.observations import Observation, observe
 from wfsim.records.read import read_run
@@ -30,12 +29,8 @@ from wfsim.records.run_files import RunFiles, find_runs, newest_first
 from wfsim.store.projects import Project
 
 _MOST_RUNS_TRIED = 200
-
-W = TypeVar("W", bound=Workflow)
-
 _MOST_NAMES = 12
 _LONGEST_NAME = 40
-
 _WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -73,14 +68,12 @@ def _last_run(workflow: Workflow, project: Project, notices: list[Notice]) -> Ru
 
     nearest = _newest_readable(here, workflow) or _newest_readable(everywhere, workflow, name=workflow.name)
     run = nearest or read_run("last", workflow.settings)
-    lack = f"This project has no run of {workflow.name}"
+    pilot = _described(run)
     if nearest is None and workflow.sites:
-        message = f"{lack}, and the newest elsewhere is {_described(run)}. To use it, give its id."
-        raise InputError(Problem(message, "--pilot last"))
+        message = f"This project has no run of {workflow.name}, and the newest elsewhere is {pilot}."
+        raise InputError(Problem(f"{message} To use it, give its id.", "--pilot last"))
     is_here = any(files.id == run.id for files in here)
-    notices.append(
-        about_history.other_pilot(workflow=workflow.name, pilot=_described(run), is_from_here=is_here)
-    )
+    notices.append(about_history.other_pilot(workflow=workflow.name, pilot=pilot, is_from_here=is_here))
     return run
 
 
@@ -120,8 +113,10 @@ def with_pilots(workflow: W, runs: Sequence[Run]) -> W:
 
 def pilot_observations(workflow: Workflow, runs: Sequence[Run]) -> list[Observation]:
     """Return what the runs show of the workflow's stages. Raises InputError for a run that measures nothing."""
+    # A run that is named twice counts once.
+    by_content = {(run.id, run.ledger.requests.tokens.tobytes()): run for run in runs}
     observations = []
-    for run in _distinct(runs):
+    for run in by_content.values():
         own = observe_stages(workflow, run)
         if not any(observation.agents for observation in own):
             raise InputError(Problem(_why_useless(workflow, run, own), f"--pilot {run.id}"))
@@ -137,12 +132,6 @@ def observe_stages(workflow: Workflow, run: Run) -> list[Observation]:
         for stage in matcher.stages_of(call):
             calls_by_stage[workflow.stages[stage].name].append(place)
     return observe(run, calls_by_stage)
-
-
-def _distinct(runs: Sequence[Run]) -> list[Run]:
-    """Return the runs without duplicates, so that a run named twice counts once."""
-    by_content = {(run.id, run.ledger.requests.tokens.tobytes()): run for run in runs}
-    return list(by_content.values())
 
 
 def _why_useless(workflow: Workflow, run: Run, observations: Sequence[Observation]) -> str:

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf, log
 from statistics import fmean
@@ -62,16 +62,14 @@ def weighed_observations(workflow: Workflow, earlier: Sequence[EarlierRun]) -> l
     return observations + _first_contexts(earlier)
 
 
-def observed_stage(workflow: Workflow, stage: Stage, earlier: EarlierRun) -> Observation | None:
-    """Return what a run shows of a stage, with no weight yet. Its lists go by the workflow's names."""
-    return _merged(workflow, stage, earlier, _matching_rows(workflow, stage, earlier))
-
-
-def _merged(
-    workflow: Workflow, stage: Stage, earlier: EarlierRun, rows: Sequence[StoredStage]
+def observed_stage(
+    workflow: Workflow, stage: Stage, earlier: EarlierRun, rows: Sequence[StoredStage] | None = None
 ) -> Observation | None:
-    """Return some of a run's stages as one observation of a stage, or None if none of them can be read."""
-    parts = list(_observations_in(rows, stage.name))
+    """Return what a run shows of a stage, with no weight yet. Its lists go by the workflow's names.
+
+    `rows` are the run's stages that stand for it, by default those that match it. None if none can be read.
+    """
+    parts = _observations_in(_matching_rows(workflow, stage, earlier) if rows is None else rows, stage.name)
     if not parts:
         return None
     names = {name_key(found.name): found.name for found in workflow.yields if found.stage == stage.name}
@@ -157,7 +155,7 @@ def _other_observations(workflow: Workflow, place: int, earlier: Sequence[Earlie
         if run.likeness > Likeness.PROJECT or not run.is_recent or len(observations) == MOST_OTHERS:
             continue
         namesakes = _namesakes(stage, run)
-        seen = _merged(workflow, stage, run, namesakes or _rows_of_like_work(stage, run))
+        seen = observed_stage(workflow, stage, run, namesakes or _rows_of_like_work(stage, run))
         if seen and seen.agents:
             # Far cheaper agents most likely did another kind of work, and must not make this stage look cheap.
             doubt = (min(_log_ratio(seen, _expected_units(workflow, place)), 0) / _FAR_CHEAPER) ** 2
@@ -206,10 +204,10 @@ def _matching_rows(workflow: Workflow, stage: Stage, earlier: EarlierRun) -> lis
     return [row for row in in_phase if row.name_key not in taken]
 
 
-def _observations_in(rows: Sequence[StoredStage], stage: str) -> Iterator[Observation]:
-    for row in rows:
-        if seen := observation_from(row.observation, run=row.run, stage=stage):
-            yield seen
+def _observations_in(rows: Sequence[StoredStage], stage: str) -> list[Observation]:
+    """Return what each row that can be read holds."""
+    observations = [observation_from(row.observation, run=row.run, stage=stage) for row in rows]
+    return [seen for seen in observations if seen]
 
 
 def _named(answer: ObservedResult, names: dict[str, str]) -> ObservedResult:

@@ -136,6 +136,11 @@ class LiveForecast:
         """Whether its last launch is over."""
         return self.status not in ("running", "silent")
 
+    @property
+    def rest_s(self) -> float:
+        """How much longer it will typically take."""
+        return max(self.seconds.p50 - self.elapsed_s, 0)
+
     def later(self, elapsed_s: float, quiet_s: float) -> LiveForecast:
         """Return the same forecast at a later moment, by which the run has done nothing more."""
         waited_s = elapsed_s - self.elapsed_s

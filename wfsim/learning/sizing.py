@@ -32,6 +32,7 @@ SLOWEST_PACE = 1.5
 """Agents slower than this are waiting for their tools, which a faster model would not change."""
 _LEAST_ELASTICITY = 0.7
 _BISECTIONS = 12
+_UNITS_OF_A_MISS = float(UNITS[WRITE_5M] - UNITS[READ])
 
 
 def trust(weights: Iterable[float]) -> float:
@@ -66,13 +67,10 @@ class Sample:
     @classmethod
     def of(cls, observations: Sequence[Observation]) -> Sample:
         """Return the agents of these observations, weighted by what they say about size."""
-        agents: list[ObservedAgent] = []
-        weights: list[float] = []
-        for observation in observations:
-            count = len(observation.agents)
-            if count and observation.weights.size:
-                agents += observation.agents
-                weights += [agent_weight(observation.weights.size, count)] * count
+        agents = [agent for seen in observations for agent in seen.agents]
+        weights = [
+            agent_weight(seen.weights.size, len(seen.agents)) for seen in observations for _ in seen.agents
+        ]
         return cls(agents, weights)
 
     @classmethod
@@ -199,7 +197,7 @@ def shared_prefix(stages: Iterable[Sequence[ObservedAgent]]) -> float | None:
     return sum(reads) / len(reads) if reads else None
 
 
-def cache_miss_rate(agents: Sequence[ObservedAgent], prefix_tokens: float, usual: float) -> float:
+def cache_miss_rate(agents: Iterable[ObservedAgent], prefix_tokens: float, usual: float) -> float:
     """Return the share of an agent's own context that it paid for again by chance, drawn towards the usual share."""
     missed_tokens = 0.0
     cacheable_tokens = 0.0
@@ -249,7 +247,7 @@ def _warm_units(agent: ObservedAgent, prefix_tokens: float) -> float:
     unread_tokens = 0.0
     if not agent.by_proxy:
         unread_tokens = min(prefix_tokens, agent.first_tokens) - agent.first_read_tokens
-    return max(agent.units - unread_tokens * float(UNITS[WRITE_5M] - UNITS[READ]), 1)
+    return max(agent.units - unread_tokens * _UNITS_OF_A_MISS, 1)
 
 
 def _with_doubt(profile: Profile, sample: Sample, calibration: Calibration) -> Profile:
@@ -283,7 +281,7 @@ def _with_cost(profile: Profile, sample: Sample, calibration: Calibration) -> Pr
     """Return the profile with the requests at which its mean agent costs what the sample's did."""
     units = sample.mean(lambda agent: _warm_units(agent, profile.prefix_tokens))
     if _outlasts_cache(sample):
-        units += sample.mean(lambda agent: agent.expiring_tokens) * float(UNITS[WRITE_5M] - UNITS[READ])
+        units += sample.mean(lambda agent: agent.expiring_tokens) * _UNITS_OF_A_MISS
         calibration = replace(calibration, cache_miss_rate=1.0)
 
     fewest = max(profile.requests / 3, 1)

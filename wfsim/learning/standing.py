@@ -10,13 +10,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from wfsim.bill.totals import peak_slots
 from wfsim.learning.results import Cause
-from wfsim.model import client
 from wfsim.model.arrays import starts
 from wfsim.model.client import MAX_SLOTS, relaunch_rules
 from wfsim.model.draws import Draws
@@ -48,6 +48,7 @@ UNFINISHED = (State.RUNNING, State.STOPPED)
 class Standing:
     """Where a run stands in a workflow."""
 
+    run: Run
     workflow: Workflow
     places: Mapping[int, Place]
     """By place in `Run.calls`."""
@@ -63,6 +64,17 @@ class Standing:
     """The workflow is an outline of the calls that have started, and knows of no others."""
     notices: tuple[Notice, ...] = ()
 
+    @cached_property
+    def paid_usd(self) -> dict[int, float]:
+        """What the last attempt of each call has cost."""
+        attempt_usd = self.run.ledger.agent_usd.sum(axis=0)
+        return {call: attempt_usd.item(attempt) for call, attempt in last_attempts(self.run).items()}
+
+    @property
+    def repaid_usd(self) -> float:
+        """What a relaunch pays to come as far as `underway` has it."""
+        return sum(self.paid_usd[call] for call in self.repaid)
+
 
 def in_script(script: Script, snapshot: Snapshot, *, is_resumed: bool) -> Standing:
     """Return where the run stands in its script. Raises InputError if that does not lead to the run's agents.
@@ -72,8 +84,8 @@ def in_script(script: Script, snapshot: Snapshot, *, is_resumed: bool) -> Standi
     run = snapshot.run
     is_live = run.ledger.status[0] == Status.RUNNING
     started = set(last_attempts(run))
-    earlier = earlier_calls(snapshot)
-    failed = calls_to_try_again(run)
+    earlier = _earlier_calls(snapshot)
+    failed = _calls_to_try_again(run)
     if is_live:  # A failure is final only within its own launch.
         started -= failed & earlier
     answered = with_results_so_far(script, run, started, tried_again=failed & started if is_resumed else ())
@@ -85,28 +97,22 @@ def in_script(script: Script, snapshot: Snapshot, *, is_resumed: bool) -> Standi
         remedy = "" if snapshot.has_args else " If it has args, pass them with --args."
         raise InputError(f"executing it does not lead to the agents that have run.{remedy}")
 
-    kept = kept_by_this_launch(snapshot, places) if is_live else started
+    kept = _kept_by_this_launch(snapshot, places) if is_live else started
     counted = {call: place for call, place in places.items() if call in kept}
-    workflow = as_it_runs(
-        answered.script,
-        run,
-        stage_of_attempt=_stage_of_attempts(run, places),
-        has_queue=is_live and answered.waiting > 0,
-        given_keys=script.values,
+    workflow = _as_it_runs(
+        answered.script, run, places, script.values, has_queue=is_live and answered.waiting > 0
     )
-    standing = Standing(
-        workflow=workflow,
-        places=places,
-        underway=_underway(snapshot, counted),
-        superseded=earlier - kept,
-        notices=(*_notices(script, snapshot, unplaced), *_open_lists(answered, run)),
-    )
+    notices = tuple(_notices(script, snapshot, answered, unplaced))
+    standing = Standing(run, workflow, places, _underway(snapshot, counted), earlier - kept, notices=notices)
     if not is_resumed:
         return standing
-    on_its_client = replace(script, settings=workflow.settings)
-    reached = reached_by_script(on_its_client, run, answered.before_reruns)
+
+    # Today's clients reuse all that awaits no failed call. Older ones also go by the order of the calls.
+    reached = set(answered.before_reruns)
+    if not relaunch_rules(workflow.settings.client).reuses_during_rerun:
+        reached = _reached(resume(replace(script, settings=workflow.settings), run))
     placed = {call: place for call, place in answered.before_reruns.items() if call in kept}
-    return _resumed(standing, snapshot, placed, repeated_calls(workflow, run, counted, reached))
+    return _resumed(standing, snapshot, placed, _repeated_calls(workflow, run, counted, reached))
 
 
 def in_edited_script(script: Script, snapshot: Snapshot) -> Standing:
@@ -118,27 +124,20 @@ def in_edited_script(script: Script, snapshot: Snapshot) -> Standing:
     if run.client and "client" not in script.values:
         script = script.with_values({"client": run.client})
     resumed = resume(script, run)
-    places = places_in(resumed)
     started = last_attempts(run)
-    places = {call: place for call, place in places.items() if call in started}
+    places = {call: place for call, place in places_in(resumed).items() if call in started}
     unedited = {call: place for call, place in places.items() if resumed.ids[call] not in resumed.edited}
-    workflow = as_it_runs(resumed.script, run, _stage_of_attempts(run, unedited), given_keys=script.values)
+    workflow = _as_it_runs(resumed.script, run, unedited, script.values)
 
     reached = _reached(resumed)
-    repeated = repeated_calls(workflow, run, places, reached)
+    repeated = _repeated_calls(workflow, run, places, reached)
     for call, cause in repeated.items():
         if call not in unedited or (cause == "old_client" and call not in reached):
             repeated[call] = "edit"
-    return Standing(
-        workflow=workflow,
-        places=places,
-        underway=_underway(
-            snapshot, {call: places[call] for call in places.keys() & reached - repeated.keys()}
-        ),
-        superseded=started.keys() - places.keys(),
-        repeated=repeated,
-        notices=resumed.notices,
-    )
+    replayed = {call: places[call] for call in places.keys() & reached - repeated.keys()}
+    superseded = started.keys() - places.keys()
+    underway = _underway(snapshot, replayed)
+    return Standing(run, workflow, places, underway, superseded, repeated, notices=resumed.notices)
 
 
 def in_outline(snapshot: Snapshot, account: Settings, *, is_resumed: bool) -> Standing:
@@ -154,37 +153,25 @@ def in_outline(snapshot: Snapshot, account: Settings, *, is_resumed: bool) -> St
     # A run's own names need not be valid in a scenario, so its stages go by number.
     stages = range(max(len(run.ledger.stages), 1))
     steps = [{"agent": f"stage{stage}", "count": counts[stage]} for stage in stages]
-    text = json.dumps({"settings": {"concurrency": client.MAX_SLOTS}, "steps": [{"parallel": steps}]})
+    text = json.dumps({"settings": {"concurrency": MAX_SLOTS}, "steps": [{"parallel": steps}]})
     outline: Workflow = read_scenario(Document("outline", text.encode()), "outline")
-    outline = as_it_runs(outline, run, _stage_of_attempts(run, places))
+    outline = _as_it_runs(outline, run, places)
     prices = {key: getattr(account, key) for key in account.model_fields_set}
     outline = replace(outline, settings=outline.settings.model_copy(update=prices))
-    standing = Standing(outline, places, _underway(snapshot, places), is_floor=True)
+    standing = Standing(run, outline, places, _underway(snapshot, places), is_floor=True)
     if not is_resumed:
         return standing
-    return _resumed(standing, snapshot, places, repeated_calls(outline, run, places, reached_by_times(run)))
+    return _resumed(standing, snapshot, places, _repeated_calls(outline, run, places, _reached_by_times(run)))
 
 
 def _resumed(
     standing: Standing, snapshot: Snapshot, places: Mapping[int, Place], repeated: Mapping[int, Cause]
 ) -> Standing:
     """Return where a relaunch stands, given the places that real calls have in it."""
-    failed = calls_to_try_again(snapshot.run)
+    failed = _calls_to_try_again(snapshot.run)
     places = {call: place for call, place in places.items() if call not in failed}
     repaid = repeated.keys() & places.keys()
     return replace(standing, underway=_underway(snapshot, places, repaid), repeated=repeated, repaid=repaid)
-
-
-def repaid_usd(standing: Standing, run: Run) -> float:
-    """Return what a relaunch pays to come as far as `underway` has it."""
-    attempts = last_attempts(run)
-    attempt_usd = run.ledger.agent_usd.sum(axis=0)
-    return float(sum(attempt_usd[attempts[call]] for call in standing.repaid))
-
-
-def _stage_of_attempts(run: Run, places: Mapping[int, Place]) -> dict[int, int]:
-    """Return the stage of each placed call's last attempt, by its row of `ledger.agents`."""
-    return {attempt: places[call].stage for call, attempt in last_attempts(run).items() if call in places}
 
 
 def _underway(snapshot: Snapshot, places: Mapping[int, Place], repaid: Collection[int] = ()) -> Underway:
@@ -223,7 +210,7 @@ def _underway(snapshot: Snapshot, places: Mapping[int, Place], repaid: Collectio
     )
 
 
-def _notices(script: Script, snapshot: Snapshot, unplaced: int) -> Iterator[Notice]:
+def _notices(script: Script, snapshot: Snapshot, answered: Answered, unplaced: int) -> Iterator[Notice]:
     """Yield what makes the script a doubtful guide to the rest of the run."""
     if unplaced:
         yield about_launch.unplaced_agents(agents=unplaced)
@@ -231,15 +218,12 @@ def _notices(script: Script, snapshot: Snapshot, unplaced: int) -> Iterator[Noti
         yield about_launch.unknown_args()
     yield from (notice for notice in script.notices if notice.code == "missing_workflow")
 
-
-def _open_lists(answered: Answered, run: Run) -> Iterator[Notice]:
-    """Yield a warning for each list that has no limit, and that no agent has returned yet."""
+    # A list that has no limit is a doubt until an agent has returned it.
     stages = answered.script.stages
-    have_answered = {
-        stages[place.stage].name
-        for call, place in answered.places.items()
-        if run.calls[call].result is not None
-    }
+    returned = [
+        place for call, place in answered.places.items() if snapshot.run.calls[call].result is not None
+    ]
+    have_answered = {stages[place.stage].name for place in returned}
     for size in answered.script.sizes:
         if size.is_open_ended and size.stage and size.stage not in have_answered:
             yield about_launch.open_list(key=size.key, stage=size.stage)
@@ -255,14 +239,14 @@ def last_attempts(run: Run) -> dict[int, int]:
     return attempts
 
 
-def earlier_calls(snapshot: Snapshot) -> set[int]:
+def _earlier_calls(snapshot: Snapshot) -> set[int]:
     """Return the calls on which nothing has been done since the run was relaunched."""
     run = snapshot.run
     attempts = last_attempts(run).items()
     return {call for call, attempt in attempts if run.attempts[attempt].agent_id in snapshot.earlier_agents}
 
 
-def kept_by_this_launch(snapshot: Snapshot, in_call_order: Iterable[int]) -> set[int]:
+def _kept_by_this_launch(snapshot: Snapshot, in_call_order: Iterable[int]) -> set[int]:
     """Return those of a live run's calls that it will not begin anew.
 
     A relaunch reuses nothing after the first call that is new or edited. That call starts at once, so it shows as
@@ -271,7 +255,7 @@ def kept_by_this_launch(snapshot: Snapshot, in_call_order: Iterable[int]) -> set
     run = snapshot.run
     agents = run.ledger.agents
     attempts = last_attempts(run)
-    earlier = earlier_calls(snapshot)
+    earlier = _earlier_calls(snapshot)
     interrupted = set(agents.call[np.isin(agents.state, (State.FAILED, State.STOPPED))].tolist())
     kept = set()
     is_reusing = True
@@ -283,7 +267,7 @@ def kept_by_this_launch(snapshot: Snapshot, in_call_order: Iterable[int]) -> set
     return kept
 
 
-def calls_to_try_again(run: Run) -> set[int]:
+def _calls_to_try_again(run: Run) -> set[int]:
     """Return the failed calls that a relaunch would run. It replays one whose error was saved as a result."""
     state = run.ledger.agents.state
     return {
@@ -291,16 +275,6 @@ def calls_to_try_again(run: Run) -> set[int]:
         for call, attempt in last_attempts(run).items()
         if state[attempt] == State.FAILED and not run.attempts[attempt].saved_error
     }
-
-
-def reached_by_script(script: Script, run: Run, before_reruns: Collection[int]) -> set[int]:
-    """Return the calls that a relaunch would make while reuse is on.
-
-    On today's clients those are the ones that await no failed call. Older ones also go by the order of the calls.
-    """
-    if relaunch_rules(script.settings.client).reuses_during_rerun:
-        return set(before_reruns)
-    return _reached(resume(script, run))
 
 
 def _reached(resumed: Resumption) -> set[int]:
@@ -313,7 +287,7 @@ def _reached(resumed: Resumption) -> set[int]:
     return {call for call, agent_id in resumed.ids.items() if agent_id in reached}
 
 
-def reached_by_times(run: Run) -> set[int]:
+def _reached_by_times(run: Run) -> set[int]:
     """Return the calls that a relaunch would make while reuse is on, as far as the times tell with no script.
 
     A call is taken to await a failed one if it was made after that, and every other earlier agent, had ended.
@@ -321,7 +295,7 @@ def reached_by_times(run: Run) -> set[int]:
     """
     agents = run.ledger.agents
     attempts = last_attempts(run)
-    failed = calls_to_try_again(run)
+    failed = _calls_to_try_again(run)
     called_s = np.fmin(agents.queued_s, agents.started_s)
     ended_s = np.where(np.isin(agents.state, UNFINISHED), np.inf, agents.ended_s)
     reached: set[int] = set()
@@ -341,21 +315,20 @@ def reached_by_times(run: Run) -> set[int]:
     return reached
 
 
-def repeated_calls(
+def _repeated_calls(
     workflow: Workflow, run: Run, places: Mapping[int, Place], reached: Collection[int]
 ) -> dict[int, Cause]:
     """Return those of these calls whose agents a relaunch would begin anew though they did not fail, and why."""
     continues = relaunch_rules(workflow.settings.client).continues_stopped_agents
     attempts = last_attempts(run)
-    failed = calls_to_try_again(run)
+    failed = _calls_to_try_again(run)
     causes: dict[int, Cause] = {}
     for call, place in places.items():
         if call in failed:
             continue
         is_unfinished = run.ledger.agents.state[attempts[call]] in UNFINISHED
-        is_isolated = run.calls[call].is_isolated or workflow.stages[place.stage].is_isolated(
-            workflow.settings
-        )
+        stage = workflow.stages[place.stage]
+        is_isolated = run.calls[call].is_isolated or stage.is_isolated(workflow.settings)
         if is_unfinished and is_isolated:
             causes[call] = "worktree"
         elif is_unfinished and not continues:
@@ -367,19 +340,19 @@ def repeated_calls(
     return causes
 
 
-def as_it_runs(
+def _as_it_runs(
     workflow: Workflow,
     run: Run,
-    stage_of_attempt: Mapping[int, int],
-    has_queue: bool = False,
+    places: Mapping[int, Place],
     given_keys: Collection[str] = (),
+    has_queue: bool = False,
 ) -> Workflow:
     """Return the workflow with the settings that the run shows, but for the keys that the user has given.
 
     They were those of the session that launched it, which the watcher's own files and variables may not tell.
     `has_queue` says that calls are waiting for a slot.
     """
-    shown = _shown_by_agents(workflow, run, stage_of_attempt)
+    shown = _shown_by_agents(workflow, run, places)
     tokens = run.ledger.requests.tokens.sum(axis=1)
     if tokens[WRITE_1H] + tokens[WRITE_5M]:
         shown["cache_ttl"] = "1h" if tokens[WRITE_1H] > tokens[WRITE_5M] else "5m"
@@ -396,15 +369,16 @@ def as_it_runs(
     return workflow
 
 
-def _shown_by_agents(workflow: Workflow, run: Run, stage_of_attempt: Mapping[int, int]) -> dict[str, Any]:
+def _shown_by_agents(workflow: Workflow, run: Run, places: Mapping[int, Place]) -> dict[str, Any]:
     """Return each stage's commonest model and effort where the workflow has others, and fast mode if it is on."""
     ledger = run.ledger
     first_rows = starts(ledger.agents.requests)
     uses: Counter[tuple[int, int, str | None]] = Counter()
-    for attempt, stage in stage_of_attempt.items():
-        if ledger.agents.requests[attempt]:
-            effort = run.calls[ledger.agents.call[attempt]].effort
-            uses[stage, ledger.requests.tariff.item(first_rows[attempt]), effort] += 1
+    for call, attempt in last_attempts(run).items():
+        if call in places and ledger.agents.requests[attempt]:
+            uses[
+                places[call].stage, ledger.requests.tariff.item(first_rows[attempt]), run.calls[call].effort
+            ] += 1
     commonest: dict[int, tuple[Tariff, str | None]] = {}
     for (stage, tariff_index, effort), _ in uses.most_common():
         commonest.setdefault(stage, (ledger.tariffs[tariff_index], effort))

@@ -18,10 +18,9 @@ import numpy as np
 from wfsim.learning.apply import with_observations
 from wfsim.learning.pilots import Matcher, observe_stages, with_most_items
 from wfsim.learning.sizing import Sample, shape_of
-from wfsim.learning.standing import Standing, last_attempts
+from wfsim.learning.standing import UNFINISHED, Standing, last_attempts
 from wfsim.model.draws import Draws
 from wfsim.model.inputs import Source
-from wfsim.model.ledger import State
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.roles import Calibration, Profile
 from wfsim.model.run import Run
@@ -49,8 +48,9 @@ _MOST_SETTLED = 0.5
 _LEAST = 1e-3
 
 
-def learnt(standing: Standing, run: Run, history: Sequence[Observation] = ()) -> Workflow:
+def learnt(standing: Standing, history: Sequence[Observation]) -> Workflow:
     """Return the standing's workflow, narrowed by the run so far and by any earlier observations."""
+    run = standing.run
     workflow = standing.workflow
     if history and isinstance(workflow, Script):
         # History speaks of stages that the real results have not led to yet.
@@ -103,7 +103,7 @@ def learnt_for_relaunch(script: Script, run: Run) -> Script:
 def _running_agents(run: Run, stage_of_call: Mapping[int, int]) -> Mapping[int, list[Running]]:
     """Return, by stage, the agents that have made a request and have not ended."""
     agents = run.ledger.agents
-    is_unfinished = np.isin(agents.state, (State.RUNNING, State.STOPPED)) & (agents.requests > 0)
+    is_unfinished = np.isin(agents.state, UNFINISHED) & (agents.requests > 0)
     by_stage = defaultdict(list)
     for call, attempt in last_attempts(run).items():
         if is_unfinished[attempt] and call in stage_of_call:
@@ -162,13 +162,6 @@ class Completed(NamedTuple):
         return max(odds / (1 + odds), 1e-6)
 
 
-class _FinalRequests(NamedTuple):
-    """What is known of the logarithm of an agent's final requests."""
-
-    mean: float
-    variance: float
-
-
 def completed(
     finished: Sequence[ObservedAgent], running: Sequence[Running], expected: TypicalAgent, prior: Profile
 ) -> Completed:
@@ -199,8 +192,8 @@ def size_of(agents: Sequence[ObservedAgent]) -> TypicalAgent:
 
 def _endings(
     finished: Sequence[ObservedAgent], running: Sequence[Running], expected: TypicalAgent, prior: Profile
-) -> tuple[list[_FinalRequests], float]:
-    """Return how each running agent is likely to end, and the variance among the stage's agents.
+) -> tuple[list[NormalDist], float]:
+    """Return the logarithm of each running agent's final requests, and the variance among the stage's agents.
 
     Requests are log-normal, and a running agent shows only a lower bound. The stage's median and spread and the
     agents' endings are worked out from one another in turn, which is expectation-maximisation.
@@ -229,11 +222,11 @@ def _doubt(prior: Profile, gap: float) -> float:
     return (_PRIOR_FREEDOM * variance + gap**2) / (_PRIOR_FREEDOM + 1)
 
 
-def _above(bound: float, middle: float, sd: float) -> _FinalRequests:
+def _above(bound: float, middle: float, sd: float) -> NormalDist:
     """Return the mean and variance of a normal quantity that is known to lie above a bound."""
     score = min((bound - middle) / sd, _FURTHEST_SCORE)
     hazard = _NORMAL.pdf(score) / _NORMAL.cdf(-score)
-    return _FinalRequests(max(middle + sd * hazard, bound), sd**2 * (1 - hazard * (hazard - score)))
+    return NormalDist(max(middle + sd * hazard, bound), sd * sqrt(1 - hazard * (hazard - score)))
 
 
 def _rates(agents: Sequence[ObservedAgent], expected: TypicalAgent) -> TypicalAgent:

@@ -1,16 +1,17 @@
-"""Whether a launch is put to the user or refused, and the hook's answer.
+"""The hook's input and its answer, and whether a launch is put to the user or refused.
 
 No answer holds `allow`, which would skip the user's own approval of the launch.
 """
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
 from wfsim.model import units
 from wfsim.model.errors import InputError
-from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
+from wfsim.plugin import NAME_CHARS, SENTENCE_CHARS, one_line
 
 if TYPE_CHECKING:
     from wfsim.forecast.gate import Judgement
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from wfsim.learning.results import LiveForecast
     from wfsim.plugin.messages import LimitKind
 
+MAX_INPUT_BYTES = 20_000_000
 TRIALS = 256
 """Someone is waiting. More are run only for a launch that is close to a limit."""
 _STAGES_SHOWN = 5
@@ -54,6 +56,26 @@ class Verdict(NamedTuple):
     """How Claude can shrink a launch that is refused."""
 
 
+def read_event(stream: BinaryIO) -> dict[str, Any] | None:
+    """Return what Claude Code sent, or None if it is about something other than a launch."""
+    content = stream.read(MAX_INPUT_BYTES + 1)
+    if len(content) > MAX_INPUT_BYTES:
+        raise InputError(f"the hook's input is over {MAX_INPUT_BYTES // 10**6} MB.")
+    try:
+        event = json.loads(content)
+    except (ValueError, RecursionError):
+        event = None
+    if not isinstance(event, dict):
+        raise InputError("the hook's input is not the JSON object that Claude Code sends.")
+    if event.get("tool_name", "Workflow") != "Workflow":
+        return None
+    if event.get("hook_event_name", "PreToolUse") != "PreToolUse":
+        return None
+    if not isinstance(event.get("tool_input"), dict):
+        raise InputError("the hook's input has no `tool_input`.")
+    return event
+
+
 def verdict(
     estimate: Estimate, limits: Limits, resumed: LiveForecast | None = None, *, has_checkpoints: bool = False
 ) -> Verdict:
@@ -63,6 +85,7 @@ def verdict(
     either limit. But with the mod's checkpoints, the length of a list is judged once it is known.
     """
     from wfsim.forecast.gate import judge
+    from wfsim.report import gate
 
     limits_usd: dict[LimitKind, float | None] = {
         "ask_over": limits.ask_over_usd,
@@ -75,7 +98,9 @@ def verdict(
         judgements = {kind: _of_the_rest(one, resumed) for kind, one in judgements.items()}
 
     def reasons(kind: LimitKind) -> str:
-        return _reasons(judgements[kind], kind if has_checkpoints else f"--{kind.replace('_', '-')}")
+        flag = kind if has_checkpoints else f"--{kind.replace('_', '-')}"
+        sentences = gate.reasons(judgements[kind], flag, with_stopper=False)
+        return " ".join(one_line(sentence, SENTENCE_CHARS) for sentence in sentences)
 
     strict = judgements.get("deny_over")
     if strict and strict.is_over and _is_over_without_hints(estimate, strict):
@@ -88,17 +113,11 @@ def verdict(
     return Verdict()
 
 
-def answer(
-    estimate: Estimate,
-    limits: Limits,
-    resumed: LiveForecast | None = None,
-    *,
-    killed_after_s: float | None = None,
-) -> dict[str, Any]:
+def answer(estimate: Estimate, limits: Limits, resumed: LiveForecast | None = None) -> dict[str, Any]:
     """Return the hook's JSON: a line for the user, with a refusal or a question if a limit calls for one."""
     from wfsim.plugin.line import summary
 
-    line = summary(estimate, resumed, killed_after_s=killed_after_s)
+    line = summary(estimate, resumed)
     judged = verdict(estimate, limits, resumed)
     explained = f"{line} {judged.reason}"
     if judged.decision == "deny":
@@ -168,13 +187,6 @@ def _decision(decision: Literal["ask", "deny"], *, message: str, reason: str) ->
     }
 
 
-def _reasons(judgement: Judgement, flag: str) -> str:
-    from wfsim.report.gate import reasons
-
-    sentences = reasons(judgement, flag, with_stopper=False)
-    return " ".join(one_line(sentence, SENTENCE_CHARS) for sentence in sentences)
-
-
 def _how_to_shrink(estimate: Estimate, judgement: Judgement) -> str:
     """Return the advice for Claude, which has the script but none of wfsim's flags."""
     allowed_share = judgement.limit_usd / judgement.high_usd
@@ -187,15 +199,12 @@ def _how_to_shrink(estimate: Estimate, judgement: Judgement) -> str:
     places = [place for place, agents in enumerate(estimate.job.stage_agents) if agents.any()]
     places.sort(key=lambda place: -stage_usd[place])
     lines = ["Where the money goes, on average:"]
-    lines += [_stage_line(estimate, place) for place in places[:_STAGES_SHOWN]]
+    for place in places[:_STAGES_SHOWN]:
+        stage = estimate.stages[place]
+        agents = units.counted(estimate.job.agents_of_stage(place).mean, "agent")
+        name = one_line(stage.name, NAME_CHARS)
+        model = one_line(units.model(stage.model), NAME_CHARS)
+        lines.append(f"- {name}: {agents} on {model}, {units.usd(estimate.job.usd_of_stage(place).mean)}")
     lines.append(f"The limit allows {units.percent(allowed_share)} of this work: {target}.")
     lines.append(_SHRINK)
     return "\n".join(lines)
-
-
-def _stage_line(estimate: Estimate, place: int) -> str:
-    stage = estimate.stages[place]
-    agents = units.counted(estimate.job.agents_of_stage(place).mean, "agent")
-    name = one_line(stage.name, NAME_CHARS)
-    model = one_line(units.model(stage.model), NAME_CHARS)
-    return f"- {name}: {agents} on {model}, {units.usd(estimate.job.usd_of_stage(place).mean)}"

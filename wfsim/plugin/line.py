@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import TYPE_CHECKING
 
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
+from wfsim.model.client import BACKGROUND_CEILING_S
 from wfsim.model.inputs import Source
 from wfsim.model.notice import Rank
 from wfsim.model.spread import Spread
-from wfsim.plugin.plain_text import NAME_CHARS, SENTENCE_CHARS, one_line
+from wfsim.plugin import NAME_CHARS, SENTENCE_CHARS, one_line
 from wfsim.report import ranges, windows
 from wfsim.report.gate import unpriced_parts
 from wfsim.report.risks import main_risks
@@ -32,22 +34,14 @@ _ORIGINS = {
 """By a size's source."""
 
 
-def summary(
-    estimate: Estimate, resumed: LiveForecast | None = None, *, killed_after_s: float | None = None
-) -> str:
+def summary(estimate: Estimate, resumed: LiveForecast | None = None) -> str:
     """Return the forecast in one line: agents, cost, time, models and the main risks."""
     sentences = [f"wfsim: {headline(estimate, resumed)}"]
     if resumed and resumed.resume:
         sentences += _about_the_rest(estimate, resumed, resumed.resume)
-        share_killed = None
-        is_outlasting = bool(killed_after_s and resumed.resume.seconds.p90 > killed_after_s)
     else:
         sentences += _about_the_job(estimate)
-        share_killed = float((estimate.outcomes.uncut_seconds > (killed_after_s or math.inf)).mean())
-        is_outlasting = share_killed >= _NOTABLE_SHARE_KILLED
-    if killed_after_s and is_outlasting:
-        sentences.append(_outlasting(killed_after_s, share_killed))
-    return " ".join(sentences)
+    return " ".join([*sentences, *_about_being_killed(estimate, resumed.resume if resumed else None)])
 
 
 def headline(estimate: Estimate, resumed: LiveForecast | None = None) -> str:
@@ -86,13 +80,23 @@ def _about_the_rest(estimate: Estimate, resumed: LiveForecast, resume: Resume) -
     return sentences
 
 
-def _outlasting(killed_after_s: float, share: float | None) -> str:
-    """Return the warning that `claude -p` may well kill the run before it ends."""
-    which = "this may" if share is None else units.runs(share)
-    return (
+def _about_being_killed(estimate: Estimate, resume: Resume | None) -> list[str]:
+    """Return a warning if the client is `claude -p`, and may well kill the run before it ends."""
+    if os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli":
+        return []
+    try:
+        killed_after_s = float(os.environ["CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS"]) / 1000 or math.inf
+    except (KeyError, ValueError):
+        killed_after_s = BACKGROUND_CEILING_S
+    share = float((estimate.outcomes.uncut_seconds > killed_after_s).mean())
+    is_outlasting = resume.seconds.p90 > killed_after_s if resume else share >= _NOTABLE_SHARE_KILLED
+    if not is_outlasting:
+        return []
+    which = "this may" if resume else units.runs(share)
+    return [
         f"`claude -p` kills a workflow {units.spoken_duration(killed_after_s)} after Claude's last turn, "
         f"and {which} take longer. Set CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS=0 to let it finish."
-    )
+    ]
 
 
 def _agents(agents: Spread) -> str:

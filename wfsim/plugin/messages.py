@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +13,8 @@ from wfsim.store.readings import WindowReading
 
 CapKind = Literal["run", "session", "five_hour", "seven_day"]
 LimitKind = Literal["ask_over", "deny_over"]
+Worths = Mapping[str, float]
+"""The dollars in 1% of each window whose size has been learnt."""
 
 
 class Cap(BaseModel):
@@ -26,6 +29,21 @@ class Cap(BaseModel):
     def is_window(self) -> bool:
         """Whether it is a cap on a subscription's window."""
         return self.kind not in ("run", "session")
+
+    def left_usd(self, worths: Worths) -> float | None:
+        """Return the dollars that it leaves, or None if that is unknown."""
+        if not self.is_window:
+            return self.limit - self.used
+        if self.kind not in worths:
+            return None
+        return (self.limit - self.used) * worths[self.kind]
+
+    def is_passed_by(self, more_usd: float, more_s: float, worths: Worths) -> bool:
+        """Return whether some more work is known to pass it. A window takes only the dollars before its reset."""
+        left_usd = self.left_usd(worths)
+        if self.resets_in_s is not None and self.resets_in_s < more_s:
+            more_usd *= self.resets_in_s / more_s
+        return left_usd is not None and more_usd > left_usd
 
 
 class WrittenLimit(BaseModel):
@@ -126,6 +144,11 @@ class RunRequest(BaseModel):
     """The percent used of each window."""
     readings: list[WindowReading] = []
 
+    @property
+    def launch_usd(self) -> float:
+        """What this launch alone has spent."""
+        return self.spent_usd - self.earlier_usd
+
 
 @dataclass(frozen=True)
 class Risk:
@@ -147,6 +170,7 @@ class Progress:
     """The gravest first."""
     has_grown: bool
     is_piloted: bool
+    """A fan-out that is under way has shown what its agents cost."""
     will_finish: bool
 
 
@@ -169,3 +193,4 @@ class Facts:
     keeps: str
     offer: Offer | None
     size: Size
+    """The high figures of this launch, which whoever lets it go on has agreed to."""

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from wfsim.model import units
 from wfsim.model.spread import Spread
-from wfsim.plugin.messages import Offer, RunRequest
-from wfsim.plugin.outlook import Outlook
-from wfsim.plugin.plain_text import one_line
+from wfsim.plugin import one_line
+from wfsim.plugin.messages import Offer, RunRequest, Worths
 from wfsim.report import ranges
 
 if TYPE_CHECKING:
     from wfsim.forecast.edits import Edit
-    from wfsim.learning.results import Resume
+    from wfsim.learning.results import LiveForecast, Resume, Surprise
 
 _REPEATED = {
     "worktree": "in a worktree, where a stopped agent starts over",
@@ -27,14 +27,13 @@ _EDIT_CHARS = 100
 _INSTRUCTION_CHARS = 2000
 
 
-def progress(request: RunRequest, outlook: Outlook) -> str:
+def progress(request: RunRequest, end_usd: float | None, worths: Worths) -> str:
     """Return the status line after what is spent, which the mod keeps up to date."""
     parts = []
     share = None
-    if outlook.rest_usd is not None and not outlook.is_floor:
-        total_usd = request.spent_usd + outlook.rest_usd.p50
-        parts.append(f"about {units.usd(total_usd)} at the end")
-        share = _share_of_window(total_usd, outlook)
+    if end_usd is not None:
+        parts.append(f"about {units.usd(end_usd)} at the end")
+        share = _share_of_window(end_usd, worths)
     if share:
         parts.append(share)
     elif "five_hour" in request.windows:
@@ -42,9 +41,9 @@ def progress(request: RunRequest, outlook: Outlook) -> str:
     return ", ".join(parts)
 
 
-def why(outlook: Outlook) -> str:
+def why(surprises: Sequence[Surprise]) -> str:
     """Return how real results have made the job larger than was expected, if they have."""
-    surprise = outlook.surprise
+    surprise = next(iter(surprises), None)
     if surprise is None or surprise.actual < surprise.expected:
         return ""
     stage = one_line(surprise.stage, _NAME_CHARS)
@@ -54,25 +53,25 @@ def why(outlook: Outlook) -> str:
     return f"{stage} returned {returned}; about {units.count(surprise.expected)} were expected."
 
 
-def figures(request: RunRequest, outlook: Outlook) -> str:
+def figures(request: RunRequest, live: LiveForecast, worths: Worths) -> str:
     """Return what the rest of the job will cost and how long it will take. After a stop, that is by a resume."""
-    more_usd, more_s = outlook.rest_usd, outlook.rest_s
-    if request.moment == "stop" and outlook.resume:
-        more_usd, more_s = outlook.resume.usd, outlook.resume.seconds.p50
-    if more_usd is None or outlook.is_floor:
+    more_usd, more_s = live.rest_usd, live.rest_s
+    if request.moment == "stop" and live.resume:
+        more_usd, more_s = live.resume.usd, live.resume.seconds.p50
+    if live.is_floor:
         return "What finishing would cost is not known."
-    opening = "Finishing" if outlook.will_finish else "It will probably not finish its job. Going on"
+    opening = "It will probably not finish its job. Going on" if live.cut_short else "Finishing"
     more = f"{opening} would cost another {ranges.usd_with_typical(more_usd)}"
     sentences = [f"{more}, and take about {units.spoken_duration(more_s)}."]
     in_all = units.usd(request.spent_usd + more_usd.p50)
-    if request.moment == "question" and outlook.resume and outlook.resume.repeats:
-        after_a_stop = units.usd(request.spent_usd + outlook.resume.usd.p50)
+    if request.moment == "question" and live.resume and live.resume.repeats:
+        after_a_stop = units.usd(request.spent_usd + live.resume.usd.p50)
         sentences.append(f"That is about {in_all} in all ({after_a_stop} after a stop).")
     elif in_all != units.usd(more_usd.p50):
         sentences.append(f"That is about {in_all} in all.")
     for cap in request.caps:
-        if cap.kind == request.about and cap.kind in outlook.usd_per_percent:
-            end = cap.used + more_usd.p50 / outlook.usd_per_percent[cap.kind]
+        if cap.kind == request.about and cap.kind in worths:
+            end = cap.used + more_usd.p50 / worths[cap.kind]
             sentences.append(f"It would bring the window to about {end:.0f}%.")
     return " ".join(sentences)
 
@@ -87,13 +86,13 @@ def offer(request: RunRequest, edit: Edit) -> Offer:
     return Offer(words, one_line(edit.instruction, _INSTRUCTION_CHARS), edit.usd.p90)
 
 
-def bill(request: RunRequest, forecast: Spread | None, outlook: Outlook) -> str:
+def bill(request: RunRequest, forecast: Spread | None, worths: Worths) -> str:
     """Return what a run cost, beside the forecast that its launch was given."""
     verb = "cost" if request.has_completed else "ended early, having spent"
     line = f"{request.name} {verb} {units.exact_usd(request.spent_usd)}"
     if request.earlier_usd > 0:
         line = f"{line} with its earlier launches"
-    share = _share_of_window(request.spent_usd, outlook)
+    share = _share_of_window(request.spent_usd, worths)
     if share:
         line = f"{line}, about {share}"
     if forecast is not None:
@@ -101,15 +100,14 @@ def bill(request: RunRequest, forecast: Spread | None, outlook: Outlook) -> str:
     return f"{line}."
 
 
-def after_a_stop(outlook: Outlook) -> str:
+def after_a_stop(live: LiveForecast) -> str:
     """Return what a stop keeps, and what a resume pays for again."""
-    if outlook.resume is None:
-        return "What a stop keeps could not be worked out."
-    kept = units.counted(outlook.resume.agents_kept, "finished agent")
-    if outlook.agents and not outlook.is_floor:
-        kept = f"{kept} of about {units.count(outlook.agents.p50)}"
-    repeats = _repeats(outlook.resume)
-    if not outlook.resume.agents_kept:
+    assert live.resume  # which every question and stop asks for
+    kept = units.counted(live.resume.agents_kept, "finished agent")
+    if not live.is_floor:
+        kept = f"{kept} of about {units.count(live.agents.p50)}"
+    repeats = _repeats(live.resume)
+    if not live.resume.agents_kept:
         kept = "no finished agent" if repeats else "the work done so far"
     if not repeats:
         return f"A stop keeps {kept}, and a resume pays for nothing twice."
@@ -129,9 +127,9 @@ def _repeats(resume: Resume) -> list[str]:
     return repeats
 
 
-def _share_of_window(usd: float, outlook: Outlook) -> str | None:
+def _share_of_window(usd: float, worths: Worths) -> str | None:
     """Return dollars as a share of the five-hour window, or None until its size has been learnt."""
-    if "five_hour" not in outlook.usd_per_percent:
+    if "five_hour" not in worths:
         return None
-    share = usd / outlook.usd_per_percent["five_hour"] / 100
+    share = usd / worths["five_hour"] / 100
     return f"{units.percent(share)} of a five-hour window"
