@@ -111,13 +111,13 @@ def load_alike(sources: Sequence[T], load: Callable[[T, bool | None], Workflow])
     A script learns most from the runs of its own name, and a scenario learns nothing. One row would then be
     measured and the other guessed, and the error of the guess would pass for a saving.
     """
-    from wfsim.notices.about_history import history_unequal
+    from wfsim.notices import about_history
 
     workflows = [load(source, None) for source in sources]
     footings = {(workflow.name, workflow.earlier_runs) for workflow in workflows}
     if len(footings) <= 1 or not any(workflow.earlier_runs for workflow in workflows):
         return workflows
-    return [load(source, False).with_notices(history_unequal()) for source in sources]
+    return [load(source, False).with_notices(about_history.history_unequal()) for source in sources]
 
 
 def listed(given: Any) -> tuple[Any, ...]:
