@@ -85,6 +85,17 @@ def test_a_fit_has_a_next_step(read, job, verbose):
     assert "Next Raise the budget" in read("fit", job(3), "--budget", 0.001, *verbose)
 
 
+def test_a_fit_claims_no_worst_case_for_a_list_of_any_length(read, tmp_path):
+    (tmp_path / "job.js").write_text(
+        "export const meta = { name: 'job', description: 'a test' }\n"
+        "const schema = { type: 'object', properties: { files: { type: 'array', items: { type: 'string' } } } }\n"
+        "const { files } = await agent('List every file', { schema })\n"
+        "await pipeline(files, file => agent(`Review ${file}`))\n"
+    )
+    assert "Worst case" not in read("fit", "job.js", "--budget", 1000, *FEW)
+    assert "Worst case" in read("fit", "job.js", "--budget", 1000, "--set", "files=20", *FEW)
+
+
 @pytest.mark.parametrize(("fail_chance", "is_shown"), [(0.001, False), (0.05, True)])
 def test_a_rare_failure_at_the_usage_limit_is_left_to_verbose(fail_chance, is_shown):
     workflow = wfsim.load("review", {"usage_limit.usd_per_percent": 0.3})

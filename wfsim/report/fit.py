@@ -132,7 +132,7 @@ def _edit_blocks(fit: Fit) -> Iterator[Block]:
     if any(change.kind == "model" for edit in fit.edits for change in edit.changes):
         yield caption("The quality of a cheaper model's work is not modelled.")
     yield Gap(priority=Priority.LOW)
-    yield Text("The rest is the forecast as it is written.")
+    yield Text("With no edit, the forecast is:")
 
 
 def _priced(edit: Edit) -> str:

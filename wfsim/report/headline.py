@@ -125,7 +125,9 @@ def worst_usd(estimate: Estimate) -> float:
 
 
 def worst_case(estimate: Estimate) -> str | None:
-    """Return how bad it can get, or None if every run is the same."""
+    """Return how bad it can get, or None if every run is the same or an open-ended list was not followed up."""
+    if not estimate.open_ended and any(size.is_open_ended for size in estimate.workflow.sizes):
+        return None
     job = estimate.job
     open_list = dearest_open_list(estimate)
     has_budget = estimate.workflow.settings.max_budget_usd is not None
