@@ -188,7 +188,7 @@ def test_an_open_list_passes_the_launch_and_is_judged_once_it_is_known(client, l
 def test_the_user_can_let_a_job_pass_ask_over_and_is_not_asked_again(client):
     launches = [launch(audit(expect={"tool_calls": 3}))]
     keys = [See("your ask_over limit of $30"), GO_ON, See(FINISHED)]
-    seen = client.run(job(120, launches=launches, env={"WFSIM_ASK_OVER": "30"}, keys=keys))
+    seen = client.run(job(240, launches=launches, env={"WFSIM_ASK_OVER": "30"}, keys=keys))
     assert seen.outcomes == ["completed"]
 
 
