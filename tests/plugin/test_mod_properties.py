@@ -6,6 +6,8 @@ from pytest import approx
 
 from tests.plugin.quick_mod import play
 
+READING_MS = 1
+
 
 def requests(*kinds, **more):
     """A request costs from 1 cent to $2."""
@@ -39,9 +41,16 @@ def main_moves(*kinds):
     return st.lists(requests(*kinds, gapMs=st.integers(0, 2000)), max_size=5)
 
 
-def passed_by_usd(run, cap_usd, spent_key):
-    """Return what the requests cost that started when a cap was already used up."""
-    return sum(request["usd"] for request in run["requests"] if request[spent_key] >= cap_usd + 1e-9)
+def passed_by_usd(run, cap_usd, bills):
+    """Return what the requests cost that started when these bills had used up a cap.
+
+    One that is billed while the mod reads the total still counts as in flight.
+    """
+
+    def billed_before_usd(request):
+        return sum(bill["usd"] for bill in bills if bill["atMs"] < request["atMs"] - READING_MS)
+
+    return sum(request["usd"] for request in run["requests"] if billed_before_usd(request) >= cap_usd + 1e-9)
 
 
 def ambiguous_usd(bills):
@@ -69,14 +78,15 @@ def test_each_run_pays_its_own_dollars_and_starts_no_request_past_its_cap(launch
     doubt_usd = ambiguous_usd(seen["bills"]) + 1e-9
     for run in seen["runs"]:
         assert run["tallyUsd"] == approx(run["usd"], abs=doubt_usd)
-        assert passed_by_usd(run, cap_usd + doubt_usd, "spentBeforeUsd") == 0
+        own_bills = [bill for bill in seen["bills"] if bill["payer"] == run["id"]]
+        assert passed_by_usd(run, cap_usd + doubt_usd, own_bills) == 0
         assert run["usd"] <= cap_usd + 2 * run["slots"] + doubt_usd
 
 
 @given(LAUNCHES, main_moves("turn", "compaction", "subagent", "stray"), st.integers(1, 15))
 def test_no_request_of_a_run_starts_past_the_sessions_cap(launches, main, cap_usd):
     seen = play({"env": {"WFSIM_SESSION_CAP_USD": str(cap_usd)}, "main": main, "launches": launches})
-    assert [passed_by_usd(run, cap_usd, "sessionBeforeUsd") for run in seen["runs"]] == [0] * len(launches)
+    assert [passed_by_usd(run, cap_usd, seen["bills"]) for run in seen["runs"]] == [0] * len(launches)
 
 
 def test_a_cost_that_no_event_tells_of_goes_to_the_live_run():

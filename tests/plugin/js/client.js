@@ -16,7 +16,7 @@ const files = new Map()
 const store = new Map()
 const forks = new Map()
 const runs = []
-const world = { totalUsd: 0, mainUsd: 0, strayUsd: 0, env: {}, bills: [], logs: [], isOver: false }
+const world = { totalUsd: 0, env: {}, bills: [], logs: [], isOver: false }
 
 function after(ms, fire) {
   const timer = { atMs: nowMs + ms, fire, cancel: () => (timer.fire = () => {}) }
@@ -96,6 +96,7 @@ const $ = {
   ui: { log: text => world.logs.push(text), status: () => {} },
   process: { run: async () => ({ exitCode: 1, stderr: 'no wfsim' }) },
   prompt: { submit: async () => {} },
+  turn: { abort: async () => {} },
   tool: {
     check: input => raise('tool.check', input),
     async call({ task_id }) {
@@ -110,15 +111,11 @@ const $ = {
 /** Send a request for a run, or for nobody, and bill it when it ends. Return its usage. */
 async function send(run, { model, tokens, ms }) {
   const usd = tokens * USD_PER_TOKEN[model]
-  if (run) run.requests.push({ spentBeforeUsd: run.usd, sessionBeforeUsd: world.totalUsd, atMs: nowMs, usd })
+  if (run) run.requests.push({ atMs: nowMs, usd })
   await sleep(ms)
   world.totalUsd += usd
   world.bills.push({ payer: run?.id ?? 'main', atMs: nowMs, usd })
-  if (run) {
-    run.usd += usd
-  } else {
-    world.mainUsd += usd
-  }
+  if (run) run.usd += usd
   return { model, input_tokens: tokens, output_tokens: 0, cache_read_input_tokens: 0, cache_creation_input_tokens: 0 }
 }
 
@@ -209,8 +206,9 @@ async function playMain(moves) {
     if (move.kind === 'subagent') await playSubagent(undefined, undefined, [{ ...move, kind: 'streamed' }])
     if (move.kind === 'compaction') await raise('session.compact', {}, () => send(undefined, move))
     if (move.kind === 'stray') {
-      world.totalUsd += move.tokens * USD_PER_TOKEN[move.model]
-      world.strayUsd += move.tokens * USD_PER_TOKEN[move.model]
+      const usd = move.tokens * USD_PER_TOKEN[move.model]
+      world.totalUsd += usd
+      world.bills.push({ payer: 'nobody', atMs: nowMs, usd })
     }
     if (move.kind === 'turn') {
       await raise('turn.start', {})
