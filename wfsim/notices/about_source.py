@@ -177,7 +177,7 @@ def sizes_incomplete(
         faults.append(f"names {units.listed(units.as_code(unknown), _MOST_NAMES)}, which the script lacks")
     return Wording(
         Rank.OTHER,
-        cause=f"The answer in {file} {', and '.join(faults)}.",
+        cause=f"The answer from {file} {', and '.join(faults)}.",
         remedy="What it leaves unsized is guessed." if missing or absurd else "Is it about another script?",
         more="Correct it, or ask again with `wfsim size`.",
     )

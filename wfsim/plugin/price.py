@@ -42,7 +42,7 @@ def price(request: LaunchRequest, workflow: Workflow) -> Price:
     event = request.event
     if request.sizing.sizes:
         with suppress(InputError):  # those kept from a launch with other args may suit none of it
-            workflow = with_sizes(workflow, Answer(request.sizing.sizes, "Claude's answer"))
+            workflow = with_sizes(workflow, Answer(request.sizing.sizes, "Claude"))
     workflow = with_past_evidence(workflow, event, history=True)
     lowest, unchecked = _in_dollars(request, workflow.settings)
     usd_of = {kind: limit.usd for kind, limit in lowest.items()}
