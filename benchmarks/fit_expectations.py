@@ -22,14 +22,14 @@ from real_runs import user_weights, weighted_median, weighted_quantile
 from sized_runs import SizedRun, SizedStage, read_sized
 
 from wfsim.model.arrays import Floats
-from wfsim.model.expected import (
+from wfsim.model.prices import WRITE_5M
+from wfsim.model.profiles import (
     USUAL_MINUTES,
     USUAL_TOOL_CALLS,
     expected_profile,
     requests_for,
     with_request_time,
 )
-from wfsim.model.prices import WRITE_5M
 from wfsim.model.quantity import Z90
 from wfsim.model.roles import EXPECTED, Calibration, Profile
 from wfsim.model.stage import Expectation

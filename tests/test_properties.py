@@ -15,8 +15,7 @@ import wfsim
 from tests.workflows import CENT, EXAMPLE, example, forecast, scenario_text
 from wfsim.forecast.trials import Study, first_launch
 from wfsim.model import units
-from wfsim.report.headline import estimate_headline
-from wfsim.report.stage_rows import stage_rows
+from wfsim.report.headline import estimate_headline, stage_rows
 
 SEEDS = st.integers(0, 999)
 SIZES = st.sampled_from([1, 2, 3, 0, "1 to 4", "n"])

@@ -8,9 +8,8 @@ from pytest import approx
 import wfsim
 from tests.workflows import cents, forecast
 from wfsim.plugin.line import summary
-from wfsim.report.headline import estimate_headline
+from wfsim.report.headline import estimate_headline, stage_rows
 from wfsim.report.pages import render
-from wfsim.report.stage_rows import stage_rows
 
 FILES = "- {pipeline: files, steps: [agent: fix]}"
 REVIEWS = "steps: [{agent: review, role: review, count: 30}]"

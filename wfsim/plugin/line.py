@@ -14,10 +14,10 @@ from wfsim.model.inputs import Source
 from wfsim.model.notice import Rank
 from wfsim.model.spread import Spread
 from wfsim.plugin import NAME_CHARS, SENTENCE_CHARS, one_line
-from wfsim.report import ranges, windows
+from wfsim.report import ranges, risks
 from wfsim.report.gate import unpriced_parts
+from wfsim.report.headline import stage_rows
 from wfsim.report.risks import main_risks
-from wfsim.report.stage_rows import stage_rows
 
 if TYPE_CHECKING:
     from wfsim.learning.results import LiveForecast, Resume
@@ -61,8 +61,8 @@ def headline(estimate: Estimate, resumed: LiveForecast | None = None) -> str:
 
 def _about_the_job(estimate: Estimate) -> list[str]:
     sentences = []
-    if window := windows.tightest(estimate.windows):
-        sentences.append(windows.standing(window))
+    if window := risks.tightest_window(estimate.windows):
+        sentences.append(risks.about_window(window).message)
     if estimate.workflow.earlier_runs:
         sentences.append(f"Learnt from {units.counted(len(estimate.workflow.earlier_runs), 'earlier run')}.")
     return sentences + [one_line(risk, SENTENCE_CHARS) for risk in _risks(estimate)]

@@ -13,7 +13,7 @@ from wfsim.model import client, units
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread
 from wfsim.notices.about_forecast import WINDOW_NAMES, fitting
-from wfsim.report import headline, ranges, risks, windows
+from wfsim.report import headline, ranges, risks
 from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
@@ -43,8 +43,8 @@ from wfsim.report.blocks import (
     stage_colours,
     title,
 )
+from wfsim.report.headline import StageRow, dearest_rows, stage_rows
 from wfsim.report.next_steps import cap_advice, limits_that_hold, next_steps, saving
-from wfsim.report.stage_rows import StageRow, dearest_rows, stage_rows
 from wfsim.report.terminal import is_pasteable
 
 _DETAIL = Priority.DETAIL
@@ -255,10 +255,10 @@ def _limit_rows(estimate: Estimate, verbose: bool) -> Iterator[_Range]:
     """Yield the job's share of the usage windows, and for each model the rate limit that it comes nearest to."""
     if estimate.usage_limit:
         yield _Range("usage window", estimate.usage_limit.share, units.percent, "on top of what is used")
-    tightest = windows.tightest(estimate.windows)
+    tightest = risks.tightest_window(estimate.windows)
     for window in estimate.windows:
         if verbose or window is tightest:
-            is_a_risk = window is tightest and windows.may_run_out(window)  # and so has a sentence below
+            is_a_risk = window is tightest and risks.may_run_out(window)  # and so has a sentence below
             note = "" if is_a_risk else fitting(window.fits_chance, window.share.p50, window.left)
             yield _Range(f"{WINDOW_NAMES[window.kind]} window", window.share, units.percent, note)
     peaks = estimate.rate_limit.peaks if verbose and estimate.rate_limit else ()

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from wfsim.forecast.results import Estimate
+from collections.abc import Sequence
+
+from wfsim.forecast.results import Estimate, WindowShare
 from wfsim.forecast.warnings import about_relaunches
 from wfsim.model.notice import Notice, Rank, ranked
-from wfsim.report import windows
+from wfsim.notices import about_forecast
+from wfsim.notices.about_forecast import NEARLY_SURE
 
 
 def main_risks(estimate: Estimate) -> list[Notice]:
@@ -23,7 +26,24 @@ def _all_warnings(estimate: Estimate) -> list[Notice]:
     found = list(estimate.warnings)
     if relaunches := about_relaunches(estimate):
         found.append(relaunches)
-    window = windows.tightest(estimate.windows)
-    if window and windows.may_run_out(window):
-        found.append(windows.as_notice(window))
+    window = tightest_window(estimate.windows)
+    if window and may_run_out(window):
+        found.append(about_window(window))
     return found
+
+
+def tightest_window(shares: Sequence[WindowShare]) -> WindowShare | None:
+    """Return the window that is likeliest to run out or, where they are alike, that the job takes most of."""
+    return max(shares, key=lambda own: (round(1 - own.fits_chance, 1), own.share.p50), default=None)
+
+
+def may_run_out(own: WindowShare) -> bool:
+    """Return whether the window runs out under the job often enough to say so."""
+    return own.fits_chance < NEARLY_SURE
+
+
+def about_window(own: WindowShare) -> Notice:
+    """Return a job's share of a window, and whether it fits, as a warning."""
+    return about_forecast.window(
+        chance=1 - own.fits_chance, kind=own.kind, share=own.share.p50, left=own.left
+    )
