@@ -20,11 +20,7 @@ MAX_PROMPT_CHARS = 100_000_000
 _CALLS_PER_TIME_LIMIT = 200
 _PATIENCE_S = 0.5
 """How long past its limit a built-in that cannot be interrupted is waited for."""
-_HOST_FILES = (
-    *("unknowns", "words", "schemas", "answers", "shapes"),  # making values up
-    *("sites", "conditions", "patterns", "matching", "groups", "carried"),  # watching what the script does
-    *("builtins", "graph", "replay", "calls", "fanouts", "timers", "host"),  # the script API
-)
+_HOST_FILES = ("unknowns", "answers", "probes", "text", "carried", "client", "graph", "calls", "host")
 _OUT_OF_TIME = "interrupted"
 _OUT_OF_MEMORY = "out of memory"
 _SIGNS_OF_NO_MEMORY = (_OUT_OF_MEMORY, "too long", "too large", "invalid string length")
@@ -105,7 +101,7 @@ class _Recording(Thread):
         for name, child in self._program.children.items():
             host("define", name, evaluated(as_function(child, child.analysis.body)))
         main = self._program.main
-        host("start", "", evaluated(as_function(main, main.analysis.body)))
+        host("start", evaluated(as_function(main, main.analysis.body)))
 
         prompts: list[str] = []
         prompt_chars = 0

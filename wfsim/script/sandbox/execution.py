@@ -27,7 +27,7 @@ WAS_TRUE = 1
 WAS_FALSE = 2
 AFTER_AN_ANSWER = 4
 WAS_FORCED = 8
-"""The bits of `Execution.sides`, as in conditions.js."""
+"""The bits of `Execution.sides`, as in probes.js."""
 _PROMPT_CHARS_PER_CALL = 1_500
 _STEPS_PER_CALL = 50
 _MOST_SAMPLES_OF_A_FORM = 12

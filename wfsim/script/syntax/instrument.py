@@ -23,7 +23,7 @@ _WATCHED_METHODS = frozenset(
         *("join", "forEach", "reduce", "slice", "splice", "map"),
     }
 )
-"""Each has a `watch` in the sandbox: in patterns.js, matching.js and carried.js, a row each."""
+"""Each has a `watch` in the sandbox: the first two rows in text.js, and the last in carried.js."""
 _COMPARISONS = ("===", "!==", "==", "!=", "in")
 _NEVER_TEXT = (
     "number",

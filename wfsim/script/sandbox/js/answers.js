@@ -3,6 +3,7 @@
 // A schema is read once for each origin, into a `maker`: a function from a place to a value that fits there.
 
 const POSITION = /^(i|idx|index|indices|indexes)$|(_i|I)(dx|ndex|ndices|ndexes)$/
+const DEEPEST_SCHEMA = 8
 const USUAL_HIGH_NUMBER = 100
 const LONGEST_PADDED_TEXT = 200
 const testedNames = new Set(setup.tested_names)
@@ -12,9 +13,9 @@ let valuesMade = 0 // for the effort, which a field that the code never names mu
 // Returns an answer: free text, or a value that fits a schema from `checkedSchema`.
 function makeAnswer(schema, subject, place) {
   if (!schema) return newWord(subject, place, true)
-  if (!schema.makers.has(subject)) schema.makers.set(subject, makerOf(schema.root, subject, schema.root, 0))
+  const make = schema.makers.get(subject) ?? keep(schema.makers, subject, makerOf(schema.root, subject, schema.root, 0))
   valuesMade++
-  return schema.makers.get(subject)(place)
+  return make(place)
 }
 
 // Returns the maker for a part of the schema `root`, which lies `depth` levels down.
@@ -42,6 +43,28 @@ function lazyMakerOf(schema, subject, root, depth) {
     make ??= makerOf(schema, subject, root, depth)
     return make(place)
   }
+}
+
+// Returns a schema with its reference followed, or with its parts merged. Of alternatives, it takes the first.
+function plainSchema(schema, root) {
+  const { $ref, anyOf, oneOf, allOf, ...own } = schema
+  if ($ref) {
+    const steps = String($ref).split('/').slice(1)
+    return steps.reduce((part, step) => part?.[step], root)
+  }
+  const others = allOf || [(anyOf ?? oneOf).find(one => one.type !== 'null') ?? {}]
+  const merged = Object.assign({}, own, ...others)
+  const properties = Object.assign({}, own.properties, ...others.map(part => part.properties))
+  if (Object.keys(properties).length) merged.properties = properties
+  return merged
+}
+
+// Returns the type of value to make up for a schema.
+function typeOf(schema) {
+  if (Array.isArray(schema.type)) return schema.type.find(type => type !== 'null') ?? 'null'
+  if (schema.type) return schema.type
+  if (schema.properties) return 'object'
+  return schema.items ? 'array' : 'string'
 }
 
 function makerOfType(schema, subject, root, depth) {
@@ -140,10 +163,8 @@ function optionMaker(options, subject) {
 }
 
 function flagMaker(subject) {
-  function describe() {
-    const mood = moodOf(subject.name)
-    return { kind: 'choice', options: [true, false], moods: [mood, -mood], usual: mood < 0 ? 1 : 0 }
-  }
+  const mood = moodOf(subject.name)
+  const describe = () => describeYesOrNo('choice', mood, mood >= 0)
   return place => choose(subject, place, describe) === 0
 }
 
@@ -160,8 +181,7 @@ function numberMaker(schema, subject) {
     const { options, usual } = meet(subject, place, describe)
     if (isCount) return drawnLength(subject, place, fixed?.count)
     if (odds || fixed !== undefined || usual !== undefined) return options[drawnOption(subject, place)]
-    const high = options[0]
-    const low = options[1]
+    const [high, low] = options
     const small = place.entry ? indexAt(place) + 1 : setup.usual_length
     return max(low, min(small, high))
   }
@@ -194,9 +214,7 @@ function textMaker(schema, subject) {
   const { format, minLength } = schema
 
   function make(place) {
-    let text
-    if (subject.isId) text = shownId(place)
-    text ??= newWord(subject, place)
+    const text = (subject.isId && shownId(place)) || newWord(subject, place)
     if (format === 'uri') return `https://${text}.example/`
     if (minLength > WORD_LENGTH) return text.padEnd(min(minLength, LONGEST_PADDED_TEXT), ' x')
     return text
@@ -214,3 +232,109 @@ function shownId(place) {
   source.shownIds ??= [...new Set(wordsShown(source).filter(word => word.subject.isId))]
   return source.shownIds[indexAt(place)]?.text
 }
+
+// Values that have no schema: args that were not given, and what a script parses out of made-up text.
+// Each part takes the shape that `setup.fixed` gives it, and is text until then.
+
+const TEXT_METHODS = new Set(['trim', 'replace', 'replaceAll', 'slice', 'substring', 'toLowerCase', 'toUpperCase'])
+const things = new WeakMap() // each with its word
+const thingsByText = new Map()
+
+function makeShaped(subject, place) {
+  const shape = subject.fixed ?? 'text'
+  meet(subject, place, () => ({ kind: 'shape' }))
+  if (typeof shape === 'object') return shape.value
+  if (shape === 'absent') return undefined
+  if (shape === 'text') return newWord(subject, place, !place.entry)
+  if (shape === 'thing') return makeThing(subject, place)
+  if (shape === 'number' && place.origin) return makeNumberFrom(subject, place)
+
+  const list = subject.part(' length')
+  const length = lengthOf(list, place, () => ({ ...describeList(place), is_count: shape === 'number' }))
+  if (shape === 'number') return length
+  const makeEntry = shape === 'texts' ? newWord : makeThing
+  return madeUpList(list, place, length, inner => makeEntry(subject.part('[]'), inner))
+}
+
+// Returns the number that a script takes a part of an answer for.
+function makeNumberFrom(subject, place) {
+  subject.makeNumber ??= numberMaker({}, subject.part(' number'))
+  return subject.makeNumber(place)
+}
+
+// Returns an object that has whatever the script asks of it. As an entry of a list, it can also pass for text.
+function makeThing(subject, place) {
+  const text = newWord(subject, place)
+  const asText = () => text
+  const fields = Object.create({ [Symbol.toPrimitive]: asText, toString: asText, toJSON: asText })
+
+  function fill(field) {
+    if (typeof field === 'symbol' || field in fields || field === 'then' || field === 'length') return
+    const value = makeShaped(subject.part(`.${field}`, field), place)
+    if (value !== undefined) fields[field] = value
+  }
+  const thing = new Proxy(fields, {
+    get(_, field) {
+      if (place.entry && TEXT_METHODS.has(field)) return text[field].bind(text)
+      fill(field)
+      return fields[field]
+    },
+    has(_, field) {
+      fill(field)
+      return field in fields
+    },
+    getOwnPropertyDescriptor(_, field) {
+      fill(field)
+      return Reflect.getOwnPropertyDescriptor(fields, field)
+    },
+    ownKeys() {
+      const knowsNames = subject.key === 'args' && setup.arg_names.length > 0
+      for (const field of knowsNames ? setup.arg_names : ['id', 'name']) fill(field)
+      return Reflect.ownKeys(fields)
+    },
+  })
+  things.set(thing, words.get(text))
+  thingsByText.set(text, thing)
+  return thing
+}
+
+// Returns the text that an entry of a list passes for, or any other value as it is.
+function asTextIfThing(value) {
+  const word = things.get(value)
+  return word?.place.entry ? word.text : value
+}
+
+function inferredArgs() {
+  const source = newSource(hashOf('args', 0), '')
+  return makeShaped(new Subject('args', 'args'), { origin: '', source, spot: 0, round: 0 })
+}
+
+// Returns the number that a value stands for, if it is made-up text in an answer.
+function numberIn(value) {
+  const word = loneWord(value)
+  if (!word?.place.origin) return undefined
+  word.number ??= makeNumberFrom(word.subject, word.place)
+  return word.number
+}
+
+// Made-up text in an answer parses as whatever the script takes it for.
+patch(JSON, 'parse', (json, reviver) => {
+  const text = String(json)
+  if (thingsByText.has(text)) return thingsByText.get(text)
+  const word = loneWord(text)
+  if (!word?.place.origin) return parse(text, reviver)
+  word.parsed ??= makeShaped(word.subject.part(' json', 'json'), word.place)
+  return word.parsed
+})
+
+const parsing = { apply: (real, _, given) => numberIn(given[0]) ?? real(...given) }
+for (const name of ['parseInt', 'parseFloat']) {
+  const watched = new Proxy(globalThis[name], parsing)
+  patch(globalThis, name, watched)
+  patch(Number, name, watched)
+}
+patch(globalThis, 'Number', new Proxy(Number, parsing))
+
+// Made-up text that is no lone answer, such as an arg or `0x` and a hash, would throw here and is taken for 1.
+const bigIntOf = (real, _, [value]) => real(wordIn(value) ? floor(numberIn(value) ?? 1) : value)
+patch(globalThis, 'BigInt', new Proxy(BigInt, { apply: bigIntOf }))

@@ -39,75 +39,56 @@ function checkedSchema(root) {
   const json = stringify(root)
   schema = schemasByJson.get(json)
   if (!schema) {
-    const fault = schemaFault(root)
+    const [fault] = faultsOfSchema(root)
     if (fault) throw refusal(`agent() cannot use this schema: ${fault}.`)
     const fields = Object.keys(root.properties ?? {}).sort()
-    schema = { id: schemasByJson.size, root, json, fields: fields.join(), makers: new Map() }
-    schemasByJson.set(json, schema)
+    schema = keep(schemasByJson, json, { id: schemasByJson.size, root, json, fields: fields.join(), makers: new Map() })
   }
-  schemasByObject.set(root, schema)
-  return schema
+  return keep(schemasByObject, root, schema)
 }
 
 // Returns what the calls from this place with these options have in common. Throws what the client would.
 function formOf(options, schema) {
   const { model, effort, agentType, isolation } = options
   const phase = options.phase ?? currentPhase
-  const path = pathHere()
+  const path = (entered.path ??= pathOf(entered))
   const fields = schema?.fields ?? '-'
   const key = `${fields}|${phase}|${model}|${effort}|${agentType}|${isolation}`
-  let form = path.forms.get(key)
-  if (!form) {
-    checkOptions(agentType, isolation)
-    form = {
-      id: forms.length,
-      origin: originOf(`${path.key}|${fields}`),
-      path,
-      fields,
-      schema,
-      options: [phase, model, effort, agentType, isolation].map(option => (option ? String(option) : null)),
-      likeness: `${path.site} ${phase} ${schema?.id}`,
-      callCount: 0,
-      listsCarried: new Set(),
-    }
-    forms.push(form)
-    path.forms.set(key, form)
+  if (path.forms.has(key)) return path.forms.get(key)
+
+  checkOptions(agentType, isolation)
+  const form = {
+    id: forms.length,
+    origin: originOf(`${path.key}|${fields}`),
+    path,
+    fields,
+    schema,
+    options: [phase, model, effort, agentType, isolation].map(option => (option ? String(option) : null)),
+    likeness: `${path.site} ${phase} ${schema?.id}`,
+    callCount: 0,
+    listsCarried: new Set(),
   }
-  return form
+  forms.push(form)
+  return keep(path.forms, key, form)
 }
 
 // Returns what the forms with one path and one set of fields share, whatever their options.
 function originOf(key) {
-  if (!origins.has(key)) {
-    origins.set(key, {
-      key,
-      hash: hashOf(key, 0),
-      answer: new Subject(key, 'answer'),
-      failure: setup.fixed[`fails ${key}`],
-      isSteady: setup.fixed[`steady ${key}`],
-      visits: new Map(), // by lane
-    })
-  }
-  return origins.get(key)
-}
-
-function checkOptions(agentType, isolation) {
-  if (isolation === 'remote') throw refusal("agent() cannot use isolation: 'remote'.", Error)
-  if (!setup.is_place_sure) return // the script may be meant for another folder, and must not look free
-  if (isolation === 'worktree' && setup.is_git_repository === false) {
-    throw refusal("agent() cannot use isolation: 'worktree' outside a git repository.", Error)
-  }
-  const isCheckable = setup.agent_types && agentType && !wordIn(String(agentType))
-  if (isCheckable && !setup.agent_types.includes(String(agentType))) {
-    // Scripts that have a fallback look for the client's words `not found`.
-    throw refusal(`agent() cannot start here: agent type '${agentType}' not found.`, Error)
-  }
+  if (origins.has(key)) return origins.get(key)
+  return keep(origins, key, {
+    key,
+    hash: hashOf(key, 0),
+    answer: new Subject(key, 'answer'),
+    failure: setup.fixed[`fails ${key}`],
+    isSteady: setup.fixed[`steady ${key}`],
+    visits: new Map(), // by lane: how many calls it has made from here, and how many have been answered
+  })
 }
 
 // Records a call, queues its answer, and returns the future of that answer.
 function startCall(prompt, { label, expect }, schema, form) {
   const origin = form.origin
-  const visit = visitOf(origin)
+  const visit = origin.visits.get(lane.path) ?? keep(origin.visits, lane.path, { made: 0, answered: 0 })
   const round = form.path.hasRounds ? visit.answered : 0
   const turn = `${lane.path}#${visit.made}`
   const source = newSource(hashOf(turn, origin.hash), prompt, origin.isSteady)
@@ -128,8 +109,7 @@ function startCall(prompt, { label, expect }, schema, form) {
     past: -1,
     expect: expect == null ? null : expectationAsJson(expect),
   }
-  const future = new Future(call.point)
-  future.call = call
+  const future = new Future(call.point, call)
   notePrompt(call, prompt)
   addCall(call)
 
@@ -147,12 +127,8 @@ function startCall(prompt, { label, expect }, schema, form) {
     else call.answer = makeAnswer(schema, origin.answer, place)
     future.settle(failure === 'throws' ? NativePromise.reject(new Error('the agent failed')) : call.answer)
   }
-  if (setup.past) {
-    deliver.order = real?.order ?? 1 // real results have times up to 0, and come first
-    results.insert(deliver)
-  } else {
-    results.add(deliver)
-  }
+  deliver.order = real?.order ?? 1 // real results have times up to 0, and come first
+  results.insert(deliver)
   return future
 }
 
@@ -163,16 +139,6 @@ function expectationAsJson(expect) {
   } catch {
     return 'false'
   }
-}
-
-// Returns how many calls from this origin the current lane has made, and how many of them have been answered.
-function visitOf(origin) {
-  let visit = origin.visits.get(lane.path)
-  if (!visit) {
-    visit = { made: 0, answered: 0 }
-    origin.visits.set(lane.path, visit)
-  }
-  return visit
 }
 
 // Returns how many enclosing lanes made this same call. A recursion, like a loop, finds less the further it goes.
@@ -208,14 +174,60 @@ function addCall(call) {
   lane.lastCall = calls.length
   calls.push(call)
   lane.openCalls++
-  if (lane.openCalls > 1 && lane.id) endOnlyOnce(lane)
+  // Calls that run side by side in one lane can each throw, and its fan-out must hear of only one end.
+  if (lane.openCalls > 1 && lane.id && !lane.endsOnce && !lane.isOver) {
+    const once = addGate(Gate.JOIN, 1)
+    once.point.push(lane.end)
+    lane.end = once.node
+    lane.endsOnce = true
+  }
 }
 
-// Calls that run side by side in one lane can each throw, and its fan-out must hear of only one end.
-function endOnlyOnce(branch) {
-  if (branch.endsOnce || branch.isOver) return
-  const once = addGate(Gate.JOIN, 1)
-  once.point.push(branch.end)
-  branch.end = once.node
-  branch.endsOnce = true
+// The calls of a real run, whose results answer the calls that repeat them.
+
+const NEVER_ENDS = { hangs: true }
+const pastCallsByClue = new Map()
+
+function squeezed(text) {
+  return text.replace(/\s+/g, ' ').trim()
+}
+
+for (const [index, past] of (setup.past ?? []).entries()) {
+  past.index ??= index
+  const clues = []
+  if (past.prompt !== null) clues.push(`${past.label} ${squeezed(past.prompt)}`, squeezed(past.prompt))
+  if (past.is_spare) clues.push(`labelled ${past.label}`)
+  for (const clue of clues) {
+    const alike = pastCallsByClue.get(clue) ?? keep(pastCallsByClue, clue, [])
+    alike.push(past)
+  }
+}
+
+// Returns the real call that this one repeats: by its prompt, or else a spare one by its label and then its order.
+function pastCallFor(call, prompt) {
+  const text = squeezed(prompt)
+  const clues = [`${call.label} ${text}`, text, `labelled ${call.label}`]
+  if (setup.only_past) clues.push('labelled null')
+
+  function fits(past) {
+    if (past.isTaken) return false
+    return past.label !== null || setup.only_past || past.fields === call.form.fields
+  }
+  for (const clue of clues) {
+    const past = pastCallsByClue.get(clue)?.find(fits)
+    if (past) return past
+  }
+  return undefined
+}
+
+// Returns the real call whose result answers this one, or NEVER_ENDS, or undefined to have an answer made up.
+function recall(call, prompt) {
+  const past = pastCallFor(call, prompt)
+  if (past) {
+    past.isTaken = true
+    call.past = past.index
+  }
+  if (setup.only_past) return past?.has_ended ? past : NEVER_ENDS
+  if (past?.has_ended && past.fields === call.form.fields) return past
+  return undefined
 }

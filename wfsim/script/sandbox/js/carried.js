@@ -37,12 +37,7 @@ function noteList(list) {
 
 // Returns the one record for a list's first or last entry. A script often writes the same list many times.
 function endOf(text) {
-  let end = endsByText.get(text)
-  if (!end) {
-    end = { text, call: -1, at: -1 }
-    endsByText.set(text, end)
-  }
-  return end
+  return endsByText.get(text) ?? keep(endsByText, text, { text, call: -1, at: -1 })
 }
 
 // Returns where the prompt of the call being made has a list's end, or -1. It is looked for only once.
@@ -74,9 +69,7 @@ function stretchIn(prompt, list, start) {
     count++
   }
   if (!count || count === list.length) return undefined
-  const first = textOfEntry(list[start])
-  const last = textOfEntry(list[start + count - 1])
-  return { key: '', name: '', count, first, last, isCut: true, isNested: false }
+  return { count, first: textOfEntry(list[start]), last: textOfEntry(list[start + count - 1]), isCut: true }
 }
 
 // Returns the next stretch of the long list that a form's first call began, as when a loop adds entries to a text.
@@ -101,7 +94,7 @@ function realListsIn(prompt, form) {
     if (at < 0 || placeOfEnd(prompt, last) < 0) return
     if (last.at < at && !prompt.includes(last.text, at)) return
     nextListWritten = index + 1
-    found.push({ key: '', name: '', count, first: first.text, last: last.text, isCut, isNested: false })
+    found.push({ count, first: first.text, last: last.text, isCut })
   }
   const checked = form.callCount ? LATEST_LISTS_CHECKED : MOST_LISTS_CHECKED
   const firstChecked = max(listsWritten.length - checked, 0)
@@ -128,19 +121,11 @@ function madeUpListsIn(found, call) {
     }
   }
 
+  const idOf = entry => `${entry.list.id}#${entry.index}`
   const lists = []
-  for (const { count, first, last } of bySubject.values()) {
-    const { key, name } = first.list.subject
+  for (const [{ key, name }, { count, first, last }] of bySubject) {
     if (count === 1 && !call.form.listsCarried.has(key)) continue
-    lists.push({
-      key,
-      name,
-      count,
-      first: `${first.list.id}#${first.index}`,
-      last: `${last.list.id}#${last.index}`,
-      isCut: false,
-      isNested: !!first.outer,
-    })
+    lists.push({ key, name, count, first: idOf(first), last: idOf(last), isNested: !!first.outer })
   }
   return lists
 }
@@ -152,7 +137,7 @@ function noteListsCarried(call, prompt) {
   if (longLists.length && !lists.some(list => list.count > 1)) lists.push(...stretchesIn(prompt, form))
   const found = listCount ? wordsShown(call.source) : []
   if (found.length > 1 || form.listsCarried.size) lists.push(...madeUpListsIn(found, call))
-  for (const { key, name, count, first, last, isCut, isNested } of lists) {
+  for (const { key = '', name = '', count, first, last, isCut = false, isNested = false } of lists) {
     if (count > 1) form.listsCarried.add(key)
     if (!form.listsCarried.has(key)) continue
     carried.push([calls.length, key, name, count, first, last, isCut, isNested])
@@ -168,47 +153,38 @@ function edited(handle, value) {
   return size === undefined ? value : value.$slice(0, size)
 }
 
-function noteListsAmong(object) {
-  for (const field in object) {
-    const value = object[field]
+for (const name of ['join', 'forEach', 'reduce']) {
+  watch(name, list => {
+    noteList(list)
+  })
+}
+for (const name of ['slice', 'splice']) {
+  watch(name, (list, start, end, given) => {
+    if (!Array.isArray(list)) return undefined
+    if (start === 0 && end > 0) capsSeen.add(floor(end))
+    const part = list[name].apply(list, given)
+    if (given.length > 1) cutLists.add(part)
+    return part
+  })
+}
+watch('map', (list, callback, owner) => {
+  if (!cutLists.has(list)) return undefined
+  const mapped = list.map(callback, owner)
+  cutLists.add(mapped)
+  return mapped
+})
+
+const { toString } = Array.prototype
+patch(Array.prototype, 'toString', function () {
+  return toString.call(noteList(this))
+})
+patch(JSON, 'stringify', (value, ...format) => {
+  isCopyingAsJson = true
+  try {
     if (Array.isArray(value)) noteList(value)
+    else if (!things.has(value) && value?.constructor === Object) Object.values(value).forEach(noteList)
+    return stringify(value, ...format)
+  } finally {
+    isCopyingAsJson = false
   }
-}
-
-function watchLists() {
-  for (const name of ['join', 'forEach', 'reduce']) {
-    watch(name, list => {
-      noteList(list)
-    })
-  }
-  for (const name of ['slice', 'splice']) {
-    watch(name, (list, start, end, given) => {
-      if (!Array.isArray(list)) return undefined
-      if (start === 0 && end > 0) capsSeen.add(floor(end))
-      const part = list[name].apply(list, given)
-      if (given.length > 1) cutLists.add(part)
-      return part
-    })
-  }
-  watch('map', (list, callback, owner) => {
-    if (!cutLists.has(list)) return undefined
-    const mapped = list.map(callback, owner)
-    cutLists.add(mapped)
-    return mapped
-  })
-
-  const { toString } = Array.prototype
-  patch(Array.prototype, 'toString', function () {
-    return toString.call(noteList(this))
-  })
-  patch(JSON, 'stringify', (value, ...format) => {
-    isCopyingAsJson = true
-    try {
-      if (Array.isArray(value)) noteList(value)
-      else if (!things.has(value) && value?.constructor === Object) noteListsAmong(value)
-      return stringify(value, ...format)
-    } finally {
-      isCopyingAsJson = false
-    }
-  })
-}
+})

@@ -18,7 +18,7 @@ const probes = {
   compare,
   keyIn,
   noteList,
-  asNumber,
+  asNumber: value => numberIn(value) ?? value,
   edited,
 }
 
@@ -83,13 +83,6 @@ function start(body) {
   })
   patch(NativePromise, 'all', promises => gather(promises, false))
   patch(NativePromise, 'allSettled', promises => gather(promises, true))
-  imitateClient()
-  watchPatterns()
-  watchMatches()
-  watchGroups()
-  watchParsing()
-  watchLists()
-  if (setup.past) indexPastCalls()
 
   const args = 'args' in setup ? setup.args : inferredArgs()
   globalThis.args = args
@@ -172,18 +165,11 @@ function report() {
   })
 }
 
-return function command(name, childKey, body) {
-  switch (name) {
-    case 'step':
-      return step()
-    case 'count':
-      return calls.length
-    case 'define':
-      childBodies.set(childKey, body)
-      return undefined
-    case 'start':
-      return start(body)
-    default:
-      return report()
-  }
+const commands = {
+  define: (key, body) => void childBodies.set(key, body),
+  start,
+  step,
+  count: () => calls.length,
+  report,
 }
+return (name, one, other) => commands[name](one, other)
