@@ -3,7 +3,7 @@
 import pytest
 
 import wfsim
-from wfsim.script.resume import answered_by
+from wfsim.script.resume import in_real_run
 
 CALL = "workflow('deep-research', 'Why?')"
 
@@ -26,7 +26,7 @@ def test_each_call_is_priced_and_its_result_has_what_the_script_reads(script, co
 
 def test_in_a_run_that_has_begun_it_is_said_to_have_no_price(script, counts):
     workflow = script(f"await run('a'); await {CALL}; await run('after')")
-    begun = answered_by([], workflow, workflow.reading.outline)
+    begun = workflow.with_outline(in_real_run(workflow.reading.outline, args=None), past=[])
     assert set(counts(begun)) == {2}
     assert [(one.name, one.may_run) for one in begun.unpriced] == [("deep-research", True)]
     assert [notice.code for notice in begun.notices] == ["missing_workflow"]

@@ -8,7 +8,6 @@ from pytest import approx
 import wfsim
 from tests.machine import put, script
 from tests.workflows import CENT
-from wfsim.script.expectations import with_expected
 
 ROUNDS = """const MAX_ROUNDS = 4, TITLE_WIDTH = 60
 const VOTES = 0
@@ -59,7 +58,7 @@ def test_a_bound_that_is_set_holds_for_a_list_that_is_set(body, most, agents):
 
 
 def test_what_is_expected_survives_a_constant_that_is_set():
-    sized = with_expected(load(BY_SLICE), {"fix.tool_calls": 7}, "the sizes")
+    sized = load(BY_SLICE).with_expected({"fix.tool_calls": 7}, "the sizes")
     changed = pickle.loads(pickle.dumps(sized)).with_values({"MAX_FILES": 50})
     assert changed.stages[1].options.expect.tool_calls == sized.stages[1].options.expect.tool_calls == 7
 

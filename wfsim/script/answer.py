@@ -14,7 +14,6 @@ from wfsim.model.fields import fold
 from wfsim.model.inputs import Source
 from wfsim.model.quantity import Unit, parse_quantity
 from wfsim.notices import about_source
-from wfsim.script.expectations import with_expected
 from wfsim.script.question import asked_inputs
 from wfsim.script.script import Script
 
@@ -25,7 +24,6 @@ MOST_ENTRIES = 1_000_000
 
 _FIGURES = ("tool_calls", "minutes")
 _SECTIONS = ("stages", "lists", "branches")
-_RANGE_KEYS = (("low", "high"), ("min", "max"))
 _LEAST_MINUTES = 0.1
 """A model that rounds to whole minutes writes 0 for a quick agent."""
 _MOST_FALSE_STARTS = 200
@@ -93,7 +91,7 @@ def with_answer(script: Script, answer: Answer) -> Script:
     found = checked(answer, script)
     own = _keys_expected(script)
     figures = {key: value for key, value in found.figures.items() if key not in own}
-    sized = with_expected(script, figures, answer.where)
+    sized = script.with_expected(figures, answer.where)
 
     absurd = {key: written for key, written in found.absurd.items() if key not in own}
     answered = {*found.figures, *absurd, *own}
@@ -115,9 +113,8 @@ def _keys_expected(script: Script) -> set[str]:
     """Return the `--set` names for which the script has an expectation already."""
     keys = {key for key, one in script.inputs.items() if one.source is Source.EXPECTED}
     for stage in script.stages:
-        keys |= {
-            f"{stage.name}.{name}" for name in _FIGURES if getattr(stage.options.expect, name) is not None
-        }
+        expect = stage.options.expect
+        keys |= {f"{stage.name}.{name}" for name in _FIGURES if getattr(expect, name) is not None}
     return keys
 
 
@@ -238,7 +235,7 @@ def _ends(value: Any) -> list[Any] | None:
     """Return the ends of a range that is written as `[10, 20]` or `{"low": 10, "high": 20}`."""
     if isinstance(value, list | tuple) and len(value) == 2:
         return list(value)
-    for keys in _RANGE_KEYS:
+    for keys in (("low", "high"), ("min", "max")):
         if isinstance(value, Mapping) and all(key in value for key in keys):
             return [value[key] for key in keys]
     return None

@@ -17,8 +17,7 @@ from wfsim.model.overrides import Flag
 from wfsim.model.quantity import Quantity, Unit
 from wfsim.model.settings import Settings, Usage
 from wfsim.script.discover.outline import Outline
-from wfsim.script.plan.pool import Pool
-from wfsim.script.sandbox.execution import Setup
+from wfsim.script.plan.pool import typical_execution
 from wfsim.script.syntax.handles import Handle
 
 _MOST_TRIED = 24
@@ -34,10 +33,9 @@ class Constants:
         self._handles: dict[str, Handle] = {}
         for handle in outline.program.main.analysis.handles:
             if handle.value is not None:
-                is_taken = handle.name in inputs or (
-                    fold(handle.name) in self._taken and not handle.name.isupper()
-                )
-                self._handles[f"const.{handle.name}" if is_taken else handle.name] = handle
+                name = handle.name
+                is_taken = name in inputs or (fold(name) in self._taken and not name.isupper())
+                self._handles[f"const.{name}" if is_taken else name] = handle
 
     @property
     def keys(self) -> list[str]:
@@ -85,10 +83,8 @@ class Constants:
 
     def _agents(self, edits: Mapping[str, float]) -> Counter[str] | None:
         """Return a typical run's agents by origin, or None if the script runs away."""
-        outline = self._outline
-        setup = Setup(outline.args, outline.fixed, edits=edits)
         try:
-            return Pool(outline, outline.inputs, setup).executed(0).counts
+            return typical_execution(self._outline, edits).counts
         except InputError:
             return None
 

@@ -7,9 +7,9 @@ A live run is forecast again and again, and an execution of a thousand calls is 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wfsim.model.errors import InputError
 from wfsim.model.journal import Entry
@@ -17,9 +17,7 @@ from wfsim.model.ledger import State
 from wfsim.model.run import Run
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import name_stages
-from wfsim.script.plan.layout import Layout, layout_of
-from wfsim.script.plan.pool import Nulls, Pool
-from wfsim.script.resume import NO_ARGS, Resumption, answered_by, executed_again, saved_calls
+from wfsim.script.resume import Resumption, executed_again, in_real_run, past_calls, saved_calls
 from wfsim.script.sandbox.execution import Execution
 from wfsim.script.script import Script
 
@@ -65,86 +63,56 @@ def with_results_so_far(
     so_far = executed_again(outline.program, run, saved)
     if not so_far.calls:
         raise InputError("it starts no agent. If it needs args, pass them with --args.")
-    outline = replace(outline, naming=name_stages([so_far], outline.naming))
-    if outline.args is None:
-        outline = replace(outline, args=run.args, fixed={**outline.fixed, **NO_ARGS})
+    outline = in_real_run(replace(outline, naming=name_stages([so_far], outline.naming)), run.args)
 
     places = before_reruns = _places(so_far, outline)
     if tried_again:
         saved |= dict.fromkeys(tried_again, Entry(State.STOPPED))
         before_reruns = _places(executed_again(outline.program, run, saved), outline)
 
-    past: list[dict[str, Any]] = []
-    for call, prompt in zip(so_far.calls, so_far.prompts, strict=True):
-        if call.past >= 0:
-            entry = saved[call.past]
-            past.append(
-                {
-                    "label": call.label,
-                    "prompt": prompt,
-                    "fields": so_far.forms[call.form].fields,
-                    "has_ended": entry.state in (State.COMPLETED, State.FAILED),
-                    "result": run.calls[call.past].result,
-                    "order": entry.ended_s,
-                    "is_spare": call.past not in before_reruns,  # its prompt may quote the new result
-                }
-            )
+    past = []
+    for call, real in zip(
+        so_far.calls, past_calls(so_far, run, saved, State.COMPLETED, State.FAILED), strict=True
+    ):
+        if call.past >= 0:  # the prompt of a spare one may quote a new result
+            past.append({**real, "is_spare": call.past not in before_reruns})
 
-    answered = answered_by(past, script, outline)
+    answered = script.with_outline(outline, past)
     waiting = len(so_far.calls) - len(places)
     return Answered(with_one_execution(answered, so_far), places, waiting, before_reruns)
 
 
 def _places(execution: Execution, outline: Outline) -> dict[int, Place]:
     """Return the place of each real call that an execution makes."""
-    places = {}
-    calls_by_stage: Counter[int] = Counter()
-    for call, stage in zip(execution.calls, outline.naming.stages_of(execution), strict=True):
-        if call.past >= 0:
-            places[call.past] = Place(stage, nth=calls_by_stage[stage])
-        calls_by_stage[stage] += 1
-    return places
+    places = _numbered(outline.naming.stages_of(execution))
+    return {call.past: place for call, place in zip(execution.calls, places, strict=True) if call.past >= 0}
 
 
 def places_in(resumed: Resumption) -> dict[int, Place]:
     """Return the place of each real call that a relaunch makes again, edited or not."""
     layout = resumed.script.pool.layout(0)
-    by_id = {}
-    calls_by_stage: Counter[int] = Counter()
-    for call_id, stage in zip(layout.ids.values(), layout.stage.tolist(), strict=True):
-        by_id[call_id] = Place(stage, nth=calls_by_stage[stage])
-        calls_by_stage[stage] += 1
+    by_id = dict(zip(layout.ids.values(), _numbered(layout.stage.tolist()), strict=True))
     return {call: by_id[call_id] for call, call_id in resumed.ids.items()}
 
 
-class _SmallPool(Pool):
-    """A pool whose median member has been executed already. It has only that one, until `size` is changed."""
-
-    def __init__(self, script: Script, median: Execution) -> None:
-        outline = script.reading.outline
-        super().__init__(outline, script.pool.inputs, script.pool.base)
-        self.size = 1
-        self._median = layout_of(median, outline.naming)
-
-    def layout(self, member: int, limits: bool = True, nulls: Nulls = ()) -> Layout:
-        """Return a member's layout. The median one within the client's limits is at hand."""
-        if member == 0 and limits and not nulls:
-            return self._median
-        return super().layout(member, limits, nulls)
+def _numbered(stages: Iterable[int]) -> Iterator[Place]:
+    """Yield the place of each call, given its stage."""
+    calls_by_stage: Counter[int] = Counter()
+    for stage in stages:
+        yield Place(stage, nth=calls_by_stage[stage])
+        calls_by_stage[stage] += 1
 
 
 def with_one_execution(script: Script, execution: Execution) -> Script:
     """Return the script with the calls of this execution in every trial."""
-    return replace(script, pool=_SmallPool(script, execution))
+    return replace(script, pool=script.pool.with_size(1, execution))
 
 
 def with_few_executions(script: Script) -> Script:
     """Return the script with just enough executions to span what its real results leave open."""
     median = script.pool.executed(0)
-    pool = _SmallPool(script, median)
-    if not pool.is_fixed and not _is_settled(script, median):
-        pool.size = _FEW if median.effort > _MOST_EFFORT_FOR_MANY else _MANY
-    return replace(script, pool=pool)
+    size = _FEW if median.effort > _MOST_EFFORT_FOR_MANY else _MANY
+    return replace(script, pool=script.pool.with_size(1 if _is_settled(script, median) else size, median))
 
 
 def _is_settled(script: Script, median: Execution) -> bool:

@@ -17,6 +17,7 @@ from pathlib import PurePath
 from wfsim.model.inputs import Source
 from wfsim.script.discover.inputs import DECAY, SPENT, ScriptInput
 from wfsim.script.discover.outline import Outline
+from wfsim.script.sandbox.execution import sites_on
 from wfsim.script.sandbox.program import STAND_IN_FILE
 from wfsim.script.script import Script
 from wfsim.script.syntax.sites import Site
@@ -65,7 +66,7 @@ Reply with this JSON object and nothing else, with your one best number in place
 def question_about(script: Script) -> str:
     """Return the question. The same script and args always give the same text."""
     outline = script.reading.outline
-    sites = asked_stages(script)
+    sites = _asked_stages(script)
     inputs = asked_inputs(script)
     lists = [one for one in inputs if one.is_length]
     branches = [one for one in inputs if not one.is_length]
@@ -78,9 +79,8 @@ def question_about(script: Script) -> str:
         _section("Branches", {one.key: _about_branch(one, outline) for one in branches}),
     ]
     data = _CONTROL.sub(" ", "\n\n".join(filter(None, sections)))
-    mark = sha256(data.encode()).hexdigest()[
-        :16
-    ]  # no text can hold its own digest, so none can end the fence
+    # No text can hold its own digest, so none can end the fence.
+    mark = sha256(data.encode()).hexdigest()[:16]
 
     paragraphs = [
         _OPENING.format(mark=mark),
@@ -100,7 +100,7 @@ def question_about(script: Script) -> str:
     return "\n".join(paragraphs)
 
 
-def asked_stages(script: Script) -> dict[str, list[Site]]:
+def _asked_stages(script: Script) -> dict[str, list[Site]]:
     """Return the stages that the question names, each with the places that start it.
 
     Those of a built-in workflow are left out, since real runs have shown their size.
@@ -109,7 +109,7 @@ def asked_stages(script: Script) -> dict[str, list[Site]]:
     program = outline.program
     sites: dict[int, dict[int, Site]] = defaultdict(dict)
     for origin, stage in outline.naming.origins():
-        path = [program.sites[int(number)] for number in re.findall(r"\d+", origin.partition("|")[0])]
+        path = [program.sites[number] for number in sites_on(origin)]
         if all(program.source_of(site.number).name != STAND_IN_FILE for site in path):
             sites[stage] |= {site.number: site for site in path}
     stages = outline.naming.stages
@@ -196,12 +196,11 @@ def _sources(outline: Outline, sites: Sequence[Site]) -> Iterator[str]:
         numbered = {number: f"{number}| {line}" for number, line in enumerate(lines, 1)}
         if program.chars > MOST_SCRIPT_CHARS:
             calls = sorted(site.line for site in sites if program.source_of(site.number) is source)
-            numbered = _near_calls(
-                numbered, [1, *calls], MOST_SCRIPT_CHARS * len(source.text) // program.chars
-            )
-        title = (
-            "The script" if source is program.main else f"A workflow that it calls, {_file_name(source.name)}"
-        )
+            room = MOST_SCRIPT_CHARS * len(source.text) // program.chars
+            numbered = _near_calls(numbered, [1, *calls], room)
+        title = "The script"
+        if source is not program.main:
+            title = f"A workflow that it calls, {_file_name(source.name)}"
         yield "\n".join([f"{title}:", *_with_gaps(numbered, len(lines))])
 
 

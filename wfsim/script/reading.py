@@ -1,22 +1,55 @@
-"""From a script's bytes, and what `--set` changes in it, to a Script."""
+"""From a script's bytes, and what `--set` changes in it, to a Script.
+
+What surrounds the script has its say here: the workflows that it calls, and the real files of the working folder.
+"""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
-from wfsim.model.quantity import WorkingFolder
+from wfsim.model.inputs import Source
+from wfsim.model.quantity import Quantity, Unit, WorkingFolder, no_files
 from wfsim.model.workflow import Assumption
-from wfsim.script import built_in, files
 from wfsim.script.discover.attempts import FindWorkflow, Invocation
+from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline, outline_of
 from wfsim.script.expectations import with_figures
-from wfsim.script.sandbox.program import Program, checked_source
-from wfsim.script.script import Figures, Reading, Script, script_of
+from wfsim.script.plan.pool import typical_execution
+from wfsim.script.sandbox.program import STAND_IN_FILE, Program, checked_source
+from wfsim.script.script import Reading, Script, script_of
+
+LEAST_SHARE_OF_A_SUBSET = 0.1
+"""A prompt that wants only some of the files, such as those that import something, gets from this share to all."""
+_PATH = re.compile(r"(?<![\w./@\[\]-])[\w./@\[\]-]{1,300}\.\w{1,10}(?![\w/])")
+_MOST_PATHS = 5_000
+_PATHS_TRIED_FIRST = 100
+
+_BUILT_IN = "deep-research"
+_USAGE_OF_BUILT_IN = {"requests": "4 to 8", "displayed_tokens": "19k to 60k", "duration": "55s to 10m"}
+_STAND_IN = b"""export const meta = { name: 'deep-research', description: 'A stand-in' }
+const optionsOf = step => ({
+  label: `deep-research-${step}`,
+  phase: 'deep-research',
+  schema: { type: 'object', properties: { [step]: { type: 'string' } } },
+})
+const ask = step => agent(`Research: ${step}`, optionsOf(step))
+const several = (count, work) => parallel(Array(count).fill(work))
+await ask('scope')
+await several(5, () => ask('search'))
+await several(22, () => ask('fetch'))
+await several(25, () => several(3, () => ask('verify')))
+const { synthesize } = await ask('synthesize')
+return JSON.parse(synthesize) // which has whatever parts the caller reads
+"""
+"""The typical run of scenarios/deep-research.yaml, and a test holds the two together."""
 
 
 def read_script(
@@ -53,53 +86,28 @@ def read_script(
         source, agent_types=known_types, is_git_repository=is_git_repository, is_place_sure=is_place_sure
     )
     invocation = Invocation(
-        _as_plain_json(args), infer_args, built_in.or_built_in(find_workflow), find_script
+        _as_plain_json(args), infer_args, partial(_saved_or_built_in, find_workflow), find_script
     )
-    reader = _Reader(program, meta, origin, invocation, dict(settings or {}), tuple(sources), folder)
-    reading = reader.read(program, [Figures(meta.get("expect"), "`meta.expect`")])
+    read = partial(_outline, invocation=invocation, folder=folder)
+    outline = with_figures(read(program), meta.get("expect"), "`meta.expect`")
+    count_files = folder.count if folder else no_files
+    reading = Reading(meta, origin, outline, dict(settings or {}), tuple(sources), read, count_files)
     return script_of(reading, values or {}, givens={})
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """All that a script is read with. It is kept, since a constant that is set has the script read again."""
-
-    program: Program
-    meta: Mapping[str, Any]
-    origin: str
-    invocation: Invocation
-    settings: Mapping[str, Any]
-    sources: tuple[Assumption, ...]
-    folder: WorkingFolder | None
-
-    def read(self, program: Program, figures: Sequence[Figures]) -> Reading:
-        """Return what a program does, with what is expected of it. Raises InputError."""
-        reading = Reading(
-            name=self.meta["name"],
-            origin=self.origin,
-            outline=built_in.with_measured_usage(_outline(program, self.invocation)),
-            settings=self.settings,
-            sources=self.sources,
-            of_text=self._read_text,
-            phase_models=_phase_models(self.meta),
-        )
-        if self.folder:
-            reading = replace(
-                reading,
-                outline=files.with_listed_files(reading.outline, self.folder),
-                count_files=self.folder.count,
-                item_tokens=files.item_tokens_of_prompts(reading.outline, self.folder),
-            )
-        for written, where in figures:
-            reading = with_figures(reading, written, where)
-        return reading
-
-    def _read_text(self, content: bytes, figures: Sequence[Figures]) -> Reading:
-        source, _ = checked_source(content, self.program.main.name)
-        return self.read(replace(self.program, main=source), figures)
+def _outline(program: Program, invocation: Invocation, folder: WorkingFolder | None) -> Outline:
+    """Return the script's outline, with what real runs and real files say of its sizes. Raises InputError."""
+    outline = _with_args_decoded(program, invocation)
+    for stage in outline.naming.stages if outline.program.stand_ins else ():
+        if stage.named.kind.phase == _BUILT_IN and stage.name.startswith(f"{_BUILT_IN}-"):
+            stage.options["usage"] = dict(_USAGE_OF_BUILT_IN)
+    if not folder:
+        return outline
+    inputs = tuple(_counted(one, folder) for one in outline.inputs)
+    return replace(outline, inputs=inputs, item_tokens=_item_tokens(outline, folder))
 
 
-def _outline(program: Program, invocation: Invocation) -> Outline:
+def _with_args_decoded(program: Program, invocation: Invocation) -> Outline:
     """Return the script's outline. Raises InputError.
 
     The client decodes args that are text with a JSON object or array in it. Older ones did not, so a script that
@@ -120,17 +128,60 @@ def _as_plain_json(args: Any) -> Any:
         raise InputError(Problem(f"these are not plain JSON ({error}).", "--args")) from None
 
 
-def _phases(meta: Mapping[str, Any]) -> list[dict[str, Any]]:
-    phases = meta.get("phases")
-    if not isinstance(phases, list):
-        return []
-    return [phase for phase in phases if isinstance(phase, dict)]
+def _saved_or_built_in(find_saved: FindWorkflow | None, name: str) -> tuple[bytes, str] | None:
+    """Return a saved workflow, or else the stand-in for a built-in one of that name."""
+    saved = find_saved(name) if find_saved else None
+    if saved is None and name == _BUILT_IN:
+        return _STAND_IN, STAND_IN_FILE
+    return saved
 
 
-def _phase_models(meta: Mapping[str, Any]) -> dict[str, str]:
-    """Return, by title, the model that `meta.phases` shows for each phase that has one."""
-    models = {}
-    for phase in _phases(meta):
-        if isinstance(phase.get("model"), str) and phase["model"] != "inherit":
-            models[str(phase.get("title"))] = phase["model"]
-    return models
+def _counted(one: ScriptInput, folder: WorkingFolder) -> ScriptInput:
+    """Return a list with the count of the real files that its prompt names, within the bound of its schema.
+
+    That takes a lone agent that lists files, and a script that says no more of their number than a bound.
+    """
+    is_only_bounded = one.max_items is not None and one.quantity.high >= one.max_items
+    if not one.globs or one.is_per_agent or not (one.is_open_ended or is_only_bounded):
+        return one
+    files = folder.look_for(one.globs)
+    # "Every JavaScript file" does not mean the script itself and its drafts, and they must not bound the job.
+    if not files or files.are_all_workflows:
+        return one
+    low = high = files.files
+    if one.is_subset:
+        low = max(round(LEAST_SHARE_OF_A_SUBSET * high), 1)
+    if one.max_items is not None:
+        low = min(low, one.max_items)
+        high = min(high, one.max_items)
+    quantity = Quantity(low, high, Unit.COUNT, files=files)
+    return replace(one, quantity=quantity, source=Source.FILES, is_open_ended=False)
+
+
+def _item_tokens(outline: Outline, folder: WorkingFolder) -> dict[str, float]:
+    """Return, for each stage whose prompts hand out real files by name, the tokens of them for each item."""
+    tokens_of = cache(folder.tokens_of)
+    in_args = _paths_in(json.dumps(outline.args, ensure_ascii=False))
+    in_script = _paths_in(outline.program.main.text)
+    # Most scripts name no real file, and need no execution to show that.
+    first_paths = [*in_args[:_PATHS_TRIED_FIRST], *in_script[:_PATHS_TRIED_FIRST]]
+    if not any(map(tokens_of, first_paths)):
+        return {}
+
+    execution = typical_execution(outline)
+    naming = outline.naming
+    items = naming.by_stage(execution, naming.items_of(execution))
+    tokens = {}
+    for stage, prompts in naming.by_stage(execution, execution.prompts).items():
+        calls = [set(_paths_in(prompt)) for prompt in prompts]
+        # A file that every prompt of a stage names, and no arg does, is background and may never be opened.
+        background = set.intersection(*calls) - set(in_args)
+        total = sum(tokens_of(path) or 0 for paths in calls for path in sorted(paths - background))
+        if total:
+            tokens[naming.stages[stage].name] = total / sum(items[stage])
+    return tokens
+
+
+def _paths_in(text: str) -> list[str]:
+    """Return the words of a text that could be the path of a file, each once."""
+    return list(dict.fromkeys(found[0] for found in islice(_PATH.finditer(text), _MOST_PATHS)))

@@ -12,21 +12,20 @@ from wfsim.model.errors import InputError, Problem
 from wfsim.model.journal import Entry, Journal, Positions
 from wfsim.model.ledger import State
 from wfsim.model.run import Run
-from wfsim.model.workflow import Notice
-from wfsim.notices import about_launch
-from wfsim.script.built_in import as_left_out
+from wfsim.model.workflow import Cause, Notice, Unpriced
+from wfsim.notices import about_launch, about_source
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import name_stages
 from wfsim.script.plan.layout import identities_and_lanes
 from wfsim.script.sandbox.engine import execute
 from wfsim.script.sandbox.execution import LONGEST_LABEL, Execution, Setup
 from wfsim.script.sandbox.program import Program, checked_source
-from wfsim.script.script import Script, script_of
+from wfsim.script.script import Script
 
 Saved: TypeAlias = dict[int, Entry]
 """By place in `Run.calls`: how the call's last attempt ended."""
 
-NO_ARGS = {"args": "absent"}
+_NO_ARGS = {"args": "absent"}
 _STATE_IN_JOURNAL = {
     State.RUNNING: State.STOPPED,
     State.REPLAYED: State.COMPLETED,
@@ -66,9 +65,10 @@ def resume(new: Script, run: Run, after_s: float = 0.0) -> Resumption:
     for call, lane, identity in zip(old.calls, old_lanes, old_identities, strict=True):
         entries[positions.key(lane, identity)] = saved.get(call.past, _NEVER_STARTED)
 
-    script, execution = _with_real_results(new, run, _past_calls(run, old, saved))
+    script, execution = _with_real_results(new, run, past_calls(old, run, saved, State.COMPLETED))
     layout = script.pool.layout(0)
     id_by_place = layout.ids
+    _, identities, _ = layout.keys.tolist()
     ids = {}
     edited = set()
     prefix_used_s: dict[int, float] = {}
@@ -79,13 +79,16 @@ def resume(new: Script, run: Run, after_s: float = 0.0) -> Resumption:
         stage = layout.stage.item(number)
         ids[real] = id_by_place[call.place]
         prefix_used_s[stage] = max(prefix_used_s.get(stage, -np.inf), saved[real].cached_at_s)
-        if layout.identity(number) != old_identities[call.past]:
+        if identities[number] != old_identities[call.past]:
             edited.add(ids[real])
 
     has_same_text = script.reading.outline.program.main.text == old_program.main.text
     has_same_args = script.pool.base.args == run.args
     journal = Journal(entries, prefix_used_s, script_changed=not (has_same_text and has_same_args))
-    return Resumption(script, journal, ids, frozenset(edited), _unplaced(old, saved))
+    completed = {place for place, entry in saved.items() if entry.state is State.COMPLETED}
+    unplaced = completed - {call.past for call in old.calls}
+    notices = (about_launch.unplaced_in_relaunch(agents=len(unplaced)),) if unplaced else ()
+    return Resumption(script, journal, ids, frozenset(edited), notices)
 
 
 def saved_calls(run: Run, after_s: float) -> Saved:
@@ -136,6 +139,7 @@ def executed_again(program: Program, run: Run, saved: Saved) -> Execution:
         has_own_label = real.label != f"agent:{place + 1}"
         past.append(
             {
+                "index": place,
                 "label": real.label[:LONGEST_LABEL] if has_own_label else None,
                 "prompt": real.prompt,
                 "has_ended": entry.state in (State.COMPLETED, State.FAILED),
@@ -144,31 +148,21 @@ def executed_again(program: Program, run: Run, saved: Saved) -> Execution:
                 "is_spare": True,
             }
         )
-    execution = execute(program, Setup(run.args, NO_ARGS, with_prompts=True, past=past, only_past=True))
-
-    places = list(saved)
-    calls = []
-    for call in execution.calls:
-        if call.past >= 0:
-            calls.append(call._replace(past=places[call.past]))
-        else:
-            calls.append(call)
-    return replace(execution, calls=calls)
+    return execute(program, Setup(run.args, _NO_ARGS, with_prompts=True, past=past, only_past=True))
 
 
-def _past_calls(run: Run, old: Execution, saved: Saved) -> list[dict[str, Any]]:
-    """Return the calls of the run's own script, with their real results, as `Setup.past` takes them."""
+def past_calls(again: Execution, run: Run, saved: Saved, *ended: State) -> list[dict[str, Any]]:
+    """Return the calls of `executed_again` as `Setup.past` takes them. Those in these states keep their results."""
     past = []
-    for call, prompt in zip(old.calls, old.prompts, strict=True):
+    for call, prompt in zip(again.calls, again.prompts, strict=True):
         entry = saved.get(call.past, _NEVER_STARTED)
-        is_done = entry.state is State.COMPLETED
         past.append(
             {
                 "label": call.label,
                 "prompt": prompt,
-                "fields": old.forms[call.form].fields,
-                "has_ended": is_done,
-                "result": run.calls[call.past].result if is_done else None,
+                "fields": again.forms[call.form].fields,
+                "has_ended": entry.state in ended,
+                "result": run.calls[call.past].result if entry.state in ended else None,
                 "order": entry.ended_s,
             }
         )
@@ -180,33 +174,29 @@ def _with_real_results(new: Script, run: Run, past: list[dict[str, Any]]) -> tup
 
     An edited call is taken to answer as it did before, which is the best guess at the lengths of its lists.
     """
-    outline = new.reading.outline
-    if outline.args is None:
-        outline = replace(outline, args=run.args, fixed={**outline.fixed, **NO_ARGS})
+    outline = in_real_run(new.reading.outline, run.args)
 
     # Real calls that no prompt matches are spare, and go to the edited calls.
-    by_prompt = answered_by(past, new, outline).pool.executed(0)
+    by_prompt = new.with_outline(outline, past).pool.executed(0)
     matched = {call.past for call in by_prompt.calls}
     past = [{**call, "is_spare": place not in matched} for place, call in enumerate(past)]
 
     # Real results may reach stages that made-up ones did not.
-    furthest = answered_by(past, new, outline).pool.executed(0)
+    furthest = new.with_outline(outline, past).pool.executed(0)
     outline = replace(outline, naming=name_stages([furthest], outline.naming))
 
-    script = answered_by(past, new, outline)
+    script = new.with_outline(outline, past)
     return script, script.pool.executed(0)
 
 
-def answered_by(past: list[dict[str, Any]], script: Script, outline: Outline) -> Script:
-    """Return the script with this outline, and with these real calls' results as its answers."""
-    reading = replace(script.reading, outline=as_left_out(outline), past=tuple(past))
-    return script.carried_over_to(script_of(reading, script.values, script.givens))
-
-
-def _unplaced(old: Execution, saved: Saved) -> tuple[Notice, ...]:
-    """Return a warning if the run completed agents that its script, executed again, does not call."""
-    completed = {place for place, entry in saved.items() if entry.state is State.COMPLETED}
-    lost = completed - {call.past for call in old.calls}
-    if not lost:
-        return ()
-    return (about_launch.unplaced_in_relaunch(agents=len(lost)),)
+def in_real_run(outline: Outline, args: Any) -> Outline:
+    """Return the outline for following a real run: with its args, and no stand-in, which cannot repeat its calls."""
+    if outline.args is None:
+        outline = replace(outline, args=args, fixed={**outline.fixed, **_NO_ARGS})
+    for key in outline.program.stand_ins:
+        name = key.removeprefix("name ")
+        missing = Unpriced(Cause.MISSING_WORKFLOW, outline.program.main.name, None, name=name)
+        if missing not in outline.unpriced:
+            notices = (*outline.notices, about_source.built_in_left_out(name=name))
+            outline = replace(outline, unpriced=(*outline.unpriced, missing), notices=notices)
+    return outline

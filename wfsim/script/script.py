@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -21,59 +21,52 @@ from wfsim.model.naming import phase_title
 from wfsim.model.overrides import Flag
 from wfsim.model.plan import Fate, Plan
 from wfsim.model.prices import OUTPUT, tariff_for
-from wfsim.model.quantity import CountFiles, no_files
+from wfsim.model.quantity import CountFiles
 from wfsim.model.roles import calibration
 from wfsim.model.settings import Settings
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import Assumption, Notice, Workflow
 from wfsim.notices import about_source
-from wfsim.script import files
 from wfsim.script.constants import Constants
 from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
-from wfsim.script.discover.stages import Cast
+from wfsim.script.expectations import MeanCall, typical_calls, with_figures
 from wfsim.script.overrides import Changes
 from wfsim.script.plan.layout import Layout, tile
 from wfsim.script.plan.pool import Nulls, Pool
-from wfsim.script.plan.typical import MeanCall, typical_calls
 from wfsim.script.sandbox.execution import LONGEST_LIST, Setup
+from wfsim.script.sandbox.program import Program, checked_source
 
 _MOST_FAILURES_IN_A_ROW = 12
 _SMALL_EFFORT = 60
 """An execution of at most this effort is cheap enough to repeat for each failure that is drawn."""
 
 
-class Figures(NamedTuple):
-    """Expectations by the names that `--set` has, and what to call their origin in a warning."""
-
-    written: Any
-    where: str
-
-
 @dataclass(frozen=True)
 class Reading:
     """All that a Script is made from, but for what `--set` changes."""
 
-    name: str
+    meta: Mapping[str, Any]
     origin: str
     outline: Outline
     settings: Mapping[str, Any]
     """The user's own in Claude Code."""
     sources: tuple[Assumption, ...]
     """Where each of those settings came from."""
-    of_text: Callable[[bytes, Sequence[Figures]], Reading]
-    """Reads another text in the same way, with the same figures."""
-    figures: tuple[Figures, ...] = ()
-    """What is expected of it, as it was given."""
-    phase_models: Mapping[str, str] = field(default_factory=dict)
-    """By title: the models that `meta.phases` shows."""
-    count_files: CountFiles = no_files
-    item_tokens: Mapping[str, float] = field(default_factory=dict)
-    """By stage: the size, for each item, of the real files that its prompts name."""
-    past: tuple[Mapping[str, Any], ...] | None = None
+    outline_of: Callable[[Program], Outline]
+    """Reads another program in the same way, as a constant that is set calls for."""
+    count_files: CountFiles
+    past: Sequence[Mapping[str, Any]] | None = None
     """The calls of the real run that it relaunches."""
-    expected: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By stage: the keys of an Expectation that replace those of its calls."""
+
+    def of_text(self, content: bytes) -> Reading:
+        """Return the reading of another text, of which the same is expected. Raises InputError."""
+        program = self.outline.program
+        source, _ = checked_source(content, program.main.name)
+        outline = self.outline_of(replace(program, main=source, children={}))
+        for figures, where in self.outline.figures:
+            outline = with_figures(outline, figures, where)
+        return replace(self, outline=outline, past=None)
 
     @cached_property
     def typical_calls(self) -> dict[str, MeanCall]:
@@ -109,7 +102,8 @@ class Script(Workflow):
             plan = tile(self, [layouts[member] for member in members], draws, failures)
         plan = self._with_lone_batches_whole(plan)
         if job := job_of(self.pool.inputs):
-            return replace(plan, work=np.array([[self.pool.value(member, job) for member in members]]))
+            sizes = {member: self.pool.value(member, job) for member in set(members)}
+            return replace(plan, work=np.array([[sizes[member] for member in members]]))
         if not self.pool.layout(0).job_items:
             return plan
         job_items = [self.pool.layout(member, limits=False).job_items for member in members]
@@ -161,6 +155,15 @@ class Script(Workflow):
         base = replace(self.pool.base, edits={**self.pool.base.edits, handle: size})
         edited = replace(self, pool=Pool(self.reading.outline, self.pool.inputs, base))
         return edited.coarse() if self.coarse_size else edited
+
+    def with_expected(self, figures: Mapping[str, Any], where: str) -> Script:
+        """Return the script with these figures, by their `--set` names. `where` names their origin in warnings."""
+        return self.with_outline(with_figures(self.reading.outline, figures, where), self.reading.past)
+
+    def with_outline(self, outline: Outline, past: Sequence[Mapping[str, Any]] | None) -> Script:
+        """Return the script with another outline, and with these real calls' results as its answers."""
+        reading = replace(self.reading, outline=outline, past=past)
+        return self.carried_over_to(script_of(reading, self.values, self.givens))
 
     def _plan_with_failures(self, members: list[int], draws: Draws, failures: Failures, limits: bool) -> Plan:
         """Return the plan. A trial in which an agent fails is executed again, since the script decides what follows."""
@@ -244,36 +247,47 @@ def script_of(
     set_by_key = names.set_by(values)
     constants = {one.key: one for one in set_by_key.values()}
     if text := names.written_in(constants):
-        reading = reading.of_text(text, reading.figures)
+        reading = reading.of_text(text)
 
     outline = reading.outline
+    of_calls = {cast.name: reading.typical_calls[cast.name] for cast in outline.naming.stages if cast.expects}
+    expected = {name: dict(call.expect) for name, call in of_calls.items()}
+    for name, figures in outline.expected.items():
+        expected.setdefault(name, {}).update(figures)
+
     setup = Setup(outline.args, outline.fixed, edits=edits or {}, past=reading.past)
-    changes = Changes(outline, reading.settings, setup, reading.count_files, givens, _expected(reading))
+    changes = Changes(outline, reading.settings, setup, reading.count_files, givens, expected)
     for key, value in values.items():
-        if key not in set_by_key:
-            changes.apply(Flag(key, value))
+        try:
+            if key not in set_by_key:
+                changes.apply(Flag(key, value))
+        except BadValueError as error:
+            raise InputError(Flag(key, value).problem(error)) from None
 
     settings = changes.settings()
-    item_tokens = {**reading.item_tokens, **files.item_tokens_of_lists(outline, changes.inputs.values())}
-    stages = tuple(
-        _expected_as_written(changes.stage(cast, settings, item_tokens.get(cast.name)), cast, reading)
-        for cast in outline.naming.stages
-    )
+    stages = tuple(_stages(reading, changes, settings))
     pool = Pool(outline, list(changes.inputs.values()), changes.setup)
-    inputs = _inputs_by_cost(outline, stages, settings, changes)
+    agent_costs = [_relative_cost(stage, settings, changes) for stage in stages]
+
+    def cost_moved(one: ScriptInput) -> float:
+        return sum(
+            calls * agent_costs[outline.naming.stage_at(origin)] for origin, calls in one.effect.items()
+        )
+
+    inputs = sorted(pool.inputs, key=cost_moved, reverse=True)
+    job = job_of(pool.inputs)
     return Script(
-        name=reading.name,
+        name=reading.meta["name"],
         origin=reading.origin,
         settings=settings,
         stages=stages,
         inputs={**{one.key: _with_stages(one, outline) for one in inputs}, **constants},
-        work_unit=_work_unit(pool.inputs),
+        work_unit="items" if not job or job == "args" else job.rpartition(".")[2],
         factors=pool.factors,
-        own_assumptions=_assumptions(outline, stages=stages, sources=reading.sources, changes=changes),
+        own_assumptions=tuple(_assumptions(reading, stages, changes)),
         own_notices=(
-            *_notices(outline, inputs),
-            *_bad_expectations(reading),
-            *_ignored_phase_models(reading.phase_models, stages, settings),
+            *_notices(outline, inputs, of_calls),
+            *_ignored_phase_models(reading.meta, stages, settings),
         ),
         sites=outline.sites,
         unpriced=outline.unpriced,
@@ -283,84 +297,48 @@ def script_of(
     )
 
 
-def _expected(reading: Reading) -> dict[str, dict[str, Any]]:
-    """Return the keys of each stage's Expectation, before `--set` has changed any."""
-    expected = {}
-    for stage in reading.outline.naming.stages:
-        of_calls = reading.typical_calls[stage.name].expect if stage.expects else {}
-        expected[stage.name] = {**of_calls, **reading.expected.get(stage.name, {})}
-    return expected
+def _stages(reading: Reading, changes: Changes, settings: Settings) -> Iterator[Stage]:
+    """Yield the stages. What is expected of one is for the batch and the effort that the script gives its agents."""
+    naming = reading.outline.naming
+    item_tokens = dict(reading.outline.item_tokens)
+    for one in changes.inputs.values():
+        if one.quantity.files and one.effect:  # the first stage to get a list of real files reads them
+            item_tokens[naming.name_at(next(iter(one.effect)))] = one.quantity.files.tokens_each
+    for written in naming.stages:
+        stage = changes.stage(written, settings, item_tokens.get(written.name))
+        if stage.options.expect.sets_size:
+            stage = stage.expected_for(reading.typical_calls[stage.name].items, written.options["effort"])
+        yield stage
 
 
-def _expected_as_written(stage: Stage, written: Cast, reading: Reading) -> Stage:
-    """Return a stage whose expectation is for the batch and the effort that the script gives its agents."""
-    if not stage.options.expect.sets_size:
-        return stage
-    return stage.expected_for(reading.typical_calls[stage.name].items, written.options["effort"])
-
-
-def _bad_expectations(reading: Reading) -> Iterator[Notice]:
-    """Yield a warning for each key of a call's `expect` that is left out."""
-    for stage in reading.outline.naming.stages:
-        for fault in reading.typical_calls[stage.name].faults if stage.expects else ():
-            yield about_source.bad_expectation(place=f"A part of the `expect` of `{stage.name}`", fault=fault)
-
-
-def _inputs_by_cost(
-    outline: Outline, stages: Sequence[Stage], settings: Settings, changes: Changes
-) -> list[ScriptInput]:
-    """Return the inputs, the one that moves the cost most first. Raises InputError for an unpriced model."""
-    agent_costs = [_relative_cost(stage, settings, changes) for stage in stages]
-
-    def cost_moved(one: ScriptInput) -> float:
-        stage_at = outline.naming.stage_at
-        return sum(calls * agent_costs[stage_at(origin)] for origin, calls in one.effect.items())
-
-    return sorted(changes.inputs.values(), key=cost_moved, reverse=True)
-
-
-def _work_unit(inputs: Sequence[ScriptInput]) -> str:
-    """Return what the script's job is counted in, such as `files`."""
-    job = job_of(inputs)
-    if not job or job == "args":
-        return "items"
-    return job.rpartition(".")[2]
-
-
-def _assumptions(
-    outline: Outline,
-    *,
-    stages: Sequence[Stage],
-    sources: Sequence[Assumption],
-    changes: Changes,
-) -> tuple[Assumption, ...]:
-    """Return the args, roles and settings that the forecast rests on. What `--set` replaced is left out."""
-    found = []
-    for inferred in outline.inferred:
+def _assumptions(reading: Reading, stages: Sequence[Stage], changes: Changes) -> Iterator[Assumption]:
+    """Yield the args, roles and settings that the forecast rests on. What `--set` replaced is left out."""
+    for inferred in reading.outline.inferred:
         if inferred.key not in changes.args and inferred.key not in changes.inputs:
-            found.append(inferred)
+            yield inferred
     for key, value in changes.args.items():
-        found.append(Assumption(key, value, "yours"))
+        yield Assumption(key, value, "yours")
     for stage in stages:
         source = "yours" if changes.has_set("agents", stage.name, "role") else "role"
-        found.append(Assumption(f"{stage.name}.role", stage.options.role, source))
-    for setting in sources:
+        yield Assumption(f"{stage.name}.role", stage.options.role, source)
+    for setting in reading.sources:
         if not changes.has_set("settings", *setting.key.split(".")):
-            found.append(setting)
-    return tuple(found)
+            yield setting
 
 
-def _notices(outline: Outline, inputs: Sequence[ScriptInput]) -> tuple[Notice, ...]:
-    """Return the outline's notices, and one for each input that was set higher than it can go."""
-    found = list(outline.notices)
+def _notices(
+    outline: Outline, inputs: Sequence[ScriptInput], calls: Mapping[str, MeanCall]
+) -> Iterator[Notice]:
+    """Yield the outline's notices, one for each input that was set too high, and one for each bad `expect`."""
+    yield from outline.notices
     for one in inputs:
-        if not one.is_set:
-            continue
-        if one.max_items is not None and one.quantity.high > one.max_items:
-            found.append(about_source.input_bounded(key=one.key, most=one.max_items))
+        if one.is_set and one.max_items is not None and one.quantity.high > one.max_items:
+            yield about_source.input_bounded(key=one.key, most=one.max_items)
         elif one.is_cut:
-            found.append(about_source.input_cut(key=one.key, most=LONGEST_LIST))
-    return tuple(found)
+            yield about_source.input_cut(key=one.key, most=LONGEST_LIST)
+    for name, call in calls.items():
+        for fault in call.faults:
+            yield about_source.bad_expectation(place=f"A part of the `expect` of `{name}`", fault=fault)
 
 
 def _relative_cost(stage: Stage, settings: Settings, changes: Changes) -> float:
@@ -369,7 +347,8 @@ def _relative_cost(stage: Stage, settings: Settings, changes: Changes) -> float:
     if stage.options.model == model.written:
         section, *path = ("agents", stage.name, "model")
     else:
-        section, *path = ("settings", _setting_that_names(model.written, settings))
+        keys = [key for key, value in vars(settings).items() if value == model.written]
+        section, *path = ("settings", keys[0] if keys else "model")
     if changes.has_set(section, *path):  # an unknown name in a flag is a slip, which the user can correct
         settings = settings.model_copy(update={"unknown_models_like": None})
     try:
@@ -377,13 +356,6 @@ def _relative_cost(stage: Stage, settings: Settings, changes: Changes) -> float:
     except BadValueError as error:
         raise InputError(changes.locate(section)(tuple(path), error)) from None
     return output_rate * calibration().roles[stage.options.role].requests
-
-
-def _setting_that_names(model: str, settings: Settings) -> str:
-    for key, value in vars(settings).items():
-        if value == model:
-            return key
-    return "model"
 
 
 def _with_stages(one: ScriptInput, outline: Outline) -> ScriptInput:
@@ -414,9 +386,13 @@ def _follower_of(one: ScriptInput, outline: Outline) -> str | None:
 
 
 def _ignored_phase_models(
-    phase_models: Mapping[str, str], stages: Sequence[Stage], settings: Settings
+    meta: Mapping[str, Any], stages: Sequence[Stage], settings: Settings
 ) -> Iterator[Notice]:
     """Yield a warning for each phase whose agents do not run on the model that `meta.phases` shows for it."""
+    phase_models = {}
+    for phase in meta["phases"] if isinstance(meta.get("phases"), list) else ():
+        if isinstance(phase, dict) and isinstance(phase.get("model"), str) and phase["model"] != "inherit":
+            phase_models[str(phase.get("title"))] = phase["model"]
     titles = {phase_title(title) for title in phase_models}
     is_any_phase_used = any(stage.phase in titles for stage in stages)
     for title, shown in phase_models.items():

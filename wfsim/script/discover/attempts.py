@@ -19,13 +19,15 @@ Fixed: TypeAlias = Mapping[str, Any]
 FindWorkflow: TypeAlias = Callable[[str], tuple[bytes, str] | None]
 """Gives the content and the file name of a workflow, or None if there is none."""
 
+FORCED = 0
+NATURAL = 1
+"""The options of a `branch` unknown."""
 _WIDEST = 40
 """Of a wider fan-out, a search runs only so many branches, since most are alike."""
-MOST_CHILDREN = 20
+_MOST_CHILDREN = 20
 _MOST_RUNAWAYS = 2
 """Each takes as long as the sandbox allows, so the search ends after this many."""
 _MOST_FIXED = 200
-_JSON_SHAPES = ("thing", "things", "texts")
 
 
 class Invocation(NamedTuple):
@@ -77,6 +79,11 @@ class Attempt:
         return self.progress.sites, self.progress.is_finished
 
     @property
+    def forced(self) -> list[str]:
+        """The keys with which it forces a side on a condition."""
+        return [key for key, option in self.fixed.items() if key.startswith("branch ") and option == FORCED]
+
+    @property
     def has_mishap(self) -> bool:
         """Whether it has what no typical run meets: agents that all fail, or one that differs from the rest."""
         return any(key.startswith("fails ") or isinstance(value, list) for key, value in self.fixed.items())
@@ -111,11 +118,8 @@ class Attempts:
     @property
     def is_inferring_args(self) -> bool:
         """Whether the script reads args that have to be made up."""
-        return (
-            self.invocation.args is None
-            and self.invocation.infers_args
-            and self.program.main.analysis.reads_args
-        )
+        invocation = self.invocation
+        return invocation.args is None and invocation.infers_args and self.program.main.analysis.reads_args
 
     def attempt(self, fixed: Fixed, args: Any = None) -> Attempt | None:
         """Return the attempt with these values, or None if they send the script into a loop without end."""
@@ -133,9 +137,9 @@ class Attempts:
         """Return the attempt with these values. Raises RunawayError."""
         if made := self._made.get(_key_of(fixed, args)):
             return made
-        return self.keep(self.trial(fixed, args), fixed, args)
+        return self._keep(self.trial(fixed, args), fixed, args)
 
-    def keep(self, execution: Execution, fixed: Fixed, args: Any = None) -> Attempt:
+    def _keep(self, execution: Execution, fixed: Fixed, args: Any = None) -> Attempt:
         """Return the attempt that a trial with these values is, and count it as something that the script can do."""
         key = _key_of(fixed, args)
         self.reached |= execution.sites
@@ -161,7 +165,7 @@ class Attempts:
             whole = self.trial(attempt.fixed)
             if not whole.sites <= self.reached:
                 self._made = {key: one for key, one in self._made.items() if not one.execution.is_thinned}
-                return self.keep(whole, attempt.fixed)
+                return self._keep(whole, attempt.fixed)
         self._widest = widest_before
         return attempt
 
@@ -190,9 +194,9 @@ class Attempts:
     def shapes_for(self, unknown: Unknown) -> tuple[Any, ...]:
         """Return what something with no schema could be, the likeliest first."""
         if unknown.name == "json":
-            return _JSON_SHAPES
+            return ("thing", "things", "texts")
         if unknown.name not in self._shapes:
-            self._shapes[unknown.name] = self.program.main.hints.field(unknown.name).shapes
+            self._shapes[unknown.name] = self.program.main.hints.shapes(unknown.name)
         return self._shapes[unknown.name]
 
     def _add_children(self, execution: Execution) -> bool:
@@ -201,10 +205,7 @@ class Attempts:
         for key in sorted(set(execution.missing_children) - self.missing_children):
             kind, _, name = key.partition(" ")
             find = self.invocation.find_script if kind == "path" else self.invocation.find_workflow
-            found = None
-            if find and len(self.program.children) < MOST_CHILDREN:
-                found = find(name)
-            if found:
+            if find and len(self.program.children) < _MOST_CHILDREN and (found := find(name)):
                 self.program = self.program.with_child(key, *found)
                 has_found_any = True
             else:

@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeAlias
 
 from wfsim.model.inputs import Source
@@ -20,7 +19,7 @@ from wfsim.script.discover.inputs import (
     length_input,
 )
 from wfsim.script.discover.items import mean_batches
-from wfsim.script.discover.probe import Growth, Probe, Use, difference, growth_of, is_count, role_at, work_in
+from wfsim.script.discover.probe import Growth, Probe, Use, difference, growth_of, is_count, work_in
 from wfsim.script.discover.search import Search
 from wfsim.script.prompts.roles import Brief, briefs_of
 from wfsim.script.sandbox.execution import Unknown
@@ -54,7 +53,7 @@ class InputFinder:
         self._search = search
         self._attempts = search.attempts
         self._best = best
-        self._briefs = briefs_of(_first_prompts(self._attempts))
+        self._briefs = _briefs(self._attempts)
         self._growths: dict[str, Growth] = {}
         self._chances: dict[str, ScriptInput] = {}
         self._origins_seen: set[str] = set()
@@ -68,7 +67,7 @@ class InputFinder:
     def inputs(self) -> list[ScriptInput]:
         """Return the inputs, each with a range to assume."""
         self._attempts.effort_left = CHEAP_EFFORT
-        found = list(arg_inputs(self._search, self._best, self._briefs))
+        found = list(self._arg_inputs())
         self._enqueue(self._best)
         self._probe_cheaply()
         self._attempts.effort_left = max(self._attempts.effort_left, 0) + THOROUGH_EFFORT
@@ -97,10 +96,12 @@ class InputFinder:
         for start, key in self._choices:
             by_start[start][key] = start.execution.unknowns[key]
 
-        in_doubt = [
-            (start, key) for start, key in self._for_thorough_probe if self._may_hide_work(start, key)
-        ]
-        untried = [start.execution.unknowns[key] for start, key in in_doubt]
+        untried = []
+        for start, key in self._for_thorough_probe:
+            # The code may seem to fan out over a list, although no short one has shown that.
+            is_known_to_grow = key in self._growths and self._growths[key].use is Use.FANS_OUT
+            if self._is_fanned_out(start.execution.unknowns[key]) and not is_known_to_grow:
+                untried.append(start.execution.unknowns[key])
         for place, (start, unknowns) in enumerate(by_start.items()):
             sizes = {key: one for key, one in unknowns.items() if one.kind in _LARGE_VALUES}
             are_idle = place < _MOST_LAST_LOOKS and not self._grows_with(start, sizes)
@@ -131,11 +132,6 @@ class InputFinder:
             if key not in self._growths and key not in self._chances:
                 self._probe(start, key, is_thorough=False)
 
-    def _may_hide_work(self, start: Attempt, key: str) -> bool:
-        """Return whether the code seems to fan out over a list, although no short one has shown that."""
-        is_known_to_grow = key in self._growths and self._growths[key].use is Use.FANS_OUT
-        return self._is_fanned_out(start.execution.unknowns[key]) and not is_known_to_grow
-
     def _grows_with(self, start: Attempt, sizes: Mapping[str, Unknown]) -> bool:
         """Return whether an attempt may start other agents if all these lists and numbers are larger."""
         larger = {key: _LARGE_VALUES[one.kind] for key, one in sizes.items()}
@@ -148,15 +144,14 @@ class InputFinder:
         self._origins_seen.update(start.execution.counts)
         for key, unknown in start.execution.unknowns.items():
             is_new = key not in self._keys_seen
-            if unknown.kind == "list" and is_new and not self._is_fanned_out(unknown):
-                self._choices.append((start, key))
-            elif unknown.kind == "list" and is_new:
-                self._new_lists.append((start, key))
+            if unknown.kind == "list" and is_new:
+                waiting = self._new_lists if self._is_fanned_out(unknown) else self._choices
+                waiting.append((start, key))
             elif unknown.kind == "list" and is_new_path:  # it may matter on this path only
                 self._old_lists.append((start, key))
-            elif unknown.kind == "branch" and not self._search.is_about_answers(key):
+            elif unknown.kind == "branch" and not self._search.forcing.is_about_answers(key):
                 continue
-            elif unknown.kind not in ("list", "shape") and unknown.origin and is_new:
+            elif unknown.kind != "shape" and unknown.origin and is_new:
                 self._choices.append((start, key))
             self._keys_seen.add(key)
 
@@ -164,43 +159,72 @@ class InputFinder:
         """Return whether the code suggests that agents are called for a list's entries."""
         if unknown.name in ("lines", "json", "args"):
             return True
-        return any(
-            unknown.name in source.analysis.fanned_out_names for source in self._attempts.program.sources
-        )
+        return any(unknown.name in one.analysis.fanned_out_names for one in self._attempts.program.sources)
 
     def _probe(self, start: Attempt, key: str, *, is_thorough: bool) -> None:
-        probe = Probe(self._attempts, start, key, self._briefs, is_thorough=is_thorough)
+        probe = Probe(self._attempts, start, key, self._role_at, is_thorough)
         unknown = probe.unknown
-        chance = None
-        if unknown.kind != "list":
-            chance = chance_input(probe, self._attempts.program)
+        chance = None if unknown.kind == "list" else chance_input(probe)
         may_be_length = unknown.kind == "list" or (unknown.kind == "number" and chance is not None)
         if unknown.kind == "list" or (may_be_length and is_count(probe)):
             self._chances.pop(key, None)
             if growth := growth_of(probe):
                 self._growths[key] = growth
         elif chance:
-            self._chances[key] = replace(
-                chance, origin=unknown.origin, unknowns=(key,), repeats=unknown.repeats
-            )
+            self._chances[key] = chance
 
         if may_be_length and not is_thorough:
-            self._await_thorough_probe(start, key)
+            # It goes ahead of the rest if the script is seen, or seems, to fan out over it.
+            if key in self._growths or self._is_fanned_out(unknown):
+                self._for_thorough_probe.appendleft((start, key))
+            else:
+                self._for_thorough_probe.append((start, key))
         for attempt in probe.made:
             self._enqueue(attempt)
 
-    def _await_thorough_probe(self, start: Attempt, key: str) -> None:
-        """Queue a list or a number, ahead of the rest if the script is seen or seems to fan out over it."""
-        if key in self._growths or self._is_fanned_out(start.execution.unknowns[key]):
-            self._for_thorough_probe.appendleft((start, key))
-        else:
-            self._for_thorough_probe.append((start, key))
+    def _role_at(self, origin: str) -> str:
+        return self._briefs.get(origin, Brief()).role
+
+    def _arg_inputs(self) -> Iterator[ScriptInput]:
+        """Yield the lists and whole numbers among the args that were given, or else the script's defaults for them."""
+        attempts = self._attempts
+        args = attempts.invocation.args
+        fixed = self._search.settled(self._best)
+
+        def work_with(name: str, size: int) -> Counter[str]:
+            changed_args, changed_fixed = with_arg(args, fixed, name, size)
+            attempt = attempts.attempt(changed_fixed, changed_args) if attempts.can_go_on else None
+            return work_in((attempt or self._best).execution, self._role_at)
+
+        usual = work_in(self._best.execution, self._role_at)
+        given = _default_numbers(attempts, fixed) if args is None else _by_name(args)
+        for name, value in given.items():
+            is_number = bool(name) and type(value) is int and 0 <= value < _LARGEST_COUNT
+            if not (is_number or (isinstance(value, list) and value)):
+                continue
+            size = value if is_number else len(value)
+            if args is None and work_with(name, size) != usual:
+                continue  # that number was not its default after all
+            effect = difference(work_with(name, size // 2), usual)
+            if not effect:
+                effect = difference(usual, work_with(name, 2 * size + 1))
+            if effect:
+                yield ScriptInput(
+                    key=name or "args",
+                    quantity=Quantity(size, size, Unit.COUNT),
+                    source=Source.SCRIPT if args is None else Source.YOURS,
+                    effect=effect,
+                    is_size=not counts_repeats(name),
+                    arg=name,
+                )
 
     def _length_inputs(self) -> Iterator[ScriptInput]:
         """Yield the input for each list or count that was found to matter."""
-        briefs = briefs_of(_first_prompts(self._attempts))
+        briefs = _briefs(self._attempts)
         prompts = self._prompts()
-        batched = self._batched_origins()
+        batched = {
+            origin for one in self._attempts.all for origin in mean_batches(one.execution, self._role_at)
+        }
         for key, growth in self._growths.items():
             origin = growth.unknown.origin
             is_per_item = origin in batched and not growth.unknown.is_nested
@@ -208,23 +232,16 @@ class InputFinder:
             one = length_input(replace(growth, is_per_item=is_per_item), brief, prompts.get(origin, ()))
             yield replace(one, origin=origin, unknowns=(key,), repeats=growth.unknown.repeats)
 
-    def _batched_origins(self) -> set[str]:
-        """Return the origins whose calls get batches of the job in any attempt."""
-        role_of = partial(role_at, self._briefs)
-        return {
-            origin for attempt in self._attempts.all for origin in mean_batches(attempt.execution, role_of)
-        }
-
     def _prompts(self) -> dict[str, list[str]]:
         """Return, by origin, a few of its prompts that differ in length."""
         prompts: dict[str, dict[int, str]] = defaultdict(dict)
         for attempt in self._attempts.all:
             if attempt.has_other_args or self._has_other_default(attempt):
                 continue
-            for form, prompt in attempt.execution.samples:
-                if len(prompts[form.origin]) < _MOST_PROMPTS:
-                    prompts[form.origin].setdefault(len(prompt), prompt)
-        return {origin: list(own.values()) for origin, own in prompts.items()}
+            for origin, samples in attempt.execution.samples.items():
+                for prompt in samples:
+                    prompts[origin].setdefault(len(prompt), prompt)
+        return {origin: list(own.values())[:_MOST_PROMPTS] for origin, own in prompts.items()}
 
     def _has_other_default(self, attempt: Attempt) -> bool:
         """Return whether an attempt has an inferred arg that the best path leaves at the script's default."""
@@ -236,17 +253,13 @@ class InputFinder:
         return False
 
 
-def _first_prompts(attempts: Attempts) -> dict[str, list[str]]:
-    """Return, by origin, its first prompts in the furthest attempt that has it."""
+def _briefs(attempts: Attempts) -> dict[str, Brief]:
+    """Return each origin's brief, from its first prompts in the furthest attempt that has it."""
     prompts: dict[str, list[str]] = {}
     for attempt in sorted(attempts.all, key=lambda one: one.reach, reverse=True):
-        new_origins = attempt.execution.counts.keys() - prompts.keys()
-        if not new_origins:
-            continue
-        for form, prompt in attempt.execution.samples:
-            if form.origin in new_origins:
-                prompts.setdefault(form.origin, []).append(prompt)
-    return prompts
+        if attempt.execution.counts.keys() - prompts.keys():
+            prompts = attempt.execution.samples | prompts
+    return briefs_of(prompts)
 
 
 def with_arg(args: Any, fixed: Fixed, name: str, value: Any) -> tuple[Any, Fixed]:
@@ -262,36 +275,6 @@ def with_arg(args: Any, fixed: Fixed, name: str, value: Any) -> tuple[Any, Fixed
     if not name:
         return value, fixed
     return {**args, name: value}, fixed
-
-
-def arg_inputs(search: Search, best: Attempt, briefs: Mapping[str, Brief]) -> Iterator[ScriptInput]:
-    """Yield the lists and whole numbers among the args that were given, or else the script's defaults for them."""
-    attempts = search.attempts
-    args = attempts.invocation.args
-    fixed = search.settled(best)
-
-    def work_with(name: str, size: int) -> Counter[str]:
-        changed_args, changed_fixed = with_arg(args, fixed, name, size)
-        attempt = attempts.attempt(changed_fixed, changed_args) if attempts.can_go_on else None
-        return work_in((attempt or best).execution, briefs)
-
-    usual = work_in(best.execution, briefs)
-    sizes = _default_sizes(search, best) if args is None else _given_sizes(args)
-    for name, size in sizes.items():
-        if args is None and work_with(name, size) != usual:
-            continue  # that number was not its default after all
-        effect = difference(work_with(name, size // 2), usual)
-        if not effect:
-            effect = difference(usual, work_with(name, 2 * size + 1))
-        if effect:
-            yield ScriptInput(
-                key=name or "args",
-                quantity=Quantity(size, size, Unit.COUNT),
-                source=Source.SCRIPT if args is None else Source.YOURS,
-                effect=effect,
-                is_size=not counts_repeats(name),
-                arg=name,
-            )
 
 
 def texts_taken_for_lists(search: Search, best: Attempt) -> Iterator[str]:
@@ -315,28 +298,12 @@ def _by_name(args: Any) -> dict[str, Any]:
     return args if isinstance(args, dict) else {"": args}
 
 
-def _given_sizes(args: Any) -> dict[str, int]:
-    sizes = {}
-    for name, value in _by_name(args).items():
-        if isinstance(value, list) and value:
-            sizes[name] = len(value)
-        elif name and type(value) is int and 0 <= value < _LARGEST_COUNT:
-            sizes[name] = value
-    return sizes
-
-
-def _default_sizes(search: Search, best: Attempt) -> dict[str, int]:
-    """Return the whole numbers that the script seems to use for args that are left out."""
-    if best.fixed["args"] not in ("thing", "absent"):
+def _default_numbers(attempts: Attempts, fixed: Fixed) -> dict[str, Any]:
+    """Return, for each arg that is left out, any whole number that the script seems to use in its place."""
+    if fixed["args"] not in ("thing", "absent"):
         return {}
-    sizes = {}
-    for key, shape in search.settled(best).items():
-        if shape == "absent" and key.startswith("args."):
-            name = key.removeprefix("args.")
-            default = search.attempts.program.main.hints.field(name).default_number
-            if default is not None and default < _LARGEST_COUNT:
-                sizes[name] = default
-    return sizes
+    names = [key.removeprefix("args.") for key in fixed if key.startswith("args.") and fixed[key] == "absent"]
+    return {name: attempts.program.main.hints.default_number(name) for name in names}
 
 
 def _copy(item: Any, nth: int) -> Any:

@@ -5,15 +5,11 @@ from __future__ import annotations
 import heapq
 from itertools import count
 
-from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
+from wfsim.script.discover.attempts import FORCED, Attempt, Attempts
 from wfsim.script.sandbox.engine import RunawayError
 from wfsim.script.sandbox.execution import AFTER_AN_ANSWER, WAS_FALSE, WAS_FORCED, WAS_TRUE
 from wfsim.script.syntax.bindings import Depends
 from wfsim.script.syntax.conditions import Condition, ConditionKind
-
-FORCED = 0
-NATURAL = 1
-"""The options of a `branch` unknown."""
 
 _BIT_OF_SIDE = {True: WAS_TRUE, False: WAS_FALSE}
 _MOST_FORCED = 8
@@ -21,22 +17,15 @@ _MOST_SITES_AIMED_AT = 30
 _MOST_TRIALS = 8
 
 
-def branch_key(number: int, side: bool) -> str:
+def _branch_key(number: int, side: bool) -> str:
     """Return the unknown that forces a side on a condition."""
     return f"branch {number} {str(side).lower()}"
 
 
-def branch_of(key: str) -> tuple[int, bool] | None:
-    """Return the condition and the side that a key forces, if it is such a key."""
-    if not key.startswith("branch "):
-        return None
+def branch_of(key: str) -> tuple[int, bool]:
+    """Return the condition and the side that such a key forces."""
     _, number, side = key.split()
     return int(number), side == "true"
-
-
-def forced_keys(fixed: Fixed) -> list[str]:
-    """Return the keys with which these values force a side."""
-    return [key for key, option in fixed.items() if branch_of(key) and option == FORCED]
 
 
 class Forcing:
@@ -49,28 +38,31 @@ class Forcing:
 
     def depends(self, number: int) -> Depends:
         """Return what a condition depends on. One that always came before the first answer cannot depend on any."""
-        attempts = self._attempts
-        depends = attempts.program.conditions[number].depends
-        if attempts.program.conditions[number].form is ConditionKind.TRY:
-            return depends
-        if depends is Depends.ANSWERS and not attempts.sides.get(number, 0) & AFTER_AN_ANSWER:
-            return Depends.ARGS
-        if depends is Depends.ARGS and attempts.program.source_of(number) is not attempts.program.main:
-            # A child's args are what its parent makes of its own args and answers.
-            return Depends.ANSWERS if attempts.sides.get(number, 0) & AFTER_AN_ANSWER else Depends.ARGS
-        return depends
+        program = self._attempts.program
+        condition = program.conditions[number]
+        if condition.form is ConditionKind.TRY or condition.depends is Depends.NOTHING:
+            return condition.depends
+        # A child's args are what its parent makes of its own args and answers.
+        may_be_answers = condition.depends is Depends.ANSWERS or program.source_of(number) is not program.main
+        if may_be_answers and self._attempts.sides.get(number, 0) & AFTER_AN_ANSWER:
+            return Depends.ANSWERS
+        return Depends.ARGS
 
-    def is_settled(self, number: int) -> bool:
+    def _is_settled(self, number: int) -> bool:
         """Return whether a condition goes the same way in every run of this launch."""
         depends = self.depends(number)
         if depends is Depends.ARGS:
             return not self._attempts.is_inferring_args
         return depends is Depends.NOTHING
 
+    def is_about_answers(self, key: str) -> bool:
+        """Return whether a key forces a condition that depends on agents' answers."""
+        return self.depends(branch_of(key)[0]) is Depends.ANSWERS
+
     def means_failure(self, key: str) -> bool:
         """Return whether a key forces a side that a real run takes only if an agent fails."""
-        branch = branch_of(key)
-        return branch is not None and self._attempts.program.conditions[branch[0]].failure_side == branch[1]
+        number, side = branch_of(key)
+        return self._attempts.program.conditions[number].failure_side == side
 
     def switched_off(self) -> set[int]:
         """Return the sites that the launch's args or the script's constants rule out."""
@@ -81,7 +73,7 @@ class Forcing:
         off = self._behind_exits & unreached
         for number, bits in self._attempts.sides.items():
             for side, bit in _BIT_OF_SIDE.items():
-                if not bits & bit and self.is_settled(number):
+                if not bits & bit and self._is_settled(number):
                     off |= {site for site in unreached if self._is_behind(site, number, side)}
         # So is all in a helper that only those call. Helpers may call each other in any order.
         while True:
@@ -97,9 +89,9 @@ class Forcing:
 
     def find_exits(self, start: Attempt) -> None:
         """Find the sites that only a settled condition keeps from running, as `if (!args.deep) return` does."""
-        candidates = [one for one in self._candidates(start) if self.is_settled(one[1])]
+        candidates = [one for one in self._candidates(start) if self._is_settled(one[1])]
         for _, number, side in sorted(candidates)[:_MOST_TRIALS]:
-            key = branch_key(number, side)
+            key = _branch_key(number, side)
             if key in self._tried or not self.sites_left():
                 continue
             self._tried.add(key)
@@ -122,11 +114,7 @@ class Forcing:
                 continue
             guards = self._guards(site)
             start = max(starts, key=lambda one: sum(number in one.execution.sides for number, _ in guards))
-            keys = [
-                branch_key(number, side)
-                for number, side in guards
-                if self._is_worth_forcing(start, number, side)
-            ]
+            keys = [_branch_key(*guard) for guard in guards if self._is_worth_forcing(start, *guard)]
             attempt, is_new = self._tried_with(start, keys)
             if attempt and is_new:
                 found.append(attempt)
@@ -143,8 +131,8 @@ class Forcing:
 
         def enqueue(start: Attempt) -> None:
             for distance, number, side in self._candidates(start):
-                if not self.is_settled(number):
-                    heapq.heappush(queue, (distance, next(order), start, branch_key(number, side)))
+                if not self._is_settled(number):
+                    heapq.heappush(queue, (distance, next(order), start, _branch_key(number, side)))
 
         for start in starts:
             enqueue(start)
@@ -158,13 +146,13 @@ class Forcing:
             if is_new:
                 found.append(attempt)
             has_got_further = is_new or len(attempts.sides) > conditions_before
-            if has_got_further and len(forced_keys(attempt.fixed)) < _MOST_FORCED:
+            if has_got_further and len(attempt.forced) < _MOST_FORCED:
                 enqueue(attempt)
         return found
 
     def _tried_with(self, start: Attempt, keys: list[str]) -> tuple[Attempt | None, bool]:
         """Return the attempt with these keys forced as well, and whether it reached a new site."""
-        combination = " ".join([*forced_keys(start.fixed), *keys])
+        combination = " ".join([*start.forced, *keys])
         if not keys or combination in self._tried:
             return None, False
         self._tried.add(combination)
@@ -192,7 +180,7 @@ class Forcing:
         if condition.form is ConditionKind.LIST or start.execution.sides.get(number, 0) & _BIT_OF_SIDE[side]:
             return False
         if number in self._attempts.sides:
-            return not self.is_settled(number)
+            return not self._is_settled(number)
         return condition.depends is Depends.ANSWERS or self._attempts.is_inferring_args
 
     def _candidates(self, start: Attempt) -> list[tuple[tuple[int, ...], int, bool]]:
@@ -201,12 +189,12 @@ class Forcing:
         sites = sorted(self.sites_left())[:_MOST_SITES_AIMED_AT]
         if not sites:
             return []
-        already_forced = {branch_of(key) for key in start.fixed}
         candidates: list[tuple[tuple[int, ...], int, bool]] = []
         for number, bits in start.execution.sides.items():
             condition = attempts.program.conditions[number]
             for side, bit in _BIT_OF_SIDE.items():
-                if bits & bit or condition.form is ConditionKind.LIST or (number, not side) in already_forced:
+                is_held = _branch_key(number, not side) in start.fixed
+                if bits & bit or is_held or condition.form is ConditionKind.LIST:
                     continue
                 was_taken_elsewhere = bool(attempts.sides.get(number, 0) & bit)
                 distance = min(self._distance(site, condition, side) for site in sites)
@@ -217,7 +205,7 @@ class Forcing:
         """Return how far a side is from a site: nearest if it holds the site, then if it comes before it."""
         program = self._attempts.program
         if self._is_behind(site, condition.number, side):
-            return 0, len(condition.code_behind(side))
+            return 0, len(condition.code_behind[side])
         if program.source_of(site) is not program.source_of(condition.number):
             return 3, -condition.start
         gap = program.sites[site].start - condition.start
@@ -227,21 +215,17 @@ class Forcing:
         program = self._attempts.program
         if program.source_of(site) is not program.source_of(number):
             return False
-        return program.sites[site].start in program.conditions[number].code_behind(side)
+        return program.sites[site].start in program.conditions[number].code_behind[side]
 
     def _with_fewest_forced(self, attempt: Attempt, sites: frozenset[int], start: Attempt) -> Attempt:
         """Return the attempt without the keys that changed nothing, or that it inherited and can do without."""
-        idle = []
-        for key in forced_keys(attempt.fixed):
-            branch = branch_of(key)
-            if branch and not attempt.execution.sides.get(branch[0], 0) & WAS_FORCED:
-                idle.append(key)
-        inherited = [key for key in forced_keys(start.fixed) if key not in idle]
+        sides = attempt.execution.sides
+        idle = [key for key in attempt.forced if not sides.get(branch_of(key)[0], 0) & WAS_FORCED]
+        inherited = [key for key in start.forced if key not in idle]
         attempt = self._attempts.without_idle(attempt, idle)
         if not inherited:
             return attempt
-        fixed = {key: value for key, value in attempt.fixed.items() if key not in inherited}
-        without = self._attempts.attempt(fixed)
-        if without and sites <= without.execution.sites:
-            return without
-        return attempt
+        without = self._attempts.attempt(
+            {key: value for key, value in attempt.fixed.items() if key not in inherited}
+        )
+        return without if without and sites <= without.execution.sites else attempt

@@ -12,13 +12,10 @@ from wfsim.model.naming import stem_of
 from wfsim.model.workflow import Cause, Notice, Sites, Unpriced
 from wfsim.notices import about_source
 from wfsim.script.discover.attempts import Attempt
-from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.search import Search
-from wfsim.script.sandbox.execution import MADE_UP, Ending, Execution, Unknown
+from wfsim.script.sandbox.execution import MADE_UP, Ending, Execution, Unknown, sites_on
 from wfsim.script.sandbox.program import Program
 from wfsim.script.syntax.sites import Site
-
-_MOST_THROWS = 3
 
 
 def sites_of(search: Search) -> Sites:
@@ -37,7 +34,7 @@ def unpriced_in(search: Search, best: Attempt) -> Iterator[Unpriced]:
         yield Unpriced(Cause.MISSING_WORKFLOW, program.main.name, None, name=key.partition(" ")[2])
 
     switched_off = search.forcing.switched_off()
-    has_thrown = bool(throws_in(best.execution))
+    has_thrown = bool(_throws_in(best.execution))
     with_these_args = {
         site for one in attempts.all if _has_args_of(one, best, search) for site in one.execution.sites
     }
@@ -66,14 +63,13 @@ def untried_parts(search: Search, untried: Sequence[Unknown], sites_priced: set[
     parts = []
     for unknown in untried:
         if unknown.kind in ("list", "number"):
-            site = None if unknown.site is None else program.sites[unknown.site]
-            file = program.source_of(site.number).name if site else program.main.name
-            parts.append(Unpriced(Cause.UNTRIED, file, site.line if site else None, name=unknown.name))
+            path = sites_on(unknown.origin)
+            file = program.source_of(path[0]).name if path else program.main.name
+            line = program.sites[path[0]].line if path else None
+            parts.append(Unpriced(Cause.UNTRIED, file, line, name=unknown.name))
 
-    ordinary = [one for one in search.attempts.all if not one.has_mishap]
-    elsewhere = (
-        {site for one in ordinary for site in one.execution.sites} - sites_priced - search.optional_sites
-    )
+    ordinary = {site for one in search.attempts.all if not one.has_mishap for site in one.execution.sites}
+    elsewhere = ordinary - sites_priced - search.optional_sites
     parts += [_unpriced_at(search, site, Cause.UNTRIED) for site in _telling(search, elsewhere)]
     return list(dict.fromkeys(parts))
 
@@ -83,7 +79,7 @@ def _unpriced_at(search: Search, site: Site, cause: Cause) -> Unpriced:
     return Unpriced(cause, file, site.line, name=stem_of(site.label) or None)
 
 
-def throws_in(execution: Execution) -> list[Ending]:
+def _throws_in(execution: Execution) -> list[Ending]:
     """Return the throws that may have kept an execution from going on: at its end, and in its fan-outs.
 
     The client's limits, and what it refuses, are reported as such.
@@ -108,8 +104,8 @@ def _has_args_of(attempt: Attempt, best: Attempt, search: Search) -> bool:
     """Return whether an attempt has no inferred arg that the best one leaves out."""
     if any(attempt.fixed.get(key, "absent") != "absent" for key in search.optional_args):
         return False
-    extra_keys = set(forced_keys(attempt.fixed)) - set(forced_keys(best.fixed))
-    return all(search.is_about_answers(key) for key in extra_keys)
+    extra_keys = set(attempt.forced) - set(best.forced)
+    return all(search.forcing.is_about_answers(key) for key in extra_keys)
 
 
 def refuse_useless(search: Search, best: Execution) -> None:
@@ -129,12 +125,9 @@ def unreached_notices(search: Search, unpriced: Sequence[Unpriced], sites: Sites
     missed = [one for one in unpriced if one.cause in causes]
     for file in dict.fromkeys(one.file for one in missed):
         own = [one for one in missed if one.file == file]
-        yield about_source.unreached_sites(
-            file=file,
-            lines=[one.line for one in own],
-            total=sites.total,
-            may_run=any(one.may_run for one in own),
-        )
+        may_run = any(one.may_run for one in own)
+        lines = [one.line for one in own]
+        yield about_source.unreached_sites(file=file, lines=lines, total=sites.total, may_run=may_run)
 
 
 def trouble_notices(search: Search, best: Execution) -> Iterator[Notice]:
@@ -149,7 +142,7 @@ def trouble_notices(search: Search, best: Execution) -> Iterator[Notice]:
     elif best.returns and best.unanswered:
         yield about_source.not_awaited(agents=best.unanswered)
 
-    for thrown in throws_in(best)[:_MOST_THROWS]:
+    for thrown in _throws_in(best)[:3]:
         located = _located(program, f"{thrown.error}: {thrown.message}", thrown.at)
         if thrown is not best.ending:
             yield about_source.branch_throws(error=located)

@@ -21,18 +21,10 @@ from wfsim.script.discover.forcing import branch_of
 from wfsim.script.discover.probe import Growth, Probe, Use, difference, gives_up, throws_more
 from wfsim.script.discover.search import MOST_OPTIONS
 from wfsim.script.discover.stages import Naming
-from wfsim.script.prompts.lists import (
-    Count,
-    NamedFiles,
-    asks_for_all,
-    count_in,
-    files_named,
-    is_inventory,
-)
+from wfsim.script.prompts.lists import Count, asks_for_all, count_in, files_named, is_inventory
 from wfsim.script.prompts.nouns import names_files, names_findings
 from wfsim.script.prompts.roles import Brief
 from wfsim.script.sandbox.execution import LONGEST_LIST, Execution, Unknown
-from wfsim.script.sandbox.program import Program
 
 DECAY = "decay"
 SPENT = "spent_per_agent"
@@ -73,6 +65,7 @@ _LONG_LOOP = 5
 _DOUBT = 2.5
 """Where nothing tells, the odds are those of the options' numbers, give or take this factor."""
 _LONGEST_NAME = 48
+_KEYS_OF_A_STAGE = ("role", "schema", "isolation")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,10 +106,7 @@ class ScriptInput(Input):
 
 def job_of(inputs: Sequence[ScriptInput]) -> str | None:
     """Return the input that is the size of the job: the single list that adds most calls."""
-    for one in inputs:
-        if one.quantity.unit is Unit.COUNT and one.is_size:
-            return one.key
-    return None
+    return next((one.key for one in inputs if one.quantity.unit is Unit.COUNT and one.is_size), None)
 
 
 def named_inputs(inputs: Sequence[ScriptInput], naming: Naming) -> list[ScriptInput]:
@@ -128,15 +118,7 @@ def named_inputs(inputs: Sequence[ScriptInput], naming: Naming) -> list[ScriptIn
     for one in inputs:
         groups[naming.name_at(one.origin), one.key, one.options, one.others].append(one)
     uses = Counter(fold(name) for _, name, _, _ in groups)
-    reserved = {
-        *Settings.key_names(),
-        *Usage.key_names(),
-        *Settings.hints,
-        DECAY,
-        "role",
-        "schema",
-        "isolation",
-    }
+    reserved = {*Settings.key_names(), *Usage.key_names(), *Settings.hints, DECAY, *_KEYS_OF_A_STAGE}
 
     named: dict[str, ScriptInput] = {}
     for (stage, name, _, _), group in groups.items():
@@ -161,10 +143,9 @@ def _merged(group: list[ScriptInput]) -> ScriptInput:
     first = group[0]
     if len(group) == 1:
         return first
-    effect: dict[str, float] = defaultdict(float)
+    effect: Counter[str] = Counter()
     for one in group:
-        for origin, calls in one.effect.items():
-            effect[origin] += calls
+        effect.update(one.effect)
     quantity = first.quantity
     if quantity.unit is Unit.COUNT:
         quantity = Quantity(quantity.low, quantity.high)
@@ -185,7 +166,8 @@ def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Script
 
     exists = _counts_what_exists(growth, brief)
     usual = _usual_ends(growth, brief, exists)
-    most = _bound_in_code(growth)
+    # A list of an enum's values has each at most once, unless it has them for each item.
+    most = _tightest(unknown.most, growth.cap, None if growth.is_per_item else unknown.enum_size)
     by_code = _allowed(_bounded(usual, most, growth, exists), unknown.least, most)
     source = Source.SCRIPT if by_code != usual or most == usual[1] else Source.GUESS
     is_open_ended = exists and most is None
@@ -204,14 +186,14 @@ def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Script
         # Words may be about something else, so they do not limit a list of all that there is.
         is_open_ended = is_open_ended and asks_for_all(brief, unknown.name, unknown.description)
 
-    files = files_named(brief, unknown.description) if exists else NamedFiles()
+    globs, is_subset = files_named(brief, unknown.description) if exists else ((), False)
     follower_origin, agents_per_item = growth.follower or (None, 1.0)
     return ScriptInput(
         key=unknown.name,
         quantity=Quantity(low, high, unit),
         source=source if unknown.origin else Source.INFERRED,
         effect={origin: items * max(high - low, 1) / 2 for origin, items in growth.effect.items()},
-        most=min((bound for bound in (unknown.most, growth.cap) if bound is not None), default=None),
+        most=_tightest(unknown.most, growth.cap),
         least=unknown.least,
         max_items=unknown.most,
         follower_origin=follower_origin,
@@ -222,8 +204,8 @@ def length_input(growth: Growth, brief: Brief, prompts: Sequence[str]) -> Script
         hint=hint,
         is_size=growth.is_lone and not unknown.repeats and usual not in (REPEATS, TROUBLES),
         is_open_ended=is_open_ended,
-        globs=files.globs,
-        is_subset=files.is_subset,
+        globs=globs,
+        is_subset=is_subset,
     )
 
 
@@ -273,11 +255,7 @@ def _usual_ends(growth: Growth, brief: Brief, exists: bool) -> Ends:
     return A_FEW if brief.role in _ROLES_WITH_BY_PRODUCTS else FINDINGS
 
 
-def _bound_in_code(growth: Growth) -> int | None:
-    """Return the most entries that a script can get or use: by `maxItems`, a `slice`, or the values of an enum."""
-    bounds = [growth.unknown.most, growth.cap]
-    if not growth.is_per_item:  # otherwise it may have a value for each item
-        bounds.append(growth.unknown.enum_size)
+def _tightest(*bounds: int | None) -> int | None:
     return min((bound for bound in bounds if bound is not None), default=None)
 
 
@@ -317,14 +295,14 @@ def _allowed(ends: Ends, least: int, most: int | None) -> Ends:
     return min(low, max(most, least)), min(high, max(most, least))
 
 
-def chance_input(probe: Probe, program: Program) -> ScriptInput | None:
+def chance_input(probe: Probe) -> ScriptInput | None:
     """Return the chance of the options that lead furthest, or None if all lead to the same calls."""
     unknown = probe.unknown
-    runs = _run_for_each_option(probe)
-    indexes = range(len(runs))
-    top = max(
-        indexes, key=lambda index: (runs[index].is_complete, len(runs[index].sites), len(runs[index].calls))
-    )
+    indexes = range(min(len(unknown.options), MOST_OPTIONS))
+    current = probe.start.fixed.get(probe.key, unknown.usual)
+    runs = [probe.start.execution if index == current else probe.given(index) for index in indexes]
+    reaches = [(run.is_complete, len(run.sites), len(run.calls)) for run in runs]
+    top = reaches.index(max(reaches))
     options = [index for index in indexes if runs[index].counts == runs[top].counts]
     if len(options) == len(runs) or _is_filter_on_names(unknown, runs):
         return None
@@ -347,10 +325,13 @@ def chance_input(probe: Probe, program: Program) -> ScriptInput | None:
         low, high = round(1 - high, 4), round(1 - low, 4)
     share_moved = EARLY_EXITS if exits else 0.5
     return ScriptInput(
-        key=_name(probe, options, others, program),
+        key=_name(probe, options, others),
         quantity=Quantity(low, high, Unit.SHARE),
         source=Source.GUESS,
         effect={origin: calls * share_moved for origin, calls in calls_moved.items()},
+        origin=unknown.origin,
+        unknowns=(probe.key,),
+        repeats=unknown.repeats,
         options=tuple(options),
         others=tuple(others),
         is_check=bool(exits) and low < high,
@@ -363,14 +344,6 @@ def as_one_of_checks(check: ScriptInput, check_count: int) -> ScriptInput:
     if check.quantity.low == 0:
         return replace(check, quantity=Quantity(0.0, share, Unit.SHARE))
     return replace(check, quantity=Quantity(1 - share, 1.0, Unit.SHARE))
-
-
-def _run_for_each_option(probe: Probe) -> list[Execution]:
-    current = probe.start.fixed.get(probe.key, probe.unknown.usual)
-    runs = []
-    for index in range(min(len(probe.unknown.options), MOST_OPTIONS)):
-        runs.append(probe.start.execution if index == current else probe.given(index))
-    return runs
 
 
 def _is_filter_on_names(unknown: Unknown, runs: list[Execution]) -> bool:
@@ -433,12 +406,13 @@ def _is_named_for_others(unknown: Unknown, options: list[int]) -> bool:
     return len(unknown.options) == 2 and options == [1] and not isinstance(unknown.options[0], str)
 
 
-def _name(probe: Probe, options: list[int], others: list[int], program: Program) -> str:
+def _name(probe: Probe, options: list[int], others: list[int]) -> str:
     """Return what it is the chance of: `real`, `score_high`, `severity_high_or_critical`, `answer_has_PASS`."""
     unknown = probe.unknown
-    if branch := branch_of(probe.key):
-        number, side = branch
-        words = ["if" if side else "unless", *re.findall(r"\w+", " ".join(program.conditions[number].words))]
+    if unknown.kind == "branch":
+        number, side = branch_of(probe.key)
+        names = probe.attempts.program.conditions[number].words
+        words = ["if" if side else "unless", *re.findall(r"\w+", " ".join(names))]
     elif unknown.kind == "pattern":
         pattern = re.sub(r"\\.", " ", unknown.pattern)
         words = [unknown.name, "has", *re.findall(r"[^\W\d_]{2,}", pattern)[:2]]

@@ -7,9 +7,9 @@ where the script shares it out among a stage's agents, or a fan-out of one gets 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from wfsim.script.prompts.nouns import holds_a_path, names_files
 from wfsim.script.sandbox.execution import Carried, Execution
@@ -25,58 +25,49 @@ _MOST_WORDS_IN_A_NAME = 4
 _ROLES_THAT_ONLY_GLANCE = ("synthesize", "design", "operate", "command")
 
 
-class _PromptItems(NamedTuple):
-    """The items that one list in a call's prompt comes to."""
+def items_of(
+    execution: Execution,
+    stages: Sequence[Stage],
+    role_of: Callable[[Stage], str],
+    *,
+    only_batches: bool = False,
+) -> list[float]:
+    """Return the items of each call, given each call's stage: those of the largest list in its prompt, or else one.
 
-    call: int
-    items: float
-    is_batch: bool
-    """The list is the call's part of the job, and not its context."""
+    A batch is the call's part of the job. Any other list of files is its context, and counts for less.
+    """
+    items = [1.0] * len(execution.calls)
+    calls_in_stage = Counter(stages)
+    for (stage, *_), lists in _by_stage_and_list(execution, stages).items():
+        is_shared_out = _is_shared_out(lists)
+        for carried in lists:
+            is_read = (
+                not is_shared_out and _lists_files(carried) and role_of(stage) not in _ROLES_THAT_ONLY_GLANCE
+            )
+            is_alone = calls_in_stage[stage] == 1 and not carried.is_nested
+            if is_shared_out or (
+                is_read and is_alone and execution.is_only_branch(execution.calls[carried.call])
+            ):
+                items[carried.call] = max(items[carried.call], carried.entries)
+            elif is_read and not only_batches:
+                items[carried.call] = max(items[carried.call], carried.entries / ORDINARY_ENTRIES)
 
-
-def items_of(execution: Execution, stages: Sequence[Stage], role_of: Callable[[Stage], str]) -> list[float]:
-    """Return the items of each call, given each call's stage."""
-    return _most_in_each_call(execution, _loads(execution, stages, role_of))
+    # The later stages of a pipeline work on the same items.
+    batch_in_lane: dict[int, float] = {}
+    for number, call in enumerate(execution.calls):
+        if execution.lanes[call.lane].is_item:
+            items[number] = max(items[number], batch_in_lane.get(call.lane, 1))
+            batch_in_lane[call.lane] = items[number]
+    return items
 
 
 def mean_batches(execution: Execution, role_at: Callable[[str], str]) -> dict[str, float]:
     """Return, for each origin whose calls get batches of the job, the mean number of items in one."""
-    origins = [execution.origin_of(call) for call in execution.calls]
-    batches = [load for load in _loads(execution, origins, role_at) if load.is_batch]
+    batches = items_of(execution, execution.origins, role_at, only_batches=True)
     sizes = defaultdict(list)
-    for origin, items in zip(origins, _most_in_each_call(execution, batches), strict=True):
+    for origin, items in zip(execution.origins, batches, strict=True):
         sizes[origin].append(items)
     return {origin: fmean(own) for origin, own in sizes.items() if max(own) > 1}
-
-
-def _loads(
-    execution: Execution, stages: Sequence[Stage], role_of: Callable[[Stage], str]
-) -> Iterator[_PromptItems]:
-    """Yield the items that each list in a prompt gives its agent."""
-    if not execution.carried:
-        return
-    calls_in_stage = Counter(stages)
-
-    for (stage, *_), lists in _by_stage_and_list(execution, stages).items():
-        is_shared_out = _is_shared_out(lists)
-        for carried in lists:
-            if is_shared_out:
-                yield _PromptItems(carried.call, carried.entries, is_batch=True)
-            elif _lists_files(carried) and role_of(stage) not in _ROLES_THAT_ONLY_GLANCE:
-                is_alone = calls_in_stage[stage] == 1 and not carried.is_nested
-                if is_alone and execution.is_only_branch(execution.calls[carried.call]):
-                    yield _PromptItems(carried.call, carried.entries, is_batch=True)
-                else:
-                    yield _PromptItems(carried.call, carried.entries / ORDINARY_ENTRIES, is_batch=False)
-
-
-def _most_in_each_call(execution: Execution, loads: Iterable[_PromptItems]) -> list[float]:
-    """Return the items of each call: those of its largest load, or of its pipeline's batch, or else one."""
-    items = [1.0] * len(execution.calls)
-    for load in loads:
-        items[load.call] = max(items[load.call], load.items)
-    _hand_batches_on(execution, items)
-    return items
 
 
 def _by_stage_and_list(
@@ -110,7 +101,9 @@ def _is_shared_out(lists: list[Carried]) -> bool:
         if first.is_nested and _lists_files(first) and are_large:
             return True
         # Handing each agent's whole list on to another agent shares nothing out.
-        lists_touched = Counter(made_up for part in parts for made_up in _made_up_lists(part))
+        lists_touched: Counter[str] = Counter()
+        for part in parts:
+            lists_touched.update({end.partition("#")[0] for end in (part.first, part.last)})
         return max(lists_touched.values()) > 1
     if first.is_cut:
         return True
@@ -122,10 +115,6 @@ def _is_shared_out(lists: list[Carried]) -> bool:
     return are_names and has_second_batch and are_even and sizes[0] >= _LEAST_NAMES_IN_A_BATCH
 
 
-def _made_up_lists(part: Carried) -> set[str]:
-    return {part.first.partition("#")[0], part.last.partition("#")[0]}
-
-
 def _lists_files(carried: Carried) -> bool:
     if carried.key:
         return names_files(carried.name)
@@ -133,12 +122,3 @@ def _lists_files(carried: Carried) -> bool:
         holds_a_path(end) and len(end.split()) <= _MOST_WORDS_IN_A_NAME
         for end in (carried.first, carried.last)
     )
-
-
-def _hand_batches_on(execution: Execution, items: list[float]) -> None:
-    """Give a batch's items to the later stages of its pipeline too, which work on the same items."""
-    batch_in_lane: dict[int, float] = {}
-    for number, call in enumerate(execution.calls):
-        if call.lane and execution.lanes[call.lane - 1].is_item:
-            items[number] = max(items[number], batch_in_lane.get(call.lane, 1))
-            batch_in_lane[call.lane] = items[number]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from wfsim.model.inputs import DEFAULT_DECAY, Source
@@ -15,7 +15,6 @@ from wfsim.notices import about_source
 from wfsim.script.discover import gaps
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Invocation
 from wfsim.script.discover.finder import InputFinder, texts_taken_for_lists
-from wfsim.script.discover.forcing import forced_keys
 from wfsim.script.discover.inputs import DECAY, SPENT, ScriptInput, named_inputs
 from wfsim.script.discover.search import Search
 from wfsim.script.discover.stages import Naming, name_stages
@@ -40,6 +39,12 @@ class Outline:
     inferred: tuple[Assumption, ...]
     """The args that the script needs and that are not sizes."""
     notices: tuple[Notice, ...]
+    item_tokens: Mapping[str, float] = field(default_factory=dict)
+    """By stage: the size, for each item, of the real files that its prompts name."""
+    expected: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By stage: the keys of an Expectation that replace those of its calls."""
+    figures: tuple[tuple[Any, str], ...] = ()
+    """What is expected of it, as that was written, each with the name of its origin."""
 
 
 def outline_of(program: Program, invocation: Invocation) -> Outline:
@@ -90,8 +95,8 @@ def _executions(attempts: Attempts, best: Attempt, fixed: Fixed) -> list[Executi
 
     # Forcing a condition can lead to calls that no real run makes, so it counts only for the sites that it adds.
     sites_seen = set(best.execution.sites)
-    for attempt in sorted(attempts.all, key=lambda one: not fixed.keys() >= set(forced_keys(one.fixed))):
-        is_plain = fixed.keys() >= set(forced_keys(attempt.fixed))
+    for attempt in sorted(attempts.all, key=lambda one: not fixed.keys() >= set(one.forced)):
+        is_plain = fixed.keys() >= set(attempt.forced)
         if is_plain or not attempt.execution.sites <= sites_seen:
             executions.append(attempt.execution)
             sites_seen |= attempt.execution.sites
@@ -100,15 +105,12 @@ def _executions(attempts: Attempts, best: Attempt, fixed: Fixed) -> list[Executi
 
 def _inputs_of_loops(inputs: Sequence[ScriptInput], steady: Fixed, program: Program) -> Iterator[ScriptInput]:
     """Yield the inputs that decide when loops end: how lists shrink, and how the budget is used up."""
-    shrinking = [
-        one for one in inputs if one.repeats and one.is_length and f"steady {one.origin}" not in steady
-    ]
-    if any(one.quantity.high for one in shrinking):
+    in_loops = [one for one in inputs if one.repeats and one.is_length and one.quantity.high]
+    if any(f"steady {one.origin}" not in steady for one in in_loops):
         yield ScriptInput(DECAY, Quantity(DEFAULT_DECAY, DEFAULT_DECAY, Unit.SHARE), Source.GUESS, effect={})
     if any(source.analysis.tests_spending for source in program.sources):
-        yield ScriptInput(
-            SPENT, Quantity(SPENT_PER_AGENT, SPENT_PER_AGENT, Unit.TOKENS), Source.GUESS, effect={}
-        )
+        spent = Quantity(SPENT_PER_AGENT, SPENT_PER_AGENT, Unit.TOKENS)
+        yield ScriptInput(SPENT, spent, Source.GUESS, effect={})
 
 
 def _inferred_args(best: Attempt) -> Iterator[Assumption]:
@@ -117,13 +119,12 @@ def _inferred_args(best: Attempt) -> Iterator[Assumption]:
     for key, shape in best.fixed.items():
         if key not in unknowns or unknowns[key].kind != "shape" or not _AN_ARG.fullmatch(key):
             continue
-        assumption = Assumption(key, "", Source.INFERRED.value)
         if isinstance(shape, dict):
-            yield replace(assumption, value=json.dumps(shape["value"]))
+            yield Assumption(key, json.dumps(shape["value"]), Source.INFERRED.value)
         elif shape == "text":
-            yield replace(assumption, value=_text_of_arg(best, key))
+            yield Assumption(key, _text_of_arg(best, key), Source.INFERRED.value)
         elif shape == "thing" and key != "args":
-            yield replace(assumption, value="an object")
+            yield Assumption(key, "an object", Source.INFERRED.value)
 
 
 def _text_of_arg(best: Attempt, arg: str) -> str:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import partial
 from typing import Any
 
 from wfsim.script.discover.attempts import Attempt, Attempts
 from wfsim.script.discover.items import items_of
-from wfsim.script.prompts.roles import Brief
 from wfsim.script.sandbox.execution import LONGEST_LIST, USUAL_LENGTH, Execution, Unknown
 
 _SOME = 12
@@ -23,46 +21,50 @@ _LARGEST_CAP = 4096
 _MOST_CAPS_TRIED = 3
 
 
+@dataclass
 class Probe:
     """One unknown, as an attempt met it. A thorough probe also tries long lists and large numbers, which are dear."""
 
-    def __init__(
-        self, attempts: Attempts, start: Attempt, key: str, briefs: Mapping[str, Brief], *, is_thorough: bool
-    ) -> None:
-        self.is_thorough = is_thorough
-        self.start = start
-        self.key = key
-        self.unknown = start.execution.unknowns[key]
-        self.made: list[Attempt] = []
-        self._attempts = attempts
-        self._briefs = briefs
+    attempts: Attempts
+    start: Attempt
+    key: str
+    role_at: Callable[[str], str]
+    is_thorough: bool
+    made: list[Attempt] = field(default_factory=list)
+
+    @property
+    def unknown(self) -> Unknown:
+        """What is probed."""
+        return self.start.execution.unknowns[self.key]
 
     def given(self, value: Any) -> Execution:
         """Return the execution in which the unknown has this value."""
-        attempt = self._attempts.attempt({**self.start.fixed, self.key: value}) or self.start
+        attempt = self.attempts.attempt({**self.start.fixed, self.key: value}) or self.start
         self.made.append(attempt)
         return attempt.execution
 
-    def work(self, execution: Execution) -> Counter[str]:
-        """Return the items that the calls from each origin handle."""
-        return work_in(execution, self._briefs)
+    def with_length(self, length: int) -> Execution:
+        """Return the execution in which the list has this length, or the number this value."""
+        if self.unknown.kind == "number":
+            return self.given({"count": length})
+        if length == USUAL_LENGTH and self.key not in self.start.fixed:
+            return self.start.execution
+        return self.given(length)
+
+    def work(self, length: int) -> Counter[str]:
+        """Return the items that the calls from each origin handle in that execution."""
+        return work_in(self.with_length(length), self.role_at)
 
 
-def work_in(execution: Execution, briefs: Mapping[str, Brief]) -> Counter[str]:
-    """Return the items that the calls from each origin handle. `briefs` are by origin."""
+def work_in(execution: Execution, role_at: Callable[[str], str]) -> Counter[str]:
+    """Return the items that the calls from each origin handle."""
     if not execution.carried:
         return execution.counts
-    origins = [execution.origin_of(call) for call in execution.calls]
-    items = items_of(execution, origins, partial(role_at, briefs))
+    items = items_of(execution, execution.origins, role_at)
     work: Counter[str] = Counter()
-    for call, origin, count in zip(execution.calls, origins, items, strict=True):
+    for call, origin, count in zip(execution.calls, execution.origins, items, strict=True):
         work[origin] += round(execution.weight_of(call)) * int(count)
     return work
-
-
-def role_at(briefs: Mapping[str, Brief], origin: str) -> str:
-    """Return the role that the prompts from an origin ask for."""
-    return briefs.get(origin, Brief()).role
 
 
 def difference(one: Counter[str], other: Counter[str]) -> dict[str, float]:
@@ -90,9 +92,8 @@ def gives_up(short: Execution, whole: Execution, sounds_bad: bool = True) -> boo
         return False
     if not short.is_complete:
         return True
-    assert short.ending
-    assert whole.ending
-    if whole.origin_of(whole.calls[-1]) in short.counts:
+    assert short.ending and whole.ending
+    if whole.origins[-1] in short.counts:
         return False
     misses_most = 2 * len(short.counts) <= len(whole.counts)
     if short.ending.shape != whole.ending.shape:  # what it returns says so
@@ -128,7 +129,7 @@ class Growth:
     @property
     def is_lone(self) -> bool:
         """Whether there is one such list, and not one for each of several agents or entries."""
-        return _is_lone(self.unknown) and not self.is_per_item
+        return self.unknown.is_lone and not self.is_per_item
 
 
 def growth_of(probe: Probe) -> Growth | None:
@@ -140,23 +141,21 @@ def growth_of(probe: Probe) -> Growth | None:
     if least > max(unknown.least, USUAL_LENGTH):
         unknown = unknown._replace(least=least)
     short = max(least, 1 if unknown.most == 2 else USUAL_LENGTH)
-    few = _with_length(probe, short)
-    more = _with_length(probe, short + 2)
+    few = probe.with_length(short)
+    more = probe.with_length(short + 2)
 
-    effect = difference(probe.work(few), probe.work(more))
+    effect = difference(probe.work(short), probe.work(short + 2))
     entries_added = min(short + 2, unknown.most or short + 2) - short
     follower = _follower(unknown, difference(few.counts, more.counts), entries_added)
     batch_size = None
     if not effect and probe.is_thorough:
-        effect, batch_size = _effect_of_many(probe, few)
+        effect, batch_size = _effect_of_many(probe, short)
     if not effect:
-        return _effect_of_none(probe, few, short)
+        return _effect_of_none(probe, short)
     cap = None
-    if probe.is_thorough and _is_lone(unknown) and not unknown.most:
+    if probe.is_thorough and unknown.is_lone and not unknown.most:
         cap = _cap(probe, more)
-    return Growth(
-        unknown, Use.FANS_OUT, effect, follower=None if cap else follower, cap=cap, batch_size=batch_size
-    )
+    return Growth(unknown, Use.FANS_OUT, effect, None if cap else follower, cap, batch_size)
 
 
 def is_count(probe: Probe) -> bool:
@@ -168,18 +167,14 @@ def is_count(probe: Probe) -> bool:
     ladders = [(least, least + 1, least + 2)]
     if probe.is_thorough:
         ladders.append((least, (least + most) // 2, most))
-    if probe.is_thorough and _is_lone(probe.unknown) and not probe.unknown.most:  # it may go in large batches
+    if probe.is_thorough and probe.unknown.is_lone and not probe.unknown.most:  # it may go in large batches
         ladders.append((least, _VERY_MANY, 4 * _VERY_MANY))
         ladders.append((least, LONGEST_LIST // 2, LONGEST_LIST))
     for values in ladders:
-        totals = [_with_length(probe, value).counts.total() for value in values]
+        totals = [probe.with_length(value).counts.total() for value in values]
         if totals[0] < totals[1] < totals[2] and totals[2] - totals[0] >= least_added:
             return True
     return False
-
-
-def _is_lone(unknown: Unknown) -> bool:
-    return unknown.draws <= 1 and not unknown.is_nested
 
 
 def _least_length(probe: Probe) -> int:
@@ -189,33 +184,22 @@ def _least_length(probe: Probe) -> int:
     if probe.unknown.kind != "list" or not isinstance(enough, int):
         return least
     for length in range(max(least, USUAL_LENGTH), enough):
-        if not throws_more(_with_length(probe, length), probe.start.execution):
+        if not throws_more(probe.with_length(length), probe.start.execution):
             return least
         least = length + 1
     return least
 
 
-def _with_length(probe: Probe, length: int) -> Execution:
-    if probe.unknown.kind == "number":
-        return probe.given({"count": length})
-    if length == USUAL_LENGTH and probe.key not in probe.start.fixed:
-        return probe.start.execution
-    return probe.given(length)
-
-
-def _work_with(probe: Probe, length: int) -> Counter[str]:
-    return probe.work(_with_length(probe, length))
-
-
-def _effect_of_many(probe: Probe, few: Execution) -> tuple[dict[str, float], int | None]:
+def _effect_of_many(probe: Probe, short: int) -> tuple[dict[str, float], int | None]:
     """Return the effect of a list that is filtered or batched, so that only a long one shows it, and its batch size."""
+    few = probe.with_length(short)
+    usual = probe.work(short)
     for length in _long_lengths(probe.unknown, few):
-        many = _with_length(probe, length)
-        if probe.work(many).total() <= probe.work(few).total():
+        work = probe.work(length)
+        if work.total() <= usual.total():
             continue
-        added = difference(probe.work(few), probe.work(many))
-        effect = {origin: 2 * items / length for origin, items in added.items()}
-        more_calls = many.counts - _with_length(probe, min(length, _MANY)).counts
+        effect = {origin: 2 * items / length for origin, items in difference(usual, work).items()}
+        more_calls = probe.with_length(length).counts - probe.with_length(min(length, _MANY)).counts
         if not more_calls:
             return effect, None
         batch_count = 1 + min(calls / max(few.counts[origin], 1) for origin, calls in more_calls.items())
@@ -225,7 +209,7 @@ def _effect_of_many(probe: Probe, few: Execution) -> tuple[dict[str, float], int
 
 def _long_lengths(unknown: Unknown, few: Execution) -> list[int]:
     """Return the lengths to try. A huge list is slow to make up, so that takes a `slice` which asks for one."""
-    if not _is_lone(unknown):
+    if not unknown.is_lone:
         return [_SOME]
     if unknown.kind == "number" or unknown.is_count:
         return [_SOME, _VERY_MANY, LONGEST_LIST]
@@ -233,10 +217,11 @@ def _long_lengths(unknown: Unknown, few: Execution) -> list[int]:
     return [_SOME, _VERY_MANY, *(2 * cap for cap in long_slices[:1])]
 
 
-def _effect_of_none(probe: Probe, few: Execution, short: int) -> Growth | None:
+def _effect_of_none(probe: Probe, short: int) -> Growth | None:
     """Return the growth of a list that starts no more work when longer, as under `if (errors.length)`."""
     unknown = probe.unknown
-    none = _with_length(probe, 0)
+    few = probe.with_length(short)
+    none = probe.with_length(0)
     effect = difference(few.counts, none.counts)
     if not effect:
         return None
@@ -244,7 +229,7 @@ def _effect_of_none(probe: Probe, few: Execution, short: int) -> Growth | None:
     is_stuck_by_entries = unknown.is_nested and few.sites < none.sites
     if gives_up(few, none, sounds_bad) or is_stuck_by_entries:
         return Growth(unknown, Use.NEEDS_EMPTY, effect)
-    one = _with_length(probe, 1)
+    one = probe.with_length(1)
     if throws_more(one, few):  # the script counts on several entries, and their number changes nothing
         return None
     if one.counts != few.counts:
@@ -269,15 +254,14 @@ def _follower(
 
 def _cap(probe: Probe, seen: Execution) -> int | None:
     """Return the length past which the work grows no more, if there is one."""
-    if _with_length(probe, _SOME - 1).is_full:  # the agent cap stops it, and longer lists would look the same
+    if probe.with_length(_SOME - 1).is_full:  # the agent cap stops it, and longer lists would look the same
         return None
-    full = _work_with(probe, _SOME - 1)
-    if full == _work_with(probe, _MANY):
-        return _least_length_with(probe, full) if full == _work_with(probe, _VERY_MANY) else None
+    full = probe.work(_SOME - 1)
+    if full == probe.work(_MANY):
+        return _least_length_with(probe, full) if full == probe.work(_VERY_MANY) else None
     # A large cap would take many executions to find, so only those that the script is seen to apply are tried.
     for cap in sorted(cap for cap in seen.caps if _SOME <= cap <= _LARGEST_CAP)[:_MOST_CAPS_TRIED]:
-        at_cap = _with_length(probe, cap)
-        if not at_cap.is_full and probe.work(at_cap) == _work_with(probe, 2 * cap):
+        if not probe.with_length(cap).is_full and probe.work(cap) == probe.work(2 * cap):
             return cap
     return None
 
@@ -288,7 +272,7 @@ def _least_length_with(probe: Probe, work: Counter[str]) -> int | None:
     enough = _SOME - 1
     while enough - too_short > 1:
         middle = (too_short + enough) // 2
-        if _work_with(probe, middle) == work:
+        if probe.work(middle) == work:
             enough = middle
         else:
             too_short = middle

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
-from wfsim.script.discover.attempts import Attempt, Attempts, Fixed
-from wfsim.script.discover.forcing import NATURAL, Forcing, branch_of, forced_keys
+from wfsim.script.discover.attempts import NATURAL, Attempt, Attempts, Fixed
+from wfsim.script.discover.forcing import Forcing
 from wfsim.script.sandbox.execution import Unknown
-from wfsim.script.syntax.bindings import Depends
 from wfsim.script.syntax.hints import FLAG
 
 ARGS_EFFORT = 4_000
@@ -53,19 +52,14 @@ class Search:
         self._explore(EXPLORE_EFFORT)
 
         forced = self._force()
-        needed_keys = {key for attempt in forced for key in forced_keys(attempt.fixed)}
-        needed_keys = {key for key in needed_keys if not self.forcing.means_failure(key)}
-        usual = [
-            one
-            for one in attempts.all
-            if not one.has_mishap and needed_keys.issuperset(forced_keys(one.fixed))
-        ]
+        needed_keys = {key for one in forced for key in one.forced if not self.forcing.means_failure(key)}
+        usual = [one for one in attempts.all if not one.has_mishap and needed_keys.issuperset(one.forced)]
         best = max([best, *usual], key=lambda attempt: attempt.reach)
         self.forcing.find_exits(best)
         best = self._with_fewest_args(best)
 
         # A side that only other paths need still gets a share, so the best path must meet its unknown.
-        unforced = {key: NATURAL for key in sorted(needed_keys) if self.is_about_answers(key)}
+        unforced = {key: NATURAL for key in sorted(needed_keys) if self.forcing.is_about_answers(key)}
         if unforced.keys() - best.fixed.keys():
             return attempts.attempt({**unforced, **best.fixed}) or best
         return best
@@ -79,11 +73,6 @@ class Search:
                     is_arg = key.startswith("args.") and key.count(".") == 1
                     shapes[key] = "absent" if is_arg else attempt.fixed[key]
         return {**shapes, **best.fixed}
-
-    def is_about_answers(self, key: str) -> bool:
-        """Return whether a key forces a condition that depends on agents' answers."""
-        branch = branch_of(key)
-        return branch is not None and self.forcing.depends(branch[0]) is Depends.ANSWERS
 
     def _reaches_all(self, attempt: Attempt) -> bool:
         """Return whether an attempt finishes, and no site is left to look for. Probes will find the other paths."""
@@ -100,9 +89,7 @@ class Search:
         tried = [self.attempts.attempt({"args": shape}) for shape in _SHAPES_OF_ARGS]
         starts = [without_args, *filter(None, tried)]
         if not without_args.execution.calls and tried[0]:
-            starts[0] = self._climb(
-                tried[0], ARGS_EFFORT, until=lambda attempt: bool(attempt.execution.calls)
-            )
+            starts[0] = self._climb(tried[0], ARGS_EFFORT, until=lambda one: bool(one.execution.calls))
         return max(starts, key=lambda attempt: (attempt.reach, attempt.fixed["args"] == "thing"))
 
     def _climb(self, best: Attempt, effort: int, until: Callable[[Attempt], bool]) -> Attempt:
@@ -111,7 +98,8 @@ class Search:
         tried: set[str] = set()
         has_moved = False
         while self.attempts.can_go_on and not until(best):
-            change = next((change for change in self._changes(best) if repr(change) not in tried), None)
+            changes = self._changes(best, *_TESTS_OF_TEXT, *_VALUES)
+            change = next((change for change in changes if repr(change) not in tried), None)
             if change is None and not has_moved:
                 break
             if change is None:  # what failed before the last move may work now
@@ -163,8 +151,7 @@ class Search:
         """Return the attempts, the furthest first, that each show a site, an unknown or an ending that is new."""
         seen: set[object] = set()
         fruitful = []
-        in_order = sorted(self.attempts.all, key=lambda one: one.progress, reverse=True)
-        for attempt in in_order:
+        for attempt in sorted(self.attempts.all, key=lambda one: one.progress, reverse=True):
             execution = attempt.execution
             endings = [execution.ending, *execution.throws]
             shown = {*execution.sites, *execution.unknowns, *((one.at, one.shape) for one in endings if one)}
@@ -173,9 +160,7 @@ class Search:
                 fruitful.append(attempt)
         return fruitful
 
-    def _changes(
-        self, start: Attempt, kinds: tuple[str, ...] = (*_TESTS_OF_TEXT, *_VALUES)
-    ) -> Iterator[Fixed]:
+    def _changes(self, start: Attempt, *kinds: str) -> Iterator[Fixed]:
         """Yield each unknown's likeliest other value, then each one's next.
 
         Tests of text come first, since made-up text fails them, and then what was asked last.
@@ -206,16 +191,13 @@ class Search:
         """Yield the changes, and also what no typical run meets: agents that fail, and siblings that disagree."""
         execution = start.execution
         origins = [] if start.has_mishap else list(execution.counts)
-        yield from self._changes(start, _TESTS_OF_TEXT)
+        yield from self._changes(start, *_TESTS_OF_TEXT)
         for origin in origins:
             yield {f"fails {origin}": "null"}
-        yield from self._changes(start, _VALUES)
+        yield from self._changes(start, *_VALUES)
         for key, unknown in execution.unknowns.items():
-            if (
-                unknown.kind != "branch"
-                and len(unknown.options) > 1
-                and (unknown.draws > 1 or unknown.repeats)
-            ):
+            has_siblings = unknown.draws > 1 or unknown.repeats
+            if has_siblings and unknown.kind != "branch" and len(unknown.options) > 1:
                 yield {key: [0, 1]}
                 yield {key: [1, 0]}
         for origin in origins:
@@ -223,8 +205,8 @@ class Search:
 
     def _with_fewest_args(self, best: Attempt) -> Attempt:
         """Leave out each arg that the script can do without, so that its own default holds."""
-        for key in forced_keys(best.fixed):
-            if not self.is_about_answers(key):
+        for key in best.forced:
+            if not self.forcing.is_about_answers(key):
                 best = self._without(best, key, NATURAL)
 
         unknowns = best.execution.unknowns
@@ -247,13 +229,12 @@ class Search:
             is_needed = without.progress.sites < best.progress.sites
         else:
             gives_up = without.execution.ending != best.execution.ending
-            is_needed = (
-                best.fixed[key] != FLAG and gives_up and 2 * without.progress.sites <= best.progress.sites
-            )
+            loses_most = 2 * without.progress.sites <= best.progress.sites
+            is_needed = best.fixed[key] != FLAG and gives_up and loses_most
         if is_needed:
             return best
         if lost_sites:
             self.optional_sites |= lost_sites
-            if not branch_of(key):
+            if not key.startswith("branch "):
                 self.optional_args.append(key)
         return without

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from wfsim.model.draws import key_of
 from wfsim.model.naming import (
@@ -20,8 +20,11 @@ from wfsim.model.naming import (
     stem_of,
     unlabelled_name,
 )
+from wfsim.script.discover.items import items_of
 from wfsim.script.prompts.roles import GENERAL, Brief, briefs_of, role_of
 from wfsim.script.sandbox.execution import Execution, Form
+
+Value = TypeVar("Value")
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _SHARE_OF_A_NAME = 0.25
@@ -33,15 +36,17 @@ _MADE_UP = re.compile(r"(?:https://)?zq[0-9][0-9a-z]{2,10}", re.I)
 class Cast:
     """A stage as the script has it."""
 
-    name: str
-    family: str
-    """The name that it would have, had no stage with other options taken it."""
-    phase: str | None
+    named: NamedStage
     options: dict[str, Any]
     role_shares: dict[str, float] = field(default_factory=dict)
     """Where its role is unclear: those that it may have."""
     expects: tuple[str, ...] = ()
     """The `expect` options of its calls, as JSON, in the first execution where they have any."""
+
+    @property
+    def name(self) -> str:
+        """As `--set` takes it."""
+        return self.named.name
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,18 @@ class Naming:
             return next(self.known[clue] for clue in clues if clue in self.known)
 
         return [stage_of(call.form, _stem(call.label)) for call in done.calls]
+
+    def by_stage(self, done: Execution, values: Iterable[Value | None]) -> dict[int, list[Value]]:
+        """Return a value for each call, sorted by the calls' stages. None is left out."""
+        grouped: dict[int, list[Value]] = {}
+        for stage, value in zip(self.stages_of(done), values, strict=True):
+            if value is not None:
+                grouped.setdefault(stage, []).append(value)
+        return grouped
+
+    def items_of(self, done: Execution) -> list[float]:
+        """Return the items that each call handles."""
+        return items_of(done, self.stages_of(done), lambda stage: self.stages[stage].options["role"])
 
     def origins(self) -> list[tuple[str, int]]:
         """Return each place in the script that starts agents, with each stage that it starts."""
@@ -83,15 +100,10 @@ class Naming:
 
     def ids(self, labels: Sequence[str | None], stages: Sequence[int]) -> list[str]:
         """Return each call's id. A label that holds made-up text gives way to the stage's name and a number."""
+        are_made_up = [bool(label and _MADE_UP.search(label)) for label in labels]
         names = []
-        are_made_up = []
-        for label, stage in zip(labels, stages, strict=True):
-            is_made_up = bool(label and _MADE_UP.search(label))
-            if label and not is_made_up:
-                names.append(label)
-            else:
-                names.append(self.stages[stage].name)
-            are_made_up.append(is_made_up)
+        for label, stage, is_made_up in zip(labels, stages, are_made_up, strict=True):
+            names.append(label if label and not is_made_up else self.stages[stage].name)
         return call_ids(names, always_numbered=are_made_up)
 
 
@@ -100,48 +112,29 @@ def name_stages(executions: Sequence[Execution], earlier: Naming | None = None) 
     earlier = earlier or Naming((), {})
     stages = list(earlier.stages)
     known = dict(earlier.known)
-    names = StageNames(map(_as_named, stages))
+    names = StageNames(cast.named for cast in stages)
     for form, site in _call_sites(executions):
         if (form.origin, site.kind) in earlier.known:
             continue
         for stem, stage in names.add(site).items():
             for clue in _clues(form, stem):
                 known.setdefault(clue, stage)
-        stages += [_cast(new, form) for new in names.stages[len(stages) :]]
+        stages += [Cast(new, _options(form)) for new in names.stages[len(stages) :]]
 
-    briefs = briefs_of(_first_prompts(executions, Naming(tuple(stages), known)))
-    expects = _first_expects(executions, Naming(tuple(stages), known))
+    naming = Naming(tuple(stages), known)
+    prompts: dict[int, list[str]] = {}
+    expects: dict[int, list[str]] = {}
+    for execution in executions:  # for each stage, the first one that has any counts
+        if len(prompts) < len(stages):
+            prompts = naming.by_stage(execution, execution.prompts) | prompts
+        if len(expects) < len(stages) and any(call.expect for call in execution.calls):
+            expects = naming.by_stage(execution, [call.expect for call in execution.calls]) | expects
+
+    briefs = briefs_of({stage: own[:2] for stage, own in prompts.items()})
     for number in range(len(earlier.stages), len(stages)):
         with_role = _with_role(stages[number], briefs.get(number, Brief()))
         stages[number] = replace(with_role, expects=tuple(expects.get(number, ())))
     return Naming(tuple(stages), known)
-
-
-def _first_expects(executions: Sequence[Execution], naming: Naming) -> dict[int, list[str]]:
-    """Return, by stage, its calls' `expect` options in the first execution where it has any."""
-    expects: dict[int, list[str]] = {}
-    for execution in executions:
-        if len(expects) == len(naming.stages) or not any(call.expect for call in execution.calls):
-            continue
-        known = set(expects)
-        for stage, call in zip(naming.stages_of(execution), execution.calls, strict=True):
-            if call.expect and stage not in known:
-                expects.setdefault(stage, []).append(call.expect)
-    return expects
-
-
-def _first_prompts(executions: Sequence[Execution], naming: Naming) -> dict[int, list[str]]:
-    """Return, by stage, its first two prompts in the first execution that has it."""
-    prompts: dict[int, list[str]] = {}
-    for execution in executions:
-        if len(prompts) == len(naming.stages):
-            break
-        known = set(prompts)
-        stages = naming.stages_of(execution)
-        for stage, prompt in zip(stages, execution.prompts, strict=True):
-            if stage not in known and len(prompts.setdefault(stage, [])) < 2:
-                prompts[stage].append(prompt)
-    return prompts
 
 
 def _with_role(stage: Cast, brief: Brief) -> Cast:
@@ -150,7 +143,7 @@ def _with_role(stage: Cast, brief: Brief) -> Cast:
     A label or a phase never reaches the agent. So it counts only where neither tells, and then for a little.
     """
     role = brief.role if brief.role != GENERAL else role_of(stage.options["agent_type"])
-    by_name = role_of(stage.family, stage.phase)
+    by_name = role_of(stage.named.family, stage.named.kind.phase)
     shares = {}
     if role == GENERAL and by_name != GENERAL:
         shares = {GENERAL: 1 - _SHARE_OF_A_NAME, by_name: _SHARE_OF_A_NAME}
@@ -203,19 +196,12 @@ def _stem(label: str | None) -> str:
     return stem_of(_MADE_UP.sub(":", (label or "")[:LONGEST_ID]))
 
 
-def _as_named(stage: Cast) -> NamedStage:
-    kind = Kind(stage.phase, stage.options["model"], stage.options["agent_type"])
-    return NamedStage(stage.name, stage.family, kind)
-
-
-def _cast(stage: NamedStage, form: Form) -> Cast:
-    """Return a stage with the options of its first call."""
-    kind = stage.kind
-    options = {
-        "model": kind.model,
+def _options(form: Form) -> dict[str, Any]:
+    """Return the options of a stage whose first call has this form."""
+    return {
+        "model": _unless_made_up(form.model),
         "effort": form.effort if form.effort in _EFFORTS else None,  # The client accepts any.
-        "agent_type": kind.agent_type,
+        "agent_type": _unless_made_up(form.agent_type),
         "schema": f"schema {key_of(form.schema):x}" if form.schema else form.schema,
         "isolation": "worktree" if form.isolation == "worktree" else "none",
     }
-    return Cast(stage.name, stage.family, kind.phase, options)

@@ -12,10 +12,10 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import adler32, crc32
 
 import numpy as np
@@ -26,7 +26,6 @@ from wfsim.model.failures import Failures
 from wfsim.model.plan import Calls, Gate, Gates, Plan, PlanTooLargeError
 from wfsim.model.quantity import BYTES_PER_TOKEN
 from wfsim.model.workflow import Workflow
-from wfsim.script.discover.items import items_of
 from wfsim.script.discover.stages import Naming
 from wfsim.script.sandbox.execution import MADE_UP, Call, Execution, Form, Move
 
@@ -34,9 +33,7 @@ USUAL_PROMPT_CHARS = 20_000
 """Roles allow for a prompt up to this long."""
 _MADE_UP = re.compile(MADE_UP)
 _CODE_CHARS = 6
-
 _KEY_MASK = 2**64 - 1
-
 MAX_CALLS_IN_BATCH = 1_000_000
 
 
@@ -82,10 +79,6 @@ class Layout:
         by_stage = np.bincount(self.stage, weight * items)[self.stage]
         return float(next(iter(by_stage[by_stage > 1]), 0))
 
-    def identity(self, call: int) -> int:
-        """Return what the journal compares of a call."""
-        return int(self.keys[1, call])
-
 
 def layout_of(execution: Execution, naming: Naming, known_ids: Mapping[str, str] | None = None) -> Layout:
     """Return the layout of an execution. Calls at the places of `known_ids` keep those ids."""
@@ -95,22 +88,28 @@ def layout_of(execution: Execution, naming: Naming, known_ids: Mapping[str, str]
     if known_ids:
         ids = _with_known_ids(execution, ids, known_ids)
     id_keys = [key_of(agent_id) for agent_id in ids]
-    items = items_of(execution, stages, lambda stage: naming.stages[stage].options["role"])
+    items = naming.items_of(execution)
     identities, lanes = identities_and_lanes(execution)
+    weights = [execution.weight_of(call) for call in calls]
+    rounds = [(stage, call.round) for stage, call in zip(stages, calls, strict=True)]
+    ranks = ranks_in(rounds, np.round(weights) * items)
+    prompt_tokens = [
+        max(len(prompt) - USUAL_PROMPT_CHARS, 0) / BYTES_PER_TOKEN for prompt in execution.prompts
+    ]
 
     # Finding a node may add a gate, so the gates are read last.
-    wiring = Translator(execution)
+    wiring = _Wiring(execution)
     links = [wiring.links(call) for call in calls]
     entry = wiring.node(execution.entry)
-    has_too_many_items = any(gate.kind == Gate.TOO_MANY_ITEMS for gate in wiring.gates)
+    has_too_many_items = any(kind == Gate.TOO_MANY_ITEMS for kind, *_ in execution.gates)
     return Layout(
         entry=entry,
         ids_json=json.dumps({call.place: agent_id for call, agent_id in zip(calls, ids, strict=True)}),
-        keys=np.array([id_keys, identities, lanes], np.uint64).reshape(3, -1),
+        keys=np.array([id_keys, identities, lanes], np.uint64),
         stage=np.array(stages, np.int64),
         is_lone=np.array([not call.lane for call in calls], np.bool_),
         links=_as_columns(links, np.int64, rows=3),
-        sizes=_as_columns(_sizes(execution, stages, items), np.float64, rows=4),
+        sizes=np.array([ranks, weights, prompt_tokens, items], np.float64),
         reads=_as_columns(_reads(execution, stages, items), np.float64, rows=3),
         gates=_as_columns(wiring.gates, np.int64, rows=4),
         branches=np.array(wiring.branches, np.int64),
@@ -139,18 +138,14 @@ def _with_known_ids(execution: Execution, ids: list[str], known_ids: Mapping[str
     return merged
 
 
-def _sizes(execution: Execution, stages: list[int], items: list[float]) -> list[tuple[float, ...]]:
-    """Return the rows of `Layout.sizes` for each call. Its rank is the items before it in its stage and round."""
-    sizes: list[tuple[float, ...]] = []
-    earlier: dict[tuple[int, int], float] = defaultdict(float)
-    for call, stage, prompt, item_count in zip(
-        execution.calls, stages, execution.prompts, items, strict=True
-    ):
-        weight = execution.weight_of(call)
-        extra_tokens = max(len(prompt) - USUAL_PROMPT_CHARS, 0) / BYTES_PER_TOKEN
-        sizes.append((earlier[stage, call.round], weight, extra_tokens, item_count))
-        earlier[stage, call.round] += round(weight) * item_count
-    return sizes
+def ranks_in(groups: Sequence[Hashable], items: Floats) -> list[float]:
+    """Return, for each call, the items of its group that come before its own."""
+    earlier: dict[Hashable, float] = defaultdict(float)
+    ranks = []
+    for group, count in zip(groups, items.tolist(), strict=True):
+        ranks.append(earlier[group])
+        earlier[group] += count
+    return ranks
 
 
 def _reads(execution: Execution, stages: list[int], items: list[float]) -> list[tuple[int, int, float]]:
@@ -163,10 +158,7 @@ def _reads(execution: Execution, stages: list[int], items: list[float]) -> list[
     authors = {}
     for call, stage, item_count in zip(execution.calls, stages, items, strict=True):
         if call.code in passed_on:
-            authors[call.code] = (
-                stage,
-                item_count / passed_on[call.code],
-            )  # a batch gives a result for each item
+            authors[call.code] = (stage, item_count / passed_on[call.code])  # a result for each item
 
     reads = []
     for reader, words in enumerate(words_in_prompts):
@@ -180,37 +172,21 @@ def _reads(execution: Execution, stages: list[int], items: list[float]) -> list[
     return reads
 
 
-class Links(NamedTuple):
-    """The node that follows a call, for each way in which it can end."""
-
-    then: int
-    on_null: int
-    on_throw: int
-
-
-class GateRow(NamedTuple):
-    """One gate, with the fields of `Gates`."""
-
-    kind: int
-    then: int
-    size: int
-    first: int
-
-
-class Translator:
+class _Wiring:
     """Turns an execution's graph into a Plan's, which has one node wherever the execution has a list of them."""
 
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
         # The execution's own gates keep their numbers, so their rows are reserved before any is added.
-        self.gates = [GateRow(Gate.SPLIT, then=0, size=0, first=0)] * len(execution.gates)
+        self.gates: list[tuple[int, ...]] = [(Gate.SPLIT, 0, 0, 0)] * len(execution.gates)
+        """Each has a kind, a then, a count and a first."""
         self.branches: list[int] = []
         self._nowhere = self._add_gate(Gate.SPLIT)
         self._crash = self._add_gate(Gate.CRASH)
         for number, (kind, size, followers, heads) in enumerate(execution.gates):
             branch_nodes = [self.node(head) for head in heads]
             then = self.node(followers)
-            self.gates[number] = GateRow(kind, then, size, first=len(self.branches))
+            self.gates[number] = (kind, then, size, len(self.branches))
             self.branches += branch_nodes
 
     def node(self, nodes: list[int]) -> int:
@@ -223,48 +199,56 @@ class Translator:
         self.branches += nodes
         return split
 
-    def links(self, call: Call) -> Links:
+    def links(self, call: Call) -> tuple[int, int, int]:
         """Return where a call leads when it succeeds, gives null or throws."""
-        then = self.node(call.then)
-        on_null = then
-        lane_end = self._crash
-        if call.lane:
-            lane = self._execution.lanes[call.lane - 1]
-            lane_end = lane.end
-            # A stage that hands on a null ends its item, and so does one that reads a field of it.
-            if lane.is_item and (call.is_passed_on or self._execution.forms[call.form].schema):
-                on_null = lane_end
-        if call.is_caught:
-            return Links(then, on_null, on_null)
-        return Links(then, on_null, lane_end)
+        lane = self._execution.lanes[call.lane]
+        lane_end = lane.end if call.lane else self._crash
+        then = on_null = self.node(call.then)
+        # A stage that hands on a null ends its item, and so does one that reads a field of it.
+        if lane.is_item and (call.is_passed_on or self._execution.forms[call.form].schema):
+            on_null = lane_end
+        return then, on_null, on_null if call.is_caught else lane_end
 
     def _add_gate(self, kind: Gate, size: int = 0, first: int = 0) -> int:
         """Add a gate that nothing follows, and return its node."""
-        self.gates.append(GateRow(kind, then=0, size=size, first=first))
+        self.gates.append((kind, 0, size, first))
         return -len(self.gates)
 
 
 def identities_and_lanes(execution: Execution) -> tuple[list[int], list[int]]:
-    """Return each call's identity, and the key of its lane at the time of the call."""
+    """Return each call's identity, and the key of its lane at the time of the call.
+
+    A lane's history is a hash of all that has happened along it. Its key is that hash as of its latest fan-out.
+    """
+    histories = [0] * len(execution.lanes)
+    keys = histories.copy()
+    lanes_by_fan_out = defaultdict(list)
+    for number, lane in enumerate(execution.lanes):
+        lanes_by_fan_out[lane.fan_out].append(number)
+
+    def follow(move: Move) -> None:
+        branches = lanes_by_fan_out[move.fan_out]
+        if move.kind == "join":
+            after = hash((histories[move.lane], *(histories[branch] for branch in branches)))
+        else:
+            after = hash((histories[move.lane], int(key_of(move.kind))))
+            for index, branch in enumerate(branches):
+                keys[branch] = histories[branch] = hash((after, index))
+        keys[move.lane] = histories[move.lane] = after
+
     options_keys = [_options_key(form) for form in execution.forms]
-    paths = _Paths(execution)
     moves = deque(execution.moves)
     identities = []
     lanes = []
     for number, (call, prompt) in enumerate(zip(execution.calls, execution.prompts, strict=True)):
         while moves and moves[0].calls_before <= number:
-            paths.add_move(moves.popleft())
-        identity = _prompt_key(prompt) ^ options_keys[call.form]
+            follow(moves.popleft())
+        text = prompt.encode()  # two checksums are far quicker than a hash on long prompts
+        identity = (crc32(text) << 32 | adler32(text)) ^ options_keys[call.form]
         identities.append(identity)
-        lanes.append(paths.keys[call.lane] & _KEY_MASK)
-        paths.add_call(call.lane, identity)
+        lanes.append(keys[call.lane] & _KEY_MASK)
+        histories[call.lane] = hash((histories[call.lane], identity))
     return identities, lanes
-
-
-def _prompt_key(prompt: str) -> int:
-    """Return 64 bits that stand for a prompt. Two checksums are far quicker than a hash on long prompts."""
-    text = prompt.encode()
-    return crc32(text) << 32 | adler32(text)
 
 
 def _options_key(form: Form) -> int:
@@ -276,143 +260,78 @@ def _options_key(form: Form) -> int:
     return int(key_of(repr(options)))
 
 
-class _Paths:
-    """For each lane, a hash of all that has happened along it, and that hash as of its latest fan-out."""
-
-    def __init__(self, execution: Execution) -> None:
-        lane_count = len(execution.lanes) + 1
-        self.keys = [0] * lane_count
-        self._histories = [0] * lane_count
-        self._branches: dict[int, list[int]] = defaultdict(list)
-        for number, lane in enumerate(execution.lanes, start=1):
-            self._branches[lane.fan_out].append(number)
-
-    def add_call(self, lane: int, identity: int) -> None:
-        """Add a call to its lane's history."""
-        self._histories[lane] = hash((self._histories[lane], identity))
-
-    def add_move(self, move: Move) -> None:
-        """Add the start or the end of a fan-out, which gives its lane a new key."""
-        branches = self._branches[move.fan_out]
-        before = self._histories[move.lane]
-        if move.kind == "join":
-            after = hash((before, *(self._histories[lane] for lane in branches)))
-        else:
-            after = hash((before, int(key_of(move.kind))))
-            for index, lane in enumerate(branches):
-                self._restart(lane, hash((after, index)))
-        self._restart(move.lane, after)
-
-    def _restart(self, lane: int, key: int) -> None:
-        self._histories[lane] = key
-        self.keys[lane] = key
-
-
 def tile(workflow: Workflow, layouts: Sequence[Layout], draws: Draws, failures: Failures) -> Plan:
     """Return the Plan of a batch, given a layout for each of its trials. Raises PlanTooLargeError."""
     if sum(len(layout.stage) for layout in layouts) > MAX_CALLS_IN_BATCH:
         raise PlanTooLargeError(f"lays out more than {MAX_CALLS_IN_BATCH:,} calls")
-    batch = _Batch(layouts)
-    entries = np.array([layout.entry for layout in layouts])
-    branch_rows = batch.rows([len(layout.branches) for layout in layouts])
-    return Plan(
-        entry=batch.renumbered(entries, np.arange(len(layouts))),
-        calls=_calls(workflow, batch, draws, failures),
-        gates=_gates(batch),
-        branches=batch.renumbered(batch.joined("branches"), branch_rows),
-        ids=partial(_ids, layouts),  # a lambda would keep results that hold the Plan from pickling
-        work=np.zeros((0, len(draws))),
-    )
+    trials = np.arange(len(layouts))
 
-
-class _Batch:
-    """Layouts end to end, and where the calls and gates of each begin."""
-
-    def __init__(self, layouts: Sequence[Layout]) -> None:
-        self.layouts = layouts
-        call_counts = [len(layout.stage) for layout in layouts]
-        gate_counts = [layout.gates.shape[1] for layout in layouts]
-        self.call_rows = self.rows(call_counts)
-        self.gate_rows = self.rows(gate_counts)
-        self.first_call = starts(np.array(call_counts))
-        self.first_gate = starts(np.array(gate_counts))
-
-    def rows(self, counts: Sequence[int]) -> Ints:
-        """Return the trial of each entry, given how many entries each trial has."""
-        return np.arange(len(self.layouts)).repeat(counts)
-
-    def joined(self, field: str) -> Any:
+    def joined(field: str) -> Any:
         """Return one array of every layout, end to end."""
-        return np.concatenate([getattr(layout, field) for layout in self.layouts], axis=-1)
+        return np.concatenate([getattr(layout, field) for layout in layouts], axis=-1)
 
-    def renumbered(self, nodes: Ints, rows: Ints) -> Ints:
+    def rows_and_starts(field: str) -> tuple[Ints, Ints]:
+        """Return the trial of each column of that array, and the first column of each trial."""
+        counts = np.array([getattr(layout, field).shape[-1] for layout in layouts])
+        return trials.repeat(counts), starts(counts)
+
+    row, first_call = rows_and_starts("stage")
+    gate_rows, first_gate = rows_and_starts("gates")
+    branch_rows, first_branch = rows_and_starts("branches")
+    read_rows, _ = rows_and_starts("reads")
+
+    def renumbered(nodes: Ints, rows: Ints) -> Ints:
         """Return nodes of these trials' layouts as the whole Plan numbers them."""
-        return np.where(nodes >= 0, nodes + self.first_call[rows], nodes - self.first_gate[rows])
+        return np.where(nodes >= 0, nodes + first_call[rows], nodes - first_gate[rows])
 
-
-def _calls(workflow: Workflow, batch: _Batch, draws: Draws, failures: Failures) -> Calls:
-    row = batch.call_rows
-    stage = batch.joined("stage")
-    id_key, identity, lane = batch.joined("keys")
-    rank, weight, prompt_tokens, items = batch.joined("sizes")
-    then, on_null, on_throw = batch.renumbered(batch.joined("links"), row)
+    stage = joined("stage")
+    id_key, identity, lane = joined("keys")
+    rank, weight, prompt_tokens, items = joined("sizes")
+    then, on_null, on_throw = renumbered(joined("links"), row)
+    kind, after_gate, count, first = joined("gates")
+    readers, authors, results = joined("reads")
     key = mix(draws.keys[row], id_key)
-    return Calls(
+
+    fate = np.zeros(len(row), np.int64)
+    for number in _stages_among(stage):
+        own = np.flatnonzero(stage == number)
+        fate[own] = failures.fates(workflow.stages[number], draws, row[own], key[own])
+
+    authors = authors.astype(np.int64)
+    tokens_per_result = np.zeros((len(workflow.stages), len(draws)))
+    for number in _stages_among(authors):
+        tokens_per_result[number] = workflow.result_tokens(number, draws)
+    readers = readers.astype(np.int64) + first_call[read_rows]
+    result_tokens = totals(readers, results * tokens_per_result[authors, read_rows], len(row))
+
+    calls = Calls(
         row=row,
         stage=stage,
         key=key,
         identity=identity,
         lane=lane,
-        fate=_fates(workflow, draws, failures, stage=stage, row=row, key=key),
+        fate=fate,
         items=items,
         rank=rank,
-        read_tokens=prompt_tokens + _result_tokens_read(workflow, batch, draws),
+        read_tokens=prompt_tokens + result_tokens,
         weight=weight,
         then=then,
         on_null=on_null,
         on_throw=on_throw,
     )
-
-
-def _fates(
-    workflow: Workflow, draws: Draws, failures: Failures, *, stage: Ints, row: Ints, key: Keys
-) -> Ints:
-    """Return how each call ends if it runs."""
-    fate = np.zeros(len(row), np.int64)
-    for number in _stages_among(stage):
-        own = np.flatnonzero(stage == number)
-        fate[own] = failures.fates(workflow.stages[number], draws, row[own], key[own])
-    return fate
-
-
-def _result_tokens_read(workflow: Workflow, batch: _Batch, draws: Draws) -> Floats:
-    """Return, for each call, the tokens of other agents' results in its prompt."""
-    readers, authors, results = batch.joined("reads")
-    readers = readers.astype(np.int64)
-    authors = authors.astype(np.int64)
-    rows = batch.rows([layout.reads.shape[1] for layout in batch.layouts])
-
-    tokens_per_result = np.zeros((len(workflow.stages), len(draws)))
-    for number in _stages_among(authors):
-        tokens_per_result[number] = workflow.result_tokens(number, draws)
-    tokens = results * tokens_per_result[authors, rows]
-    return totals(readers + batch.first_call[rows], tokens, len(batch.call_rows))
+    return Plan(
+        entry=renumbered(np.array([layout.entry for layout in layouts]), trials),
+        calls=calls,
+        gates=Gates(kind, renumbered(after_gate, gate_rows), count, first + first_branch[gate_rows]),
+        branches=renumbered(joined("branches"), branch_rows),
+        ids=partial(_ids, layouts),  # a lambda would keep results that hold the Plan from pickling
+        work=np.zeros((0, len(draws))),
+    )
 
 
 def _stages_among(stages: Ints) -> list[int]:
     """Return the distinct stages. Counting is much quicker than `np.unique`, which sorts."""
     return list(np.flatnonzero(np.bincount(stages)).tolist())
-
-
-def _gates(batch: _Batch) -> Gates:
-    kind, then, count, first = batch.joined("gates")
-    first_branch = starts(np.array([len(layout.branches) for layout in batch.layouts]))
-    return Gates(
-        kind=kind,
-        then=batch.renumbered(then, batch.gate_rows),
-        count=count,
-        first=first + first_branch[batch.gate_rows],
-    )
 
 
 def _ids(layouts: Sequence[Layout]) -> list[str]:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from wfsim.model.arrays import Bools, Floats, Ints, totals
+from wfsim.model.arrays import Bools, Ints, totals
 from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.plan import Gate
@@ -26,7 +26,7 @@ from wfsim.script.discover.finder import with_arg
 from wfsim.script.discover.inputs import DECAY, SPENT, ScriptInput
 from wfsim.script.discover.items import mean_batches
 from wfsim.script.discover.outline import Outline
-from wfsim.script.plan.layout import Layout, layout_of
+from wfsim.script.plan.layout import Layout, layout_of, ranks_in
 from wfsim.script.sandbox.engine import execute
 from wfsim.script.sandbox.execution import LONGEST_LIST, NO_LIMIT, Execution, Setup
 
@@ -64,10 +64,9 @@ class Pool:
         self.is_fixed = all(_is_settled(one) for one in self.inputs)
         self._outline = outline
         self._layouts: dict[tuple[int, bool, Nulls], Layout] = {}
-        self._shares: dict[int, Shares] = {}
+        self._shares: dict[int, _Shares] = {}
         self._origins_per_item = {one.origin for one in self.inputs if one.is_per_item}
         self._batches: dict[int, Batches] = {}
-        self._values: dict[tuple[int, str], float] = {}
 
     @cached_property
     def size(self) -> int:
@@ -94,7 +93,8 @@ class Pool:
     def layout(self, member: int, limits: bool = True, nulls: Nulls = ()) -> Layout:
         """Return a member's layout, with or without the client's limits, and with these calls failing."""
         if len(self._layouts) > _MOST_LAYOUTS_KEPT:
-            self._forget_failures()
+            # There is no end to those in which calls fail.
+            self._layouts = {key: kept for key, kept in self._layouts.items() if not key[2]}
         key = (member, limits, nulls)
         if key not in self._layouts:
             self._layouts[key] = self._new_layout(member, limits, nulls)
@@ -105,19 +105,21 @@ class Pool:
         whole = self.layout(member, limits=False)
         if member not in self._shares:
             execution = self._whole_job(member) if self.layout(member).is_cut else self.executed(member)
-            self._shares[member] = shares_of(execution, whole.stage)
-        return merged(whole, self._shares[member], most)
+            self._shares[member] = _shares_of(execution, whole.stage)
+        return _merged(whole, self._shares[member], most)
 
     def value(self, member: int, name: str) -> float:
-        """Return the value that an input has in a member, within the input's bound."""
-        if (member, name) not in self._values:
-            dimension = [one.key for one in self.inputs].index(name)
-            one = self.inputs[dimension]
-            value = _value_at(one.quantity, self._share(member, dimension))
-            if one.max_items is not None:
-                value = min(value, one.max_items)
-            self._values[member, name] = value
-        return self._values[member, name]
+        """Return the value that an input has in a member. The size of a job is within its bound.
+
+        Any other list varies around a mean, and it is each agent's own that the schema bounds.
+        """
+        dimension = [one.key for one in self.inputs].index(name)
+        one = self.inputs[dimension]
+        score = NormalDist().inv_cdf(self._share(member, dimension))
+        value = float(one.quantity.at(np.array([score]))[0])
+        if one.is_size and one.max_items is not None:
+            return min(value, one.max_items)
+        return value
 
     def capped(self, name: str, most: int) -> Pool:
         """Return a pool in which this input is never more than `most`."""
@@ -137,11 +139,16 @@ class Pool:
                 return coarse_size
         return 1
 
-    def with_size(self, size: int) -> Pool:
-        """Return a pool with this many members, or with one if nothing is left to chance."""
+    def with_size(self, size: int, median: Execution | None = None) -> Pool:
+        """Return a pool with this many members, or with one if nothing is left to chance.
+
+        `median` takes the place of the execution of member 0.
+        """
         pool = Pool(self._outline, self.inputs, self.base)
         if not pool.is_fixed:
             pool.size = size
+        if median:
+            pool._layouts[0, True, ()] = layout_of(median, self._outline.naming)
         return pool
 
     def executed(self, member: int, **changes: Any) -> Execution:
@@ -153,38 +160,19 @@ class Pool:
         program = self._outline.program
         if self._origins_per_item and member not in self._batches:
             unbatched = execute(program, self._setup(member, self._longest_list, {}))
-            self._batches[member] = self._batches_in(unbatched)
+            batches = mean_batches(unbatched, self._outline.naming.role_at)
+            self._batches[member] = {
+                origin: batches[origin] for origin in self._origins_per_item & set(batches)
+            }
             if not self._batches[member] and not changes:
                 return unbatched
         setup = self._setup(member, self._longest_list, self._batches.get(member, {}))
         return execute(program, replace(setup, **changes))
 
-    @property
-    def effort_of_a_member(self) -> int:
-        """About how long it takes to lay one out, counted in calls."""
-        return self._outline.program.effort_of_starting + self.layout(0).effort
-
     def chores(self) -> list[Chore]:
         """Return a chore for each member that is yet to be laid out, the largest first."""
         members = range(self.size // 2, -(self.size // 2) - 1, -1)
         return [_LayOut(self, member) for member in members if (member, False, ()) not in self._layouts]
-
-    def keep(self, member: int, laid_out: _LaidOut) -> None:
-        """Take in what a copy of the pool has made of a member."""
-        self._layouts[member, True, ()] = laid_out.within_limits
-        self._layouts[member, False, ()] = laid_out.whole
-        if laid_out.batches is not None:
-            self._batches[member] = laid_out.batches
-
-    def laid_out(self, member: int) -> _LaidOut:
-        """Return a member's layouts with and without the client's limits."""
-        return _LaidOut(self.layout(member), self.layout(member, limits=False), self._batches.get(member))
-
-    def _forget_failures(self) -> None:
-        """Drop the layouts in which calls fail, since there is no end to them."""
-        for member, limits, nulls in list(self._layouts):
-            if nulls:
-                del self._layouts[member, limits, nulls]
 
     def _new_layout(self, member: int, limits: bool, nulls: Nulls) -> Layout:
         naming = self._outline.naming
@@ -203,7 +191,7 @@ class Pool:
         is_slow = self.layout(member).effort > _MOST_EFFORT_FOR_WIDE
         for widest in _WHOLE_JOB_WIDTHS[-1:] if is_slow else _WHOLE_JOB_WIDTHS:
             execution = self.executed(member, room=_WHOLE_JOB_ROOM, widest=widest, max_items=NO_LIMIT)
-            if not execution.is_full or not execution.lanes:
+            if not execution.is_full or len(execution.lanes) == 1:
                 break
         return execution
 
@@ -219,21 +207,12 @@ class Pool:
             return _SHORT_LIST
         return LONGEST_LIST
 
-    def _batches_in(self, execution: Execution) -> Batches:
-        """Return the sizes of the batches that some list grows with."""
-        batches = mean_batches(execution, self._outline.naming.role_at)
-        return {origin: items for origin, items in batches.items() if origin in self._origins_per_item}
-
     def _setup(self, member: int, longest_list: int, batches: Batches) -> Setup:
         """Return what an execution needs to give every input the member's value."""
         setup = self.base
         odds: dict[str, Any] = {}
         for dimension, one in enumerate(self.inputs):
-            if one.is_size:
-                value = self.value(member, one.key)
-            else:  # agents vary around a mean, and it is each one's list that the schema bounds
-                value = _value_at(one.quantity, self._share(member, dimension))
-
+            value = self.value(member, one.key)
             if one.key == DECAY:
                 setup = replace(setup, decay=value)
             elif one.key == SPENT:
@@ -254,7 +233,8 @@ class Pool:
         if one.options:
             common = {"chance": value, "options": one.options, "others": one.others}
         else:
-            common = {"mean": value, "varies": one.varies and not _is_count(one.quantity)}
+            is_each_alike = one.quantity.unit is Unit.COUNT or _is_whole_number(one.quantity)
+            common = {"mean": value, "varies": one.varies and not is_each_alike}
         common["step"] = sqrt(_SQUARE_FREE[dimension % len(_SQUARE_FREE)]) % 1
 
         first_start = self._share(member, dimension + len(self.inputs))
@@ -274,6 +254,11 @@ class Pool:
         return (stretch + 0.5) / size
 
 
+def typical_execution(outline: Outline, edits: Mapping[str, float] | None = None) -> Execution:
+    """Execute a script as it is written, with each input at its median. Raises InputError."""
+    return Pool(outline, outline.inputs, Setup(outline.args, outline.fixed, edits=edits or {})).executed(0)
+
+
 class _LaidOut(NamedTuple):
     """What executing a member leaves in the pool."""
 
@@ -284,26 +269,24 @@ class _LaidOut(NamedTuple):
 
 @dataclass(frozen=True)
 class _LayOut:
-    """The Chore of laying out one member."""
+    """The Chore of laying out one member, which a copy of the pool may do."""
 
     pool: Pool
     member: int
 
     @property
     def effort(self) -> int:
-        return self.pool.effort_of_a_member
+        return self.pool._outline.program.effort_of_starting + self.pool.layout(0).effort
 
     def do(self) -> _LaidOut:
-        return self.pool.laid_out(self.member)
+        pool, member = self.pool, self.member
+        return _LaidOut(pool.layout(member), pool.layout(member, limits=False), pool._batches.get(member))
 
     def keep(self, result: _LaidOut) -> None:
-        self.pool.keep(self.member, result)
-
-
-def _value_at(quantity: Quantity, share: float) -> float:
-    """Return the value that this share of a quantity's draws lie below."""
-    score = NormalDist().inv_cdf(share)
-    return float(quantity.at(np.array([score]))[0])
+        self.pool._layouts[self.member, True, ()] = result.within_limits
+        self.pool._layouts[self.member, False, ()] = result.whole
+        if result.batches is not None:
+            self.pool._batches[self.member] = result.batches
 
 
 def _for_batch(one: ScriptInput, per_item: float, items: float) -> float:
@@ -318,11 +301,6 @@ def _is_whole_number(quantity: Quantity) -> bool:
     return quantity.is_exact and float(quantity.low).is_integer()
 
 
-def _is_count(quantity: Quantity) -> bool:
-    """Return whether every list has this length. Otherwise it is a mean, around which agents vary."""
-    return quantity.unit is Unit.COUNT or _is_whole_number(quantity)
-
-
 def _is_settled(one: ScriptInput) -> bool:
     """Return whether an input leaves nothing to chance."""
     if not _is_whole_number(one.quantity):
@@ -332,7 +310,7 @@ def _is_settled(one: ScriptInput) -> bool:
     return one.quantity.low == 1 or len(one.options) <= 1
 
 
-class Shares(NamedTuple):
+class _Shares(NamedTuple):
     """For each call: where it stands among the calls that could be batched with it."""
 
     group: Ints
@@ -342,10 +320,10 @@ class Shares(NamedTuple):
     unit_count: Ints
 
 
-def shares_of(execution: Execution, stages: Ints) -> Shares:
+def _shares_of(execution: Execution, stages: Ints) -> _Shares:
     """Return how the calls of an execution divide into items."""
     paths: list[tuple[int, ...]] = [()]
-    for number, lane in enumerate(execution.lanes, start=1):
+    for number, lane in enumerate(execution.lanes[1:], start=1):
         paths.append((*paths[lane.parent], number))
     groups: dict[tuple[int, int], list[int]] = defaultdict(list)
     for number, (call, stage) in enumerate(zip(execution.calls, stages.tolist(), strict=True)):
@@ -357,10 +335,10 @@ def shares_of(execution: Execution, stages: Ints) -> Shares:
         group[numbers] = index
         unit[numbers] = _units(own_paths)
         unit_count[numbers] = unit[numbers].max() + 1
-    return Shares(group, unit, unit_count)
+    return _Shares(group, unit, unit_count)
 
 
-def merged(layout: Layout, shares: Shares, most: int) -> Layout:
+def _merged(layout: Layout, shares: _Shares, most: int) -> Layout:
     """Return the layout with at most this many calls in each group. The first call of a batch does all its work."""
     units_in_batch = np.ceil(shares.unit_count / most).astype(np.int64)
     batch = shares.group * (len(shares.group) + 1) + shares.unit // units_in_batch
@@ -370,15 +348,10 @@ def merged(layout: Layout, shares: Shares, most: int) -> Layout:
     new_number = np.cumsum(is_kept) - 1
     taken_over_by = new_number[first_calls[batch_of_call]]
 
-    rank, weight, prompt_tokens, items = layout.sizes
+    _, weight, prompt_tokens, items = layout.sizes
     kept_count = len(first_calls)
     batch_items = totals(taken_over_by, items * weight, kept_count)
-    sizes = [
-        _ranks(shares.group[is_kept], batch_items),
-        np.ones_like(rank[is_kept]),
-        prompt_tokens[is_kept],
-        batch_items,
-    ]
+    ranks = ranks_in(shares.group[is_kept].tolist(), batch_items)
     readers, authors, results = layout.reads
     reader = readers.astype(np.int64)
     kept_ids = [pair for pair, keeps in zip(layout.ids.items(), is_kept, strict=True) if keeps]
@@ -388,7 +361,7 @@ def merged(layout: Layout, shares: Shares, most: int) -> Layout:
         keys=layout.keys[:, is_kept],
         stage=layout.stage[is_kept],
         is_lone=layout.is_lone[is_kept],
-        sizes=np.array(sizes),
+        sizes=np.array([ranks, np.ones(kept_count), prompt_tokens[is_kept], batch_items]),
         reads=np.array([taken_over_by[reader], authors, results * weight[reader]], np.float64),
         is_cut=False,
     )
@@ -403,16 +376,6 @@ def _units(paths: list[tuple[int, ...]]) -> Ints:
     return np.arange(len(paths))
 
 
-def _ranks(groups: Ints, items: Floats) -> list[float]:
-    """Return, for each call, the items of its group that come before its own."""
-    earlier: dict[int, float] = defaultdict(float)
-    ranks = []
-    for group, count in zip(groups.tolist(), items.tolist(), strict=True):
-        ranks.append(earlier[group])
-        earlier[group] += count
-    return ranks
-
-
 def _with_calls_bypassed(layout: Layout, is_kept: Bools) -> Layout:
     """Return a layout's wiring with a gate that leads straight on in place of each call that is not kept."""
     dropped = np.flatnonzero(~is_kept)
@@ -424,12 +387,8 @@ def _with_calls_bypassed(layout: Layout, is_kept: Bools) -> Layout:
         return np.where(nodes >= 0, new_node[nodes.clip(0)], nodes)
 
     kind, then, count, first = layout.gates
-    bypasses = [
-        np.full_like(each, Gate.SPLIT),
-        np.zeros_like(each),
-        np.ones_like(each),
-        len(layout.branches) + each,
-    ]
+    ones = np.ones_like(each)
+    bypasses = [Gate.SPLIT * ones, np.zeros_like(each), ones, len(layout.branches) + each]
     followers = layout.links[0, dropped]
     return replace(
         layout,

@@ -59,13 +59,6 @@ class Count(NamedTuple):
     """They say only how long the list may be."""
 
 
-class NamedFiles(NamedTuple):
-    """The files that a prompt asks to have listed."""
-
-    globs: tuple[str, ...] = ()
-    is_subset: bool = False
-
-
 def count_in(text: str, name: str, *, is_description: bool = False) -> Count | None:
     """Return the largest length that a text hints at for the list with this name.
 
@@ -129,15 +122,15 @@ def asks_for_all(brief: Brief, name: str, description: str) -> bool:
     return any(are_alike(phrase, name) for phrase in _EVERY.findall(f"{brief.text}\n{description}"))
 
 
-def files_named(brief: Brief, description: str) -> NamedFiles:
-    """Return the globs that are spelt out where a list is asked for, such as `src/**/*.ts`."""
+def files_named(brief: Brief, description: str) -> tuple[tuple[str, ...], bool]:
+    """Return the globs spelt out where a list is asked for, such as `src/**/*.ts`, and whether it wants only some."""
     if _CHANGES.search(f"{brief.text}\n{description}"):
-        return NamedFiles(is_subset=True)  # the files that exist say nothing of how many have changed
+        return (), True  # the files that exist say nothing of how many have changed
     asking = [sentence for sentence in brief.text.split("\n") if _ASKS_FOR_FILES.search(sentence)]
     for sentence in [*asking, description]:
         wanted = _LEAVING_OUT.sub("", sentence)
         globs = [glob for glob in _GLOB.findall(wanted) if _WILDCARD_IN_A_PATH.search(glob)]
         if globs:
             plain = dict.fromkeys(glob.rstrip(".").removeprefix("./") for glob in globs)
-            return NamedFiles(tuple(plain)[:_MOST_GLOBS], is_subset=bool(_ONLY_SOME.search(wanted)))
-    return NamedFiles()
+            return tuple(plain)[:_MOST_GLOBS], bool(_ONLY_SOME.search(wanted))
+    return (), False

@@ -41,7 +41,7 @@ def singular(word: str) -> str:
     return word.removesuffix("s")
 
 
-def nouns_of(text: str) -> set[str]:
+def _nouns_of(text: str) -> set[str]:
     """Return the words of a text or a name, each in the singular."""
     return {singular(word) for word in words_of(text)}
 
@@ -49,22 +49,22 @@ def nouns_of(text: str) -> set[str]:
 @lru_cache(maxsize=1024)
 def names_files(text: str) -> bool:
     """Return whether a name or a phrase speaks of files, or of parts of a repository like them."""
-    return not _FILES.isdisjoint(nouns_of(text))
+    return not _FILES.isdisjoint(_nouns_of(text))
 
 
 def names_code(text: str) -> bool:
     """Return whether a name or a phrase speaks of files, or of other parts of a system, such as its endpoints."""
-    return names_files(text) or not _CODE.isdisjoint(nouns_of(text))
+    return names_files(text) or not _CODE.isdisjoint(_nouns_of(text))
 
 
 def names_findings(text: str) -> bool:
     """Return whether a name or a phrase speaks of what a reviewer finds."""
-    return not _FINDINGS.isdisjoint(nouns_of(text))
+    return not _FINDINGS.isdisjoint(_nouns_of(text))
 
 
 def are_alike(one: str, other: str) -> bool:
     """Return whether two names or nouns may mean the same things."""
-    if nouns_of(one) & nouns_of(other):
+    if _nouns_of(one) & _nouns_of(other):
         return True
     if names_files(one) and names_files(other):
         return True

@@ -106,7 +106,7 @@ _WORD = re.compile(
 
 
 @lru_cache(maxsize=4096)
-def role_of_word(word: str) -> str | None:
+def _role_of_word(word: str) -> str | None:
     """Return the role that a word in lower case tells of, if any."""
     match = _WORD.match(word)
     return match.lastgroup if match else None
@@ -116,7 +116,7 @@ def role_of(*clues: str | None) -> str:
     """Return the role of the first word that says anything, in the first clue that has one."""
     for clue in clues:
         for word in words_of(clue or ""):
-            if role := role_of_word(word):
+            if role := _role_of_word(word):
                 return role
     return GENERAL
 
@@ -205,8 +205,8 @@ def _asks_in(sentence: str) -> tuple[_Ask, ...]:
     text = _FORBIDDING.sub("", sentence)
     for noise in (_QUOTED, _ASIDE, _PATH):
         text = noise.sub(" … ", text)
-    if not _is_in_english(text):
-        roles = [role_of_word(word) for word in words_of(text) if not word.isascii()]
+    if sum(letter.isalpha() and not letter.isascii() for letter in text) >= _LEAST_FOREIGN_LETTERS:
+        roles = [_role_of_word(word) for word in words_of(text) if not word.isascii()]
         return tuple(_Ask(role, role) for role in roles if role)[:1]
 
     first, *others = _CLAUSE_END.split(text)
@@ -219,10 +219,6 @@ def _asks_in(sentence: str) -> tuple[_Ask, ...]:
         if len(clause.split()) > 1 and (ask := _ask_in(clause)):
             asks.append(ask._replace(is_main=has_heading and place == 0 and not asks))
     return tuple(asks)
-
-
-def _is_in_english(text: str) -> bool:
-    return sum(letter.isalpha() and not letter.isascii() for letter in text) < _LEAST_FOREIGN_LETTERS
 
 
 def _only_leads_in(word: str) -> bool:
@@ -243,7 +239,7 @@ def _ask_in(clause: str) -> _Ask | None:
         return _Ask(role, verb=role)  # `run an audit` is to review, and no preparation
     if verb.endswith(_ENDINGS_OF_NO_IMPERATIVE) and verb not in _IMPERATIVE_ANYWAY:
         return None
-    if role := role_of_word(verb):
+    if role := _role_of_word(verb):
         return _Ask(role, verb)
     return None
 
@@ -252,11 +248,11 @@ def _role_of_object(verb: str, words: list[str]) -> str | None:
     """Return the role that the words after a vague verb tell of, or None to go by the verb itself."""
     if verb in ("do", "perform", "conduct", "are", "act", "as"):
         doers = [word for word in words if word.endswith(("er", "or"))]
-        return next(filter(None, map(role_of_word, [*doers, *words])), None)
+        return next(filter(None, map(_role_of_word, [*doers, *words])), None)
     if verb == "break":
         return "design" if "into" in words else "verify"
     if verb in ("write", "create", "generate", "produce", "make", "build", "give", "provide", "run"):
-        roles = [role_of_word(word) for word in words[:4]]
+        roles = [_role_of_word(word) for word in words[:4]]
         otherwise = "implement" if verb == "make" else None
         return next((role for role in roles if role in ("synthesize", "design", "review")), otherwise)
     if verb in ("check", "look", "search", "scan") and "for" in words:

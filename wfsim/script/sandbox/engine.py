@@ -36,20 +36,20 @@ def execute(program: Program, setup: Setup) -> Execution:
 
     Each execution has a context of its own, so that nothing carries over from one to the next.
     """
+    given = {key: value for key, value in vars(setup).items() if value is not None}
+    setup_json = json.dumps(given).removesuffix("}") + "," + program.facts.removeprefix("{")
     try:
-        record = _Recording(program, _setup_json(program, setup)).record()
+        record = _Recording(program, setup_json).record()
     except (interpreter.js_error(), MemoryError) as error:
         raise _escaped(program, error) from None
     execution = Execution.from_record(record, program.counted_sites)
-    if execution.ending:
-        _refuse_runaway(program, execution.ending)
+
+    ending = execution.ending or Ending()
+    if ending.message == "null":  # what QuickJS throws when there is no memory left for an error
+        _refuse_runaway(program, _OUT_OF_MEMORY, None)
+    if ending.error in ("InternalError", "RangeError"):
+        _refuse_runaway(program, ending.message, ending.at)
     return execution
-
-
-def _setup_json(program: Program, setup: Setup) -> str:
-    """Return one JSON object with the setup and the program's facts, which are JSON already."""
-    given = {key: value for key, value in vars(setup).items() if value is not None}
-    return json.dumps(given).removesuffix("}") + "," + program.facts.removeprefix("{")
 
 
 class _Recording(Thread):
@@ -115,7 +115,11 @@ class _Recording(Thread):
                     raise MemoryError
             if self._is_check_due:
                 self._is_check_due = False
-                _stop_if_too_slow(thread_time() - started_s, host("count"))
+                # QuickJS's own limit is for each step. A script that keeps calling agents earns more time.
+                if thread_time() - started_s > interpreter.MAX_CPU_S * (
+                    1 + host("count") / _CALLS_PER_TIME_LIMIT
+                ):
+                    raise interpreter.js_error()(_OUT_OF_TIME)
         record: dict[str, Any] = interpreter.from_json(_handed_over(host("report")))
         return {**record, "prompts": prompts}
 
@@ -127,15 +131,6 @@ def _handed_over(value: Any) -> Any:
     return value
 
 
-def _stop_if_too_slow(cpu_s: float, calls: int) -> None:
-    """Raise as QuickJS does if an execution has used up its time, since QuickJS's own limit is for each step.
-
-    A script that keeps calling agents is no runaway, so its calls earn it more.
-    """
-    if cpu_s > interpreter.MAX_CPU_S * (1 + calls / _CALLS_PER_TIME_LIMIT):
-        raise interpreter.js_error()(_OUT_OF_TIME)
-
-
 @cache
 def _host_code() -> str:
     """Return the script API as one JavaScript function of the setup. The files share its scope."""
@@ -145,30 +140,18 @@ def _host_code() -> str:
 
 
 def _escaped(program: Program, error: Exception) -> InputError:
-    """Return what to raise for an error that not even the host could catch."""
-    reason = interpreter.reason_of(error)
+    """Return what to raise for an error that not even the host could catch. Raises RunawayError."""
+    reason, lines = interpreter.reason_and_lines(error)
     if reason in ("", "null"):
         reason = _OUT_OF_MEMORY
-    script_lines = [line for line in interpreter.lines_of(error) if line >= FIRST_LINE]
+    script_lines = [line for line in lines if line >= FIRST_LINE]
     position = script_lines[0] * COLUMNS if script_lines else None
-    if runaway := _runaway(program, reason, position):
-        return runaway
+    _refuse_runaway(program, reason, position)
     return InputError(program.main.problem(f"the script broke the sandbox's built-ins: {reason}"))
 
 
-def _refuse_runaway(program: Program, ending: Ending) -> None:
-    """Raise RunawayError if the script ended because it met one of the sandbox's limits."""
-    runaway = None
-    if ending.message == "null":  # what QuickJS throws when there is no memory left for an error
-        runaway = _runaway(program, _OUT_OF_MEMORY, None)
-    elif ending.error in ("InternalError", "RangeError"):
-        runaway = _runaway(program, ending.message, ending.at)
-    if runaway:
-        raise runaway
-
-
-def _runaway(program: Program, reason: str, position: int | None) -> RunawayError | None:
-    """Return the error for a limit that QuickJS's message tells of, or None if it tells of none."""
+def _refuse_runaway(program: Program, reason: str, position: int | None) -> None:
+    """Raise RunawayError if QuickJS's message tells of one of the sandbox's limits."""
     if _OUT_OF_TIME in reason:
         what = f"was still computing after {interpreter.MAX_CPU_S:g} s. Look for a loop that never ends."
     elif any(sign in reason for sign in _SIGNS_OF_NO_MEMORY):
@@ -177,5 +160,5 @@ def _runaway(program: Program, reason: str, position: int | None) -> RunawayErro
     elif any(sign in reason for sign in _SIGNS_OF_NO_STACK):
         what = "ran out of stack. Look for a function that calls itself without end."
     else:
-        return None
-    return RunawayError(program.problem(f"the script was stopped: it {what}", position))
+        return
+    raise RunawayError(program.problem(f"the script was stopped: it {what}", position)) from None

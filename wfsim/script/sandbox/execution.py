@@ -61,10 +61,16 @@ class Setup:
     nulls: Sequence[str] = ()
     """The places of calls that end in null."""
     past: Sequence[Mapping[str, Any]] | None = None
-    """A real run's calls, whose results answer the calls that repeat them."""
+    """A real run's calls, whose results answer the calls that repeat them. `Call.past` is the `index` of one,
+    which is its place here unless it has its own."""
     only_past: bool = False
     """No answer is made up: a call with no real result never ends."""
     built_in_workflows: Sequence[str] = BUILT_IN_WORKFLOWS
+
+
+def sites_on(origin: str) -> list[int]:
+    """Return the path of sites that an origin names, the outermost first. That of args is empty."""
+    return [int(site) for site in re.findall(r"\d+", origin.partition("|")[0])]
 
 
 class Unknown(NamedTuple):
@@ -97,10 +103,9 @@ class Unknown(NamedTuple):
     """A pattern in a whole answer in free text, and not of one field."""
 
     @property
-    def site(self) -> int | None:
-        """Return the first site on the way to the call that answers it, or None for args."""
-        first = self.origin.partition("|")[0].partition(",")[0]
-        return int(first) if first else None
+    def is_lone(self) -> bool:
+        """Whether there is one such value, and not one for each of several agents or entries."""
+        return self.draws <= 1 and not self.is_nested
 
 
 class Form(NamedTuple):
@@ -145,10 +150,10 @@ class Call(NamedTuple):
 
 
 class Lane(NamedTuple):
-    """A branch of a fan-out. Lane 0, the script's own, has no entry."""
+    """A branch of a fan-out. Lane 0 is the script's own, and is in none."""
 
     end: int
-    """The node that ends it."""
+    """The node that ends it. Like its parent, that means nothing for lane 0."""
     parent: int
     fan_out: int
     is_item: bool
@@ -247,41 +252,40 @@ class Execution:
 
     def weight_of(self, call: Call) -> float:
         """Return how many calls this one stands for. It is more than 1 in a thinned fan-out."""
-        if call.lane:
-            return self.lanes[call.lane - 1].weight
-        return 1
+        return self.lanes[call.lane].weight
 
     def is_only_branch(self, call: Call) -> bool:
         """Return whether a call is in a fan-out of one branch."""
-        return call.lane > 0 and self._fan_out_widths[self.lanes[call.lane - 1].fan_out] == 1
+        return call.lane > 0 and self._fan_out_widths[self.lanes[call.lane].fan_out] == 1
 
     @cached_property
     def _fan_out_widths(self) -> Counter[int]:
         return Counter(lane.fan_out for lane in self.lanes)
 
-    def origin_of(self, call: Call) -> str:
-        """Return the origin of a call's form."""
-        return self.forms[call.form].origin
+    @cached_property
+    def origins(self) -> list[str]:
+        """The origin of each call."""
+        return [self.forms[call.form].origin for call in self.calls]
 
     @cached_property
-    def samples(self) -> list[tuple[Form, str]]:
-        """Return enough prompts to tell what each stage is asked: two for each way in which a form's labels begin."""
+    def samples(self) -> dict[str, list[str]]:
+        """By origin, enough prompts to tell what it asks: two for each way in which a form's labels begin."""
         beginnings_by_form: list[list[str]] = [[] for _ in self.forms]
-        samples = []
+        samples: dict[str, list[str]] = {}
         for call, prompt in zip(self.calls, self.prompts, strict=True):
             beginnings = beginnings_by_form[call.form]
             beginning = _AFTER_A_BEGINNING.split(call.label or "", maxsplit=1)[0]
             if len(beginnings) < _MOST_SAMPLES_OF_A_FORM and beginnings.count(beginning) < 2:
                 beginnings.append(beginning)
-                samples.append((self.forms[call.form], prompt))
+                samples.setdefault(self.forms[call.form].origin, []).append(prompt)
         return samples
 
     @cached_property
     def counts(self) -> Counter[str]:
         """Return the number of calls from each origin, those that a thinned fan-out skipped included."""
         counts: Counter[str] = Counter()
-        for call in self.calls:
-            counts[self.origin_of(call)] += round(self.weight_of(call))
+        for call, origin in zip(self.calls, self.origins, strict=True):
+            counts[origin] += round(self.weight_of(call))
         return counts
 
     @property

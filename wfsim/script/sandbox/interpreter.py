@@ -16,7 +16,6 @@ MAX_STACK_BYTES = 2**19
 
 _BALLAST_BYTES = 40 * 2**20
 _HALF_A_SURROGATE_PAIR = re.compile(r"\\ud[89a-f][0-9a-f]{2}")
-_LINE_IN_TRACE = re.compile(r"<input>:(\d+)")
 
 
 def new_context() -> Any:
@@ -49,14 +48,10 @@ def js_error() -> type[Exception]:
     return error_class
 
 
-def reason_of(error: BaseException) -> str:
-    """Return an error's message without its stack trace."""
-    return str(error).partition("\n")[0]
-
-
-def lines_of(error: BaseException) -> list[int]:
-    """Return the lines in an error's stack trace, innermost first."""
-    return [int(line) for line in _LINE_IN_TRACE.findall(str(error))]
+def reason_and_lines(error: BaseException) -> tuple[str, list[int]]:
+    """Return an error's message without its stack trace, and the lines in that trace, innermost first."""
+    lines = [int(line) for line in re.findall(r"<input>:(\d+)", str(error))]
+    return str(error).partition("\n")[0], lines
 
 
 def from_json(text: str) -> Any:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,8 @@ STAND_IN_FILE = "the built-in workflow"
 _EFFORT_OF_THE_API = 15
 _CHARS_PER_EFFORT = 2_000
 _NUMBERS_PER_SOURCE = 1_000_000
+_NOT_JAVASCRIPT = "syntax error: {}. A workflow script is plain JavaScript, with no type annotations."
+_NOT_UNDERSTOOD = "wfsim cannot follow this code, although it is valid ({}). Write it in another way."
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Program:
     def sources(self) -> list[ParsedScript]:
         """The script, then its children."""
         return [self.main, *self.children.values()]
+
+    @property
+    def stand_ins(self) -> list[str]:
+        """The keys of the children that only have the shape of a built-in workflow."""
+        return [key for key, child in self.children.items() if child.name == STAND_IN_FILE]
 
     @cached_property
     def sites(self) -> dict[int, Site]:
@@ -105,7 +113,7 @@ class Program:
                 "moods": {text: mood for one in analyses for text, mood in one.moods.items()},
                 "thresholds": {name: most for one in analyses for name, most in one.thresholds.items()},
                 "arg_names": self.main.analysis.arg_names,
-                "stand_ins": [key for key, child in self.children.items() if child.name == STAND_IN_FILE],
+                "stand_ins": self.stand_ins,
                 "agent_types": self.agent_types,
                 "is_git_repository": self.is_git_repository,
                 "is_place_sure": self.is_place_sure,
@@ -117,15 +125,19 @@ def checked_source(
     content: bytes, name: str, first_line: int = FIRST_LINE, first_number: int = 0
 ) -> tuple[ParsedScript, dict[str, Any]]:
     """Return a source that the client would launch, and its `meta`. Raises InputError."""
-    source = read_source(content, name, first_line, first_number)
-    meta = _meta_of(source)
+    source, literal = read_source(content, name, first_line, first_number)
     # QuickJS is the judge of syntax, since tree-sitter makes a tree of anything.
-    _compile(source, source.plain_body, _NOT_JAVASCRIPT)
-    _compile(source, source.analysis.body, _NOT_UNDERSTOOD)
+    with _syntax_errors(source, _NOT_JAVASCRIPT, line_shift=literal.line - 1):
+        meta = interpreter.from_json(interpreter.new_context().eval(f"JSON.stringify({literal.text})"))
+    with _syntax_errors(source, _NOT_JAVASCRIPT, line_shift=1 - first_line):
+        interpreter.compiled(as_function(source, source.plain_body))
+    instrumented = source.analysis.body
+    with _syntax_errors(source, _NOT_UNDERSTOOD, line_shift=1 - first_line):
+        interpreter.compiled(as_function(source, instrumented))
     for key in ("name", "description"):
         if not isinstance(meta.get(key), str) or not meta[key].strip():
             message = f"`meta.{key}` must be text that is not empty. Add it."
-            raise InputError(source.problem(message, source.meta_line))
+            raise InputError(source.problem(message, literal.line))
     return source, meta
 
 
@@ -135,34 +147,16 @@ def as_function(source: ParsedScript, body: str) -> str:
     return f"(args, workflow, {PROBES}) => async function () {{'use strict';{padding}{body}\n}}"
 
 
-_NOT_JAVASCRIPT = "syntax error: {}. A workflow script is plain JavaScript, with no type annotations."
-_NOT_UNDERSTOOD = "wfsim cannot follow this code, although it is valid ({}). Write it in another way."
-
-
-def _compile(source: ParsedScript, body: str, wording: str) -> None:
+@contextmanager
+def _syntax_errors(source: ParsedScript, wording: str, line_shift: int) -> Iterator[None]:
+    """Raise InputError for what QuickJS cannot compile. `line_shift` turns its line into the file's."""
     try:
-        interpreter.compiled(as_function(source, body))
+        yield
     except (interpreter.js_error(), RecursionError) as error:
-        raise InputError(_syntax_problem(source, error, wording, line_shift=1 - source.first_line)) from None
-
-
-def _meta_of(source: ParsedScript) -> dict[str, Any]:
-    try:
-        as_json = interpreter.new_context().eval(f"JSON.stringify({source.meta_text})")
-        return dict(interpreter.from_json(as_json))
-    except (interpreter.js_error(), RecursionError) as error:
-        problem = _syntax_problem(source, error, _NOT_JAVASCRIPT, line_shift=source.meta_line - 1)
-        raise InputError(problem) from None
-
-
-def _syntax_problem(source: ParsedScript, error: Exception, wording: str, line_shift: int) -> Problem:
-    """Return why QuickJS could not compile something. `line_shift` turns its line into the file's."""
-    reason = interpreter.reason_of(error).removeprefix("SyntaxError: ")
-    if "call stack" in reason:
-        message = "the code is nested too deeply to be read."
-    else:
-        message = wording.format(reason)
-    lines = interpreter.lines_of(error)
-    if not lines:
-        return source.problem(message)
-    return source.problem(message, min(lines[0] + line_shift, source.line_count))
+        reason, lines = interpreter.reason_and_lines(error)
+        message = wording.format(reason.removeprefix("SyntaxError: "))
+        if "call stack" in reason:
+            message = "the code is nested too deeply to be read."
+        last_line = source.text.rstrip().count("\n") + 1
+        line = min(lines[0] + line_shift, last_line) if lines else None
+        raise InputError(source.problem(message, line)) from None

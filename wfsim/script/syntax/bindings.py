@@ -12,6 +12,8 @@ from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree
 _SCOPES = FUNCTIONS | {"program", "statement_block", "for_statement", "for_in_statement", "catch_clause"}
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _STARTS_AGENTS = ("agent", "workflow", "parallel", "pipeline")
+_WRITES = ("assignment_expression", "augmented_assignment_expression", "update_expression")
+_MEMBERS = ("member_expression", "subscript_expression")
 _ADDING_METHODS = ("push", "unshift", "splice", "add", "set")
 _MOST_VARIABLES_FOLLOWED = 200
 
@@ -55,16 +57,22 @@ class Bindings:
         self._declare_all(tree)
         targets = self._note_writes(tree)
         for name in tree.find(*_NAMES):
-            if name not in self._meant and name not in targets:
-                self._note_read(name)
+            if name in self._meant or name in targets:
+                continue
+            if binding := self.look_up(name):
+                self._meant[name] = binding
+                binding.reads.append(name)
+            else:
+                self.globals_read[name.text].append(name)
 
     def of(self, name: Node) -> Binding | None:
         """Return the variable that a name means. None for a global, and for a node that is no name."""
         return self._meant.get(name)
 
-    def assigned(self, target: Node) -> Binding | None:
-        """Return the variable that the left of an assignment names, if it names one."""
-        return self._look_up(target) if target.kind == "identifier" else None
+    def reads_of_global(self, name: str) -> list[Node]:
+        """Return each use of a global, also as a member of `globalThis`."""
+        members = [read.parent for read in self.globals_read["globalThis"]]
+        return [*self.globals_read[name], *(one for one in members if one.property_name == name)]
 
     def resolved(self, node: Node) -> Node:
         """Return an expression or, if it is a variable that is set only once, what it is set to."""
@@ -100,7 +108,9 @@ class Bindings:
         for declarator in tree.find("variable_declarator"):
             scope = self._scope_of[declarator]
             is_var = declarator.parent.kind == "variable_declaration"
-            while is_var and not _holds_vars(scope):
+            while (
+                is_var and scope.kind not in FUNCTIONS and scope is not tree.root
+            ):  # it rises from any block
                 scope = self._scope_of[scope]
             self._declare(declarator["name"], scope, declarator.child("value"))
         for loop in tree.find("for_in_statement"):
@@ -112,32 +122,28 @@ class Bindings:
             self._declare(named["name"], named, named)
         for function in tree.find(*FUNCTIONS, "catch_clause"):
             parameters = function.child("parameters") or function["parameter"]
-            for name in self._declare(parameters, function, None):
-                self._meant[name].is_parameter = True
+            self._declare(parameters, function, None, are_parameters=True)
 
-    def _declare(self, pattern: Node, scope: Node, value: Node | None) -> list[Node]:
-        """Declare the names in a pattern, and return them."""
-        names = list(names_in(pattern))
-        for name in names:
+    def _declare(self, pattern: Node, scope: Node, value: Node | None, are_parameters: bool = False) -> None:
+        """Declare the names in a pattern."""
+        for name in _names_in(pattern):
             binding = self._declared.setdefault((scope, name.text), Binding(name))
+            binding.is_parameter |= are_parameters
             self._meant[name] = binding
             if value:
                 binding.values.append(value)
-        return names
 
     def _note_writes(self, tree: Tree) -> set[Node]:
         """Note what is assigned or added to each variable. Return the names that are only assigned to."""
         targets = set()
-        for write in tree.find(
-            "assignment_expression", "augmented_assignment_expression", "update_expression"
-        ):
+        for write in tree.find(*_WRITES):
             target = write.child("left") or write["argument"]
-            for name in names_in(target):
+            for name in _names_in(target):
                 targets.add(name)
-                if binding := self._look_up(name):
+                if binding := self.look_up(name):
                     binding.writes.append(write)
                     binding.values.append(write.child("right") or write)
-            if target.kind in ("member_expression", "subscript_expression"):
+            if target.kind in _MEMBERS:
                 self._note_addition(target, write)
         for call in tree.find("call_expression"):
             if call.method_name in _ADDING_METHODS:
@@ -146,20 +152,13 @@ class Bindings:
 
     def _note_addition(self, member: Node, change: Node) -> None:
         """Note that something is put into the object that a chain of members starts from."""
-        while member.kind in ("member_expression", "subscript_expression"):
+        while member.kind in _MEMBERS:
             member = member["object"].bare()
-        if member.kind == "identifier" and (binding := self._look_up(member)):
+        if binding := self.look_up(member):
             binding.writes.append(change)
             binding.values.append(change)
 
-    def _note_read(self, name: Node) -> None:
-        if binding := self._look_up(name):
-            self._meant[name] = binding
-            binding.reads.append(name)
-        else:
-            self.globals_read[name.text].append(name)
-
-    def _look_up(self, name: Node) -> Binding | None:
+    def look_up(self, name: Node) -> Binding | None:
         """Return the variable of this name in the nearest scope that has one."""
         text = name.text
         scope = self._scope_of[name]
@@ -168,7 +167,7 @@ class Bindings:
         return self._declared.get((scope, text))
 
 
-def names_in(pattern: Node) -> Iterator[Node]:
+def _names_in(pattern: Node) -> Iterator[Node]:
     """Yield the names that a pattern binds, such as `b` and `c` in `{a: b, c = d}`."""
     parts = [pattern]
     for part in parts:
@@ -180,11 +179,6 @@ def names_in(pattern: Node) -> Iterator[Node]:
             parts.append(part["value"])
         elif part.kind in ("object_pattern", "array_pattern", "rest_pattern", "formal_parameters"):
             parts += part.children
-
-
-def _holds_vars(scope: Node) -> bool:
-    """Return whether a scope is a function or the whole script, to which a `var` rises from any block."""
-    return scope.kind in FUNCTIONS or scope.parent is scope
 
 
 def _is_opaque(binding: Binding) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,13 +12,12 @@ from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree
 from wfsim.script.syntax.sites import LOOPS
 
 _TESTING_METHODS = ("filter", "find", "findIndex", "findLast", "some", "every")
-_VISITING_METHODS = ("map", "flatMap", "forEach", "reduce")
+VISITING_METHODS = ("map", "flatMap", "forEach", "reduce")
 _EXITS = ("return_statement", "throw_statement", "continue_statement", "break_statement")
 _NARROWING_METHODS = ("filter", "map", "slice", "sort")
 _NEVER_IN_DOUBT = ("nothing", "true", "false", "empty_statement")
 _MOST_STEPS_FOLLOWED = 12
 _VARIABLES_FOLLOWED = 3
-_MOST_WORDS = 3
 
 
 class ConditionKind(Enum):
@@ -45,19 +44,13 @@ class Condition:
     number: int
     form: ConditionKind
     start: int
-    line: int
     words: tuple[str, ...]
     """The last few names in it."""
     depends: Depends
     failure_side: bool | None
     """The side that it takes only if an agent fails, as `if (!result)` takes its true one."""
-    if_true: range
-    """The bytes of the code that runs only if it is true."""
-    if_false: range
-
-    def code_behind(self, side: bool) -> range:
-        """Return the bytes of the code that runs only on this side."""
-        return self.if_true if side else self.if_false
+    code_behind: dict[bool, range]
+    """By side: the bytes of the code that runs only on it."""
 
 
 class _Test(NamedTuple):
@@ -74,13 +67,7 @@ def find_conditions(
 ) -> dict[Node, Condition]:
     """Return each condition by the expression that decides it."""
     conditions: dict[Node, Condition] = {}
-    tests = [
-        *_feeding_filters(bindings, sites),
-        *_tests(tree),
-        *_fixed_lists(bindings, sites),
-        *_tries(tree, sites),
-    ]
-    for test in tests:
+    for test in [*_feeding_filters(bindings, sites), *_tests(tree), *_around_sites(tree, bindings, sites)]:
         node = test.node
         if node.kind in _NEVER_IN_DOUBT or node in conditions:
             continue
@@ -88,12 +75,10 @@ def find_conditions(
             number=first_number + len(conditions),
             form=test.form,
             start=node.start,
-            line=node.line,
             words=_last_names(node),
             depends=_dependence(test, bindings),
             failure_side=_failure_side(test, bindings),
-            if_true=test.if_true,
-            if_false=test.if_false,
+            code_behind={True: test.if_true, False: test.if_false},
         )
     return conditions
 
@@ -104,10 +89,12 @@ def switch_of(case_value: Node) -> Node:
     return case.parent.parent
 
 
-def names_tested(conditions: Sequence[Node]) -> set[str]:
+def names_tested(conditions: Mapping[Node, Condition]) -> set[str]:
     """Return the fields and variables whose mere truth a condition tests, as `if (!result.error)` does."""
     names: set[str] = set()
-    parts = list(conditions)
+    parts = [
+        node for node, one in conditions.items() if one.form not in (ConditionKind.LIST, ConditionKind.TRY)
+    ]
     for part in parts:
         if part.kind == "identifier":
             names.add(part.text)
@@ -136,25 +123,23 @@ def _tests(tree: Tree) -> Iterator[_Test]:
     """Yield what each branch, loop, `&&`, `||`, `case` and testing callback goes by."""
     for branch in tree.find("if_statement", "ternary_expression"):
         condition = branch["condition"].bare()
-        yield _Test(
-            condition,
-            ConditionKind.VALUE,
-            if_true=_span(branch["consequence"]),
-            if_false=_behind_false(branch),
-        )
+        yield _Test(condition, ConditionKind.VALUE, _span(branch["consequence"]), _behind_false(branch))
     for loop in tree.find(*LOOPS):
         body = tree.nothing if loop.kind == "do_statement" else loop["body"]
         yield _Test(loop["condition"].bare(), ConditionKind.LOOP, _span(body))
     for logical in tree.find("binary_expression"):
-        if logical.operator == "&&" and _calls_anything(logical["right"]):
-            yield _Test(logical["left"], ConditionKind.VALUE, if_true=_span(logical["right"]))
-        elif logical.operator == "||" and _calls_anything(logical["right"]):
-            yield _Test(logical["left"], ConditionKind.VALUE, if_false=_span(logical["right"]))
-        elif logical.operator == "??" and _is_fallback_for_a_value(logical):
-            yield _Test(logical["left"], ConditionKind.PRESENCE, if_false=_span(logical["right"]))
+        left, right = logical["left"], logical["right"]
+        if logical.operator == "&&" and right.has("call_expression"):
+            yield _Test(left, ConditionKind.VALUE, if_true=_span(right))
+        elif logical.operator == "||" and right.has("call_expression"):
+            yield _Test(left, ConditionKind.VALUE, if_false=_span(right))
+        elif logical.operator == "??" and right.has("await_expression") and not left.has("call_expression"):
+            yield _Test(
+                left, ConditionKind.PRESENCE, if_false=_span(right)
+            )  # `args.files ?? await agent(...)`
     for switch_body in tree.find("switch_body"):
         cases = switch_body.children
-        if any(_calls_anything(case["value"]) for case in cases):
+        if any(case["value"].has("call_expression") for case in cases):
             continue  # a call could hold another `switch`
         for case in cases:
             yield _Test(case["value"], ConditionKind.CASE, _span(case))
@@ -182,7 +167,7 @@ def _fan_outs(sites: Sequence[Node]) -> Iterator[tuple[Node, Node]]:
     for outer in sorted(around_sites, key=lambda node: node.index):
         if outer.kind == "for_in_statement" and outer.operator == "of":
             yield outer["right"], outer
-        elif outer.method_name in _VISITING_METHODS:
+        elif outer.method_name in VISITING_METHODS:
             yield outer["function"]["object"], outer
         elif outer.kind == "call_expression" and outer["function"].text == "pipeline" and outer.arguments:
             yield outer.arguments[0], outer
@@ -206,19 +191,16 @@ def _has_own_test(call: Node) -> bool:
     return bool(arguments) and arguments[0].kind != "spread_element" and arguments[0].text != "Boolean"
 
 
-def _fixed_lists(bindings: Bindings, sites: Sequence[Node]) -> Iterator[_Test]:
-    """Yield the lists around call sites that no answer fills. Where one is empty, nothing is left unpriced."""
+def _around_sites(tree: Tree, bindings: Bindings, sites: Sequence[Node]) -> Iterator[_Test]:
+    """Yield the lists around call sites that no answer fills, and the body of each `try` whose `catch` holds one.
+
+    Where such a list is empty, nothing is left unpriced.
+    """
     for items, fan_out in _fan_outs(sites):
-        if items.kind == "spread_element":
-            continue
-        if fan_out.method_name and any(node.kind == "optional_chain" for node in items.walk()):
+        if fan_out.method_name and items.has("optional_chain"):
             continue  # wrapping `a?.b` would keep it from cutting short the rest of its chain
-        if bindings.dependence(items) < Depends.ANSWERS:
+        if items.kind != "spread_element" and bindings.dependence(items) < Depends.ANSWERS:
             yield _Test(items, ConditionKind.LIST, _span(fan_out))
-
-
-def _tries(tree: Tree, sites: Sequence[Node]) -> Iterator[_Test]:
-    """Yield the body of each `try` whose `catch` holds a call site."""
     for attempt in tree.find("try_statement"):
         if any(attempt["handler"].holds(site) for site in sites):
             yield _Test(attempt["body"], ConditionKind.TRY, _span(attempt["handler"]))
@@ -255,20 +237,10 @@ def _failure_side(test: _Test, bindings: Bindings) -> bool | None:
     return side if any(value.bare().kind == "await_expression" for value in values) else None
 
 
-def _is_fallback_for_a_value(logical: Node) -> bool:
-    """Return whether `a ?? b` waits for work in place of a plain value, as in `args.files ?? await agent(...)`."""
-    waits = any(node.kind == "await_expression" for node in logical["right"].walk())
-    return waits and not _calls_anything(logical["left"])
-
-
-def _calls_anything(expression: Node) -> bool:
-    return any(node.kind == "call_expression" for node in expression.walk())
-
-
 def _last_names(expression: Node) -> tuple[str, ...]:
     """Return the fields that a condition reads or, if it reads none, its variables."""
     nodes = expression.walk()
     names = [node.text for node in nodes if node.kind == "property_identifier" and not node.parent.is_callee]
     if not names:
         names = [node.text for node in nodes if node.kind == "identifier"]
-    return tuple(dict.fromkeys(names))[-_MOST_WORDS:]
+    return tuple(dict.fromkeys(names))[-3:]

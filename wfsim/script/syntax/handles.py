@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from wfsim.script.syntax.bindings import Binding, Bindings
+from wfsim.script.syntax.conditions import VISITING_METHODS
 from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree
 
 _CONTEXT_BYTES = 30
 _NAMED = ("identifier", "member_expression")
 _TAKES_A_METHOD = (*_NAMED, "call_expression", "subscript_expression", "parenthesized_expression", "array")
-_GOES_THROUGH = ("map", "flatMap", "forEach", "reduce")
-_KEEPS_ENTRIES = ("map", "entries")
 
 
 @dataclass(frozen=True)
@@ -56,20 +55,20 @@ def find_handles(tree: Tree, bindings: Bindings, sites: Sequence[Node]) -> dict[
     handles = {}
     for declarator in _constants(tree, bindings):
         name, number = declarator["name"].text, declarator["value"]
-        handles[Handle(name, name, (_span(tree, number),), value=float(number.text))] = [number]
+        handles[Handle(name, name, (_span(number),), value=float(number.text))] = [number]
 
     uses: dict[tuple[Binding | None, str], list[Node]] = defaultdict(list)
-    for node in dict.fromkeys(_fanned_out(tree, sites)):
+    for node in dict.fromkeys(_fanned_out(sites)):
         if _can_be_cut(node, bindings):
             root = next((part for part in node.walk() if part.kind == "identifier"), node)
             uses[bindings.of(root), node.text].append(node)
     for first, *_ in uses.values():
         if made := _where_made(first, bindings):
-            handles[_list_handle(tree, [made], first.text)] = [made]
+            handles[_list_handle([made], first.text)] = [made]
     for nodes in uses.values():
         # The earlier fan-outs over a list may be over by the time that it is cut.
         for skipped in range(len(nodes)):
-            handles[_list_handle(tree, nodes[skipped:], _name_of(nodes[0]))] = nodes[skipped:]
+            handles[_list_handle(nodes[skipped:], _name_of(nodes[0]))] = nodes[skipped:]
     return handles
 
 
@@ -83,7 +82,7 @@ def _constants(tree: Tree, bindings: Bindings) -> Iterator[Node]:
             yield declarator
 
 
-def _fanned_out(tree: Tree, sites: Sequence[Node]) -> Iterator[Node]:
+def _fanned_out(sites: Sequence[Node]) -> Iterator[Node]:
     """Yield the lists that the loops and calls around each site go through, the outermost first."""
     for site in sites:
         for inner in reversed([site, *site.ancestors()]):
@@ -95,7 +94,7 @@ def _fanned_out(tree: Tree, sites: Sequence[Node]) -> Iterator[Node]:
                 limit = outer["condition"].bare()["right"]
                 if limit.property_name == "length":
                     yield limit["object"]
-            elif outer.kind == "arguments" and outer.parent.method_name in _GOES_THROUGH:
+            elif outer.kind == "arguments" and outer.parent.method_name in VISITING_METHODS:
                 yield _source_of(outer.parent["function"]["object"])
             elif outer.kind == "arguments" and is_function and inner is not outer.children[0]:
                 yield _source_of(outer.children[0])  # as in `pipeline(files, audit)`
@@ -103,7 +102,7 @@ def _fanned_out(tree: Tree, sites: Sequence[Node]) -> Iterator[Node]:
 
 def _source_of(node: Node) -> Node:
     """Return the list that an expression has an entry for each entry of."""
-    while node.method_name in _KEEPS_ENTRIES and node["function"]["object"].text != "Object":
+    while node.method_name in ("map", "entries") and node["function"]["object"].text != "Object":
         node = node["function"]["object"]
     return node
 
@@ -140,19 +139,20 @@ def _name_of(node: Node) -> str:
     return (node.property_name or node.text) if node.kind in _NAMED else ""
 
 
-def _list_handle(tree: Tree, nodes: Sequence[Node], name: str) -> Handle:
+def _list_handle(nodes: Sequence[Node], name: str) -> Handle:
     first = nodes[0]
     is_repeated = first.is_in_function or any(
         outer.field == "body" and outer.parent.kind.startswith(("for_", "while_", "do_"))
         for outer in first.ancestors()
     )
-    spans = tuple(_span(tree, node) for node in nodes)
+    spans = tuple(_span(node) for node in nodes)
     return Handle(f"list {first.index}", name, spans, is_repeated=is_repeated)
 
 
-def _span(tree: Tree, node: Node) -> Span:
-    before = tree.code[tree.code.rfind(b"\n", 0, node.start) + 1 : node.start]
-    after = tree.code[node.end :].partition(b"\n")[0]
+def _span(node: Node) -> Span:
+    code = node.tree.code
+    before = code[code.rfind(b"\n", 0, node.start) + 1 : node.start]
+    after = code[node.end :].partition(b"\n")[0]
     text = node.text.encode()
     context = after[:_CONTEXT_BYTES].partition(b"`")[0].decode(errors="ignore").rstrip()
     followed_by = context if text in before or text in after else ""

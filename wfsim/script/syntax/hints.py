@@ -6,8 +6,7 @@ A name's mood, whether it sounds like success or trouble, decides which outcome 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import defaultdict
 from typing import Any
 
 from wfsim.script.syntax.bindings import Binding, Bindings
@@ -16,27 +15,17 @@ from wfsim.script.syntax.parse import Node, Tree
 FLAG = {"value": True}
 """The shape of a field that is switched on."""
 _SHAPES = ("absent", "text", "things", "texts", "thing", "number", "flag")
+_MOST_TELLING_FIRST = ("list", "thing", "number", "text", "flag")
 _LIST_METHODS = ("map", "filter", "forEach", "flatMap", "some", "every", "reduce", "join", "find", "sort")
 _TEXT_METHODS = ("trim", "split", "replace", "toLowerCase", "toUpperCase", "startsWith", "endsWith", "match")
-_NUMBER_FUNCTIONS = (
-    "Number",
-    "parseInt",
-    "parseFloat",
-    "isInteger",
-    "isFinite",
-    "min",
-    "max",
-    "floor",
-    "Array",
-)
+_NUMBER_PARSERS = ("Number", "parseInt", "parseFloat")
+_NUMBER_FUNCTIONS = (*_NUMBER_PARSERS, "isInteger", "isFinite", "min", "max", "floor", "Array")
 _ORDERINGS = ("<", "<=", ">", ">=")
 _SHAPE_OF_LITERAL = {"array": "list", "number": "number", "true": "flag", "false": "flag", "string": "text"}
-_PASSING_ON = ("parenthesized_expression", "await_expression")
 _FALLBACKS = ("||", "??")
 _MOST_USES = 60
 _MOST_USES_OF_COPIES = 600
 _NODES_SEARCHED_FOR_SPENDING = 10
-_MOST_ARGS = 40
 _LONGEST_WRITTEN_TEXT = 60
 
 _BAD_WORDS = """
@@ -54,15 +43,6 @@ _BAD = re.compile("|".join(_BAD_WORDS.split()))
 _GOOD = re.compile("|".join(_GOOD_WORDS.split()))
 
 
-@dataclass(frozen=True)
-class FieldHint:
-    """How a script uses a field of something that has no schema, such as an arg."""
-
-    shapes: tuple[Any, ...]
-    """What it could be, as `Setup.fixed` takes it, the likeliest first. `absent` leads if it has a default."""
-    default_number: int | None = None
-
-
 class Hints:
     """Follows each field from where it is read to how it is used."""
 
@@ -78,42 +58,43 @@ class Hints:
             for part in pattern.children:
                 self._reads[_field_of(part)].append(part)
 
-    def field(self, name: str) -> FieldHint:
-        """Return what the code suggests of the fields with this name."""
-        uses = self._uses(self._reads.get(name, []))
-        defaults = [default for use in uses if (default := self._default_of(use))]
-        votes = Counter(shape for use in uses if (shape := _shape_for(use)))
-        votes.update(_SHAPE_OF_LITERAL[one.kind] for one in defaults if one.kind in _SHAPE_OF_LITERAL)
+    def shapes(self, name: str) -> tuple[Any, ...]:
+        """Return what a field with no schema could be, as `Setup.fixed` takes it, the likeliest first.
 
-        likeliest = self._likeliest_shape(votes)
+        That is the most telling shape that some use calls for, or `absent` if it has a default.
+        """
+        defaults = self._defaults(name)
+        called_for = {_shape_for(use) for use in self._uses(self._reads.get(name, []))}
+        called_for |= {_SHAPE_OF_LITERAL.get(default.kind) for default in defaults}
+        likeliest = next((shape for shape in _MOST_TELLING_FIRST if shape in called_for), "text")
+        if likeliest == "list":
+            likeliest = "texts" if self._tests_for_text() else "things"
+
         order = [likeliest, *_SHAPES]
         has_default = any(default.text not in ("''", '""', "null", "[]", "{}") for default in defaults)
         if has_default or likeliest in ("flag", "number"):
             order.insert(0, "absent")
         shapes = [FLAG if shape == "flag" else shape for shape in dict.fromkeys(order)]
-        numbers = [int(default.text) for default in defaults if default.text.isdecimal()]
-        return FieldHint((*shapes, {"value": 1}), next(iter(numbers), None))
+        return (*shapes, {"value": 1})
+
+    def default_number(self, name: str) -> int | None:
+        """Return the whole number that the code takes in place of a field that is missing, if there is one."""
+        return next((int(one.text) for one in self._defaults(name) if one.text.isdecimal()), None)
 
     def fields_read(self) -> set[str]:
         """Return the name of every field that the code reads."""
         return set(self._reads) | {node.string or "" for node in self.tree.find("string")}
 
-    def args_reads(self) -> list[Node]:
-        """Return each `args` and `globalThis.args` in the code."""
-        names = self.bindings.globals_read
-        members = [name.parent for name in names["globalThis"] if name.parent.property_name == "args"]
-        return [*names["args"], *members]
-
     def arg_names(self) -> list[str]:
         """Return the fields that the code reads from `args`, or from a copy of it."""
         names = []
-        for use in self._uses(self.args_reads(), through_copies=True):
+        for use in self._uses(self.bindings.reads_of_global("args"), through_copies=True):
             outer = use.parent
             if use.field == "object" and outer.property_name and not outer.is_callee:
                 names.append(outer.property_name)
             elif outer.kind == "variable_declarator" and outer["name"].kind == "object_pattern":
                 names += [_field_of(part) for part in outer["name"].children]
-        return [name for name in dict.fromkeys(names) if name][:_MOST_ARGS]
+        return [name for name in dict.fromkeys(names) if name][:40]
 
     def thresholds(self) -> dict[str, float]:
         """Return, by field or variable, the largest number that the code compares it with."""
@@ -145,16 +126,7 @@ class Hints:
         """Return the mood of each name, short string and regex in the code that has one."""
         names = self.tree.find("shorthand_property_identifier", "regex_pattern")
         texts = {*self.written_texts(), *self._reads, *(name.text for name in names)}
-        return {text: mood for text in sorted(texts) if (mood := mood_of(text))}
-
-    def _likeliest_shape(self, votes: Counter[str]) -> str:
-        """Return the most telling of the shapes that some use calls for. With none, a value is text."""
-        if votes["list"]:
-            return "texts" if self._tests_for_text() else "things"
-        for shape in ("thing", "number", "text", "flag"):
-            if votes[shape]:
-                return shape
-        return "text"
+        return {text: mood for text in sorted(texts) if (mood := _mood_of(text))}
 
     def _orderings(self) -> list[Node]:
         """Return each comparison by `<`, `<=`, `>` or `>=`."""
@@ -186,8 +158,13 @@ class Hints:
         if use.field == "value" and use.parent.kind == "variable_declarator":
             return self.bindings.of(use.parent["name"])
         if use.field == "right" and use.parent.kind == "assignment_expression":
-            return self.bindings.assigned(use.parent["left"])
+            return self.bindings.look_up(use.parent["left"])
         return None
+
+    def _defaults(self, name: str) -> list[Node]:
+        return [
+            default for use in self._uses(self._reads.get(name, [])) if (default := self._default_of(use))
+        ]
 
     def _default_of(self, use: Node) -> Node | None:
         """Return what the code takes in place of a value that is missing."""
@@ -195,7 +172,11 @@ class Hints:
         default = None
         if outer.kind == "object_pattern":
             default = (use.child("value") or use).child("right")
-        elif use.field == "left" and outer.operator in _FALLBACKS and not _is_tested(outer):
+        elif (
+            use.field == "left"
+            and outer.operator in _FALLBACKS
+            and "condition" not in (outer.field, outer.parent.field)
+        ):
             default = outer["right"]
         elif use.field == "consequence" and outer.kind == "ternary_expression":
             default = outer["alternative"]
@@ -229,7 +210,7 @@ def _passes_on(use: Node) -> bool:
         return use.field != "condition"
     if outer.operator == "&&":
         return use.field == "right"
-    return outer.kind in _PASSING_ON or outer.operator in _FALLBACKS
+    return outer.kind in ("parenthesized_expression", "await_expression") or outer.operator in _FALLBACKS
 
 
 def _copy_of(use: Node) -> Node | None:
@@ -240,10 +221,6 @@ def _copy_of(use: Node) -> Node | None:
     if outer.kind == "arguments" and outer.parent.method_name in ("parse", "assign"):
         return outer.parent
     return None
-
-
-def _is_tested(expression: Node) -> bool:
-    return expression.field == "condition" or expression.parent.field == "condition"
 
 
 def _shape_for(use: Node) -> str | None:
@@ -285,7 +262,7 @@ def _shape_with_member(member: Node) -> str | None:
     return "thing"
 
 
-def mood_of(text: str) -> int:
+def _mood_of(text: str) -> int:
     """Return 1 for a name, a value or a pattern that means that the work goes well, -1 for the opposite, or else 0."""
     spaced = re.sub(r"\\.|(?<=[a-z])(?=[A-Z])", " ", text)
     words = re.findall(r"[a-z]+", spaced.lower())

@@ -25,15 +25,8 @@ _WATCHED_METHODS = frozenset(
 )
 """Each has a `watch` in the sandbox: the first two rows in text.js, and the last in carried.js."""
 _COMPARISONS = ("===", "!==", "==", "!=", "in")
-_NEVER_TEXT = (
-    "number",
-    "true",
-    "false",
-    "null",
-    "undefined",
-    "unary_expression",
-    "private_property_identifier",
-)
+_PLAIN_VALUES = ("number", "true", "false", "null", "undefined")
+_NEVER_TEXT = (*_PLAIN_VALUES, "unary_expression", "private_property_identifier")
 _PLAIN_PATH = ("identifier", "member_expression", "property_identifier", "this")
 _PROBE_FOR = {
     ConditionKind.VALUE: "test",
@@ -57,8 +50,7 @@ class _Edit(NamedTuple):
 class _Rewriter:
     """Collects edits. Of two wrappings of one node, the one that is added first is the outer one."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self) -> None:
         self._edits: list[_Edit] = []
 
     def wrap(self, node: Node, opening: str, closing: str = ")") -> None:
@@ -76,9 +68,8 @@ class _Rewriter:
         """Put other text in place of a node that holds no edit."""
         self._edits.append(_Edit(node.start, (2,), node.end, text))
 
-    def text(self, start: int) -> str:
+    def edited(self, code: bytes, start: int) -> str:
         """Return the code from this byte on, edited. Earlier lines are left empty."""
-        code = self._tree.code
         parts = [b"\n" * code.count(b"\n", 0, start)]
         written_to = start
         for edit in sorted(self._edits):
@@ -86,11 +77,6 @@ class _Rewriter:
             written_to = edit.end
         parts.append(code[written_to:])
         return b"".join(parts).decode()
-
-
-def plain_body(tree: Tree, start: int) -> str:
-    """Return the code from this byte on, as it is and on its own lines."""
-    return _Rewriter(tree).text(start)
 
 
 def instrumented_body(
@@ -101,7 +87,7 @@ def instrumented_body(
     handles: Mapping[Handle, Sequence[Node]],
 ) -> str:
     """Return the code from this byte on, with a probe at each place that the sandbox must see."""
-    rewriter = _Rewriter(tree)
+    rewriter = _Rewriter()
     for loop in tree.find("for_in_statement"):
         if loop.operator == "of":
             rewriter.wrap(loop["right"], "noteList(")
@@ -127,7 +113,7 @@ def instrumented_body(
         if call.method_name in _WATCHED_METHODS and call["function"] not in sites and _can_watch(call):
             watched = "splitForParts" if _is_split_for_parts(call) else call.method_name
             rewriter.replace(call["function"]["property"], f"${watched}")
-    return rewriter.text(start)
+    return rewriter.edited(tree.code, start)
 
 
 def _wrap_conditions(rewriter: _Rewriter, conditions: Mapping[Node, Condition]) -> None:
@@ -190,6 +176,4 @@ def _can_watch(call: Node) -> bool:
     # The lines of a prompt, written out as an array, are not a list of items.
     while receiver.method_name in ("filter", "concat", "flat"):
         receiver = receiver["function"]["object"].bare()
-    if receiver.kind != "array":
-        return True
-    return all(part.kind == "spread_element" for part in receiver.children)
+    return receiver.kind != "array" or all(part.kind == "spread_element" for part in receiver.children)

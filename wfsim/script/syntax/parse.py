@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
-from itertools import accumulate
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 from wfsim.model.errors import InputError, Problem
@@ -29,7 +28,7 @@ _COMMENTS = ("comment", "html_comment", "hash_bang_line")
 class Node:
     """A piece of syntax. `kind` and `field` are the grammar's names, and `start` and `end` count bytes."""
 
-    __slots__ = ("children", "end", "field", "index", "kind", "last", "parent", "start", "tree")
+    __slots__ = ("children", "end", "field", "index", "kind", "last", "line", "parent", "start", "tree")
 
     def __init__(self, tree: Tree, parent: Node | None, parsed: Any, field: str | None) -> None:
         self.tree = tree
@@ -39,6 +38,7 @@ class Node:
         self.field = field
         self.start: int = parsed.start_byte
         self.end: int = parsed.end_byte
+        self.line: int = parsed.start_point[0] + 1
         self.children: list[Node] = []
         self.index = len(tree.nodes)
         self.last = self.index
@@ -50,11 +50,6 @@ class Node:
         return self.tree.code[self.start : self.end].decode(errors="replace")
 
     @property
-    def line(self) -> int:
-        """The line on which it starts, from 1."""
-        return self.tree.line_at(self.start)
-
-    @property
     def operator(self) -> str | None:
         """The operator of an expression that has one."""
         operator = self.child("operator")
@@ -63,8 +58,8 @@ class Node:
     @property
     def arguments(self) -> list[Node]:
         """The arguments of a call."""
-        arguments = self.child("arguments")
-        return arguments.children if arguments and arguments.kind == "arguments" else []
+        arguments = self["arguments"]
+        return arguments.children if arguments.kind == "arguments" else []
 
     @property
     def property_name(self) -> str | None:
@@ -79,9 +74,7 @@ class Node:
     @property
     def string(self) -> str | None:
         """The text between the quotes of a string, or of a template with no `${}`. Escapes stay as written."""
-        if self.kind not in ("string", "template_string"):
-            return None
-        if any(child.kind == "template_substitution" for child in self.children):
+        if self.kind not in ("string", "template_string") or self.has("template_substitution"):
             return None
         return self.text[1:-1]
 
@@ -117,6 +110,10 @@ class Node:
         """Return this node and all that it holds, in the order of the text."""
         return self.tree.nodes[self.index : self.last + 1]
 
+    def has(self, kind: str) -> bool:
+        """Return whether this node, or any that it holds, is of a kind."""
+        return any(node.kind == kind for node in self.walk())
+
     def ancestors(self) -> Iterator[Node]:
         """Yield the nodes that hold this one, the nearest first."""
         node = self
@@ -129,24 +126,17 @@ class Node:
         return self.index <= other.index <= self.last
 
 
-class _Nothing:
-    """Stands for a parsed node, in the making of the empty one that a missing field gives."""
-
-    type = "nothing"
-    start_byte = 0
-    end_byte = 0
-
-
 class Tree:
     """The named nodes and the operators of some JavaScript, without its comments. Raises InputError."""
 
     def __init__(self, text: str) -> None:
         self.code = text.encode()
         self.nodes: list[Node] = []
-        self.nothing = Node(self, None, _Nothing, None)
+        empty = SimpleNamespace(type="nothing", start_byte=0, end_byte=0, start_point=(0, 0))
+        self.nothing = Node(self, None, empty, None)
+        """The empty node that a missing field gives."""
         self.nothing.last = -1
         self._by_kind: dict[str, list[Node]] = defaultdict(list)
-        self._line_starts = [0, *accumulate(len(line) + 1 for line in self.code.split(b"\n")[:-1])]
         self.root = self._copy(_parser().parse(self.code).walk())
 
     def find(self, *kinds: str) -> list[Node]:
@@ -163,10 +153,6 @@ class Tree:
                 *_, top_statement, _root = (wait, *wait.ancestors())
                 return top_statement.start
         return len(self.code)
-
-    def line_at(self, offset: int) -> int:
-        """Return the line of a byte, from 1."""
-        return bisect_right(self._line_starts, offset)
 
     def _copy(self, cursor: Any) -> Node:
         """Copy tree-sitter's nodes, and return the root. There is no recursion, since code can nest very deeply."""
@@ -198,19 +184,6 @@ class Tree:
         return node
 
 
-def meta_object(tree: Tree) -> Node | None:
-    """Return the object in a script's first statement, if that is `export const meta = {...}`."""
-    if not tree.root.children or tree.root.children[0].kind != "export_statement":
-        return None
-    declaration = tree.root.children[0]["declaration"]
-    if declaration["kind"].kind != "const" or len(declaration.children) != 2:
-        return None
-    declarator = declaration.children[1]
-    if declarator["name"].text != "meta" or declarator["value"].kind != "object":
-        return None
-    return declarator["value"]
-
-
 def value_at(literal: Node, key: str) -> Node | None:
     """Return what an object literal gives a key."""
     for pair in literal.children:
@@ -230,21 +203,13 @@ def meta_name(head: str) -> str | None:
     return None
 
 
-@cache
-def _language() -> Any:
-    import tree_sitter
-    import tree_sitter_javascript
-
-    return tree_sitter.Language(tree_sitter_javascript.language())
-
-
 def _parser() -> Any:
     try:
         import tree_sitter
-
-        return tree_sitter.Parser(_language())
+        import tree_sitter_javascript
     except ImportError:
         raise not_installed("tree-sitter tree-sitter-javascript") from None
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_javascript.language()))
 
 
 def not_installed(packages: str) -> InputError:

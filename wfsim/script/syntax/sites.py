@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import takewhile
 
 from wfsim.script.syntax.bindings import Binding, Bindings
 from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree, value_at
@@ -15,7 +16,6 @@ from wfsim.script.syntax.parse import FUNCTIONS, Node, Tree, value_at
 LOOPS = ("for_statement", "while_statement", "do_statement")
 _BREAKABLE = (*LOOPS, "for_in_statement", "switch_statement")
 _CONDITIONAL = ("if_statement", "ternary_expression", "switch_statement", "binary_expression", "catch_clause")
-
 _HANDED_ON_IN = ("arguments", "array", "pair", "variable_declarator", "ternary_expression")
 
 
@@ -28,24 +28,20 @@ class LoopKind(IntEnum):
     """Answers may end it."""
 
 
-def kind_of_loop(loop: Node, bindings: Bindings) -> LoopKind:
+def _kind_of_loop(loop: Node, bindings: Bindings) -> LoopKind:
     """Return what decides how often a `for (;;)`, `while` or `do` loop goes round."""
     condition = loop["condition"].bare()
     if condition.kind == "binary_expression" and condition.operator in ("<", "<="):
-        if _is_length(bindings.resolved(condition["right"])):
+        if bindings.resolved(condition["right"]).property_name == "length":
             return LoopKind.OVER_A_LIST
         if _counts_every_round(condition["left"], loop, bindings) and not _has_exit(loop):
             return LoopKind.COUNTED
         return LoopKind.OPEN
 
     remaining = condition["left"] if condition.operator in (">", "!==", "!=") else condition
-    if _is_length(remaining) and not _is_pushed_to(remaining["object"], loop):
+    if remaining.property_name == "length" and not _is_pushed_to(remaining["object"], loop):
         return LoopKind.OVER_A_LIST
     return LoopKind.OPEN
-
-
-def _is_length(node: Node) -> bool:
-    return node.property_name == "length"
 
 
 def _is_pushed_to(queue: Node, loop: Node) -> bool:
@@ -89,12 +85,7 @@ def _has_exit(loop: Node) -> bool:
 
 def _between(inner: Node, outer: Node) -> list[Node]:
     """Return the nodes that hold one node and lie within another."""
-    nodes = []
-    for ancestor in inner.ancestors():
-        if ancestor is outer:
-            break
-        nodes.append(ancestor)
-    return nodes
+    return list(takewhile(lambda ancestor: ancestor is not outer, inner.ancestors()))
 
 
 @dataclass(frozen=True)
@@ -122,13 +113,12 @@ class SiteFinder:
     """Finds the sites by working outwards from each use of `agent` and `workflow`."""
 
     def __init__(self, tree: Tree, bindings: Bindings) -> None:
-        self._tree = tree
         self._bindings = bindings
-        self._loops = {loop: kind_of_loop(loop, bindings) for loop in tree.find(*LOOPS)}
+        self._loops = {loop: _kind_of_loop(loop, bindings) for loop in tree.find(*LOOPS)}
         self._helper_of: dict[Node, Node | None] = {}
-        """For each site: the named function that it is in."""
-        self._uses: dict[Node, list[Node]] = {}
-        """For each helper: all that refers to it."""
+        """For each site: the helper that it is in. A helper is a named function, and goes by its name."""
+        self._uses: dict[Node | None, list[Node]] = {None: []}
+        """For each helper: the reads of its variable or, for a method, the calls to any method of its name."""
         self._method_calls: dict[str | None, list[Node]] = defaultdict(list)
         """What each call calls, by the method's name. Plain functions are under None."""
         for call in tree.find("call_expression"):
@@ -138,7 +128,7 @@ class SiteFinder:
         """Return each site by the node that names what it calls, in the order of the text."""
         self._follow_callers()
         live = [node for node in self._helper_of if self._is_live(self._helper_of[node], set())]
-        recursive = {node for node in live if self._is_recursive(node)}
+        recursive = {node for node in live if node in self._uses[self._helper_of[node]]}
         live = [node for node in live if node not in recursive]
         callbacks = recursive | (set(self._callbacks()) - set(live))
         nodes = sorted([*live, *callbacks], key=lambda node: node.index)
@@ -148,8 +138,9 @@ class SiteFinder:
         sites = {}
         for node in nodes:
             helper = self._helper_of.get(node)
-            uses = self._uses[helper] if helper else []
-            callers = tuple(numbers[use] for use in uses if use in numbers and use not in callbacks)
+            callers = tuple(
+                numbers[use] for use in self._uses[helper] if use in numbers and use not in callbacks
+            )
             is_only_site = bool(callers) and site_counts[helper] == 1
             sites[node] = Site(
                 number=numbers[node],
@@ -166,9 +157,7 @@ class SiteFinder:
 
     def _follow_callers(self) -> None:
         """Note each use of `agent` and `workflow`, then each use of the helpers around those, and so on."""
-        names = self._bindings.globals_read
-        pending = [*names["agent"], *names["workflow"]]
-        pending += [name.parent for name in names["globalThis"] if name.parent.property_name == "agent"]
+        pending = [*self._bindings.reads_of_global("agent"), *self._bindings.globals_read["workflow"]]
         for node in pending:  # the list grows as it is walked
             if node in self._helper_of or not _may_be_called(node):
                 continue
@@ -177,45 +166,33 @@ class SiteFinder:
             for wrapper in wrappers:
                 pending += [read for read in wrapper.reads if read.is_callee]
             if helper and helper not in self._uses:
-                self._uses[helper] = self._uses_of(helper)
+                binding = self._bindings.of(helper)
+                self._uses[helper] = (
+                    binding.reads if binding else self._method_calls[helper.string or helper.text]
+                )
                 pending += self._uses[helper]
 
     def _enclosing(self, node: Node) -> tuple[Node | None, list[Binding]]:
-        """Return the named function that holds a node, and the variables on the way that may be functions too.
+        """Return the helper that holds a node, and the variables on the way that may be functions too.
 
         `const ask = agent` and `const ask = withRetries(agent)` are such variables.
         """
         wrappers: list[Binding] = []
         for outer in node.ancestors():
-            if outer.kind in FUNCTIONS and _name_of(outer):
-                return outer, wrappers
+            if outer.kind in FUNCTIONS and (helper := _name_of(outer)):
+                return helper, wrappers
             if outer.kind == "variable_declarator" and (binding := self._bindings.of(outer["name"])):
                 wrappers.append(binding)
         return None, wrappers
 
-    def _uses_of(self, helper: Node) -> list[Node]:
-        """Return the reads of a helper's variable or, for a method, the calls to any method of its name."""
-        name = _name_of(helper)
-        assert name
-        if binding := self._bindings.of(name):
-            return binding.reads
-        return self._method_calls[name.string or name.text]
-
     def _is_live(self, helper: Node | None, visited: set[Node]) -> bool:
         """Return whether anything outside unused functions refers to a helper."""
-        if helper is None:
-            return True
+        if helper is None or not self._bindings.of(helper):
+            return True  # a method can be reached without its name being written
         if helper in visited:
             return False
         visited.add(helper)
-        name = _name_of(helper)
-        if not (name and self._bindings.of(name)):
-            return True  # a method can be reached without its name being written
         return any(self._is_live(self._helper_of.get(use), visited) for use in self._uses[helper])
-
-    def _is_recursive(self, node: Node) -> bool:
-        helper = self._helper_of[node]
-        return helper is not None and node in self._uses[helper]
 
     def _callbacks(self) -> list[Node]:
         """Return the calls to parameters in a loop or a `try`, such as `work()` in a helper that retries."""

@@ -5,44 +5,23 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from wfsim.model.errors import LONGEST_QUOTED_LINE, MOST_PROBLEMS, InputError, Problem
 from wfsim.script.syntax.bindings import Bindings
-from wfsim.script.syntax.conditions import (
-    Condition,
-    ConditionKind,
-    find_conditions,
-    names_fanned_out,
-    names_tested,
-)
+from wfsim.script.syntax.conditions import Condition, find_conditions, names_fanned_out, names_tested
 from wfsim.script.syntax.handles import Handle, find_handles
 from wfsim.script.syntax.hints import Hints
-from wfsim.script.syntax.instrument import instrumented_body, plain_body
-from wfsim.script.syntax.parse import Node, Tree, meta_object
+from wfsim.script.syntax.instrument import instrumented_body
+from wfsim.script.syntax.parse import Node, Tree
 from wfsim.script.syntax.sites import Site, SiteFinder
 
 MAX_BYTES = 2_000_000
 _REST_OF_LINE_IS_BLANK = re.compile(r"[ \t]*(?://.*|/\*.*\*/[ \t]*)?\n")
-
-_LITERALS = frozenset(
-    {
-        "array",
-        "escape_sequence",
-        "false",
-        "null",
-        "number",
-        "object",
-        "pair",
-        "property_identifier",
-        "string",
-        "string_fragment",
-        "template_string",
-        "true",
-        "-",
-    }
-)
+_TEXTS = ("string", "template_string", "string_fragment", "escape_sequence")
+_COLLECTIONS = ("array", "object", "pair", "property_identifier")
+_LITERALS = (*_TEXTS, *_COLLECTIONS, "true", "false", "null", "number", "-")
 _NOT_REPEATABLE = "is refused, even in code that never runs, since a relaunch must repeat every call."
 _REFUSED_MEMBERS = {
     ("Date", "now"): f"`Date.now()` {_NOT_REPEATABLE} Pass the time in args.",
@@ -81,16 +60,8 @@ class ParsedScript:
     """In the sandbox, where every source has lines of its own so that stack traces tell them apart."""
     first_number: int
     """Of its sites and of its conditions, which no other source shares."""
-    meta_text: str = ""
-    """The literal that `meta` is set to."""
-    meta_line: int = 1
     body_start: int = 0
     """The byte after the statement of `meta`."""
-
-    @property
-    def line_count(self) -> int:
-        """The number of lines, up to the last that is not blank."""
-        return self.text.rstrip().count("\n") + 1
 
     @cached_property
     def next_line(self) -> int:
@@ -99,8 +70,9 @@ class ParsedScript:
 
     @property
     def plain_body(self) -> str:
-        """The code after `meta`, as written."""
-        return plain_body(_tree(self.text), self.body_start)
+        """The code after `meta`, as written and on its own lines."""
+        code = self.text.encode()
+        return "\n" * code.count(b"\n", 0, self.body_start) + code[self.body_start :].decode()
 
     @property
     def hints(self) -> Hints:
@@ -110,30 +82,25 @@ class ParsedScript:
     @cached_property
     def analysis(self) -> Analysis:
         """Its sites, conditions and rewritten code. Ask only once QuickJS has accepted the plain body."""
-        tree = self.hints.tree
-        bindings = self.hints.bindings
+        hints = self.hints
+        tree, bindings = hints.tree, hints.bindings
         sites = SiteFinder(tree, bindings).sites(self.first_number)
         conditions = find_conditions(tree, bindings, list(sites), self.first_number)
-        tests = [
-            node
-            for node, condition in conditions.items()
-            if condition.form not in (ConditionKind.LIST, ConditionKind.TRY)
-        ]
         handles = {} if self.first_number else find_handles(tree, bindings, list(sites))
         return Analysis(
             body=instrumented_body(tree, self.body_start, sites, conditions, handles),
             sites=tuple(sites.values()),
             conditions=tuple(conditions.values()),
             handles=tuple(handles),
-            reads_args=bool(self.hints.args_reads()),
-            arg_names=self.hints.arg_names(),
-            fields_read=self.hints.fields_read(),
-            tested_names=names_tested(tests),
+            reads_args=bool(bindings.reads_of_global("args")),
+            arg_names=hints.arg_names(),
+            fields_read=hints.fields_read(),
+            tested_names=names_tested(conditions),
             fanned_out_names=names_fanned_out(bindings, list(sites)),
-            written_texts=self.hints.written_texts(),
-            moods=self.hints.moods(),
-            thresholds=self.hints.thresholds(),
-            tests_spending=self.hints.tests_spending(),
+            written_texts=hints.written_texts(),
+            moods=hints.moods(),
+            thresholds=hints.thresholds(),
+            tests_spending=hints.tests_spending(),
         )
 
     def problem(self, message: str, line: int | None = None) -> Problem:
@@ -147,8 +114,8 @@ class ParsedScript:
         return Problem(message, self.name, line, written=written)
 
 
-def read_source(content: bytes, name: str, first_line: int, first_number: int = 0) -> ParsedScript:
-    """Return a script's source. Raises InputError for what the client refuses without running anything."""
+def read_source(content: bytes, name: str, first_line: int, first_number: int) -> tuple[ParsedScript, Node]:
+    """Return a script's source and its `meta`. Raises InputError for what the client refuses without running it."""
     if len(content) > MAX_BYTES:
         raise InputError(Problem(f"a script can have at most {MAX_BYTES:,} bytes.", name))
     text = content.decode(json.detect_encoding(content), "replace")
@@ -157,23 +124,34 @@ def read_source(content: bytes, name: str, first_line: int, first_number: int = 
     tree = _tree(text)
     unread = ParsedScript(name, text, first_line, first_number)
 
-    meta = meta_object(tree)
+    meta = _meta_object(tree)
     if not meta:
         message = "a workflow script starts with `export const meta = { name: '...', description: '...' }`."
         line = tree.root.children[0].line if tree.root.children else 1
         raise InputError(unread.problem(message, line))
-    refused = sorted((node.line, message) for node, message in refusals(tree, meta))
+    refused = sorted((node.line, message) for node, message in _refusals(tree, meta))
     if refused:
         raise InputError(*(unread.problem(message, line) for line, message in refused[:MOST_PROBLEMS]))
-    return ParsedScript(
-        name, text, first_line, first_number, meta_text=meta.text, meta_line=meta.line, body_start=meta.end
-    )
+    return replace(unread, body_start=meta.end), meta
+
+
+def _meta_object(tree: Tree) -> Node | None:
+    """Return the object in a script's first statement, if that is `export const meta = {...}`."""
+    if not tree.root.children or tree.root.children[0].kind != "export_statement":
+        return None
+    declaration = tree.root.children[0]["declaration"]
+    if declaration["kind"].kind != "const" or len(declaration.children) != 2:
+        return None
+    declarator = declaration.children[1]
+    if declarator["name"].text != "meta" or declarator["value"].kind != "object":
+        return None
+    return declarator["value"]
 
 
 def _with_meta_ended(text: str) -> str:
     """Return the text with a semicolon after `meta`, if a next line that starts with `(` would continue it."""
     tree = _tree(text)
-    if meta_object(tree):
+    if _meta_object(tree):
         return text
     for literal in tree.find("object")[:1]:
         before = tree.code[: literal.end].decode()
@@ -195,7 +173,7 @@ def _hints(text: str) -> Hints:
     return Hints(tree, Bindings(tree))
 
 
-def refusals(tree: Tree, meta: Node) -> Iterator[tuple[Node, str]]:
+def _refusals(tree: Tree, meta: Node) -> Iterator[tuple[Node, str]]:
     """Yield each refused piece of a script, with the reason."""
     for node in meta.walk():
         if not _is_literal(node):

@@ -40,7 +40,7 @@ const results = new Queue()
 const entry = []
 const gates = []
 // A lane is a branch of a fan-out. Lane 0 is the script's own.
-const lanes = [{ id: 0, path: '', spot: 0, weight: 1, lastCall: -1, openCalls: 0 }]
+const lanes = [{ id: 0, fanOut: -1, isItem: false, path: '', spot: 0, weight: 1, lastCall: -1, openCalls: 0 }]
 let point = entry
 let lane = lanes[0]
 let ending = null

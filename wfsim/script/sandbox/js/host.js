@@ -139,7 +139,7 @@ function report() {
       call.expect,
     ]),
     gates: gates.map(gate => [gate.kind, gate.count, gate.point, gate.branches]),
-    lanes: lanes.slice(1).map(branch => [branch.end, branch.parent.id, branch.fanOut, branch.isItem, branch.weight]),
+    lanes: lanes.map(branch => [branch.end, branch.parent?.id, branch.fanOut, branch.isItem, branch.weight]),
     moves,
     forms: forms.map(form => [
       form.origin.key,
