@@ -49,7 +49,7 @@ await several(25, () => several(3, () => ask('verify')))
 const { synthesize } = await ask('synthesize')
 return JSON.parse(synthesize) // which has whatever parts the caller reads
 """
-"""The typical run of scenarios/deep-research.yaml, and a test holds the two together."""
+"""For scripts that call the built-in: the typical run of scenarios/deep-research.yaml. A test holds them together."""
 
 
 def read_script(

@@ -267,14 +267,7 @@ def script_of(
     settings = changes.settings()
     stages = tuple(_stages(reading, changes, settings))
     pool = Pool(outline, list(changes.inputs.values()), changes.setup)
-    agent_costs = [_relative_cost(stage, settings, changes) for stage in stages]
-
-    def cost_moved(one: ScriptInput) -> float:
-        return sum(
-            calls * agent_costs[outline.naming.stage_at(origin)] for origin, calls in one.effect.items()
-        )
-
-    inputs = sorted(pool.inputs, key=cost_moved, reverse=True)
+    inputs = _inputs_by_cost(outline, stages, settings, changes)
     job = job_of(pool.inputs)
     return Script(
         name=reading.meta["name"],
@@ -309,6 +302,19 @@ def _stages(reading: Reading, changes: Changes, settings: Settings) -> Iterator[
         if stage.options.expect.sets_size:
             stage = stage.expected_for(reading.typical_calls[stage.name].items, written.options["effort"])
         yield stage
+
+
+def _inputs_by_cost(
+    outline: Outline, stages: Sequence[Stage], settings: Settings, changes: Changes
+) -> list[ScriptInput]:
+    """Return the inputs, the one that moves the cost most first. Raises InputError for an unpriced model."""
+    agent_costs = [_relative_cost(stage, settings, changes) for stage in stages]
+    stage_at = outline.naming.stage_at
+
+    def cost_moved(one: ScriptInput) -> float:
+        return sum(calls * agent_costs[stage_at(origin)] for origin, calls in one.effect.items())
+
+    return sorted(changes.inputs.values(), key=cost_moved, reverse=True)
 
 
 def _assumptions(reading: Reading, stages: Sequence[Stage], changes: Changes) -> Iterator[Assumption]:

@@ -123,13 +123,9 @@ class Pool:
 
     def capped(self, name: str, most: int) -> Pool:
         """Return a pool in which this input is never more than `most`."""
-        inputs = []
-        for one in self.inputs:
-            if one.key == name:
-                inputs.append(replace(one, max_items=min(most, one.max_items or most), is_set=True))
-            else:
-                inputs.append(one)
-        return Pool(self._outline, inputs, self.base)
+        inputs = {one.key: one for one in self.inputs}
+        inputs[name] = replace(inputs[name], max_items=min(most, inputs[name].max_items or most), is_set=True)
+        return Pool(self._outline, list(inputs.values()), self.base)
 
     @property
     def coarse_size(self) -> int:

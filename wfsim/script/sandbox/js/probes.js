@@ -1,5 +1,6 @@
-// What the probes see of a script's own code. Its call sites are the calls to agent(), and to the functions that
-// lead to one.
+// What syntax/instrument.py lets the sandbox see of a script: its call sites, its conditions and some methods.
+//
+// Call sites are the calls to agent(), and to the script's own functions that lead to one.
 
 const DEEPEST_PATH = 8
 const sitesReached = new Set()

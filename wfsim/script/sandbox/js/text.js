@@ -1,4 +1,6 @@
-// How a script reads made-up text: what it searches for may be there, and what it cuts up has pieces.
+// How a script reads made-up text: by searching it or cutting it up, by comparing it, and as a table's key.
+//
+// What it searches for may be there, and what it cuts up has pieces.
 
 // A pattern that spells out a whole format, such as a commit's hash. A real value would have it.
 const FORMAT = /^\^.*(\[[^^]|\\[dw]).*\$$/
