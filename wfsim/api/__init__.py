@@ -157,7 +157,7 @@ def compare(
         return comparing.compare(study, given, grid_in_dollars(vary or {}, given))
     if vary or len(given) != 1:
         raise InputError(
-            Problem("this takes one workflow and no --vary. Fix other values with --set.", "--guidelines")
+            "this takes one workflow and no --vary. Fix other values with --set.", at="--guidelines"
         )
     return compare_guidelines(study, given[0])
 
@@ -239,7 +239,7 @@ def relaunch_run(
     edited = load(script, values, args=args, sizes=sizes, history=False)
     if not isinstance(edited, Script):
         raise InputError(
-            Problem("this needs the script to relaunch. For a scenario, use --fail or --edit.", "--run")
+            "this needs the script to relaunch. For a scenario, use --fail or --edit.", at="--run"
         )
     edited = learnt_for_relaunch(edited, real)
     resumed = resume(edited, real, after_s)

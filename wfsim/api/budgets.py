@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wfsim.model.errors import BadValueError, InputError, Problem
+from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.fields import fold
 from wfsim.model.quantity import Unit, parse_exact
 from wfsim.model.settings import CAP_KEYS, Settings
@@ -32,7 +32,7 @@ def amount_in(text: str, unit: Unit, where: str) -> float:
     try:
         return parse_exact(text, unit)
     except BadValueError as error:
-        raise InputError(Problem(str(error), where)) from None
+        raise InputError(str(error), at=where) from None
 
 
 def usd_of_share(text: str, where: str, settings: Settings) -> float:
@@ -43,7 +43,7 @@ def usd_of_share(text: str, where: str, settings: Settings) -> float:
     try:
         percent = percent_in(text)
     except BadValueError as error:
-        raise InputError(Problem(str(error), where)) from None
+        raise InputError(str(error), at=where) from None
     if settings.usage_limit:
         return tidy(percent * settings.usage_limit.usd_per_percent.median)
 
@@ -51,7 +51,7 @@ def usd_of_share(text: str, where: str, settings: Settings) -> float:
 
     learnt_usd = usd_per_percent("five_hour")
     if learnt_usd is None:
-        raise InputError(Problem(_WORTH_IS_UNKNOWN, f"{where} {text}"))
+        raise InputError(_WORTH_IS_UNKNOWN, at=f"{where} {text}")
     return tidy(percent * learnt_usd)
 
 
@@ -81,7 +81,7 @@ def grid_in_dollars(
     varies_worth = any(fold(key).endswith((fold("usd_per_percent"), fold("usage_limit"))) for key in grid)
     if has_shares and varies_worth:
         message = "a cap in percent needs one worth for a percent. Give the caps in dollars."
-        raise InputError(Problem(message, "--vary"))
+        raise InputError(message, at="--vary")
     if workflows:
         for key, values in grid.items():
             grid[key] = [_in_dollars(key, value, workflows[0].settings) for value in values]

@@ -20,7 +20,7 @@ from wfsim.forecast.check import Check, Checked, Failure, Fault, Status
 from wfsim.forecast.estimate import estimate_each, estimate_in_full
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.trials import Progress, Study
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.notice import ranked
 from wfsim.model.workflow import Cause
 from wfsim.repo.git import GitError
@@ -85,7 +85,7 @@ def check(
         head = working_snapshot(root)
         at_base = commit_snapshot(root, commit) if commit else None
     except GitError as error:
-        raise InputError(Problem(f"cannot read this repository: {error}", str(root))) from None
+        raise InputError(f"cannot read this repository: {error}", at=str(root)) from None
     pairs = _pairs(head, at_base, places)
     _require_workflows(pairs, paths, places)
 
@@ -108,13 +108,13 @@ def check(
 def _check_terms(terms: _Terms, base_ref: str | None) -> None:
     Study(terms.trials)  # which refuses a bad number of trials
     if terms.fail_over_usd is not None and not 0 < terms.fail_over_usd < inf:
-        raise InputError(Problem("must be more than 0.", "--fail-over"))
+        raise InputError("must be more than 0.", at="--fail-over")
     if terms.fail_rise is not None and not 0 <= terms.fail_rise < inf:
-        raise InputError(Problem("must be 0% or more.", "--fail-rise"))
+        raise InputError("must be 0% or more.", at="--fail-rise")
     if terms.fail_rise is not None and base_ref is None:
-        raise InputError(Problem("this needs a cost to rise from. Add `--base origin/main`.", "--fail-rise"))
+        raise InputError("this needs a cost to rise from. Add `--base origin/main`.", at="--fail-rise")
     if base_ref is not None and not base_ref.strip():
-        raise InputError(Problem("this is empty. Name a ref, such as `origin/main`.", "--base"))
+        raise InputError("this is empty. Name a ref, such as `origin/main`.", at="--base")
 
 
 def _root_and_places(paths: Sequence[PathOrName]) -> tuple[Path, list[str]]:
@@ -129,8 +129,7 @@ def _root_and_places(paths: Sequence[PathOrName]) -> tuple[Path, list[str]]:
         root = cwd if first.is_relative_to(cwd) else first.parent if first.is_file() else first
     for written, path in zip(paths, whole, strict=True):
         if not path.is_relative_to(root):
-            message = f"this is outside {root}. Check one repository at a time."
-            raise InputError(Problem(message, str(written)))
+            raise InputError(f"this is outside {root}. Check one repository at a time.", at=str(written))
     return root, ["/".join(path.relative_to(root).parts) for path in whole]
 
 
@@ -140,8 +139,8 @@ def _require_workflows(pairs: Sequence[_Pair], paths: Sequence[PathOrName], plac
     for written, place in zip(paths, places, strict=True):
         if not any(path.is_relative_to(place) for path in found):
             if not os.path.lexists(written):
-                raise InputError(Problem("no such file or folder.", str(written)))
-            raise InputError(Problem("no script or scenario is here, or git ignores it.", str(written)))
+                raise InputError("no such file or folder.", at=str(written))
+            raise InputError("no script or scenario is here, or git ignores it.", at=str(written))
     if not found:
         raise InputError(
             "There is no script in a `.claude/workflows` folder here, and no scenario, that git does not ignore. "
@@ -245,7 +244,7 @@ def _priced(project: Project, terms: _Terms) -> Estimate:
     # A plugin's workflow is `PLUGIN:NAME`. No repository has one, and the machine that runs this may.
     needs_plugin = any(call.cause is Cause.MISSING_WORKFLOW and ":" in (call.name or "") for call in unpriced)
     if not (estimate.job.is_whole.any() or needs_plugin):
-        raise InputError(Problem(wording.never_ends(gate.unfinished_runs(estimate), unpriced), project.path))
+        raise InputError(wording.never_ends(gate.unfinished_runs(estimate), unpriced), at=project.path)
     return estimate
 
 

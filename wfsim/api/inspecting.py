@@ -37,7 +37,7 @@ def inspect(
     found = replace(found, notices=(*found.notices, *about_prices(values or {})))
     bill = Inspection(found, percent) if isinstance(found, Run) else replace(found, took_percent=percent)
     if percent and not bill.usd:
-        raise InputError(Problem("this run has no cost to set against it. Name another.", "--took"))
+        raise InputError("this run has no cost to set against it. Name another.", at="--took")
     return bill
 
 
@@ -93,5 +93,5 @@ def _percent(text: str) -> float:
     """Return the percentage that `--took` gives. A bare `1` is refused: it could mean 1% or 100%."""
     share = amount_in(text, Unit.SHARE, "--took")
     if not share or text.strip() == "1":
-        raise InputError(Problem("give a percentage above 0, with its sign, as in `--took 19%`.", "--took"))
+        raise InputError("give a percentage above 0, with its sign, as in `--took 19%`.", at="--took")
     return round(share * 100, 10)

@@ -16,7 +16,7 @@ from wfsim.api.sources import find_saved, find_source, read_source
 from wfsim.claude.folders import project_of_saved, repository_root
 from wfsim.claude.model_pricing import organisation_prices
 from wfsim.model.client import BUILT_IN_AGENT_TYPES, BUILT_IN_WORKFLOWS
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.overrides import set_flag
 from wfsim.model.run import Run
 from wfsim.model.workflow import Session, Workflow
@@ -66,7 +66,7 @@ def load(
         workflow = _load_built_in_here(path.stem, values or {})
     elif args is not None and not is_built_in:  # their args do not change their size
         raise InputError(
-            Problem("this is for scripts. Change a scenario's inputs with --set NAME=VALUE.", "--args")
+            "this is for scripts. Change a scenario's inputs with --set NAME=VALUE.", at="--args"
         )
     else:
         name = path.name if path in bundled().values() else str(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from wfsim.api.sources import read_source
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.workflow import Workflow
 from wfsim.script.answer import Answer, checked, with_answer
 from wfsim.script.question import question_about
@@ -40,7 +40,7 @@ def _as_script(workflow: Workflow) -> Script:
     if isinstance(workflow, Script):
         return workflow
     message = "only a script can be sized by a model. In a scenario, give a step `expect: {tool_calls: 12}`."
-    raise InputError(Problem(message, workflow.origin))
+    raise InputError(message, at=workflow.origin)
 
 
 def _as_answer(sizes: Sizes) -> Answer:

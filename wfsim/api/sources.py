@@ -10,7 +10,7 @@ from pathlib import Path
 from wfsim.claude.folders import project_folders, user_folder
 from wfsim.claude.settings_files import enabled_plugins, read_settings_files
 from wfsim.model.client import BUILT_IN_WORKFLOWS
-from wfsim.model.errors import InputError, Problem, nearest
+from wfsim.model.errors import InputError, nearest
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import MAX_BYTES
 
@@ -26,14 +26,14 @@ def find_source(source: str) -> Path:
             return found
         if path.is_dir():
             remedy = "Name a scenario or a script in it, or price them all with `wfsim check`."
-            raise InputError(Problem(f"this is a folder. {remedy}", source))
+            raise InputError(f"this is a folder. {remedy}", at=source)
         beside = [str(path.with_name(entry.name)) for entry in path.parent.glob("*") if entry.is_file()]
     except (OSError, ValueError, RuntimeError) as error:
         cause = getattr(error, "strerror", error)
-        raise InputError(Problem(f"cannot read this ({cause}).", source[:200])) from None
+        raise InputError(f"cannot read this ({cause}).", at=source[:200]) from None
     close = nearest(source, [*beside, *bundled()], cutoff=0.7)
     remedy = f"Did you mean `{close[0]}`?" if close else f"The bundled scenarios are {', '.join(bundled())}."
-    raise InputError(Problem(f"no such file, bundled scenario or saved workflow. {remedy}", source))
+    raise InputError(f"no such file, bundled scenario or saved workflow. {remedy}", at=source)
 
 
 def read_source(path: Path) -> bytes:
@@ -42,7 +42,7 @@ def read_source(path: Path) -> bytes:
         with path.open("rb") as file:
             return file.read(4 * MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(Problem(f"cannot read this file ({error.strerror}).", str(path))) from None
+        raise InputError(f"cannot read this file ({error.strerror}).", at=str(path)) from None
 
 
 def _own_file(path: Path) -> Path | None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wfsim.cli import options, output
-from wfsim.model.errors import InputError, Problem, unknown
+from wfsim.model.errors import InputError, unknown
 from wfsim.model.windows import is_share
 from wfsim.scenario.bundled import STARTER, bundled
 from wfsim.shell import quoted
@@ -143,7 +143,7 @@ def _dollars(text: str) -> float:
 
     if is_share(text):
         message = "give dollars, since each user has a usage window of their own."
-        raise InputError(Problem(f"{message} For a rise, use --fail-rise.", "--fail-over"))
+        raise InputError(f"{message} For a rise, use --fail-rise.", at="--fail-over")
     return options.dollars_from("--fail-over", text, Settings())
 
 
@@ -151,8 +151,7 @@ def _share(text: str) -> float:
     """Read `50%` as 0.5. A bare number could be either, and is refused."""
     written = re.fullmatch(r"\+?(\d+(?:\.\d+)?) ?%", text.strip())
     if written is None:
-        message = f"`{text}` is not a percentage. Write it as in `--fail-rise 50%`."
-        raise InputError(Problem(message, "--fail-rise"))
+        raise InputError(f"`{text}` is not a percentage. Write it as in `--fail-rise 50%`.", at="--fail-rise")
     return float(written[1]) / 100
 
 
@@ -232,7 +231,7 @@ def _grid(flags: list[str]) -> dict[str, list[Any]]:
         key, text = options.assignment("--vary", flag)
         if re.search(r"\d,0\d\d\b", text):
             message = "a comma separates values here. Write thousands as 1000 or 1k."
-            raise InputError(Problem(message, f"--vary {flag}"))
+            raise InputError(message, at=f"--vary {flag}")
         grid.setdefault(spelled(key, grid) or key, []).extend(_values(key, text))
     return grid
 
@@ -344,7 +343,7 @@ def _write_new_file(path: Path, text: str) -> None:
             file.write(text)
     except FileExistsError:
         message = "this file exists, and init never overwrites. Name another with -o FILE."
-        raise InputError(Problem(message, str(path))) from None
+        raise InputError(message, at=str(path)) from None
     except OSError as error:
         raise output.unwritable(path, error) from None
 

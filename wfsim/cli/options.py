@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wfsim.model import units
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.windows import is_share
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _checked_args(text: str | None) -> str | None:
                 f"this is not valid JSON ({error}). A shell may have taken its quotes, as cmd and Windows "
                 "PowerShell do. Save it in a file, and pass --args=@FILE."
             )
-            raise InputError(Problem(message, "--args")) from None
+            raise InputError(message, at="--args") from None
     return text
 
 
@@ -145,7 +145,7 @@ def assignment(flag: str, text: str) -> tuple[str, str]:
     message = f"write KEY=VALUE, as in `{flag} files=40`."
     if key and equals:
         message += " A shell may have taken a `$` for a variable."
-    raise InputError(Problem(message, f"{flag} {text}"))
+    raise InputError(message, at=f"{flag} {text}")
 
 
 def value_from(flag: str, key: str, text: str) -> Any:
@@ -163,8 +163,7 @@ def dollars_from(flag: str, text: str, settings: Settings) -> float:
 
     usd = usd_of_limit(text or "0", flag, settings)
     if not usd:
-        message = f"must be more than 0. A shell turns `$50` into `0`: write `{flag} 50`."
-        raise InputError(Problem(message, flag))
+        raise InputError(f"must be more than 0. A shell turns `$50` into `0`: write `{flag} 50`.", at=flag)
     return usd
 
 
@@ -200,9 +199,9 @@ def _json_in_file(name: str) -> Any:
     try:
         return json.loads(home_expanded(name).read_bytes())
     except OSError as error:
-        raise InputError(Problem(f"cannot read `{name}` ({error.strerror}).", "--args")) from None
+        raise InputError(f"cannot read `{name}` ({error.strerror}).", at="--args") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(Problem(f"`{name}` is not valid JSON ({error}).", "--args")) from None
+        raise InputError(f"`{name}` is not valid JSON ({error}).", at="--args") from None
 
 
 def home_expanded(path: str | Path) -> Path:

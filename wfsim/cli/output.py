@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 
 if TYPE_CHECKING:
     from wfsim.report.blocks import Block
@@ -89,7 +89,7 @@ def print_lines(lines: Iterable[Line]) -> None:
 def check_one_format(*, as_json: bool, as_markdown: bool) -> None:
     """Raise InputError if two flags want stdout."""
     if as_json and as_markdown:
-        raise InputError(Problem("this and --json both print to stdout. Drop one.", "--markdown"))
+        raise InputError("this and --json both print to stdout. Drop one.", at="--markdown")
 
 
 def print_json(value: Any) -> None:
@@ -132,7 +132,7 @@ def check_report_paths(*paths: Path | None) -> None:
     for path in filter(None, paths):
         target = _replaceable_target(path)
         if target is not None and target in targets:
-            raise InputError(Problem("two flags name this file. Give each report its own.", str(path)))
+            raise InputError("two flags name this file. Give each report its own.", at=str(path))
         targets.add(target)
 
 
@@ -152,7 +152,7 @@ def write_report(path: Path, text: str) -> None:
 
 def unwritable(path: Path, error: OSError) -> InputError:
     """Return the error for a path that cannot be written to."""
-    return InputError(Problem(f"cannot write here ({error.strerror}). Choose another path.", str(path)))
+    return InputError(f"cannot write here ({error.strerror}). Choose another path.", at=str(path))
 
 
 def _replaceable_target(path: Path) -> Path | None:
@@ -161,8 +161,7 @@ def _replaceable_target(path: Path) -> Path | None:
     Raises InputError if the file holds anything but a report.
     """
     if str(path).startswith("-"):
-        message = "the flag before this one needs a file's name, such as `report.html`."
-        raise InputError(Problem(message, str(path)))
+        raise InputError("the flag before this one needs a file's name, such as `report.html`.", at=str(path))
     try:
         expanded = path.expanduser()
         if expanded.exists() and not expanded.is_file():
@@ -173,9 +172,9 @@ def _replaceable_target(path: Path) -> Path | None:
     except OSError as error:
         raise unwritable(path, error) from None
     except RuntimeError as error:  # an unknown `~user`, or a circle of links
-        raise InputError(Problem(f"cannot write here ({error}). Choose another path.", str(path))) from None
+        raise InputError(f"cannot write here ({error}). Choose another path.", at=str(path)) from None
     message = "this file exists and is no wfsim report, so it was left as it is. Name a new file."
-    raise InputError(Problem(message, str(path)))
+    raise InputError(message, at=str(path))
 
 
 def _is_empty_or_report(file: Path) -> bool:

@@ -10,7 +10,7 @@ import typer
 
 from wfsim.cli import options
 from wfsim.cli.output import deliver, print_lines
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 
 if TYPE_CHECKING:
     from wfsim.relaunching.lessons import PlayedLesson
@@ -56,7 +56,7 @@ def relaunch(
         )
     elif fail or edit or stop_at:
         raise InputError(
-            Problem("a real run brings its own incidents. Drop --fail, --edit and --stop-at.", "--run")
+            "a real run brings its own incidents. Drop --fail, --edit and --stop-at.", at="--run"
         )
     else:
         values = options.values_from(sets)

@@ -12,7 +12,7 @@ import typer
 
 from wfsim.cli import options
 from wfsim.cli.output import check_report_paths, deliver, print_json, print_lines, print_text, write_report
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 
 if TYPE_CHECKING:
     from wfsim.learning.results import LiveForecast
@@ -46,7 +46,7 @@ def inspect(
     elif took or sets or html:
         raise InputError("--took, --set and --html need a run. Add its id, or `last`.")
     elif limit < 1:
-        raise InputError(Problem("must be at least 1.", "--limit"))
+        raise InputError("must be at least 1.", at="--limit")
     else:
         deliver(api.runs(limit), listing_blocks, as_json)
 
@@ -184,7 +184,7 @@ def history(
     if forget:
         if paths or html or csv or (since, until, by) != (None, None, None):
             message = "this forgets everything, so it takes no PATH and no flag of a report."
-            raise InputError(Problem(f"{message} Nothing was forgotten.", "--forget"))
+            raise InputError(f"{message} Nothing was forgotten.", at="--forget")
         _forget(asks=not yes and sys.stdin.isatty() and sys.stderr.isatty(), as_json=as_json)
         return
     progress = _show_progress if sys.stderr.isatty() else None

@@ -30,7 +30,7 @@ from wfsim.forecast.ranking import (
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.trials import Study
 from wfsim.model import units
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.fields import spelled
 from wfsim.model.model_names import chosen_model
 from wfsim.model.serialise import attributes_as_json
@@ -191,7 +191,7 @@ def compare(study: Study, workflows: Sequence[Workflow], vary: Mapping[str, Sequ
         remedy = "Give a second file, `--vary KEY=A,B` or `--guidelines`."
         if count > MAX_ROWS:
             remedy = "Vary fewer values."
-        raise InputError(Problem(f"a comparison has 2 to {MAX_ROWS} rows, and this has {count:,}. {remedy}"))
+        raise InputError(f"a comparison has 2 to {MAX_ROWS} rows, and this has {count:,}. {remedy}")
 
     names = _distinct_names(workflows)
     rows = []

@@ -12,7 +12,7 @@ from wfsim.forecast.estimate import estimate_each
 from wfsim.forecast.results import Estimate
 from wfsim.forecast.sizes import MOST_ITEMS, curve_along, largest
 from wfsim.forecast.trials import Study
-from wfsim.model.errors import InputError, Problem, unknown
+from wfsim.model.errors import InputError, unknown
 from wfsim.model.fields import spelled
 from wfsim.model.inputs import Input, Source
 from wfsim.model.serialise import as_json, attributes_as_json
@@ -73,7 +73,7 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
     """Return what fits the budget. The input is `name`, or else the size of the job. Raises InputError."""
     if not 0 < budget_usd < math.inf:
         hint = "A shell turns `$50` into `0`: write `--budget 50`."
-        raise InputError(Problem(f"the budget must be more than 0. {hint}", "--budget"))
+        raise InputError(f"the budget must be more than 0. {hint}", at="--budget")
     sized = _input_named(workflow, name) if name else _main_input(workflow)
     study.check_room(workflow)
 
@@ -196,15 +196,14 @@ def _input_named(workflow: Workflow, asked: str) -> Input:
             message = (
                 "nothing in this script's size depends on a list, an arg or a constant. Leave out --input."
             )
-        raise InputError(Problem(message, workflow.origin))
+        raise InputError(message, at=workflow.origin)
     found = spelled(asked, counts) or spelled(f"args.{asked}", counts)
     if found:
         return counts[found]
     other = spelled(asked, [key for key, one in workflow.inputs.items() if one.is_named])
     if other:
-        message = f"`{other}` is not a number of items. Try `{next(iter(counts))}`."
-        raise InputError(Problem(message, "--input"))
-    raise InputError(Problem(str(unknown("input", asked, counts)), "--input"))
+        raise InputError(f"`{other}` is not a number of items. Try `{next(iter(counts))}`.", at="--input")
+    raise InputError(str(unknown("input", asked, counts)), at="--input")
 
 
 def _refuse_unless_more_is_dearer(script: Script, constant: Input) -> None:
@@ -216,4 +215,4 @@ def _refuse_unless_more_is_dearer(script: Script, constant: Input) -> None:
     )
     if constant.is_per_agent or more < fewer:
         remedy = f"Try a few values with `wfsim compare` and --vary {constant.key}=A,B,C"
-        raise InputError(Problem(f"`{name}` is not an amount of work. {remedy}", "--input"))
+        raise InputError(f"`{name}` is not an amount of work. {remedy}", at="--input")

@@ -16,7 +16,7 @@ import numpy as np
 from wfsim.forecast.outcomes import Outcomes, outcomes_of
 from wfsim.model.arrays import Bools, Floats, Ints, totals
 from wfsim.model.draws import Draws
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.workflow import Workflow
 from wfsim.runtime.launch import launch
@@ -85,7 +85,7 @@ class Study:
 
     def __post_init__(self) -> None:
         if not 1 <= self.trials <= MAX_TRIALS:
-            raise InputError(Problem(f"must be from 1 to {MAX_TRIALS:,}, not {self.trials}.", "--trials"))
+            raise InputError(f"must be from 1 to {MAX_TRIALS:,}, not {self.trials}.", at="--trials")
 
     @classmethod
     def of(cls, trials: int | None, seed: int, executor: Executor | None, progress: Progress | None) -> Study:
@@ -128,9 +128,7 @@ class Study:
         """Raise InputError if the outcomes of all the trials of a workflow would be too many to keep."""
         most = _room_for_trials(workflow)
         if self.trials > most:
-            raise InputError(
-                Problem(f"with {len(workflow.stages):,} stages, use at most {most:,}.", "--trials")
-            )
+            raise InputError(f"with {len(workflow.stages):,} stages, use at most {most:,}.", at="--trials")
 
     def draws(self, workflow: Workflow, trials: Ints) -> Draws:
         """Return the luck of these trials."""
@@ -253,7 +251,7 @@ def refusing_too_large(workflow: Workflow) -> Iterator[None]:
         yield
     except PlanTooLargeError as error:
         message = f"this workflow {error}, which is past wfsim's limit. Make it smaller."
-        raise InputError(Problem(message, workflow.origin)) from None
+        raise InputError(message, at=workflow.origin) from None
 
 
 def _room_for_trials(workflow: Workflow) -> int:

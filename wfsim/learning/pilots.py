@@ -14,7 +14,7 @@ from pathlib import Path
 
 from wfsim.learning.apply import typical_calls, with_observations
 from wfsim.model import units
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.fields import fold
 from wfsim.model.inputs import Source
 from wfsim.model.naming import LONGEST_ID, label_stem
@@ -71,7 +71,7 @@ def _last_run(workflow: Workflow, project: Project, notices: list[Notice]) -> Ru
     pilot = _described(run)
     if nearest is None and workflow.sites:
         message = f"This project has no run of {workflow.name}, and the newest elsewhere is {pilot}."
-        raise InputError(Problem(f"{message} To use it, give its id.", "--pilot last"))
+        raise InputError(f"{message} To use it, give its id.", at="--pilot last")
     is_here = any(files.id == run.id for files in here)
     notices.append(about_history.other_pilot(workflow=workflow.name, pilot=pilot, is_from_here=is_here))
     return run
@@ -119,7 +119,7 @@ def pilot_observations(workflow: Workflow, runs: Sequence[Run]) -> list[Observat
     for run in by_content.values():
         own = observe_stages(workflow, run)
         if not any(observation.agents for observation in own):
-            raise InputError(Problem(_why_useless(workflow, run, own), f"--pilot {run.id}"))
+            raise InputError(_why_useless(workflow, run, own), at=f"--pilot {run.id}")
         observations += with_most_items(workflow, run, own)
     return observations
 

@@ -46,11 +46,14 @@ class Problem:
 
 
 class InputError(Exception):
-    """Bad input. Carries every problem that was found; the command line exits with 2."""
+    """Bad input. Carries every problem that was found; the command line exits with 2.
 
-    def __init__(self, *problems: Problem | str) -> None:
-        super().__init__(*problems)
-        self.problems = tuple(Problem(one) if isinstance(one, str) else one for one in problems)
+    A problem may be given as its message alone. `at` then names the file or the flag that it is about.
+    """
+
+    def __init__(self, *problems: Problem | str, at: str | None = None) -> None:
+        self.problems = tuple(Problem(one, at) if isinstance(one, str) else one for one in problems)
+        super().__init__(*self.problems)
 
     def __str__(self) -> str:
         return "\n".join(str(problem) for problem in self.problems)

@@ -13,7 +13,7 @@ from wfsim.claude.folders import settings_folder
 from wfsim.claude.settings import read_claude_settings
 from wfsim.learning.informed import AT_A_LAUNCH, informed
 from wfsim.model.client import BUILT_IN_WORKFLOWS
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.workflow import Workflow
 from wfsim.plugin.answer import MAX_INPUT_BYTES
 from wfsim.records.conversation import announced_agent_types, first_context_tokens, last_model_and_effort
@@ -146,7 +146,7 @@ def _read(path: Path) -> tuple[bytes, str]:
     """Return the content of a script, and its name for messages."""
     # A pipe would keep the hook waiting until it times out, which lets the launch through.
     if not path.is_file():
-        raise InputError(Problem("no such file.", str(path)))
+        raise InputError("no such file.", at=str(path))
     with path.open("rb") as file:
         return file.read(MAX_INPUT_BYTES), str(path)
 

@@ -88,7 +88,7 @@ def _plain_file_status(path: AnyPath) -> os.stat_result:
     except OSError as error:
         raise InputError(unreadable(path, error)) from None
     if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
-        raise InputError(Problem("cannot read this: it is not a plain file.", os.fspath(path)))
+        raise InputError("cannot read this: it is not a plain file.", at=os.fspath(path))
     return status
 
 
@@ -137,8 +137,7 @@ def text_of(path: AnyPath) -> str:
         is_short = os.fstat(file.fileno()).st_size <= MAX_CHARS
         text = file.read() if is_short else file.read(MAX_CHARS + 1)
     if len(text) > MAX_CHARS:
-        message = f"is over {MAX_CHARS // 10**6} MB, the limit for a run's record."
-        raise InputError(Problem(message, str(path)))
+        raise InputError(f"is over {MAX_CHARS // 10**6} MB, the limit for a run's record.", at=str(path))
     return text
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wfsim.claude.folders import user_folder
 from wfsim.model import units
-from wfsim.model.errors import InputError, Problem, nearest
+from wfsim.model.errors import InputError, nearest
 from wfsim.records.conversation import WorkflowCall, workflow_calls_in
 from wfsim.records.files import is_file, is_folder, names_in, text_of
 from wfsim.records.record import Record, parse_record, why_unreadable
@@ -47,7 +47,7 @@ def files_to_follow(reference: str | Path | None) -> RunFiles:
         return run_named(str(reference).strip())
     files = run_at(path)
     if files is None and is_folder(path):
-        raise InputError(Problem("is no run's folder. Give one, or the run's record or id.", str(reference)))
+        raise InputError("is no run's folder. Give one, or the run's record or id.", at=str(reference))
     return files or run_told_of(path)
 
 
@@ -66,7 +66,7 @@ def run_at(path: Path) -> RunFiles | None:
         return _of_record(path, path.stem)
     if not (is_folder(path) or is_file(path)):
         message = "is neither a file nor a folder. If it is a pipe, save it to a file first."
-        raise InputError(Problem(message, str(path)))
+        raise InputError(message, at=str(path))
     return None
 
 
@@ -89,7 +89,7 @@ def run_told_of(path: Path) -> RunFiles:
         fault = f"holds the output of {record.runs} runs. Save each to its own file."
     else:
         fault = f"{why_unreadable(path)} {EXPECTED}"
-    raise InputError(Problem(fault, str(path)))
+    raise InputError(fault, at=str(path))
 
 
 def _original_of(path: Path, record: Record) -> RunFiles:
@@ -121,7 +121,7 @@ def _files_of(launch: WorkflowCall) -> RunFiles | None:
 def run_named(reference: str) -> RunFiles:
     """Return the stored run that an id or the start of an id names."""
     if not _ID.fullmatch(reference):
-        raise InputError(Problem("no such file or folder. `wfsim inspect` lists recent runs.", reference))
+        raise InputError("no such file or folder. `wfsim inspect` lists recent runs.", at=reference)
     runs = find_runs()
     name = reference.lower()
     wanted_id = "wf_" + name.removeprefix("wf_")
@@ -137,7 +137,7 @@ def run_named(reference: str) -> RunFiles:
     elif close_ids := nearest(wanted_id, (run.id for run in runs), cutoff=0.8):
         remedy = f"Did you mean `{close_ids[0]}`?"
     fault = "there is no run" if name == "last" else "this is no file or folder, and no run has this id"
-    raise InputError(Problem(f"{fault} under {user_folder()}. {remedy}", reference))
+    raise InputError(f"{fault} under {user_folder()}. {remedy}", at=reference)
 
 
 def _in_folder(folder: Path) -> RunFiles | None:
@@ -176,7 +176,7 @@ def _absolute(path: Path) -> Path:
 def several_runs(verb: str, names: list[str], reference: str | Path) -> InputError:
     """Return the error for a reference that does not tell one run from some others."""
     message = f"{verb} {len(names):,} runs: {units.listed(names)}. Name one of them."
-    return InputError(Problem(message, str(reference)))
+    return InputError(message, at=str(reference))
 
 
 def _the_only(runs: list[RunFiles], reference: str | Path, verb: str = "holds") -> RunFiles:

@@ -273,8 +273,7 @@ def saved_files(
         if name.endswith(suffixes):
             files.append(path)
         if len(files) > MAX_FILES:
-            message = f"holds more than {MAX_FILES:,} files. Name a folder inside it."
-            raise InputError(Problem(message, str(folder)))
+            raise InputError(f"holds more than {MAX_FILES:,} files. Name a folder inside it.", at=str(folder))
     return sorted(files)
 
 

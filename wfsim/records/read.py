@@ -43,7 +43,7 @@ def read_run(reference: str | Path, settings: Settings | None = None, *, texts: 
     found = read(reference, settings, texts=texts)
     if isinstance(found, PrintInspection):
         fault = "is the output of `claude -p`, which has totals but no agents. Give the run's id, or `last`."
-        raise InputError(Problem(fault, str(reference)))
+        raise InputError(fault, at=str(reference))
     return found
 
 

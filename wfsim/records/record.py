@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import Any
 
 from wfsim.model.client import MAX_AGENTS
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.records.files import AnyPath, Json, as_moment_s, as_number, as_object, as_text, parsed, text_of
 
 UNLISTED = "unlisted"
@@ -270,7 +270,7 @@ def record_in(path: AnyPath | None) -> Record | None:
         return None
     record = parse_record(text_of(path))
     if record is None:
-        raise InputError(Problem(why_unreadable(path), str(path)))
+        raise InputError(why_unreadable(path), at=str(path))
     return record
 
 

@@ -21,7 +21,7 @@ from wfsim.model import client
 from wfsim.model.arrays import Keys, is_among
 from wfsim.model.client import GENERATIONS
 from wfsim.model.draws import Draws
-from wfsim.model.errors import InputError, Problem, nearest
+from wfsim.model.errors import InputError, nearest
 from wfsim.model.journal import Journal, Why
 from wfsim.model.plan import Plan
 from wfsim.model.run import Run
@@ -57,7 +57,7 @@ def relaunch(
     """
     for flag, seconds in (("--stop-at", incident.stop_at_s), ("--after", incident.after_s)):
         if seconds is not None and not 0 <= seconds < math.inf:
-            raise InputError(Problem(f"must be a duration such as 90s or 5m, not {seconds}.", flag))
+            raise InputError(f"must be a duration such as 90s or 5m, not {seconds}.", at=flag)
     draws = Draws(seed, np.arange(1), workflow.factors)
     with refusing_too_large(workflow):
         plan = clean_plan(workflow, draws)
@@ -98,11 +98,11 @@ def _keys_of(workflow: Workflow, plan: Plan, names: Sequence[str], flag: str) ->
         if not calls:
             calls = _calls_named(name, ids, stages, spell=lambda text: text.strip().casefold())
         if not calls and (not ids or any(stage.name == name for stage in workflow.stages)):
-            raise InputError(Problem(f"`{name}` is never called in this trial. See `wfsim trace`.", flag))
+            raise InputError(f"`{name}` is never called in this trial. See `wfsim trace`.", at=flag)
         if not calls:
             known = dict.fromkeys([*stages, *ids[:_MOST_IDS_SEARCHED]])
             near = nearest(name, known, most=_MOST_SUGGESTIONS, cutoff=0.3) or ids[:_MOST_SUGGESTIONS]
-            raise InputError(Problem(f"no agent is called `{name}`. The nearest: {', '.join(near)}.", flag))
+            raise InputError(f"no agent is called `{name}`. The nearest: {', '.join(near)}.", at=flag)
         chosen += calls
     return plan.calls.key[chosen]
 

@@ -15,7 +15,7 @@ from math import fsum
 from pathlib import Path
 from typing import NamedTuple
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.quantity import FileCount
 from wfsim.repo import folder
 from wfsim.repo.folder import Folder, Globs
@@ -64,7 +64,7 @@ class Snapshot:
                 else:
                     yield (self.root / self.files[path].place).read_bytes()
             except OSError as error:
-                raise InputError(Problem(f"cannot read this file ({error.strerror}).", path)) from None
+                raise InputError(f"cannot read this file ({error.strerror}).", at=path) from None
 
     def under(self, place: str) -> list[str]:
         """Return the file at a place, or those in the folder there and its subfolders. The root is the empty path."""
@@ -108,14 +108,14 @@ def branch_point(root: Path, ref: str) -> str:
     A shallow clone may not have that commit, and gets the ref's own. Raises InputError.
     """
     if not is_repository_root(root):
-        raise InputError(Problem("this folder is in no git repository, so it has no base.", "--base"))
+        raise InputError("this folder is in no git repository, so it has no base.", at="--base")
     try:
         commit = _line(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     except GitError:
         remedy = "Name a branch, a tag or a commit that has been fetched, such as `origin/main`."
         if _line(root, "rev-parse", "--is-shallow-repository") == "true":
             remedy = "It is shallow: fetch that ref, or check out with `fetch-depth: 0`."
-        raise InputError(Problem(f"this clone has no commit `{ref}`. {remedy}", "--base")) from None
+        raise InputError(f"this clone has no commit `{ref}`. {remedy}", at="--base") from None
     try:
         return _line(root, "merge-base", commit, "HEAD")
     except GitError:
@@ -131,7 +131,7 @@ def _with_sizes(root: Path, entries: Iterable[Sequence[str]]) -> dict[str, File]
     for (path, mode, blob), size in zip(own, sizes, strict=True):
         if not size.isdigit():
             message = "this clone lacks the file's content. Clone with no `--filter` and no sparse checkout."
-            raise InputError(Problem(message, path))
+            raise InputError(message, at=path)
         files[path] = File(int(size), blob, mode == _LINK_MODE, path)
     return files
 

@@ -43,7 +43,7 @@ class Document:
     def tree(self) -> Any:
         """The file as dicts, lists and text. Raises InputError."""
         if len(self.content) > MAX_BYTES:
-            raise InputError(Problem(f"a scenario may have at most {MAX_BYTES:,} bytes.", self.name))
+            raise InputError(f"a scenario may have at most {MAX_BYTES:,} bytes.", at=self.name)
         try:
             return _Builder(self).build()
         except yaml.MarkedYAMLError as error:

@@ -14,7 +14,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.inputs import Source
 from wfsim.model.quantity import Quantity, Unit, WorkingFolder, no_files
 from wfsim.model.workflow import Assumption
@@ -125,7 +125,7 @@ def _as_plain_json(args: Any) -> Any:
     try:
         return json.loads(json.dumps(args, allow_nan=False))
     except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(Problem(f"these are not plain JSON ({error}).", "--args")) from None
+        raise InputError(f"these are not plain JSON ({error}).", at="--args") from None
 
 
 def _saved_or_built_in(find_saved: FindWorkflow | None, name: str) -> tuple[bytes, str] | None:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from wfsim.model.client import relaunch_rules
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.journal import Entry, Journal, Positions
 from wfsim.model.ledger import State
 from wfsim.model.run import Run
@@ -55,7 +55,7 @@ def resume(new: Script, run: Run, after_s: float = 0.0) -> Resumption:
     """
     if not run.script:
         message = "this run's files do not hold its script, so its calls cannot be placed. Has it ended?"
-        raise InputError(Problem(message, f"--run {run.id}"))
+        raise InputError(message, at=f"--run {run.id}")
     saved = saved_calls(run, after_s)
     old_program = _program_of(run, new)
     old = executed_again(old_program, run, saved)

@@ -19,7 +19,7 @@ from wfsim.forecast.trials import run_trials
 from wfsim.learning.sizing import Sample, shape_of
 from wfsim.model import client, units
 from wfsim.model.arrays import starts, unroll
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.ledger import Agents, Ledger, Status
 from wfsim.model.model_names import model_name
 from wfsim.model.prices import US_ONLY_SURCHARGE, WRITE_1H, WRITE_5M, Tariff, price, tariff_for
@@ -51,9 +51,7 @@ def scenario_from(run: Run) -> str:
     shape = Reconstruction(run)
     sizes = {group: _size_of(run, group) for group in shape.groups if len(group.samples)}
     if not sizes:
-        raise InputError(
-            Problem("no agent of this run has made a request, so there is nothing to copy.", run.id)
-        )
+        raise InputError("no agent of this run has made a request, so there is nothing to copy.", at=run.id)
     _find_readers(sizes)
     scenario = ScenarioText(run, shape, sizes)
     for _ in range(_TUNING_ROUNDS):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.serialise import as_json
 from wfsim.records.run_files import find_runs
 from wfsim.store.database import Database
@@ -61,7 +61,7 @@ def forget(*, dry_run: bool = False) -> Forgotten:
         if not dry_run:
             database.write(lambda connection: _empty(connection, on_disk))
         if not database.is_saved:
-            raise InputError(Problem(f"nothing was forgotten. {database.notices[-1].message}", "--forget"))
+            raise InputError(f"nothing was forgotten. {database.notices[-1].message}", at="--forget")
         if dry_run:
             return forgotten
         database.shrink()
@@ -72,7 +72,7 @@ def forget(*, dry_run: bool = False) -> Forgotten:
         note.write_text(str(round(time.time() * 1000)), encoding="ascii")
     except OSError as error:
         fault = f"cannot write here ({error.strerror}). The store is empty, but the plugin keeps its tallies."
-        raise InputError(Problem(fault, str(note))) from None
+        raise InputError(fault, at=str(note)) from None
     return replace(forgotten, set_aside=tuple(map(str, left)))
 
 

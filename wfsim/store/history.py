@@ -313,11 +313,11 @@ def history(
     """Return the runs of the project at a directory, of every project, or else at some paths. Raises InputError."""
     grouping = None if by is None else by.strip().lower().removesuffix("s")
     if by is not None and grouping not in GROUPINGS:
-        raise InputError(Problem(str(unknown("grouping", by, GROUPINGS)), "--by"))
+        raise InputError(str(unknown("grouping", by, GROUPINGS)), at="--by")
     start = None if since is None else _span(since, "--since")[0]
     end = None if until is None else _span(until, "--until")[1]
     if start and end and end <= start:
-        raise InputError(Problem("this is no later than --since, so no run can count.", "--until"))
+        raise InputError("this is no later than --since, so no run can count.", at="--until")
     if paths and project:
         raise InputError("Give `project` or `paths`. The runs at `paths` are of every project.")
     if paths:
@@ -384,7 +384,7 @@ def _span(when: str | date, flag: str) -> tuple[datetime, datetime]:
         return moment.astimezone(), moment.astimezone()
     except (ValueError, OverflowError, OSError):
         message = f"`{text[:40]}` is no date or age. Write {date.today()}, today, 12h, 7d, 4w or 3mo."
-        raise InputError(Problem(message, flag)) from None
+        raise InputError(message, at=flag) from None
 
 
 def _days(text: str) -> tuple[date, date] | None:

@@ -44,7 +44,7 @@ def read_team(
     settings = organisation_settings()
     results = results_in({str(file): file for file in search.files.values()}, "", settings, [])
     if not (search.claude_folders or results.calls):
-        raise InputError(Problem(_NOTHING_HERE, paths[0]))
+        raise InputError(_NOTHING_HERE, at=paths[0])
 
     unread = search.unread
     runs = runs_in(sessions_in(search.projects.values(), unread), unread)
@@ -84,14 +84,14 @@ class _Search:
         """Add what is at a path. Raises InputError if nothing is, since a slip must not pass for no cost."""
         path = existing_path(written)
         if path is None:
-            raise InputError(Problem("no such file or folder.", written))
+            raise InputError("no such file or folder.", at=written)
         known_folders = self.claude_folders
         files = [path]
         if is_folder(path):
             files = saved_files(path, SUFFIXES, self.unread, skips=self._takes_sessions)
             files = [file for file in files if not file.name.startswith(".")]
         if not files and self.claude_folders == known_folders:
-            raise InputError(Problem(_NOTHING_HERE, written))
+            raise InputError(_NOTHING_HERE, at=written)
         for file in files:
             self.files.setdefault(os.path.realpath(file), file)
 

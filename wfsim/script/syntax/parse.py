@@ -9,7 +9,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.shell import quoted
 
 FUNCTIONS = frozenset(
@@ -219,4 +219,4 @@ def not_installed(packages: str) -> InputError:
         "it has no wheel, building it takes a C compiler. The plugin then builds its own; otherwise run: "
         f"{quoted(sys.executable)} -m pip install {packages}"
     )
-    return InputError(Problem(message))
+    return InputError(message)

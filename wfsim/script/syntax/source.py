@@ -117,7 +117,7 @@ class ParsedScript:
 def read_source(content: bytes, name: str, first_line: int, first_number: int) -> tuple[ParsedScript, Node]:
     """Return a script's source and its `meta`. Raises InputError for what the client refuses without running it."""
     if len(content) > MAX_BYTES:
-        raise InputError(Problem(f"a script can have at most {MAX_BYTES:,} bytes.", name))
+        raise InputError(f"a script can have at most {MAX_BYTES:,} bytes.", at=name)
     text = content.decode(json.detect_encoding(content), "replace")
     text = re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
     text = _with_meta_ended(text)
