@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from wfsim.api.budgets import grid_in_dollars, usd_of_share
 from wfsim.api.loading import PathOrName, Values, listed, load, load_alike, load_script, loads
-from wfsim.model.errors import InputError, Problem
+from wfsim.model.errors import InputError
 from wfsim.model.workflow import Workflow
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from wfsim.model.fields import spelled
 from wfsim.model.inputs import Input, Source
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.workflow import Workflow
-from wfsim.script.constants import Constants
+from wfsim.script.overrides import Constants
 from wfsim.script.script import Script
 
 _SLACK = 0.02

@@ -50,8 +50,8 @@ from wfsim.records.observations import Observation
 from wfsim.runtime.launch import launch
 from wfsim.runtime.underway import Underway, launch_rest
 from wfsim.script.discover.inputs import ScriptInput
-from wfsim.script.live import Place
 from wfsim.script.prompts.nouns import words_of
+from wfsim.script.resume import Place
 from wfsim.script.script import Script
 
 _MOST_TRIALS = 400

@@ -34,8 +34,7 @@ from wfsim.runtime.launch import launch
 from wfsim.runtime.underway import Underway
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario
-from wfsim.script.live import Answered, Place, places_in, with_results_so_far
-from wfsim.script.resume import Resumption, resume
+from wfsim.script.resume import Answered, Place, Resumption, places_in, resume, with_results_so_far
 from wfsim.script.script import Script
 
 _ENDED = (State.COMPLETED, State.REPLAYED, State.FAILED)

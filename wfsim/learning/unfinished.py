@@ -28,7 +28,7 @@ from wfsim.model.workflow import Workflow
 from wfsim.records.observations import NO_STAGE, Observation, ObservedAgent, Weights, observe, observed_agents
 from wfsim.runtime.scaling import UNITS
 from wfsim.runtime.underway import redrawn
-from wfsim.script.live import with_few_executions, with_one_execution
+from wfsim.script.resume import with_few_executions, with_one_execution
 from wfsim.script.script import Script
 
 _SAMPLED_CALLS = 16

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import ROUND_HALF_UP, Decimal, localcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wfsim.model.spread import Spread
 
 _HOUR_S = 3600
 _DAY_S = 86_400
@@ -149,3 +153,25 @@ def model(model_id: str) -> str:
 def significant(value: float, digits: int) -> float:
     """Return a value rounded to this many significant figures."""
     return float(f"{value:.{digits}g}")
+
+
+def low_to_high(spread: Spread, show: Callable[[float], str]) -> str:
+    """Return a range from p10 to p90, such as `$3 to $8`, or just `$3` if both ends read the same."""
+    return unless_level(spread, show) or show(spread.p50)
+
+
+def unless_level(spread: Spread, show: Callable[[float], str]) -> str:
+    """Return `$3 to $8`, or nothing if both ends read the same. It is for beside the typical value."""
+    low = show(spread.p10)
+    high = show(spread.p90)
+    if low == high:
+        return ""
+    return f"{low} to {high}"
+
+
+def usd_with_typical(cost: Spread) -> str:
+    """Return `$3 to $8 (typically $5)`, or just `$5` if both ends read the same."""
+    ends = unless_level(cost, usd)
+    if not ends:
+        return usd(cost.p50)
+    return f"{ends} (typically {usd(cost.p50)})"

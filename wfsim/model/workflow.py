@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from wfsim.model.arrays import Floats
-from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.failures import Failures
 from wfsim.model.inputs import Assumption as Assumption
@@ -31,6 +30,23 @@ from wfsim.model.stage import Stage
 from wfsim.model.windows import Window
 
 W = TypeVar("W", bound="Workflow")
+
+
+class Chore(Protocol):
+    """Slow work that a workflow's trials share, and that another process can do for it.
+
+    Leaving one undone changes no answer: the first trial that needs it then does it. Equal chores are one.
+    """
+
+    @property
+    def effort(self) -> int:
+        """About how long it takes, counted in the calls of a script that could be executed in that time."""
+
+    def do(self) -> Any:
+        """Do the work, perhaps in another process, and return the result."""
+
+    def keep(self, result: Any) -> None:
+        """Give the result to the workflow whose chore it is."""
 
 
 class Cause(StrEnum):

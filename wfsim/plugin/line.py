@@ -14,7 +14,7 @@ from wfsim.model.inputs import Source
 from wfsim.model.notice import Rank
 from wfsim.model.spread import Spread
 from wfsim.plugin import NAME_CHARS, SENTENCE_CHARS, one_line
-from wfsim.report import ranges, risks
+from wfsim.report import risks
 from wfsim.report.gate import unpriced_parts
 from wfsim.report.headline import stage_rows
 from wfsim.report.risks import main_risks
@@ -52,7 +52,7 @@ def headline(estimate: Estimate, resumed: LiveForecast | None = None) -> str:
     if resumed and resumed.resume:
         name = f"{name}, what remains"
         agents, usd, seconds = resumed.resume.agents, resumed.resume.usd, resumed.resume.seconds
-    parts = [_agents(agents), ranges.usd_with_typical(usd)]
+    parts = [_agents(agents), units.usd_with_typical(usd)]
     if seconds:
         parts.append(f"about {units.spoken_duration(seconds.p50)}")
     parts.append(f"on {_models(estimate)}")

@@ -9,7 +9,6 @@ from wfsim.model import units
 from wfsim.model.spread import Spread
 from wfsim.plugin import one_line
 from wfsim.plugin.messages import Offer, RunRequest, Worths
-from wfsim.report import ranges
 
 if TYPE_CHECKING:
     from wfsim.forecast.edits import Edit
@@ -61,7 +60,7 @@ def figures(request: RunRequest, live: LiveForecast, worths: Worths) -> str:
     if live.is_floor:
         return "What finishing would cost is not known."
     opening = "It will probably not finish its job. Going on" if live.cut_short else "Finishing"
-    more = f"{opening} would cost another {ranges.usd_with_typical(more_usd)}"
+    more = f"{opening} would cost another {units.usd_with_typical(more_usd)}"
     sentences = [f"{more}, and take about {units.spoken_duration(more_s)}."]
     in_all = units.usd(request.spent_usd + more_usd.p50)
     if request.moment == "question" and live.resume and live.resume.repeats:
@@ -96,7 +95,7 @@ def bill(request: RunRequest, forecast: Spread | None, worths: Worths) -> str:
     if share:
         line = f"{line}, about {share}"
     if forecast is not None:
-        line = f"{line}. The forecast at launch was {ranges.usd_with_typical(forecast)}"
+        line = f"{line}. The forecast at launch was {units.usd_with_typical(forecast)}"
     return f"{line}."
 
 

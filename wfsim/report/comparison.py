@@ -22,7 +22,7 @@ from wfsim.forecast.results import LIKELY
 from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.model.spread import Spread
-from wfsim.report import ranges, risks
+from wfsim.report import risks
 from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
@@ -233,20 +233,20 @@ def _share(share: float) -> Cell:
 def _typical(spread: Spread | None, show: Callable[[float], str]) -> Cell:
     if spread is None:
         return _UNKNOWN
-    return Cell(show(spread.p50), ranges.unless_level(spread, show))
+    return Cell(show(spread.p50), units.unless_level(spread, show))
 
 
 def _ratio(ratio: Spread | None) -> Cell:
     """Return `×0.62`, with the note `0.55 to 0.70` unless its ends read the same."""
     if ratio is None:
         return Cell()
-    return Cell(units.ratio(ratio.p50), ranges.unless_level(ratio, units.ratio).replace("×", ""))
+    return Cell(units.ratio(ratio.p50), units.unless_level(ratio, units.ratio).replace("×", ""))
 
 
 def _usd_range(usd: Spread) -> str:
     if usd.is_point:
         return "exact"
-    return ranges.low_to_high(usd, units.usd)
+    return units.low_to_high(usd, units.usd)
 
 
 def _guideline_label(row: GuidelineRow, comparison: Comparison) -> Cell:

@@ -13,7 +13,7 @@ from wfsim.model import client, units
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread
 from wfsim.notices.about_forecast import WINDOW_NAMES, fitting
-from wfsim.report import headline, ranges, risks
+from wfsim.report import headline, risks
 from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
@@ -167,7 +167,7 @@ def _cost_by_size(open_list: OpenList) -> Block:
         Column("items", [units.count(size.items) for size in sizes]),
         Numbers("agents", [units.count(size.agents) for size in sizes]),
         Numbers("whole job", [units.usd(size.usd.p50) for size in sizes]),
-        Numbers("8 runs in 10", [ranges.unless_level(size.usd, units.usd) for size in sizes]),
+        Numbers("8 runs in 10", [units.unless_level(size.usd, units.usd) for size in sizes]),
     ]
     why = caption(
         f"The workflow sets no bound on it, and the figures above assume {open_list.assumed}. "
@@ -425,4 +425,4 @@ def _several_runs_tiles(estimate: Estimate) -> Iterator[Tile]:
 
 def ranged(name: str, spread: Spread, show: Callable[[float], str]) -> Tile:
     """Return the typical value, over its range unless both ends read the same."""
-    return Tile(name, show(spread.p50), ranges.unless_level(spread, show))
+    return Tile(name, show(spread.p50), units.unless_level(spread, show))

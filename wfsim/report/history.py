@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from wfsim.model import units
 from wfsim.notices.about_forecast import WINDOW_NAMES
-from wfsim.report import ranges
 from wfsim.report.blocks import (
     PAGE,
     TEXT,
@@ -279,7 +278,7 @@ def _forecast_range(run: PastRun) -> str:
     """Return the hook's range for a run, or nothing if it gave none."""
     if run.forecast is None:
         return ""
-    return ranges.low_to_high(run.forecast.usd, units.usd)
+    return units.low_to_high(run.forecast.usd, units.usd)
 
 
 def _remark(run: PastRun) -> str:

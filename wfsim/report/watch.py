@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from wfsim.learning.results import CutShort, EarlierForecast, LiveForecast, Resume, StageProgress, Surprise
 from wfsim.model import units
-from wfsim.report import ranges
 from wfsim.report.blocks import Block, Column, Gap, Numbers, Table, Text, alerts
 from wfsim.report.text import clipped
 
@@ -33,7 +32,7 @@ _WHY_REPEATED = {
 def log_line(live: LiveForecast) -> str:
     """Return one look at a live run as a line that stands alone."""
     when = "if no more agents start" if live.is_floor else "at the end"
-    end = f"about {units.usd(live.usd.p50)} {when} ({ranges.low_to_high(live.usd, units.usd)})"
+    end = f"about {units.usd(live.usd.p50)} {when} ({units.low_to_high(live.usd, units.usd)})"
     left_s = live.seconds.p50 - live.elapsed_s
     line = (
         f"{units.duration(live.elapsed_s):>6}  {units.exact_usd(live.spent_usd)} so far, {end}; "
@@ -124,7 +123,7 @@ def _agents(live: LiveForecast) -> str:
     state = "unfinished" if live.status == "silent" else "running"
     parts.append(f"{live.agents_running:,} {state}")
     if not live.is_floor:
-        parts.append(f"{ranges.low_to_high(live.agents_to_come, units.count)} to come")
+        parts.append(f"{units.low_to_high(live.agents_to_come, units.count)} to come")
     return ", ".join(parts)
 
 
@@ -133,7 +132,7 @@ def _against_forecast(live: LiveForecast, earlier: EarlierForecast) -> str:
     when = "At the launch"
     if earlier.source == "watch":
         when = f"With {units.counted(earlier.agents_done, 'agent')} done"
-    forecast = f"{when}, the forecast was {units.usd(earlier.usd.p50)} ({ranges.low_to_high(earlier.usd, units.usd)})."
+    forecast = f"{when}, the forecast was {units.usd(earlier.usd.p50)} ({units.low_to_high(earlier.usd, units.usd)})."
     if live.status != "completed":
         return f"{forecast} That was for the whole run."
     if live.spent_usd > earlier.usd.p90:
@@ -175,7 +174,7 @@ def _progress_bar(stage: StageProgress) -> str:
 def _on_a_resume(live: LiveForecast, resume: Resume) -> list[str]:
     """Return the sentences on what finishing costs, if that is known, and on what is paid for twice."""
     sentences = []
-    rest = f"{units.usd(resume.usd.p50)} more ({ranges.low_to_high(resume.usd, units.usd)})"
+    rest = f"{units.usd(resume.usd.p50)} more ({units.low_to_high(resume.usd, units.usd)})"
     if live.cut_short:
         sentences.append(f"A relaunch would cost about {rest}, and {_will_not_finish(live, live.cut_short)}.")
     elif not live.is_floor:

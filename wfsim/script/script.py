@@ -11,7 +11,6 @@ from typing import Any, Self, cast
 import numpy as np
 
 from wfsim.model.arrays import Bools
-from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.failures import Failures
@@ -25,13 +24,12 @@ from wfsim.model.quantity import CountFiles
 from wfsim.model.roles import calibration
 from wfsim.model.settings import Settings
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.model.workflow import Assumption, Chore, Notice, Workflow
 from wfsim.notices import about_source
-from wfsim.script.constants import Constants
 from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline
 from wfsim.script.expectations import MeanCall, typical_calls, with_figures
-from wfsim.script.overrides import Changes
+from wfsim.script.overrides import Changes, Constants
 from wfsim.script.plan.layout import Layout, tile
 from wfsim.script.plan.pool import Nulls, Pool
 from wfsim.script.sandbox.execution import LONGEST_LIST, Setup

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from wfsim.model.arrays import Bools, Ints, totals
-from wfsim.model.chores import Chore
 from wfsim.model.draws import Draws
 from wfsim.model.plan import Gate
 from wfsim.model.quantity import Quantity, Unit
+from wfsim.model.workflow import Chore
 from wfsim.script.discover.finder import with_arg
 from wfsim.script.discover.inputs import DECAY, SPENT, ScriptInput
 from wfsim.script.discover.items import mean_batches
