@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from importlib import import_module
-from os import fspath
 from typing import TYPE_CHECKING, Any
 
 from wfsim.api.budgets import grid_in_dollars, usd_of_share
@@ -19,8 +18,6 @@ from wfsim.model.errors import InputError
 from wfsim.model.workflow import Workflow
 
 if TYPE_CHECKING:
-    from datetime import date
-
     from wfsim.api.checking import check
     from wfsim.api.inspecting import inspect, runs
     from wfsim.api.sizing import Sizes
@@ -36,7 +33,7 @@ if TYPE_CHECKING:
     from wfsim.relaunching.lessons import Course
     from wfsim.relaunching.results import Relaunch
     from wfsim.store.forgetting import forget
-    from wfsim.store.history import History
+    from wfsim.store.history import history
 
 __all__ = [
     "Check",
@@ -86,6 +83,7 @@ _LATE_NAMES = {
     "wfsim.relaunching.lessons": ["Course"],
     "wfsim.relaunching.results": ["Relaunch"],
     "wfsim.store.forgetting": ["forget"],
+    "wfsim.store.history": ["history"],
 }
 
 if not TYPE_CHECKING:
@@ -247,34 +245,6 @@ def relaunch_run(
         resumed.script, real, resumed.journal, resumed.ids, resumed.edited, after_s, seed
     )
     return replace(result, warnings=(*resumed.notices, *result.warnings))
-
-
-def history(
-    project: PathOrName | None = None,
-    *,
-    paths: PathOrName | Iterable[PathOrName] = (),
-    all_projects: bool = False,
-    since: str | date | None = None,
-    until: str | date | None = None,
-    by: str | None = None,
-    progress: Progress | None = None,
-) -> History:
-    """What have my runs cost together? `project` is a directory, by default the current one.
-
-    The store is brought up to date from Claude Code's folder first. With `paths`, the runs are those in these
-    Claude Code folders and results of `claude -p`, and the store is left alone.
-    """
-    import wfsim.store.history
-
-    return wfsim.store.history.history(
-        project,
-        paths=[fspath(path) for path in listed(paths)],
-        all_projects=all_projects,
-        since=since,
-        until=until,
-        by=by,
-        progress=progress,
-    )
 
 
 def learn(lesson: int | None = None) -> Course:

@@ -1,20 +1,17 @@
 """Plays a relaunch, and sets each of its calls beside those of the first launch.
 
 The first launch is simulated, with the user's incident in it (`relaunch`), or is a real run (`relaunch_run`).
-`explore` plays the other incidents that a page offers.
 """
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress, groupby
 
 import numpy as np
 
-from wfsim.bill.totals import AgentRow
 from wfsim.forecast.trace import Trace, trace_of
 from wfsim.forecast.trials import refusing_too_large
 from wfsim.model import client
@@ -41,10 +38,6 @@ from wfsim.runtime.launch import Launch, journals_after, launch
 
 _MOST_IDS_SEARCHED = 2000
 _MOST_SUGGESTIONS = 5
-MOST_AGENTS = 20
-"""In a larger run, one agent stands for its stage."""
-_MOST_STAGE_AGENTS = 1500
-"""Stages times agents. Each stage on offer costs eight more relaunches of the whole run."""
 
 
 def relaunch(
@@ -262,62 +255,8 @@ def _differing_clients(own: Launch, relaunch_on: Callable[[str], Launch]) -> tup
     return tuple(spans)
 
 
-@dataclass(frozen=True)
-class Choice:
-    """One incident on offer, and how it goes."""
-
-    action: str
-    """`fail`, `edit`, or `asked` for the incident that the user gave."""
-    target: str | None
-    relaunches: tuple[Relaunch, ...]
-    """One for each of `GENERATIONS`."""
-
-
-@dataclass(frozen=True)
-class Explorer:
-    """Every incident on offer."""
-
-    targets: tuple[str, ...]
-    """The ids of the agents that can be failed or edited."""
-    generation: int
-    """The user's own, in `GENERATIONS`."""
-    choices: tuple[Choice, ...]
-
-
-def explore(asked: Relaunch) -> Explorer | None:
-    """Return the incidents to offer beside the user's own. Each keeps its gap before the relaunch.
-
-    Return None where the first launch was a real run, which the engine cannot play again.
-    """
-    if asked.is_real:
-        return None
-    own_generation = GENERATIONS.index(client.relaunch_rules(asked.client))
+def on_each_generation(asked: Relaunch, incident: Incident) -> list[Relaunch]:
+    """Return how another incident would go in the same trial, on each of `GENERATIONS`."""
     workflows = [_on_client(asked.workflow, rules.version) for rules in GENERATIONS]
-    workflows[own_generation] = asked.workflow
-
-    def on_every_client(incident: Incident) -> tuple[Relaunch, ...]:
-        return tuple(relaunch(workflow, incident, asked.seed, other_clients=False) for workflow in workflows)
-
-    after_s = asked.incident.after_s
-    targets = _targets(asked.second.agents)
-    choices = [Choice("asked", None, on_every_client(asked.incident))]
-    for target in targets:
-        choices.append(Choice("fail", target, on_every_client(Incident(fail=(target,), after_s=after_s))))
-        choices.append(Choice("edit", target, on_every_client(Incident(edit=(target,), after_s=after_s))))
-    return Explorer(targets=targets, generation=own_generation, choices=tuple(choices))
-
-
-def _targets(agents: tuple[AgentRow, ...]) -> tuple[str, ...]:
-    """Return the ids to offer: all in a small run, one of each stage in a large one, none in a huge one.
-
-    A stage offers its middle agent in call order, since the first and last are the worst case and the best.
-    """
-    if len(agents) <= MOST_AGENTS:
-        return tuple(agent.id for agent in agents)
-    ids_by_stage = defaultdict(list)
-    for agent in agents:
-        ids_by_stage[agent.stage].append(agent.id)
-    stages = len(ids_by_stage)
-    if stages > MOST_AGENTS or stages * len(agents) > _MOST_STAGE_AGENTS:
-        return ()
-    return tuple(ids[len(ids) // 2] for ids in ids_by_stage.values())
+    workflows[asked.generation] = asked.workflow
+    return [relaunch(workflow, incident, asked.seed, other_clients=False) for workflow in workflows]

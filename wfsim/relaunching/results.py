@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from wfsim.forecast.trace import Trace
-from wfsim.model.client import RelaunchRules
+from wfsim.model.client import GENERATIONS, RelaunchRules, relaunch_rules
 from wfsim.model.journal import Why
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.workflow import Notice, Workflow
@@ -195,6 +195,11 @@ class Relaunch:
     seed: int = 0
     is_real: bool = False
     """Whether the first launch really happened. Otherwise it is a what-if."""
+
+    @property
+    def generation(self) -> int:
+        """The place of its client in `GENERATIONS`."""
+        return GENERATIONS.index(relaunch_rules(self.client))
 
     @property
     def replayed(self) -> list[str]:

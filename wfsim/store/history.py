@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from math import exp, fsum, isnan, log
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
@@ -24,7 +24,7 @@ from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
 from wfsim.model.workflow import Notice
 from wfsim.notices import about_bill
-from wfsim.records.files import as_moment_s, modified_s
+from wfsim.records.files import AnyPath, as_moment_s, modified_s
 from wfsim.records.run_files import every_project, runs_in, sessions_in
 from wfsim.store.catching_up import Progress, catch_up
 from wfsim.store.database import Database
@@ -302,16 +302,23 @@ def _model_groups(runs: Sequence[PastRun]) -> list[Subtotal]:
 
 
 def history(
-    project: str | PathLike[str] | None = None,
+    project: AnyPath | None = None,
     *,
-    paths: Sequence[str] = (),
+    paths: AnyPath | Iterable[AnyPath] = (),
     all_projects: bool = False,
     since: str | date | None = None,
     until: str | date | None = None,
     by: str | None = None,
     progress: Progress | None = None,
 ) -> History:
-    """Return the runs of the project at a directory, of every project, or else at some paths. Raises InputError."""
+    """What have my runs cost together? `project` is a directory, by default the current one.
+
+    The store is brought up to date from Claude Code's folder first. With `paths`, the runs are those in these
+    Claude Code folders and results of `claude -p`, and the store is left alone.
+    """
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
+    written = [fspath(path) for path in paths]
     grouping = None if by is None else by.strip().lower().removesuffix("s")
     if by is not None and grouping not in GROUPINGS:
         raise InputError(str(unknown("grouping", by, GROUPINGS)), at="--by")
@@ -319,10 +326,10 @@ def history(
     end = None if until is None else _span(until, "--until")[1]
     if start and end and end <= start:
         raise InputError("this is no later than --since, so no run can count.", at="--until")
-    if paths and project:
+    if written and project:
         raise InputError("Give `project` or `paths`. The runs at `paths` are of every project.")
-    if paths:
-        whole = _at_paths(paths, progress)
+    if written:
+        whole = _at_paths(written, progress)
     else:
         own = None if all_projects else Project.at(Path(project or Path.cwd()).expanduser())
         whole = _from_store(own, progress)

@@ -7,8 +7,10 @@ from selenium.webdriver.common.keys import Keys
 
 import wfsim
 from tests.report.pages.samples import MARKUP, exact, html_of
-from wfsim.relaunching.relaunch import explore
+from wfsim.relaunching.relaunch import on_each_generation
 from wfsim.report.pages import render
+from wfsim.report.pages.boards import explorer
+from wfsim.report.relaunch import headline
 
 OLD = "2.1.305 to 2.1.344"
 NEW = "from 2.1.358"
@@ -141,10 +143,14 @@ def test_a_real_first_launch_offers_no_simulated_case_in_its_place(tab):
 
 
 def test_an_offered_incident_keeps_the_gap_before_the_relaunch():
-    explorer = explore(wfsim.relaunch(exact(), after_s=3600))
-    [choice] = [choice for choice in explorer.choices if (choice.action, choice.target) == ("fail", "B")]
+    [cases] = explorer(wfsim.relaunch(exact(), after_s=3600)).blocks
+    headlines = {key: case.headline for case, keys in cases.choices.items() for key in keys}
+    asked = wfsim.relaunch(exact(), fail="B", after_s=3600)
+    relaunches = on_each_generation(asked, asked.incident)
+    offered = [headlines[f"fail-{cases.targets.index('B')}-{generation}"] for generation in range(4)]
+    assert offered == [headline(one) for one in relaunches]
     # The cache is cold, so B writes the prefix. On the two oldest generations C and D run too, and read it.
-    assert [one.relaunch_usd for one in choice.relaunches] == pytest.approx([0.2496, 0.2496, 0.1152, 0.1152])
+    assert [one.relaunch_usd for one in relaunches] == pytest.approx([0.2496, 0.2496, 0.1152, 0.1152])
 
 
 def test_a_lessons_script_fits_a_phone_with_no_line_cut_or_wrapped(each_tab):

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from wfsim.model import units
 from wfsim.model.notice import Notice
-from wfsim.relaunching.relaunch import MOST_AGENTS, Explorer, explore
-from wfsim.relaunching.results import AgentOutcome, Reason, Relaunch
+from wfsim.relaunching.relaunch import on_each_generation
+from wfsim.relaunching.results import AgentOutcome, Incident, Reason, Relaunch
 from wfsim.report import relaunch as words
 from wfsim.report.blocks import Block, Section, Tile, caption
 from wfsim.report.pages.drawing import Html, element
 
+_MOST_AGENTS = 20
+"""In a larger run, one agent stands for its stage."""
+_MOST_STAGE_AGENTS = 1500
+"""Stages times agents. Each stage on offer costs eight more relaunches of the whole run."""
 _MOST_CARDS = 24
 _MOST_NAMED = 40
 
@@ -37,7 +41,8 @@ class Cases(Block):
     asked: Relaunch
     board: Markup
     is_folded: bool
-    explorer: Explorer
+    targets: tuple[str, ...]
+    """The ids of the agents that can be failed or edited."""
     choices: dict[Case, list[str]]
     """Each distinct case, with the choices that lead to it: `asked-3`, `fail-0-3`. The client comes last."""
 
@@ -46,23 +51,41 @@ def explorer(asked: Relaunch) -> Block:
     """Return a relaunch's board. Unless its first launch was real, play every other incident on offer too."""
     title = "What runs again, and why"
     other_clients = [caption(words.other_client(other)) for other in asked.other_clients]
-    offer = explore(asked)
-    if offer is None:
+    if asked.is_real:
         return Section(title, [board(asked), *other_clients])
 
+    targets = _targets(asked.agents)
+    played = {"asked": on_each_generation(asked, asked.incident)}
+    played["asked"][asked.generation] = asked
+    same_gap = Incident(after_s=asked.incident.after_s)
+    for place, target in enumerate(targets):
+        played[f"fail-{place}"] = on_each_generation(asked, replace(same_gap, fail=(target,)))
+        played[f"edit-{place}"] = on_each_generation(asked, replace(same_gap, edit=(target,)))
+
     choices = defaultdict(list)
-    for choice in offer.choices:
-        name = choice.action
-        if choice.target is not None:
-            name += f"-{offer.targets.index(choice.target)}"
-        for generation, relaunch in enumerate(choice.relaunches):
-            if choice.target is None and generation == offer.generation:
-                relaunch = asked
-            cards = board(relaunch, offer.targets).markup
+    for name, relaunches in played.items():
+        for generation, relaunch in enumerate(relaunches):
+            cards = board(relaunch, targets).markup
             case = Case(words.headline(relaunch), words.tiles(relaunch), relaunch.warnings, cards)
             choices[case].append(f"{name}-{generation}")
-    cases = Cases(asked, board(asked, offer.targets).markup, len(asked.agents) > MOST_AGENTS, offer, choices)
+    cases = Cases(asked, board(asked, targets).markup, len(asked.agents) > _MOST_AGENTS, targets, choices)
     return Section(title, [cases, *other_clients], "explorer")
+
+
+def _targets(agents: Sequence[AgentOutcome]) -> tuple[str, ...]:
+    """Return the ids to offer: all in a small run, one of each stage in a large one, none in a huge one.
+
+    A stage offers its middle agent in call order, since the first and last are the worst case and the best.
+    """
+    if len(agents) <= _MOST_AGENTS:
+        return tuple(agent.id for agent in agents)
+    ids_by_stage = defaultdict(list)
+    for agent in agents:
+        ids_by_stage[agent.stage].append(agent.id)
+    stages = len(ids_by_stage)
+    if stages > _MOST_AGENTS or stages * len(agents) > _MOST_STAGE_AGENTS:
+        return ()
+    return tuple(ids[len(ids) // 2] for ids in ids_by_stage.values())
 
 
 def quiz(relaunch: Relaunch) -> Block:
@@ -76,7 +99,7 @@ def quiz(relaunch: Relaunch) -> Block:
 
 def board(relaunch: Relaunch, targets: Sequence[str] = ()) -> Html:
     """Return a relaunch's cards, and who is paid for twice. A card can be clicked if it holds one of the `targets`."""
-    is_folded = len(relaunch.agents) > MOST_AGENTS
+    is_folded = len(relaunch.agents) > _MOST_AGENTS
     by_title: dict[str, list[AgentOutcome]] = defaultdict(list)
     for agent in words.in_steady_order(relaunch):
         by_title[agent.stage if is_folded else agent.id].append(agent)
