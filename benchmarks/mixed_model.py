@@ -75,7 +75,7 @@ def generation(model: str) -> str:
     """Return the group of models that are taken to be alike until their runs say otherwise."""
     if model_name(model).family == "fable":
         return "fable"
-    return str((version(model) or (0, 0))[0])
+    return str(version(model)[0])
 
 
 def same(labels: Iterable[str]) -> Floats:

@@ -178,8 +178,8 @@ def test_the_parts_add_up_to_the_total(text, seed):
 @given(scenarios(), SEEDS)
 def test_a_trial_is_the_same_in_any_batch(text, seed):
     workflow, study = wfsim.loads(text), Study(trials=1, seed=seed)
-    together = first_launch(workflow, study.draws(workflow, np.arange(6))).take(np.array([2, 5]))
-    apart = first_launch(workflow, study.draws(workflow, np.array([2, 5])))
+    together = first_launch(workflow, workflow.draws(study.seed, np.arange(6))).take(np.array([2, 5]))
+    apart = first_launch(workflow, workflow.draws(study.seed, np.array([2, 5])))
     for name, column in vars(together).items():
         np.testing.assert_allclose(column, getattr(apart, name), rtol=1e-9, err_msg=name)
 

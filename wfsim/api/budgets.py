@@ -47,9 +47,9 @@ def usd_of_share(text: str, where: str, settings: Settings) -> float:
     if settings.usage_limit:
         return tidy(percent * settings.usage_limit.usd_per_percent.median)
 
-    from wfsim.store.readings import usd_per_percent
+    from wfsim.store.readings import worth_of_windows
 
-    learnt_usd = usd_per_percent("five_hour")
+    learnt_usd = worth_of_windows(["five_hour"]).get("five_hour")
     if learnt_usd is None:
         raise InputError(_WORTH_IS_UNKNOWN, at=f"{where} {text}")
     return tidy(percent * learnt_usd)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from wfsim.claude.folders import project_folders, user_folder
+from wfsim.claude.folders import project_folders, text_of, user_folder
 from wfsim.claude.settings_files import enabled_plugins, read_settings_files
 from wfsim.model.client import BUILT_IN_WORKFLOWS
 from wfsim.model.errors import InputError, nearest
@@ -15,7 +14,7 @@ from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import MAX_BYTES
 
 _HEAD_CHARS = 65_536
-"""A script's `meta` comes first, so only this much of it is read."""
+"""A script's `meta` comes first, so only this much of it is parsed."""
 
 
 def find_source(source: str) -> Path:
@@ -117,7 +116,6 @@ def _first_called(name: str, scripts: Iterator[Path]) -> Path | None:
     for path in scripts:
         from wfsim.script.syntax.parse import meta_name  # with no saved script, nothing waits for the parser
 
-        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-            if meta_name(file.read(_HEAD_CHARS)) == name:
-                return path
+        if meta_name(text_of(path)[:_HEAD_CHARS]) == name:
+            return path
     return None

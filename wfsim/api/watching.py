@@ -162,8 +162,8 @@ class Watcher:
         launch_id = snapshot.launches[0].tool_use_id if snapshot.launches else None
         if launch_id is None:
             return None
-        for session in self._follower.sessions:
-            given = given_forecast(session.name, launch_id)
+        for session in self._follower.files.sessions:
+            given = given_forecast(Path(session).name, launch_id)
             if given and not given.is_relaunch:
                 return EarlierForecast("launch", given.usd)
         return None

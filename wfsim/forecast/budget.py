@@ -13,6 +13,7 @@ import numpy as np
 
 from wfsim.forecast.limits import advisor_usd
 from wfsim.forecast.outcomes import Outcomes
+from wfsim.forecast.results import LIKELY
 from wfsim.forecast.sizes import Crossing, SizeCurve, crossing
 from wfsim.forecast.trials import Simulate, Study, first_launch
 from wfsim.model.arrays import Floats, Ints
@@ -20,7 +21,6 @@ from wfsim.model.client import MAX_AGENTS
 from wfsim.model.spread import percentile, tidy
 from wfsim.model.workflow import Workflow
 
-CONFIDENCE = 0.9
 ROUGH_TRIALS = 20
 
 _ROUGH_SLACK = 0.15
@@ -87,7 +87,7 @@ class Budget:
         if (small := stand_in_size(rough.size)) < rough.size < sizes.stop - 1 and small in sizes:
             run(small, self._trials)
         found = crossing(high_load, sizes, rough, stride=1.15, slack=slack)
-        while found.size and self.chance(curve(found.size)) < CONFIDENCE:
+        while found.size and self.chance(curve(found.size)) < LIKELY:
             seen.is_proportional = False
             run(found.size, self._trials)
             sizes = range(sizes.start, found.size + 1)

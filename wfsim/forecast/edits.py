@@ -15,8 +15,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from wfsim.forecast.budget import CONFIDENCE, ROUGH_TRIALS, Budget
-from wfsim.forecast.results import CHEAPER_FAMILY
+from wfsim.forecast.budget import ROUGH_TRIALS, Budget
+from wfsim.forecast.results import CHEAPER_FAMILY, LIKELY
 from wfsim.forecast.sizes import Crossing, SizeCurve, largest
 from wfsim.forecast.trials import Simulate, Study, first_launch
 from wfsim.model import units
@@ -26,6 +26,7 @@ from wfsim.model.spread import Spread, tidy
 from wfsim.model.workflow import Workflow
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.prompts.nouns import singular, words_of
+from wfsim.script.sandbox.execution import sites_on
 from wfsim.script.script import Script
 from wfsim.script.syntax.handles import Handle
 
@@ -233,7 +234,7 @@ class _Search:
             size = self._budget.exactly(curve, self._sizes(dial), way.rough, _SLACK)
             changes[:0] = [*(other.change(self.floors[other]) for other in others), dial.change(size)]
         else:
-            size = int(self._budget.chance(curve(1)) >= CONFIDENCE)
+            size = int(self._budget.chance(curve(1)) >= LIKELY)
         if not size:
             return None
         edited = curve(size)
@@ -301,7 +302,7 @@ class _Search:
 
     def _stage_agents(self, workflow: Workflow) -> Floats:
         """Return each stage's agents in the whole job of the median trial."""
-        draws = self._job.study.draws(workflow, np.arange(1))
+        draws = workflow.draws(self._job.study.seed)
         calls = workflow.plan(draws, workflow.failures(), limits=False).calls
         return totals(calls.stage, calls.weight, len(workflow.stages))
 
@@ -390,8 +391,8 @@ def _can_change_model(workflow: Workflow, stage: int) -> bool:
 def _paths_to(script: Script, stage: int) -> list[list[int]]:
     """Return each path of sites that leads to a stage's agents. It ends at an `agent()` call."""
     origins = script.reading.outline.naming.origins()
-    paths = [origin.partition("|")[0] for origin, own in origins if own == stage]
-    return [[int(site) for site in path.split(",")] for path in paths if path]
+    paths = [sites_on(origin) for origin, own in origins if own == stage]
+    return [path for path in paths if path]
 
 
 def _input_change(one: Input, size: int) -> Change:

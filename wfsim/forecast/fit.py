@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wfsim.forecast.budget import CONFIDENCE, Budget, stand_in_size
+from wfsim.forecast.budget import Budget, stand_in_size
 from wfsim.forecast.edits import Edit, Editable, dials_of, edits_within
 from wfsim.forecast.estimate import estimate_each
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.forecast.sizes import MOST_ITEMS, curve_along, largest
 from wfsim.forecast.trials import Study
 from wfsim.model.errors import InputError, unknown
@@ -79,11 +79,11 @@ def fit(study: Study, workflow: Workflow, budget_usd: float, name: str | None) -
 
     first = _quick(study, study.planned_agents(workflow, 1)[0])
     chance = Budget(first, budget_usd).chance(workflow)
-    if study.may_grow and abs(chance - CONFIDENCE) < _CLOSE_CALL:
+    if study.may_grow and abs(chance - LIKELY) < _CLOSE_CALL:
         first = study.settled([workflow])
         chance = Budget(first, budget_usd).chance(workflow)
     [as_written] = estimate_each(first, [workflow])
-    fits = chance >= CONFIDENCE
+    fits = chance >= LIKELY
 
     answer = Fit(budget_usd, fits, as_written, (), bool(name), None, None, chance, None, as_written)
     if sized:

@@ -281,7 +281,7 @@ def window_use(study: Study, workflow: Workflow, first: Outcomes, job: Job) -> W
     limit = workflow.settings.usage_limit
     if limit is None:
         return None
-    whole_window_usd = window_usd(limit, study.draws(workflow, np.arange(study.trials)))
+    whole_window_usd = window_usd(limit, workflow.draws(study.seed, np.arange(study.trials)))
     waits = first.waited_s > 0
     return WindowUse(
         share=Spread.of((job.usd / whole_window_usd)[job.counted]),

@@ -20,7 +20,7 @@ from wfsim.model.windows import Window
 from wfsim.model.workflow import Assumption, Notice, Workflow
 
 LIKELY = 0.9
-"""The chance to finish from which a workflow counts as sound."""
+"""The chance to finish from which a workflow counts as sound, or as within a budget."""
 
 CHEAPER_FAMILY = {"fable": "opus", "opus": "sonnet", "sonnet": "haiku"}
 """The model that an Advice or an edit may put in the place of each."""

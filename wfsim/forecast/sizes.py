@@ -289,7 +289,7 @@ def _usage_window(study: Study, workflow: Workflow, trials: int) -> tuple[Floats
     """
     if limit := workflow.settings.usage_limit:
         length_s = WEEKLY_WINDOW_S if limit.resets_in.median > SESSION_WINDOW_S else SESSION_WINDOW_S
-        return window_usd(limit, study.draws(workflow, np.arange(trials))), length_s
+        return window_usd(limit, workflow.draws(study.seed, np.arange(trials))), length_s
     if not workflow.windows:
         return math.inf, math.inf
     smallest = min(workflow.windows, key=lambda window: window.usd_per_percent)

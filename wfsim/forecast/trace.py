@@ -11,7 +11,6 @@ import numpy as np
 from wfsim.bill.totals import AgentRow, agent_rows, status_of
 from wfsim.forecast.throttle import throttle
 from wfsim.forecast.trials import MAX_TRIALS, refusing_too_large
-from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.ledger import Ledger
 from wfsim.model.serialise import attributes_as_json
@@ -56,7 +55,7 @@ def trace(workflow: Workflow, seed: int, trial: int) -> Trace:
     """Play one trial of a workflow, and return its trace."""
     if not 0 <= trial < MAX_TRIALS:
         raise InputError(f"must be from 0 to {MAX_TRIALS - 1:,}, not {trial}.", at="--trial")
-    draws = Draws(seed, np.array([trial]), workflow.factors)
+    draws = workflow.draws(seed, np.array([trial]))
     with refusing_too_large(workflow):
         return trace_of(workflow, launch(workflow, draws))
 

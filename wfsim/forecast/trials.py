@@ -130,15 +130,11 @@ class Study:
         if self.trials > most:
             raise InputError(f"with {len(workflow.stages):,} stages, use at most {most:,}.", at="--trials")
 
-    def draws(self, workflow: Workflow, trials: Ints) -> Draws:
-        """Return the luck of these trials."""
-        return Draws(self.seed, trials, workflow.factors)
-
     def batch_size(self, workflow: Workflow) -> int:
         """Return how many trials like the median one, which is trial 0, make a batch. It measures a trial's cost."""
         if workflow not in self._batch_sizes:
             with refusing_too_large(workflow):
-                median = launch(workflow, self.draws(workflow, np.arange(1)), spend_limits=False)
+                median = launch(workflow, workflow.draws(self.seed), spend_limits=False)
             calls = len(median.plan.calls.key) + 1
             requests = int(median.ledger.agents.requests.sum()) + 1
             size = min(_CALLS_IN_BATCH // calls, _REQUESTS_IN_BATCH // requests, _MOST_TRIALS_IN_BATCH)
@@ -278,7 +274,7 @@ def _in_batches(
     with refusing_too_large(workflow):
         while len(batch := trials[:at_once]):
             try:
-                parts.append(play(workflow, Draws(seed, batch, workflow.factors)))
+                parts.append(play(workflow, workflow.draws(seed, batch)))
                 trials = trials[at_once:]
             except PlanTooLargeError:
                 if len(batch) == 1:

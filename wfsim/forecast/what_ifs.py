@@ -265,7 +265,7 @@ def _play_on_each_model(
 
 def _play(study: Study, workflow: Workflow, planned_agents: Floats, *, may_sample: bool) -> _Runs:
     """Return the first few trials, or all of them if they are cheap or nothing else can tell of them."""
-    typical = launch(workflow, study.draws(workflow, np.arange(1)), spend_limits=False)
+    typical = launch(workflow, workflow.draws(study.seed), spend_limits=False)
     trials = study.trials
     if may_sample and not workflow.is_exact:
         affordable = _EVEN_TRIALS * int(_AGENTS_AT_A_POINT / _EVEN_TRIALS / (planned_agents.mean() + 1))

@@ -17,7 +17,6 @@ import numpy as np
 
 from wfsim.learning.sizing import Sample, agent_weight, cache_miss_rate, measure, shared_prefix, trust
 from wfsim.model import units
-from wfsim.model.draws import Draws
 from wfsim.model.fields import fold, spelled
 from wfsim.model.inputs import Input, Source
 from wfsim.model.plan import Calls, PlanTooLargeError
@@ -124,8 +123,7 @@ class TypicalCall(NamedTuple):
 
 def planned_calls(workflow: Workflow, trials: int) -> Calls:
     """Return the calls of the first few trials, with no failure and no limit. The very first is the median one."""
-    failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
-    return workflow.plan(Draws(0, np.arange(trials), workflow.factors), failures, limits=False).calls
+    return workflow.clean_plan(workflow.draws(trials=np.arange(trials)), limits=False).calls
 
 
 def typical_calls(workflow: Workflow) -> dict[str, TypicalCall]:

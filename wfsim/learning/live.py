@@ -51,7 +51,7 @@ from wfsim.runtime.launch import launch
 from wfsim.runtime.underway import Underway, launch_rest
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.prompts.nouns import words_of
-from wfsim.script.resume import Place
+from wfsim.script.resume import Place, numbered
 from wfsim.script.script import Script
 
 _MOST_TRIALS = 400
@@ -212,7 +212,7 @@ def _rest_of_launch(underway: Underway, workflow: Workflow, draws: Draws) -> Out
 
 def _trials(workflow: Workflow) -> int:
     """Return as many trials as a quick answer has room for."""
-    median = workflow.plan(Draws(0, np.arange(1), workflow.factors), workflow.failures())
+    median = workflow.plan(workflow.draws(), workflow.failures())
     affordable = _CALLS_IN_ALL_TRIALS // (len(median.calls.key) + 1)
     return min(max(affordable, _FEWEST_TRIALS), _MOST_TRIALS)
 
@@ -435,9 +435,5 @@ def _journal_keys(script: Script) -> dict[Place, int]:
     positions = Positions(relaunch_rules(script.settings.client))
     layout = script.pool.layout(0)
     _, identities, lanes = layout.keys.tolist()
-    counts = [0] * len(script.stages)
-    keys = {}
-    for stage, lane, identity in zip(layout.stage.tolist(), lanes, identities, strict=True):
-        keys[Place(stage, counts[stage])] = positions.key(lane, identity)
-        counts[stage] += 1
-    return keys
+    calls = zip(numbered(layout.stage.tolist()), lanes, identities, strict=True)
+    return {place: positions.key(lane, identity) for place, lane, identity in calls}

@@ -19,7 +19,6 @@ from wfsim.bill.totals import peak_slots
 from wfsim.learning.results import Cause
 from wfsim.model.arrays import starts
 from wfsim.model.client import MAX_SLOTS, relaunch_rules
-from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.journal import Entry, Why
 from wfsim.model.ledger import Agents, State, Status
@@ -29,12 +28,11 @@ from wfsim.model.settings import Settings
 from wfsim.model.workflow import Notice, Workflow
 from wfsim.notices import about_launch
 from wfsim.records.follow import Snapshot
-from wfsim.relaunching.relaunch import clean_plan
 from wfsim.runtime.launch import launch
 from wfsim.runtime.underway import Underway
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario
-from wfsim.script.resume import Answered, Place, Resumption, places_in, resume, with_results_so_far
+from wfsim.script.resume import Answered, Place, Resumption, numbered, places_in, resume, with_results_so_far
 from wfsim.script.script import Script
 
 _ENDED = (State.COMPLETED, State.REPLAYED, State.FAILED)
@@ -142,12 +140,9 @@ def in_edited_script(script: Script, snapshot: Snapshot) -> Standing:
 def in_outline(snapshot: Snapshot, account: Settings, *, is_resumed: bool) -> Standing:
     """Return where the run stands in a workflow of just the agents that it has started, all side by side."""
     run = snapshot.run
-    counts: Counter[int] = Counter()
-    places = {}
-    for call, attempt in last_attempts(run).items():
-        stage = run.ledger.agents.stage.item(attempt)
-        places[call] = Place(stage, nth=counts[stage])
-        counts[stage] += 1
+    stage_by_call = {call: run.ledger.agents.stage.item(row) for call, row in last_attempts(run).items()}
+    places = dict(zip(stage_by_call, numbered(stage_by_call.values()), strict=True))
+    counts = Counter(stage_by_call.values())
 
     # A run's own names need not be valid in a scenario, so its stages go by number.
     stages = range(max(len(run.ledger.stages), 1))
@@ -278,8 +273,8 @@ def _calls_to_try_again(run: Run) -> set[int]:
 
 def _reached(resumed: Resumption) -> set[int]:
     """Return the real calls that the relaunch rules replay, or find stopped, while reuse is on."""
-    draws = Draws(0, np.arange(1), resumed.script.factors)
-    plan = clean_plan(resumed.script, draws)
+    draws = resumed.script.draws()
+    plan = resumed.script.clean_plan(draws)
     verdicts = launch(resumed.script, draws, plan=plan, journals=[resumed.journal]).times.verdicts
     ids = plan.ids()
     reached = {ids[call] for call, (why, _) in verdicts.items() if why not in _RUNS_ANEW}

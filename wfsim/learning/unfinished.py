@@ -19,7 +19,6 @@ from wfsim.learning.apply import with_observations
 from wfsim.learning.pilots import Matcher, observe_stages, with_most_items
 from wfsim.learning.sizing import Sample, shape_of
 from wfsim.learning.standing import UNFINISHED, Standing, last_attempts
-from wfsim.model.draws import Draws
 from wfsim.model.inputs import Source
 from wfsim.model.prices import OUTPUT, READ, WRITE_5M
 from wfsim.model.roles import Calibration, Profile
@@ -114,7 +113,7 @@ def _running_agents(run: Run, stage_of_call: Mapping[int, int]) -> Mapping[int, 
 
 def _expected_sizes(workflow: Workflow) -> dict[int, TypicalAgent]:
     """Return, by stage, the typical agent of the median trial, with its effort, its items and its stage's width."""
-    draws = Draws(0, np.arange(1), workflow.factors)
+    draws = workflow.draws()
     calls = workflow.plan(draws, workflow.failures()).calls
     stages = np.unique(calls.stage).tolist()
     sampled = []

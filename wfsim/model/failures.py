@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Failures:
     """The keys of the calls that `--fail` names."""
     done: Keys = field(default_factory=_no_keys)
     """Sorted keys of calls that an earlier launch finished. They may be replayed, so they keep their lists."""
+
+    def without_chance(self) -> Failures:
+        """Return a copy in which no agent fails unless it is `forced` to."""
+        return replace(self, at_given_rates=False, at_default_rate=False)
 
     def fates(self, stage: Stage, draws: Draws, row: Ints, key: Keys) -> Ints:
         """Return how each of a stage's calls ends, given its trial's `row` and its `key`."""

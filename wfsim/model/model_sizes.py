@@ -87,11 +87,11 @@ class ModelSize:
     """Of the logarithm of `requests`: the doubt that so few users' runs leave."""
 
 
-def version(model_id: str) -> tuple[int, int] | None:
-    """Return the numbers at the end of an id, such as (5, 0) for `claude-opus-5`."""
+def version(model_id: str) -> tuple[int, int]:
+    """Return the numbers at the end of an id, such as (5, 0) for `claude-opus-5`, or (0, 0) if it has none."""
     found = re.search(r"-(\d{1,3})(?:-(\d{1,3}))?$", model_id)
     if found is None:
-        return None
+        return 0, 0
     return int(found[1]), int(found[2] or 0)
 
 
@@ -105,14 +105,13 @@ def nearest_relative(model_id: str, known: tuple[str, ...]) -> str:
     family = model_name(model_id).family
     # Fable 5 was given smaller tasks than its generation, and does no fewer tokens on the same ones.
     candidates = [other for other in known if model_name(other).family != "fable"]
-    newest_first = sorted(candidates, key=lambda other: version(other) or (0, 0), reverse=True)
-    own = version(model_id)
-    if own is None or not family:
+    newest_first = sorted(candidates, key=version, reverse=True)
+    own_major, own_minor = version(model_id)
+    if not (own_major and family):
         return newest_first[0]
-    own_major, own_minor = own
 
     def distance(other: str) -> tuple[int, ...]:
-        major, minor = version(other) or (0, 0)
+        major, minor = version(other)
         generations = major - own_major
         return (
             abs(generations),

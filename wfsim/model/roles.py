@@ -209,7 +209,7 @@ class Calibration:
         It is that of its generation. `size_of` differs more, since people give newer models larger tasks.
         """
         fitted_on = self.size_of(model_id).fitted_on
-        is_newer = (version(fitted_on) or (0, 0)) >= (5, 0)
+        is_newer = version(fitted_on) >= (5, 0)
         growth = self.expectations.newer_growth if is_newer else 1.0
         sd = SAME_WORK_SD if fitted_on == model_id else 2 * SAME_WORK_SD
         return ModelSize(fitted_on, requests=1.0, growth=growth, pace=1.0, spread=1.0, sd=sd)

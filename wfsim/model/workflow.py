@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from wfsim.model.arrays import Floats
+from wfsim.model.arrays import Floats, Ints
 from wfsim.model.draws import Draws
 from wfsim.model.failures import Failures
 from wfsim.model.inputs import Assumption as Assumption
@@ -343,6 +343,14 @@ class Workflow(ABC):
     def failures(self) -> Failures:
         """Return the failures of a first launch with no staged incident."""
         return Failures(self.calibration, self.settings.structured_output_attempts)
+
+    def draws(self, seed: int = 0, trials: Ints | None = None) -> Draws:
+        """Return the luck of these trials, or else of trial 0, which is the median one."""
+        return Draws(seed, np.arange(1) if trials is None else trials, self.factors)
+
+    def clean_plan(self, draws: Draws, *, limits: bool = True) -> Plan:
+        """Return the calls that it makes if no agent fails."""
+        return self.plan(draws, self.failures().without_chance(), limits=limits)
 
     def result_tokens(self, stage: int, draws: Draws) -> Floats:
         """Return, for each trial, the tokens that a reader receives from one of the stage's agents."""

@@ -58,7 +58,7 @@ def price(request: LaunchRequest, workflow: Workflow) -> Price:
     if resumed and resumed.resume:
         usd, seconds, agents = resumed.resume.usd, resumed.resume.seconds, resumed.resume.agents
         kept = resumed.resume.agents_kept
-    worths = worth_of_windows(cap.kind for cap in request.caps if cap.is_window)
+    worths = worth_of_windows([cap.kind for cap in request.caps if cap.is_window])
     has_open_list = bool(estimate.open_ended) and not resumed
     reason = judged.reason
     if judged.limit:

@@ -64,11 +64,6 @@ class Follower(RunReader):
         self._elapsed_s = 0.0
         self._built: Snapshot | None = None
 
-    @property
-    def sessions(self) -> list[Path]:
-        """The folder of each session that the run has been in."""
-        return [Path(session) for session in self.files.sessions]
-
     def has_new_record(self) -> bool:
         """Return whether a launch has ended. After `/clear` or `/resume`, it ends in another session."""
         self.files.look_in([*self.files.sessions, *self.files.sessions_nearby()])
@@ -149,7 +144,7 @@ class Follower(RunReader):
 
     def _is_silent(self, quiet_s: float) -> bool:
         """Return whether its sessions have died or, where that cannot be told, it has long written nothing."""
-        session_ids = {session.name for session in self.sessions}
+        session_ids = {Path(session).name for session in self.files.sessions}
         # Each client makes an entry for its process.
         files = [file for file in entries_in(user_folder() / "sessions") if file.name.endswith(".json")]
         entries = [read_client_file(Path(file)) for file in files if is_file(file)]

@@ -51,9 +51,9 @@ def relaunch(
     for flag, seconds in (("--stop-at", incident.stop_at_s), ("--after", incident.after_s)):
         if seconds is not None and not 0 <= seconds < math.inf:
             raise InputError(f"must be a duration such as 90s or 5m, not {seconds}.", at=flag)
-    draws = Draws(seed, np.arange(1), workflow.factors)
+    draws = workflow.draws(seed)
     with refusing_too_large(workflow):
-        plan = clean_plan(workflow, draws)
+        plan = workflow.clean_plan(draws)
         failing_keys = _keys_of(workflow, plan, incident.fail, "--fail")
         is_edited = is_among(plan.calls.key, np.sort(_keys_of(workflow, plan, incident.edit, "--edit")))
         failures = replace(workflow.failures(), at_default_rate=False, forced=failing_keys)
@@ -131,15 +131,9 @@ def _first_launch_warnings(incident: Incident, first: Launch, trace: Trace) -> l
     return warnings
 
 
-def clean_plan(workflow: Workflow, draws: Draws) -> Plan:
-    """Return the calls that the workflow makes if no agent fails."""
-    no_failures = replace(workflow.failures(), at_given_rates=False, at_default_rate=False)
-    return workflow.plan(draws, no_failures)
-
-
 def second_launch(workflow: Workflow, draws: Draws, plan: Plan, journal: Journal) -> Launch:
     """Play the relaunch. Nothing fails in it, and no dollar cap or usage limit cuts it short."""
-    no_failures = replace(workflow.failures(), launch=1, at_given_rates=False, at_default_rate=False)
+    no_failures = replace(workflow.failures(), launch=1).without_chance()
     with refusing_too_large(workflow):
         return launch(workflow, draws, no_failures, plan=plan, journals=[journal], spend_limits=False)
 
@@ -206,9 +200,9 @@ def relaunch_run(
 
     `ids` say, by place in `run.calls`, which of the workflow's calls repeats each real one.
     """
-    draws = Draws(seed, np.arange(1), workflow.factors)
+    draws = workflow.draws(seed)
     with refusing_too_large(workflow):
-        plan = clean_plan(workflow, draws)
+        plan = workflow.clean_plan(draws)
     second = second_launch(workflow, draws, plan, journal)
 
     # A real call has an id of the plan's only if that call repeats it.

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wfsim.forecast.budget import CONFIDENCE
 from wfsim.forecast.edits import Edit
 from wfsim.forecast.fit import Fit
 from wfsim.forecast.gate import unpriced_calls
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import LIKELY, Estimate
 from wfsim.model import client, units
 from wfsim.model.overrides import set_flag
 from wfsim.report.blocks import PAGE, Block, Gap, Priority, Step, Text, caption, title
@@ -94,7 +93,7 @@ def _why_not(fit: Fit, estimate: Estimate) -> str:
     if high_usd > fit.budget_usd or not risk:
         advisor = ", and the advisor adds to that" if estimate.workflow.settings.advisor_model else ""
         return f"it can cost {units.usd(high_usd)}{advisor}"
-    if risk > 1 - CONFIDENCE:
+    if risk > 1 - LIKELY:
         return f"{units.runs(risk)} do not finish"
     return "too many runs cost more or do not finish"
 

@@ -270,18 +270,18 @@ def with_results_so_far(
 
 def _places(execution: Execution, outline: Outline) -> dict[int, Place]:
     """Return the place of each real call that an execution makes."""
-    places = _numbered(outline.naming.stages_of(execution))
+    places = numbered(outline.naming.stages_of(execution))
     return {call.past: place for call, place in zip(execution.calls, places, strict=True) if call.past >= 0}
 
 
 def places_in(resumed: Resumption) -> dict[int, Place]:
     """Return the place of each real call that a relaunch makes again, edited or not."""
     layout = resumed.script.pool.layout(0)
-    by_id = dict(zip(layout.ids.values(), _numbered(layout.stage.tolist()), strict=True))
+    by_id = dict(zip(layout.ids.values(), numbered(layout.stage.tolist()), strict=True))
     return {call: by_id[call_id] for call, call_id in resumed.ids.items()}
 
 
-def _numbered(stages: Iterable[int]) -> Iterator[Place]:
+def numbered(stages: Iterable[int]) -> Iterator[Place]:
     """Yield the place of each call, given its stage."""
     calls_by_stage: Counter[int] = Counter()
     for stage in stages:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -101,15 +101,12 @@ def known_windows(database: Database, now: float | None = None) -> tuple[Window,
     return tuple(windows)
 
 
-def usd_per_percent(kind: str) -> float | None:
-    """Return the list-price dollars in 1% of the `five_hour` or `seven_day` window, or None while unknown."""
+def worth_of_windows(kinds: Collection[str]) -> dict[str, float]:
+    """Return the list-price dollars in 1% of each of some windows, where that has been learnt."""
+    if not kinds:  # which need not open the store
+        return {}
     with Database() as database:
-        return worth_of_a_percent(latest_readings(database, kind, since=time.time() - _OLDEST_S))
-
-
-def worth_of_windows(kinds: Iterable[str]) -> dict[str, float]:
-    """Return the dollars in 1% of each of some windows, where that has been learnt."""
-    return {kind: usd for kind in kinds if (usd := usd_per_percent(kind))}
+        return {own.kind: own.usd_per_percent for own in known_windows(database) if own.kind in kinds}
 
 
 def worth_of_a_percent(readings: Sequence[WindowReading]) -> float | None:

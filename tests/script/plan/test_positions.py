@@ -8,7 +8,7 @@ import pytest
 from wfsim.model.client import relaunch_rules
 from wfsim.model.draws import Draws
 from wfsim.model.journal import Why
-from wfsim.relaunching.relaunch import clean_plan, second_launch
+from wfsim.relaunching.relaunch import second_launch
 from wfsim.runtime.launch import journals_after, launch
 
 Z = "await run('Z')"
@@ -53,9 +53,9 @@ def fan(names):
 )
 def test_an_edit_keeps_what_the_client_kept(script, old, new, replayed):
     before, after, draws = script(old), script(new), Draws(0, np.arange(1))
-    first = launch(before, draws, plan=clean_plan(before, draws))
+    first = launch(before, draws, plan=before.clean_plan(draws))
     [journal] = journals_after(first, relaunch_rules("2.1.358"), 0)
-    plan = clean_plan(after, draws)
+    plan = after.clean_plan(draws)
     second = second_launch(after, draws, plan, replace(journal, prefix_used_s={}, script_changed=True))
     kept = [
         plan.ids()[call] for call, verdict in second.times.verdicts.items() if verdict.why is Why.UNCHANGED
