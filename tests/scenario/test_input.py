@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import wfsim
 from wfsim.model.errors import BadValueError
+from wfsim.model.inputs import Assumption
 from wfsim.model.quantity import Unit, parse_quantity
-from wfsim.model.workflow import Assumption, Session
+from wfsim.model.workflow import Session
 from wfsim.scenario.bundled import bundled
 from wfsim.scenario.document import Document
 from wfsim.scenario.reading import read_scenario

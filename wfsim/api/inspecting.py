@@ -13,11 +13,11 @@ from wfsim.claude.folders import user_folder
 from wfsim.claude.model_pricing import about_organisation_prices, organisation_prices
 from wfsim.model.errors import BadValueError, InputError, Problem, unknown
 from wfsim.model.fields import KeyPath, spelled, validate
+from wfsim.model.notice import Notice
 from wfsim.model.overrides import Flag, Overrides
 from wfsim.model.quantity import Unit
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Notice
 from wfsim.notices import about_bill
 from wfsim.records.read import read, recent_runs
 

@@ -9,10 +9,10 @@ from importlib.metadata import version
 from typing import Any
 
 from wfsim.model.errors import BadValueError, InputError
+from wfsim.model.inputs import Assumption
 from wfsim.model.model_names import chosen_model, facts
 from wfsim.model.prices import Tariff, tariff_for
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Assumption
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import numpy as np
 
 from wfsim.bill.totals import BilledTokens
 from wfsim.model.arrays import Floats
+from wfsim.model.notice import Notice
 from wfsim.model.prices import OUTPUT
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
-from wfsim.model.workflow import Notice
 
 CAP_HEADROOM = 1.5
 """A suggested cap, as a multiple of the dearest call that succeeded."""

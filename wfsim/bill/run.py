@@ -14,11 +14,11 @@ from wfsim.bill.totals import AgentRow, BilledTokens, agent_rows, by_stage, stat
 from wfsim.model.arrays import Bools, Floats, Ints
 from wfsim.model.client import CACHE_LIFETIMES_S
 from wfsim.model.ledger import Ledger, State
+from wfsim.model.notice import Notice
 from wfsim.model.prices import INPUT, OUTPUT, READ, WRITE_1H, price
 from wfsim.model.run import ListedRun, Run
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
-from wfsim.model.workflow import Notice
 
 TOKEN_CLASSES = ("input", "cache_write_5m", "cache_write_1h", "cache_read", "output")
 """In the order of `prices.INPUT` to `prices.OUTPUT`."""

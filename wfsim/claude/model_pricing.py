@@ -10,8 +10,10 @@ from pydantic import ValidationError
 
 from wfsim.claude.settings_files import SettingsFile, key_in, read_managed_files
 from wfsim.model.errors import InputError
+from wfsim.model.inputs import Assumption
+from wfsim.model.notice import Notice
 from wfsim.model.settings import LEAST_MULTIPLIER, MOST_MULTIPLIER, LongPromptRates, ModelRates, Settings
-from wfsim.model.workflow import Assumption, Notice, Session
+from wfsim.model.workflow import Session
 from wfsim.notices import about_prices
 
 

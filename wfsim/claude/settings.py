@@ -32,9 +32,10 @@ from wfsim.claude.settings_rules import (
     switch,
 )
 from wfsim.model import client, units
+from wfsim.model.inputs import Assumption
 from wfsim.model.model_names import default_alias, permitted_model
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Assumption, Session
+from wfsim.model.workflow import Session
 
 _RETIRED_MODELS = {"claude-opus-4": "opus", "claude-opus-4-0": "opus", "claude-opus-4-1": "opus"}
 """On the Anthropic API the client sends the current model in their place."""

@@ -7,13 +7,13 @@ from collections import defaultdict
 import numpy as np
 
 from wfsim.model import units
-from wfsim.model.inputs import Source
+from wfsim.model.inputs import Assumption, Source
 from wfsim.model.model_names import facts
 from wfsim.model.quantity import Z90
 from wfsim.model.roles import BATCH_EXPONENTS
 from wfsim.model.settings import Settings
 from wfsim.model.stage import FIGURES, Stage
-from wfsim.model.workflow import Assumption, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.runtime.scaling import effort_factor
 
 NOT_COUNTED = "the main conversation, permission waits, web search fees"

@@ -13,11 +13,13 @@ from wfsim.forecast.assumptions import assumptions_of, batching_assumptions
 from wfsim.forecast.job import NEAR_ZERO_USD, Cost, Job
 from wfsim.forecast.outcomes import Outcomes
 from wfsim.model.arrays import Floats
+from wfsim.model.inputs import Assumption
+from wfsim.model.notice import Notice
 from wfsim.model.overrides import set_flag
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import Spread, tidy
 from wfsim.model.windows import Window
-from wfsim.model.workflow import Assumption, Notice, Workflow
+from wfsim.model.workflow import Workflow
 
 LIKELY = 0.9
 """The chance to finish from which a workflow counts as sound, or as within a budget."""

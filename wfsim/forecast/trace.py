@@ -13,9 +13,10 @@ from wfsim.forecast.throttle import throttle
 from wfsim.forecast.trials import MAX_TRIALS, refusing_too_large
 from wfsim.model.errors import InputError
 from wfsim.model.ledger import Ledger
+from wfsim.model.notice import Notice
 from wfsim.model.serialise import attributes_as_json
 from wfsim.model.spread import tidy
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.notices import about_launch
 from wfsim.runtime.launch import Launch, launch
 

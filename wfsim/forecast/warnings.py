@@ -11,10 +11,10 @@ from wfsim.forecast.throttle import MEASURES
 from wfsim.model import client
 from wfsim.model.arrays import Bools
 from wfsim.model.model_names import asked_model, chosen_model, permitted_model
+from wfsim.model.notice import Notice
 from wfsim.model.prices import stand_in
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread, tidy
-from wfsim.model.workflow import Notice
 from wfsim.notices import about_forecast, about_prices
 from wfsim.runtime.allowance import can_wait
 

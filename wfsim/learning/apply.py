@@ -18,13 +18,13 @@ import numpy as np
 from wfsim.learning.sizing import Sample, agent_weight, cache_miss_rate, measure, shared_prefix, trust
 from wfsim.model import units
 from wfsim.model.fields import fold, spelled
-from wfsim.model.inputs import Input, Source
+from wfsim.model.inputs import Assumption, Input, Source
 from wfsim.model.plan import Calls, PlanTooLargeError
 from wfsim.model.profiles import Measurement
 from wfsim.model.quantity import Z90, Quantity, Unit
 from wfsim.model.roles import Calibration, blend
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, W, Workflow
+from wfsim.model.workflow import W, Workflow
 from wfsim.records.observations import FIRST_CONTEXT, Observation
 
 UNREACHED_CONTEXT_SD = 0.2

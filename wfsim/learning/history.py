@@ -14,10 +14,10 @@ from wfsim.learning.relevance import observed_stage, weighed_observations
 from wfsim.model import units
 from wfsim.model.arrays import Floats
 from wfsim.model.errors import InputError
-from wfsim.model.inputs import Input, Source
+from wfsim.model.inputs import Assumption, Input, Source
 from wfsim.model.plan import PlanTooLargeError
 from wfsim.model.quantity import Z90, Quantity, Unit
-from wfsim.model.workflow import Assumption, W, Workflow
+from wfsim.model.workflow import W, Workflow
 from wfsim.records.observations import NO_STAGE, Observation
 from wfsim.store.runs import EarlierRun, Likeness
 from wfsim.store.schema import name_key

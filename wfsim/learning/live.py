@@ -40,10 +40,11 @@ from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError
 from wfsim.model.journal import Positions
 from wfsim.model.ledger import State, Status
+from wfsim.model.notice import Notice
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread, tidy
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.notices import about_launch
 from wfsim.records.follow import Snapshot
 from wfsim.records.observations import Observation

@@ -16,11 +16,12 @@ from wfsim.learning.apply import typical_calls, with_observations
 from wfsim.model import units
 from wfsim.model.errors import InputError
 from wfsim.model.fields import fold
-from wfsim.model.inputs import Source
+from wfsim.model.inputs import Assumption, Source
 from wfsim.model.naming import LONGEST_ID, label_stem
+from wfsim.model.notice import Notice
 from wfsim.model.run import RealCall, Run, list_lengths
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Notice, W, Workflow
+from wfsim.model.workflow import W, Workflow
 from wfsim.notices import about_history
 from wfsim.records.observations import Observation, observe
 from wfsim.records.read import read_run

@@ -6,9 +6,9 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from wfsim.bill.run import Inspection
+from wfsim.model.notice import Notice
 from wfsim.model.serialise import attributes_as_json
 from wfsim.model.spread import Spread
-from wfsim.model.workflow import Notice
 
 RunStatus: TypeAlias = Literal["running", "silent", "completed", "failed", "killed"]
 """A silent run has not ended, but nothing seems to be working on it."""

@@ -22,10 +22,11 @@ from wfsim.model.client import MAX_SLOTS, relaunch_rules
 from wfsim.model.errors import InputError
 from wfsim.model.journal import Entry, Why
 from wfsim.model.ledger import Agents, State, Status
+from wfsim.model.notice import Notice
 from wfsim.model.prices import WRITE_1H, WRITE_5M, Tariff
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.notices import about_launch
 from wfsim.records.follow import Snapshot
 from wfsim.runtime.launch import launch

@@ -10,7 +10,7 @@ from typing import Any
 
 from wfsim.model.arrays import Bools, Floats
 from wfsim.model.ledger import Ledger
-from wfsim.model.workflow import Notice
+from wfsim.model.notice import Notice
 
 
 @dataclass(frozen=True)

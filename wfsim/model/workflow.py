@@ -14,11 +14,10 @@ import numpy as np
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.draws import Draws
 from wfsim.model.failures import Failures
-from wfsim.model.inputs import Assumption as Assumption
-from wfsim.model.inputs import Input, Source
+from wfsim.model.inputs import Assumption, Input, Source
 from wfsim.model.model_names import ModelName, agent_model
 from wfsim.model.model_sizes import asked_effort, default_effort
-from wfsim.model.notice import Notice as Notice
+from wfsim.model.notice import Notice
 from wfsim.model.overrides import layered
 from wfsim.model.plan import Plan
 from wfsim.model.prices import Tariff, tariff_for

@@ -10,9 +10,9 @@ import numpy as np
 from wfsim.model.arrays import Floats, Ints
 from wfsim.model.errors import BadValueError
 from wfsim.model.model_names import ModelName, model_name
+from wfsim.model.notice import Notice
 from wfsim.model.prices import WEB_SEARCH_USD, Tariff, stand_in, tariff_for
 from wfsim.model.settings import Settings
-from wfsim.model.workflow import Notice
 from wfsim.notices import about_prices
 from wfsim.records.files import as_version
 from wfsim.records.transcript import Billing

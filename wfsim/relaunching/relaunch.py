@@ -20,10 +20,11 @@ from wfsim.model.client import GENERATIONS
 from wfsim.model.draws import Draws
 from wfsim.model.errors import InputError, nearest
 from wfsim.model.journal import Journal, Why
+from wfsim.model.notice import Notice
 from wfsim.model.plan import Plan
 from wfsim.model.run import Run
 from wfsim.model.spread import tidy
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.notices import about_launch
 from wfsim.relaunching.results import (
     NOT_CALLED,

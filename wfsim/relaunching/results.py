@@ -10,8 +10,9 @@ from typing import Any
 from wfsim.forecast.trace import Trace
 from wfsim.model.client import GENERATIONS, RelaunchRules, relaunch_rules
 from wfsim.model.journal import Why
+from wfsim.model.notice import Notice
 from wfsim.model.serialise import as_json, attributes_as_json
-from wfsim.model.workflow import Notice, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.runtime.launch import Launch
 
 NOT_CALLED = "not called"

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from wfsim.forecast.assumptions import BATCHING, NOT_COUNTED, estimated_stages, stages_sized_by_role
 from wfsim.forecast.results import Estimate
 from wfsim.model import units
+from wfsim.model.inputs import Assumption
 from wfsim.model.quantity import SOURCE_START
-from wfsim.model.workflow import Assumption, Workflow
+from wfsim.model.workflow import Workflow
 from wfsim.report.blocks import PAGE, TEXT, Block, Column, Facts, Priority, Section, Table, Text
 from wfsim.report.headline import headline_input, prices_used
 from wfsim.report.text import clipped

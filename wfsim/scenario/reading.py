@@ -16,11 +16,12 @@ from wfsim.model.draws import Draws
 from wfsim.model.errors import MOST_PROBLEMS, BadValueError, InputError, Problem
 from wfsim.model.failures import Failures
 from wfsim.model.fields import Inputs, KeyPath, Locate, fold, is_name, spelled, text_of, validate
-from wfsim.model.inputs import Input, Source
+from wfsim.model.inputs import Assumption, Input, Source
+from wfsim.model.notice import Notice
 from wfsim.model.overrides import Flag, Overrides, address
 from wfsim.model.plan import Plan
 from wfsim.model.quantity import CountFiles, FileCount, Unit, no_files, parse_quantity, pattern_in
-from wfsim.model.workflow import NO_SESSION, Assumption, Notice, Session, Workflow
+from wfsim.model.workflow import NO_SESSION, Session, Workflow
 from wfsim.notices import about_prices, about_source
 from wfsim.scenario import checks
 from wfsim.scenario.document import Document

@@ -15,9 +15,8 @@ from itertools import islice
 from typing import Any
 
 from wfsim.model.errors import InputError
-from wfsim.model.inputs import Source
+from wfsim.model.inputs import Assumption, Source
 from wfsim.model.quantity import Quantity, Unit, WorkingFolder, no_files
-from wfsim.model.workflow import Assumption
 from wfsim.script.discover.attempts import FindWorkflow, Invocation
 from wfsim.script.discover.inputs import ScriptInput
 from wfsim.script.discover.outline import Outline, outline_of

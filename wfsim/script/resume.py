@@ -17,8 +17,9 @@ from wfsim.model.client import relaunch_rules
 from wfsim.model.errors import InputError
 from wfsim.model.journal import Entry, Journal, Positions
 from wfsim.model.ledger import State
+from wfsim.model.notice import Notice
 from wfsim.model.run import Run
-from wfsim.model.workflow import Cause, Notice, Unpriced
+from wfsim.model.workflow import Cause, Unpriced
 from wfsim.notices import about_launch, about_source
 from wfsim.script.discover.outline import Outline
 from wfsim.script.discover.stages import name_stages

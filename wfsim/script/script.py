@@ -14,9 +14,10 @@ from wfsim.model.arrays import Bools
 from wfsim.model.draws import Draws
 from wfsim.model.errors import BadValueError, InputError
 from wfsim.model.failures import Failures
-from wfsim.model.inputs import Input
+from wfsim.model.inputs import Assumption, Input
 from wfsim.model.model_names import agent_model
 from wfsim.model.naming import phase_title
+from wfsim.model.notice import Notice
 from wfsim.model.overrides import Flag
 from wfsim.model.plan import Fate, Plan
 from wfsim.model.prices import OUTPUT, tariff_for
@@ -24,7 +25,7 @@ from wfsim.model.quantity import CountFiles
 from wfsim.model.roles import calibration
 from wfsim.model.settings import Settings
 from wfsim.model.stage import Stage
-from wfsim.model.workflow import Assumption, Chore, Notice, Workflow
+from wfsim.model.workflow import Chore, Workflow
 from wfsim.notices import about_source
 from wfsim.script.discover.inputs import ScriptInput, job_of
 from wfsim.script.discover.outline import Outline

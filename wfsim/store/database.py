@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from wfsim.model.workflow import Notice
+from wfsim.model.notice import Notice
 from wfsim.notices import about_history
 from wfsim.store import schema
 

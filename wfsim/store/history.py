@@ -19,10 +19,10 @@ from typing import TYPE_CHECKING, Any
 
 from wfsim.claude.model_pricing import about_organisation_prices
 from wfsim.model.errors import InputError, Problem, unknown
+from wfsim.model.notice import Notice
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
-from wfsim.model.workflow import Notice
 from wfsim.notices import about_bill
 from wfsim.records.files import AnyPath, as_moment_s, modified_s
 from wfsim.records.run_files import every_project, runs_in, sessions_in

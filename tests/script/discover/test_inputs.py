@@ -4,7 +4,7 @@ import pytest
 
 import wfsim
 from wfsim.model.errors import InputError
-from wfsim.model.workflow import Assumption
+from wfsim.model.inputs import Assumption
 from wfsim.script.prompts.roles import role_of
 
 AUDIT = """

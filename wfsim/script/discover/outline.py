@@ -13,10 +13,11 @@ from typing import Any
 
 from wfsim.model import units
 from wfsim.model.errors import InputError, Problem
-from wfsim.model.inputs import DEFAULT_DECAY, Source
+from wfsim.model.inputs import DEFAULT_DECAY, Assumption, Source
 from wfsim.model.naming import stem_of
+from wfsim.model.notice import Notice
 from wfsim.model.quantity import Quantity, Unit
-from wfsim.model.workflow import Assumption, Cause, Notice, Sites, Unpriced
+from wfsim.model.workflow import Cause, Sites, Unpriced
 from wfsim.notices import about_source
 from wfsim.script.discover.attempts import Attempt, Attempts, Fixed, Invocation
 from wfsim.script.discover.finder import InputFinder, texts_taken_for_lists
