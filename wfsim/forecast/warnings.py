@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from wfsim.forecast.job import NEAR_ZERO_USD
 from wfsim.forecast.limits import CALLS_PER_AGENT, MOST_RELAUNCHES, advisor_tariff, advisor_usd
-from wfsim.forecast.results import Estimate
+from wfsim.forecast.results import Estimate, WindowShare
 from wfsim.forecast.throttle import MEASURES
 from wfsim.model import client
 from wfsim.model.arrays import Bools
 from wfsim.model.model_names import asked_model, chosen_model, permitted_model
-from wfsim.model.notice import Notice
+from wfsim.model.notice import Notice, Rank, ranked
 from wfsim.model.prices import stand_in
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread, tidy
@@ -28,20 +28,6 @@ def warnings_of(estimate: Estimate) -> tuple[Notice, ...]:
     checks = (_size, _errors, _dollar_caps, _other_limits, _client, _prices, _overruled_models)
     found = dict.fromkeys(notice for check in checks for notice in check(estimate))
     return (*found, *estimate.workflow.notices)
-
-
-def about_relaunches(estimate: Estimate) -> Notice | None:
-    """Return what relaunches add to the job's cost, or None if hardly any run needs one. JSON has it as `to_finish`."""
-    chance = estimate.to_finish.relaunch_chance
-    if chance < _NOTABLE_RELAUNCH_CHANCE:
-        return None
-    job_usd = estimate.job.usd.mean()
-    waste_usd = max(estimate.to_finish.usd.mean - job_usd, 0)
-    return about_forecast.relaunches(
-        relaunch_chance=chance,
-        extra_usd=waste_usd / chance,
-        waste_share=waste_usd / max(job_usd, NEAR_ZERO_USD),
-    )
 
 
 def _size(estimate: Estimate) -> Iterator[Notice]:
@@ -228,3 +214,58 @@ def _overruled_models(estimate: Estimate) -> Iterator[Notice]:
         if settings.is_in_force(key) and sources.get(key, "").startswith("CLAUDE_CODE"):
             variable = sources[key]
             yield about_prices.session_model_overruled(variable=variable, asked=settings.model, setting=key)
+
+
+# The warnings as every report shows them: the risks by rank, and then the notes.
+
+
+def main_risks(estimate: Estimate) -> list[Notice]:
+    """Return the warnings that are risks, the gravest first."""
+    return ranked(warning for warning in _all_warnings(estimate) if warning.rank is not Rank.NOTE)
+
+
+def notes_of(estimate: Estimate) -> list[str]:
+    """Return what is good to know, and is no risk."""
+    return [warning.message for warning in _all_warnings(estimate) if warning.rank is Rank.NOTE]
+
+
+def _all_warnings(estimate: Estimate) -> list[Notice]:
+    """Return an estimate's warnings, with the two that its JSON gives as figures: `to_finish` and `windows`."""
+    found = list(estimate.warnings)
+    if relaunches := about_relaunches(estimate):
+        found.append(relaunches)
+    window = tightest_window(estimate.windows)
+    if window and may_run_out(window):
+        found.append(about_window(window))
+    return found
+
+
+def about_relaunches(estimate: Estimate) -> Notice | None:
+    """Return what relaunches add to the job's cost, or None if hardly any run needs one. JSON has it as `to_finish`."""
+    chance = estimate.to_finish.relaunch_chance
+    if chance < _NOTABLE_RELAUNCH_CHANCE:
+        return None
+    job_usd = estimate.job.usd.mean()
+    waste_usd = max(estimate.to_finish.usd.mean - job_usd, 0)
+    return about_forecast.relaunches(
+        relaunch_chance=chance,
+        extra_usd=waste_usd / chance,
+        waste_share=waste_usd / max(job_usd, NEAR_ZERO_USD),
+    )
+
+
+def tightest_window(shares: Sequence[WindowShare]) -> WindowShare | None:
+    """Return the window that is likeliest to run out or, where they are alike, that the job takes most of."""
+    return max(shares, key=lambda own: (round(1 - own.fits_chance, 1), own.share.p50), default=None)
+
+
+def may_run_out(own: WindowShare) -> bool:
+    """Return whether the window runs out under the job often enough to say so."""
+    return own.fits_chance < about_forecast.NEARLY_SURE
+
+
+def about_window(own: WindowShare) -> Notice:
+    """Return a job's share of a window, and whether it fits, as a warning."""
+    return about_forecast.window(
+        chance=1 - own.fits_chance, kind=own.kind, share=own.share.p50, left=own.left
+    )

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 
 from wfsim.forecast.gate import unpriced_calls
 from wfsim.forecast.results import Estimate
+from wfsim.forecast.warnings import about_window, main_risks, tightest_window
 from wfsim.model import units
 from wfsim.model.client import BACKGROUND_CEILING_S
 from wfsim.model.inputs import Source
 from wfsim.model.notice import Rank
 from wfsim.model.spread import Spread
 from wfsim.plugin import NAME_CHARS, SENTENCE_CHARS, one_line
-from wfsim.report import risks
 from wfsim.report.gate import unpriced_parts
 from wfsim.report.headline import stage_rows
-from wfsim.report.risks import main_risks
 
 if TYPE_CHECKING:
     from wfsim.learning.results import LiveForecast, Resume
@@ -61,8 +60,8 @@ def headline(estimate: Estimate, resumed: LiveForecast | None = None) -> str:
 
 def _about_the_job(estimate: Estimate) -> list[str]:
     sentences = []
-    if window := risks.tightest_window(estimate.windows):
-        sentences.append(risks.about_window(window).message)
+    if window := tightest_window(estimate.windows):
+        sentences.append(about_window(window).message)
     if estimate.workflow.earlier_runs:
         sentences.append(f"Learnt from {units.counted(len(estimate.workflow.earlier_runs), 'earlier run')}.")
     return sentences + [one_line(risk, SENTENCE_CHARS) for risk in _risks(estimate)]

@@ -19,10 +19,10 @@ from wfsim.forecast.compare import (
 from wfsim.forecast.guidelines import SAME_WORK
 from wfsim.forecast.ranking import NEGLIGIBLE, Ranking
 from wfsim.forecast.results import LIKELY
+from wfsim.forecast.warnings import main_risks
 from wfsim.model import units
 from wfsim.model.client import GUIDELINE_AGENTS
 from wfsim.model.spread import Spread
-from wfsim.report import risks
 from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
@@ -185,7 +185,7 @@ def _warnings(comparison: Comparison) -> Block:
     """Return the risks of each row that has some, folded away."""
     sections = []
     for row in comparison.rows:
-        if row.estimate and (own := risks.main_risks(row.estimate)):
+        if row.estimate and (own := main_risks(row.estimate)):
             sections.append(Section(row.label, [Alert(risk.message) for risk in own]))
     return Section(
         f"Warnings, for {units.counted(len(sections), 'row')}", sections, is_folded=True, only=PAGE

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from wfsim.forecast.results import LIKELY, Estimate, OpenList, StageForecast
 from wfsim.forecast.throttle import MEASURES
-from wfsim.forecast.warnings import about_relaunches
+from wfsim.forecast.warnings import about_relaunches, main_risks, may_run_out, notes_of, tightest_window
 from wfsim.model import client, units
 from wfsim.model.settings import Settings
 from wfsim.model.spread import Spread
 from wfsim.notices.about_forecast import WINDOW_NAMES, fitting
-from wfsim.report import headline, risks
+from wfsim.report import headline
 from wfsim.report.basis import footing
 from wfsim.report.blocks import (
     PAGE,
@@ -127,7 +127,7 @@ def _worst_case(estimate: Estimate) -> Iterator[Block]:
 
 def _risks(estimate: Estimate) -> Iterator[Block]:
     """Yield every risk. A screen has the two gravest, without remedies that are flags: the steps have those."""
-    for place, risk in enumerate(risks.main_risks(estimate)):
+    for place, risk in enumerate(main_risks(estimate)):
         forms = [Alert(risk.message, priority=_DETAIL)]
         if place < 2:
             forms.append(Alert(risk.brief, most_lines=3, priority=Priority.MEDIUM))
@@ -151,7 +151,7 @@ def _steps(steps: Sequence[Step]) -> Iterator[Block]:
 
 def _notes(estimate: Estimate) -> Iterator[Block]:
     """Yield what is no risk, how the job stands against each limit, and which cap would suit it."""
-    for note in risks.notes(estimate):
+    for note in notes_of(estimate):
         yield Text(note, lead="Note", priority=_DETAIL)
     if limits := limits_that_hold(estimate):
         yield Facts("Limit", limits, most_lines=1, priority=Priority.HIGHEST)
@@ -255,10 +255,10 @@ def _limit_rows(estimate: Estimate, verbose: bool) -> Iterator[_Range]:
     """Yield the job's share of the usage windows, and for each model the rate limit that it comes nearest to."""
     if estimate.usage_limit:
         yield _Range("usage window", estimate.usage_limit.share, units.percent, "on top of what is used")
-    tightest = risks.tightest_window(estimate.windows)
+    tightest = tightest_window(estimate.windows)
     for window in estimate.windows:
         if verbose or window is tightest:
-            is_a_risk = window is tightest and risks.may_run_out(window)  # and so has a sentence below
+            is_a_risk = window is tightest and may_run_out(window)  # and so has a sentence below
             note = "" if is_a_risk else fitting(window.fits_chance, window.share.p50, window.left)
             yield _Range(f"{WINDOW_NAMES[window.kind]} window", window.share, units.percent, note)
     peaks = estimate.rate_limit.peaks if verbose and estimate.rate_limit else ()

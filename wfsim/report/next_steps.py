@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from wfsim.forecast.assumptions import estimated_stages
 from wfsim.forecast.results import Advice, Estimate
+from wfsim.forecast.warnings import may_run_out, tightest_window
 from wfsim.model import units
 from wfsim.model.notice import SERIOUS_CHANCE, Rank
 from wfsim.model.overrides import set_flag
 from wfsim.notices.about_forecast import WINDOW_NAMES
-from wfsim.report import headline, risks
+from wfsim.report import headline
 from wfsim.report.blocks import Step
 from wfsim.shell import quoted
 
@@ -87,14 +88,14 @@ def _to_price_the_right_job(estimate: Estimate) -> Iterator[Step]:
 
 def _to_finish(estimate: Estimate) -> Iterator[Step]:
     plan = split_plan(estimate)
-    window = risks.tightest_window(estimate.windows)
+    window = tightest_window(estimate.windows)
     if plan and estimate.split and estimate.split.is_size_unsure:
         yield Step(f"Split it into {plan}. Size the rest by what the first one takes.")
     elif plan:
         yield Step(f"Split it into {plan}.")
     elif estimate.chance.usage_limit >= SERIOUS_CHANCE:
         yield Step("Start after your usage limit resets, or run a part of it now.")
-    elif window and risks.may_run_out(window):
+    elif window and may_run_out(window):
         name = WINDOW_NAMES[window.kind]
         if window.share.p50 > 1 or window.left is None:
             yield Step(f"Spread it over several {name} windows, or take on less.")
