@@ -91,6 +91,21 @@ def test_a_loop_goes_on_from_its_real_round(run):
     assert (live.rest_usd.p50, live.seconds.p50 - live.elapsed_s) == approx((2 * AGENT_USD, 60), abs=0.002)
 
 
+def test_a_constant_that_is_set_keeps_the_real_results(run, tmp_path):
+    script = FIND_THEN_CHECK.replace("const LIST", "const MOST = 50\nconst LIST")
+    script = script.replace("[]).map", "[]).slice(0, MOST).map")
+    run.launch(script)
+    find(run, items(37))
+    check(run, items(3))
+    # The three checks that are done are not paid for again, and the summary is still to come.
+    assert exactly(run, MOST=5).rest_usd.p50 == approx((5 - 3 + 1) * AGENT_USD)
+    assert exactly(run, MOST=90).rest_usd.p50 == approx((37 - 3 + 1) * AGENT_USD)
+
+    (tmp_path / "job.js").write_text(script)
+    relaunch = wfsim.relaunch_run(tmp_path / "job.js", run.folder, {"MOST": 5})
+    assert (len(relaunch.replayed), len(relaunch.ran)) == (1 + 3, 2 + 1)
+
+
 def test_the_rest_runs_on_the_model_that_the_agents_really_have(run):
     run.launch(FAN_OUT, items(4))
     check(run, items(1), model="claude-haiku-4-5")

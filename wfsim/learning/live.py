@@ -343,7 +343,8 @@ def _surprises(
     run = standing.run
     found = []
     for one in launched.sizes:
-        assert isinstance(one, ScriptInput)
+        if not isinstance(one, ScriptInput):  # a constant that was set, which no agent returns
+            continue
         results = [
             run.calls[call].result
             for call, place in standing.places.items()

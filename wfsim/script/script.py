@@ -59,7 +59,10 @@ class Reading:
     """The calls of the real run that it relaunches."""
 
     def of_text(self, content: bytes) -> Reading:
-        """Return the reading of another text, of which the same is expected. Raises InputError."""
+        """Return the reading of another text, of which the same is expected. Raises InputError.
+
+        It has no `past`, so a constant must be set before the script is given a real run's results.
+        """
         program = self.outline.program
         source, _ = checked_source(content, program.main.name)
         outline = self.outline_of(replace(program, main=source, children={}))
