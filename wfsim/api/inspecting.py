@@ -18,8 +18,8 @@ from wfsim.model.overrides import Flag, Overrides
 from wfsim.model.quantity import Unit
 from wfsim.model.run import Run
 from wfsim.model.settings import Settings
-from wfsim.notices import about_bill
 from wfsim.records.read import read, recent_runs
+from wfsim.records.to_run import about_unread
 
 _ACCOUNT_KEYS = ("prices", "provider", "us_only")
 _PRICING_KEYS = (*_ACCOUNT_KEYS, "client", "model", "fast")
@@ -45,7 +45,7 @@ def runs(limit: int = 20) -> Listing:
     """The newest real runs under CLAUDE_CONFIG_DIR, or else ~/.claude."""
     unread: list[Problem] = []
     listed, total = recent_runs(limit, unread)
-    return Listing(str(user_folder()), tuple(listed), total, tuple(about_bill.unread_files(unread)))
+    return Listing(str(user_folder()), tuple(listed), total, tuple(about_unread(unread)))
 
 
 def account_settings(values: Values) -> Settings:

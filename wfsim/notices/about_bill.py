@@ -3,26 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from wfsim.model import units
-from wfsim.model.errors import Problem
-from wfsim.model.notice import Notice, Rank, Wording, notice
+from wfsim.model.notice import Rank, Wording, notice
 
-_MOST_UNREAD_NAMED = 3
 _READ_IN_PLACE = "read the run where Claude Code wrote it."
 _ASK_THE_GATEWAY = "Your gateway has the true cost."
-
-
-def unread_files(unread: Sequence[Problem]) -> list[Notice]:
-    """Return a warning that names each file or folder which could not be read, up to a limit."""
-    problems = list(dict.fromkeys(unread))
-    named = problems[:_MOST_UNREAD_NAMED]
-    notices = [unreadable_file(file=problem.file, reason=problem.message) for problem in named]
-    rest = [Path(problem.file or "").name for problem in problems[_MOST_UNREAD_NAMED:]]
-    if rest:
-        notices.append(more_unreadable_files(files=rest))
-    return notices
 
 
 @notice("unreadable_files")

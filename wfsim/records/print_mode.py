@@ -40,6 +40,7 @@ from wfsim.records.files import (
 from wfsim.records.pricing import Tariffs
 from wfsim.records.record import record_in, without_margin
 from wfsim.records.run_files import every_project, newest_first, runs_in, sessions_in
+from wfsim.records.to_run import about_unread
 from wfsim.records.transcript import TOKEN_CLASSES, Billing, is_error_text
 
 _OUTCOME_BY_STATUS = {"killed": "workflow_killed", "failed": "workflow_failed"}
@@ -108,7 +109,7 @@ def results_in(
                 if identity not in calls or command.was_killed or command.intervention:
                     calls[identity] = (call, command.is_cumulative)
 
-    notices = [*about_bill.unread_files(unread), *tariffs.notices]
+    notices = [*about_unread(unread), *tariffs.notices]
     if damaged_files:
         notices.append(about_bill.damaged_result(files=damaged_files))
     if without_result:

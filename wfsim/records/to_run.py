@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from math import isfinite, isnan, nan
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ from wfsim.records.transcript import TOOL_CALLS, PassKind, Transcript, UsageTabl
 
 _ENDS: dict[str | None, Status] = {"failed": Status.FAILED, "killed": Status.KILLED}
 
+_MOST_NAMED_FILES = 3
 _LEAST_SHARE_OF_DISPLAYED = 0.9
 _LEAST_SHARE_REREAD = 0.9
 _LEAST_TELLING_REQUESTS = 3
@@ -99,7 +101,7 @@ def run_of_agents(
         name=stated.name or files.script_name() or files.id,
         ledger=ledger,
         calls=tuple(_real_call(call, number, stated) for number, call in enumerate(calls, start=1)),
-        notices=(*about_bill.unread_files(unread), *notices, *tariffs.notices),
+        notices=(*about_unread(unread), *notices, *tariffs.notices),
         attempts=tuple(attempt for call in calls for attempt in _real_attempts(call, stated)),
         estimated_tokens=joined.estimated,
         is_aside=joined.is_aside,
@@ -335,6 +337,17 @@ def _warnings(
     if errors := sum(agent.has_saved_error for agent in agents):
         yield about_bill.error_results(agents=errors)
     yield from _about_transcripts(agents)
+
+
+def about_unread(unread: Sequence[Problem]) -> list[Notice]:
+    """Return a warning that names each file or folder which could not be read, up to a limit."""
+    problems = list(dict.fromkeys(unread))
+    named = problems[:_MOST_NAMED_FILES]
+    notices = [about_bill.unreadable_file(file=problem.file, reason=problem.message) for problem in named]
+    rest = [Path(problem.file or "").name for problem in problems[_MOST_NAMED_FILES:]]
+    if rest:
+        notices.append(about_bill.more_unreadable_files(files=rest))
+    return notices
 
 
 def _about_totals(files: RunFiles, record: Record) -> Iterator[Notice]:

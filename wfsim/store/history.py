@@ -23,7 +23,6 @@ from wfsim.model.notice import Notice
 from wfsim.model.serialise import as_json, attributes_as_json
 from wfsim.model.spread import tidy
 from wfsim.model.windows import Window
-from wfsim.notices import about_bill
 from wfsim.records.files import AnyPath, as_moment_s, modified_s
 from wfsim.records.run_files import every_project, runs_in, sessions_in
 from wfsim.store.catching_up import Progress, catch_up
@@ -355,11 +354,15 @@ def _from_store(project: Project | None, progress: Progress | None) -> History:
         forecasts = forecasts_by_run(database, stored)
         windows = known_windows(database)
 
-    warnings = (*database.notices, *about_bill.unread_files(unread))
+    warnings = database.notices
+    if unread:
+        from wfsim.records.to_run import about_unread
+
+        warnings += about_unread(unread)
     unsaved_usage = {run: [stage.usage for stage in stages] for run, stages in unsaved}
     runs = [PastRun.of(run, unsaved_usage.get(run) or usage[run.id], forecasts.get(run.id)) for run in stored]
     root = str(project.root) if project else None
-    return History(tuple(runs), root, store=str(database.path), windows=windows, warnings=warnings)
+    return History(tuple(runs), root, store=str(database.path), windows=windows, warnings=tuple(warnings))
 
 
 def _at_paths(paths: Sequence[str], progress: Progress | None) -> History:

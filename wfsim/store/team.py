@@ -15,12 +15,13 @@ from wfsim.bill.print_mode import PrintCall
 from wfsim.claude.model_pricing import organisation_settings
 from wfsim.model.errors import InputError, Problem
 from wfsim.model.notice import Notice
-from wfsim.notices import about_bill, about_history
+from wfsim.notices import about_history
 from wfsim.records.files import as_moment_s, is_folder, names_in
 from wfsim.records.find import existing_path
 from wfsim.records.print_mode import SUFFIXES, results_in, saved_files
 from wfsim.records.reader import RunReader
 from wfsim.records.run_files import runs_in, sessions_in, subfolders
+from wfsim.records.to_run import about_unread
 from wfsim.store.catching_up import Progress
 from wfsim.store.runs import Summary
 from wfsim.store.summary import read_summary
@@ -63,7 +64,7 @@ def read_team(
     notices = [notice for notice in results.notices if notice.code != "workflow_cut_short"]
     if undated := [call.file for call in calls if isnan(as_moment_s(call.written_at))]:
         notices.append(about_history.undated_results(files=list(dict.fromkeys(undated))))
-    return summaries, calls, [*about_bill.unread_files(unread), *notices]
+    return summaries, calls, [*about_unread(unread), *notices]
 
 
 class _Search:
