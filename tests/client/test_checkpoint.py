@@ -222,7 +222,8 @@ def test_with_no_shell_a_limit_refuses_a_cap_asks_and_waits_and_the_forecast_sho
 
 def test_the_command_sets_the_cap_of_the_next_run_and_then_of_the_live_one(client_without_python, tmp_path):
     gate = tmp_path / "gate"
-    keys = [See("next run is now $50"), "use a workflow", "\r", See("so far, cap $50 a run")]
+    keys = [See("The cap of this session's next run is now $50")]
+    keys += ["use a workflow", "\r", See("so far, cap $50 a run")]
     keys += ["/wfsim cap 3", "\r", See("The cap of sweep is now $3"), Rewrite(gate, "")]
     keys += [See("has reached your cap of $3 a run"), STOP, See(FINISHED)]
     agents = {**auditors(40), "a": Agents(requests=3, input_tokens=25_000)}

@@ -22,7 +22,7 @@ from wfsim.model.workflow import Workflow
 NEGLIGIBLE = 0.03
 """A difference of less than this share counts as none."""
 
-_LIKELY = 0.5
+_EVEN_CHANCE = 0.5
 _SURE_ENOUGH = 0.95
 _CHANCE_SLACK = 0.05
 _FAILING_SHARE = 0.1
@@ -118,7 +118,7 @@ def rank(labels: Sequence[str], estimates: Sequence[Estimate], *, is_one_workflo
     do_caps_differ = _differ(estimate.workflow.settings.cap_usd for estimate in estimates)
     do_stops_differ = any(stops) and (do_caps_differ or max(stops) - min(stops) >= _CHANCE_SLACK)
 
-    is_any_likely = surest_chance >= _LIKELY
+    is_any_likely = surest_chance >= _EVEN_CHANCE
     is_exact = all(estimate.workflow.is_exact for estimate in estimates)
     has_few_trials = estimates[0].trials < _FEW_TRIALS and not is_exact
     least_sd = _LOG_RATIO_SD if has_few_trials else 0.0
@@ -203,9 +203,8 @@ def _differing_items(estimates: Sequence[Estimate]) -> tuple[float, ...] | None:
 
 def ratios(estimate: Estimate, reference: Estimate) -> tuple[Spread | None, Spread | None]:
     """Return one whole job's cost and time over another's, trial by trial. Each is None if no trial shows both."""
-    if len(unpriced_calls(estimate)) != len(
-        unpriced_calls(reference)
-    ):  # more of those would look like a saving
+    # More calls with no price would look like a saving.
+    if len(unpriced_calls(estimate)) != len(unpriced_calls(reference)):
         return None, None
     usd_ratio = _paired_ratio(_whole_usd(estimate), _whole_usd(reference))
     return usd_ratio, _paired_ratio(_whole_seconds(estimate), _whole_seconds(reference))

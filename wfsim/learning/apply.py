@@ -190,9 +190,8 @@ def _with_seen_context(workflow: W, observations: Sequence[Observation]) -> W:
         if not logged or not seen.weights.context:
             continue
         telling.append(seen)
-        if measurements := workflow.measured.get(
-            seen.stage
-        ):  # its profile is net of the results that it read
+        if measurements := workflow.measured.get(seen.stage):
+            # Its profile is net of the results that it read.
             firsts += [median(own.profile.first_tokens for own in measurements)] * len(logged)
         else:
             firsts += [agent.first_tokens for agent in logged]

@@ -58,9 +58,8 @@ class Tariffs:
             self._warn(about_prices.assumed_model(model=name.id))
         try:
             tariff = tariff_for(name, settings)
-        except (
-            BadValueError
-        ):  # With no known price, it is like its family's current model, or else like Opus.
+        except BadValueError:
+            # With no known price, it is like its family's current model, or else like Opus.
             like = tariff_for(stand_in(name, settings), settings)
             self._warn(about_prices.unknown_model_answered(written=name.written, priced_like=like.model))
             return replace(like, model=name.id, source="assumed")

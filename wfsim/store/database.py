@@ -75,9 +75,8 @@ class Database:
         def in_transaction(connection: sqlite3.Connection) -> None:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                schema.version_of(
-                    connection
-                )  # A later release may have migrated the file since it was opened.
+                # A later release may have migrated the file since it was opened.
+                schema.version_of(connection)
                 change(connection)
 
         if self.is_saved:

@@ -108,9 +108,8 @@ class Bindings:
         for declarator in tree.find("variable_declarator"):
             scope = self._scope_of[declarator]
             is_var = declarator.parent.kind == "variable_declaration"
-            while (
-                is_var and scope.kind not in FUNCTIONS and scope is not tree.root
-            ):  # it rises from any block
+            # A `var` rises from any block.
+            while is_var and scope.kind not in FUNCTIONS and scope is not tree.root:
                 scope = self._scope_of[scope]
             self._declare(declarator["name"], scope, declarator.child("value"))
         for loop in tree.find("for_in_statement"):
