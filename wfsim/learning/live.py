@@ -201,8 +201,7 @@ def _played(standing: Standing, method: Method) -> _Rest:
     """Return the trials of what is left, with the sizes that the run has shown."""
     workflow = learnt(standing, method.history)
     study = Study(_trials(workflow) if method.trials is None else method.trials, method.seed)
-    task = Task(workflow, np.arange(study.trials), partial(_rest_of_launch, standing.underway))
-    [outcomes] = study.run([task])
+    outcomes = study.outcomes(workflow, np.arange(study.trials), partial(_rest_of_launch, standing.underway))
     return _Rest(standing, workflow, study, outcomes)
 
 

@@ -19,7 +19,7 @@ from wfsim.model.fields import fold
 from wfsim.model.inputs import Assumption, Source
 from wfsim.model.naming import LONGEST_ID, label_stem
 from wfsim.model.notice import Notice
-from wfsim.model.run import RealCall, Run, list_lengths
+from wfsim.model.run import RealCall, Run, arg_lengths
 from wfsim.model.stage import Stage
 from wfsim.model.workflow import W, Workflow
 from wfsim.notices import about_history
@@ -237,7 +237,7 @@ def _may_take_a_list(workflow: Workflow, stage: str) -> bool:
 
 def _lengths(run: Run, observations: Sequence[Observation]) -> list[int]:
     """Return the length of each list in a run's args, and of each that a stage's agents returned together."""
-    lengths = list(list_lengths(run.args).values())
+    lengths = list(arg_lengths(run.args).values())
     for seen in observations:
         totals: Counter[str] = Counter()
         for answer in seen.answers:

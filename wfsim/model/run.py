@@ -140,9 +140,16 @@ def decoded_args(args: Any) -> Any:
     return decoded if isinstance(decoded, dict | list) else args
 
 
-def list_lengths(args: Any) -> dict[str, int]:
+def list_lengths(value: Any) -> dict[str, int]:
+    """Return the length of each list in an object, by its key. Any other value has none."""
+    if not isinstance(value, dict):
+        return {}
+    return {str(key): len(part) for key, part in value.items() if isinstance(part, list)}
+
+
+def arg_lengths(args: Any) -> dict[str, int]:
     """Return the length of each list in a launch's args, by its name. Args that are a list go by `args`."""
     args = decoded_args(args)
     if not isinstance(args, dict):
         args = {"args": args}
-    return {str(name): len(value) for name, value in args.items() if isinstance(value, list)}
+    return list_lengths(args)

@@ -9,7 +9,8 @@ from math import inf, isnan
 from typing import Any
 
 from wfsim.model.ledger import State
-from wfsim.records.files import Json, as_object, as_text, chars_in
+from wfsim.model.run import list_lengths
+from wfsim.records.files import Json, as_text, chars_in
 from wfsim.records.record import CLOCK_SLACK_S, ListedCall, Record
 from wfsim.records.transcript import PROMPT_HEAD_CHARS, Transcript, is_error_text
 
@@ -54,11 +55,6 @@ class Journalled:
                 self.result_head = result[:PROMPT_HEAD_CHARS]
             if texts:
                 self.result = result
-
-
-def list_lengths(result: Any) -> dict[str, int]:
-    """Return the length of each list in an agent's result, by key."""
-    return {key: len(value) for key, value in as_object(result).items() if isinstance(value, list)}
 
 
 @dataclass(eq=False)

@@ -16,11 +16,11 @@ from wfsim.model.ledger import Agents, Ledger, Requests, State, Status
 from wfsim.model.naming import call_ids
 from wfsim.model.notice import Notice
 from wfsim.model.prices import INPUT, OUTPUT, READ
-from wfsim.model.run import RealAttempt, RealCall, Run
+from wfsim.model.run import RealAttempt, RealCall, Run, list_lengths
 from wfsim.model.settings import Settings
 from wfsim.model.spread import tidy
 from wfsim.notices import about_bill
-from wfsim.records.agents import Agent, Call, calls_of, is_running, list_lengths
+from wfsim.records.agents import Agent, Call, calls_of, is_running
 from wfsim.records.files import noting, parsed, text_of
 from wfsim.records.missing import (
     CHARS_PER_TOKEN,

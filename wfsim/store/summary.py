@@ -16,7 +16,7 @@ from wfsim.bill.run import Inspection
 from wfsim.model.arrays import Bools
 from wfsim.model.ledger import Ledger
 from wfsim.model.naming import phase_title, stem_of
-from wfsim.model.run import list_lengths
+from wfsim.model.run import arg_lengths
 from wfsim.model.settings import Settings
 from wfsim.records.files import modified_s
 from wfsim.records.observations import Observation, observe
@@ -57,8 +57,8 @@ def read_summary(
     session = Path(files.sessions[0])
     observations = {observation.stage: observation for observation in observe(run)}
     wasted_usd = {waste.cause: waste.usd for waste in bill.wasted}
-    arg_lists = islice(list_lengths(run.args).items(), _MOST_ARG_LISTS)
-    arg_lengths = {name_key(name): length for name, length in arg_lists}
+    arg_lists = islice(arg_lengths(run.args).items(), _MOST_ARG_LISTS)
+    kept_lengths = {name_key(name): length for name, length in arg_lists}
     of_an_agent = next(iter(files.transcripts().values()), [])
     row = StoredRun(
         id=kept_name(files.id),
@@ -81,8 +81,8 @@ def read_summary(
         failed_usd=wasted_usd["failed"],
         stopped_usd=wasted_usd["stopped"],
         repeated_usd=wasted_usd["repeated"],
-        arg_lengths=json.dumps(arg_lengths),
-        longest_list=max([*arg_lengths.values(), *map(_entries_returned, observations.values())], default=0),
+        arg_lengths=json.dumps(kept_lengths),
+        longest_list=max([*kept_lengths.values(), *map(_entries_returned, observations.values())], default=0),
         has_record=reader.record is not None,
         transcripts=reader.logged_agents,
         is_sampled=reader.is_sampled,

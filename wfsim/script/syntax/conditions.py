@@ -134,9 +134,8 @@ def _tests(tree: Tree) -> Iterator[_Test]:
         elif logical.operator == "||" and right.has("call_expression"):
             yield _Test(left, ConditionKind.VALUE, if_false=_span(right))
         elif logical.operator == "??" and right.has("await_expression") and not left.has("call_expression"):
-            yield _Test(
-                left, ConditionKind.PRESENCE, if_false=_span(right)
-            )  # `args.files ?? await agent(...)`
+            # As in `args.files ?? await agent(...)`.
+            yield _Test(left, ConditionKind.PRESENCE, if_false=_span(right))
     for switch_body in tree.find("switch_body"):
         cases = switch_body.children
         if any(case["value"].has("call_expression") for case in cases):
